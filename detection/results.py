@@ -1,0 +1,47 @@
+"""What detection finds. These types are stored and served as they are."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Health = Literal["healthy", "degraded", "failed"]
+Severity = Literal["info", "warning", "error"]
+Field = Literal["input", "output", "error", "attributes"]
+
+
+class Excerpt(Struct, kw_only=True):
+    """Exact characters of a span: `quote == text[start:end]`, where `text` is the string at `path` inside `field`."""
+
+    span_id: str
+    field: Field
+    quote: str
+    path: tuple[str | int, ...] = ()
+    start: int = 0
+    end: int = 0
+
+
+class Signal(Struct, kw_only=True):
+    span_id: str
+    check: str
+    severity: Severity
+    score: float  # From 0 to 1: how sure the check is.
+    message: str = ""  # One plain sentence.
+    family: str | None = None
+    excerpts: list[Excerpt] = []
+    decided_by: str = "rules"  # Or "jev", or "llm".
+
+
+class Edge(Struct, frozen=True):
+    """Data flowed from the output of `source` into the input of `target`."""
+
+    source: str
+    target: str
+    how: str  # "declared", "tool_call", or the way it was inferred.
+
+
+class CheckSetting(Struct, omit_defaults=True, kw_only=True):
+    """A project's tuning of one check."""
+
+    enabled: bool = True
+    min_score: float | None = None
+    severity: Severity | None = None

@@ -1,0 +1,49 @@
+"""What a diagnosis says. These types are stored and served as they are."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from detection.results import Edge, Excerpt, Health, Signal
+
+Role = Literal["root_cause", "propagated", "degraded", "healthy"]
+
+
+class Cause(Struct, kw_only=True):
+    span_id: str
+    component_key: str
+    family: str
+    confidence: float
+    summary: str = ""  # What this span did wrong, in one sentence.
+    decided_by: str = "rules"  # Or "jev", "llm", or "replay".
+
+
+class Evidence(Excerpt, kw_only=True):
+    id: str
+    note: str = ""  # What the quote shows.
+
+
+class Claim(Struct, kw_only=True):
+    text: str
+    evidence_ids: list[str]
+
+
+class DroppedClaim(Claim, kw_only=True):
+    reason: str
+
+
+class Diagnosis(Struct, kw_only=True):
+    trace_id: str
+    health: Health
+    root_cause: Cause | None
+    candidates: list[Cause] = []
+    roles: dict[str, Role] = {}
+    signals: list[Signal] = []
+    edges: list[Edge] = []
+    evidence: list[Evidence] = []
+    claims: list[Claim] = []
+    dropped_claims: list[DroppedClaim] = []
+    verdict: str = ""  # One sentence.
+    explanation: str = ""
+    suggested_fix: str = ""
+    notes: list[str] = []  # Gaps in the trace, models that did not answer: what lowers trust in this result.
