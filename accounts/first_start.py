@@ -1,0 +1,28 @@
+"""Makes the first project, admin and key on an empty database."""
+
+import secrets
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from msgspec import Struct
+
+from accounts.keys import create_key
+from accounts.models import Member, Project, Role, Scope
+
+
+class FirstSecrets(Struct):
+    username: str
+    password: str
+    api_key: str
+
+
+@transaction.atomic
+def set_up(*, password: str = "", api_key: str = "") -> FirstSecrets | None:
+    if User.objects.exists():
+        return None
+    password = password or secrets.token_urlsafe(12)
+    admin = User.objects.create_superuser("admin", password=password)
+    project, _ = Project.objects.get_or_create(slug="default", defaults={"name": "default"})
+    Member.objects.create(project=project, user=admin, role=Role.ADMIN)
+    _, api_key = create_key(project, name="first", scope=Scope.FULL, actor="server", secret=api_key)
+    return FirstSecrets(admin.username, password, api_key)

@@ -1,0 +1,29 @@
+"""API keys. Only a digest is stored; a key is long and random, so a slow hash would add nothing."""
+
+import hashlib
+import secrets
+
+from django.db import transaction
+
+from accounts import audit
+from accounts.models import ApiKey, Project, Scope
+
+
+def create_key(project: Project, *, name: str, scope: Scope, actor: str, secret: str = "") -> tuple[ApiKey, str]:
+    secret = secret or f"tl_{secrets.token_hex(24)}"
+    hint = secret[-4:] if len(secret) >= 20 else ""
+    with transaction.atomic():
+        key = ApiKey.objects.create(project=project, name=name, scope=scope, digest=_digest(secret), hint=hint)
+        audit.record(project, actor=actor, action="key.create", target=name, scope=scope)
+    return key, secret
+
+
+def find_key(secret: str) -> ApiKey | None:
+    try:
+        return ApiKey.objects.select_related("project").get(digest=_digest(secret), revoked_at=None)
+    except ApiKey.DoesNotExist:
+        return None
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,75 @@
+"""Gives the pure detection a project's settings and baselines, and stores what it finds."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from accounts.models import Project
+from detection import models
+from detection.baselines import Baseline, learn
+from detection.detect import Detection, detect
+from detection.results import CheckSetting, Signal
+from ingest.database import chunks, insert
+from ingest.models import COLUMN_LENGTH
+from ingest.packing import pack, unpack
+from ingest.record import Record
+
+SIGNAL_COLUMNS = ("trace_id", "span_id", "check_name", "severity", "score", "message", "decided_by")
+# A trace with more distinct components than this has ids in its span names, and they will not come again.
+MOST_COMPONENTS_LEARNED = 500
+
+
+def check_settings(project: Project) -> dict[str, CheckSetting]:
+    return msgspec.convert(project.check_settings, dict[str, CheckSetting])
+
+
+class Detector:
+    """Detects over a run of one project's traces, reading each baseline once."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.settings = check_settings(project)
+        self._baselines: defaultdict[str, dict[str, Baseline]] = defaultdict(dict)
+        self._looked_up: defaultdict[str, set[str]] = defaultdict(set)
+        self._changed: set[tuple[str, str]] = set()
+
+    def detect(self, record: Record) -> Detection:
+        app = _app(record)
+        if missing := _components(record) - self._looked_up[app]:
+            self._looked_up[app] |= missing
+            for keys in chunks(list(missing)):
+                rows = models.Baseline.objects.filter(project=self.project, app=app, component_key__in=keys)
+                self._baselines[app] |= {row.component_key: unpack(row.body, Baseline) for row in rows}
+        return detect(record, settings=self.settings, baselines=self._baselines[app])
+
+    def learn(self, detection: Detection) -> None:
+        app, components = _app(detection.record), _components(detection.record)
+        if len(components) <= MOST_COMPONENTS_LEARNED:
+            learn(self._baselines[app], detection)
+            self._changed |= {(app, key) for key in components if key in self._baselines[app]}
+
+    def save_baselines(self) -> None:
+        """Two workers may overwrite each other's samples; a baseline is a sample either way."""
+        rows = [(self.project.pk, app, key, pack(self._baselines[app][key])) for app, key in sorted(self._changed)]
+        replacing = "ON CONFLICT (project_id, app, component_key) DO UPDATE SET body = excluded.body"
+        insert(models.Baseline, ("project_id", "app", "component_key", "body"), rows, replacing)
+
+
+def write_signals(signals: Mapping[int, Sequence[Signal]]) -> None:
+    """Replace the signals of some traces. Call inside a transaction."""
+    models.Signal.objects.filter(trace__in=list(signals)).delete()
+    rows = [
+        (pk, s.span_id, s.check, s.severity, s.score, s.message, s.decided_by)
+        for pk, own in signals.items()
+        for s in own
+    ]
+    insert(models.Signal, SIGNAL_COLUMNS, rows)
+
+
+def _app(record: Record) -> str:
+    return (record.trace.app or "")[:COLUMN_LENGTH]
+
+
+def _components(record: Record) -> set[str]:
+    return {key for span in record.spans if (key := span.component_key) and len(key) <= COLUMN_LENGTH}

@@ -1,0 +1,15 @@
+from django.contrib import admin
+
+from accounts.browsing import ReadOnlyAdmin
+from forensics.models import Diagnosis
+from ingest.admin import as_json
+
+
+@admin.register(Diagnosis)
+class DiagnosisAdmin(ReadOnlyAdmin):
+    list_display = ["id", "trace", "current", "health", "component_key", "family", "confidence"]
+    search_fields = ["trace__trace_id__exact"]
+    fields = [*list_display, "verdict", "created_at", "content"]
+
+    def content(self, diagnosis: Diagnosis) -> str:
+        return as_json(diagnosis.result)

@@ -1,0 +1,56 @@
+"""Diagnoses a set of traces with no server or database."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+
+from detection.baselines import Baseline, learn
+from detection.detect import Detection, detect
+
+from detection.results import CheckSetting
+from forensics.diagnose import diagnose
+from forensics.results import Diagnosis
+from ingest import words
+from ingest.record import Record
+
+Similar = Callable[[str], Iterator[Record]]
+Diagnoser = Callable[[Detection, Similar], Diagnosis]
+SIMILAR_TRACES = 8
+
+
+def by_rules(detection: Detection, similar: Similar) -> Diagnosis:
+    return diagnose(detection, similar=similar)
+
+
+def diagnose_all(
+    records: Sequence[Record], *, settings: Mapping[str, CheckSetting] | None = None, diagnoser: Diagnoser = by_rules
+) -> Iterator[Diagnosis]:
+    """One diagnosis for each record, in order. The healthy, unflagged ones are the baselines of all."""
+    baselines: defaultdict[str | None, dict[str, Baseline]] = defaultdict(dict)
+    for record in records if len(records) > 1 else ():
+        if not record.flags and (detection := detect(record, settings=settings or {})).health == "healthy":
+            learn(baselines[record.trace.app], detection)
+    index = _Index(records)
+    for record in records:
+        detection = detect(record, settings=settings or {}, baselines=baselines[record.trace.app])
+        yield diagnoser(detection, partial(index.similar, record))
+
+
+class _Index:
+    """Finds traces by their words, as the server's search does. Built when first asked."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self.records = records
+
+    @cached_property
+    def positions(self) -> dict[str, set[int]]:
+        positions: defaultdict[str, set[int]] = defaultdict(set)
+        for position, record in enumerate(self.records):
+            for word in words.of_spans(record.spans).split(" "):
+                positions[word].add(position)
+        return positions
+
+    def similar(self, asking: Record, text: str) -> Iterator[Record]:
+        holders = sorted((self.positions.get(word, set()) for word in words.of_query(text)), key=len)
+        found = sorted(set.intersection(*holders))[-SIMILAR_TRACES:] if holders else []
+        return (self.records[position] for position in found if self.records[position] is not asking)

@@ -1,0 +1,66 @@
+"""Short write transactions and plain bulk statements, for the paths where the ORM would cost more than the work."""
+
+import fcntl
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import OperationalError, connection, transaction
+from django.db.models import Model
+
+ROWS_PER_STATEMENT = 500
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """A transaction. On SQLite writers first queue on a file lock: its own busy handler polls, and starves some."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        with transaction.atomic():
+            yield
+        return
+    began = time.monotonic()
+    with Path(f"{connection.settings_dict['NAME']}-queue").open("ab", buffering=0) as queue:
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        if time.monotonic() - began > settings.LOCK_WAIT_SECONDS:
+            raise OperationalError("database is locked")
+        with transaction.atomic():
+            yield
+
+
+def stamp(moment: datetime | None) -> Any:
+    return connection.ops.adapt_datetimefield_value(moment)
+
+
+def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]], then: str = "") -> list[Any]:
+    """Insert rows of ready database values. `then` may add ON CONFLICT and RETURNING, whose rows are returned."""
+    names = ", ".join(f'"{column}"' for column in columns)
+    head, marks = f"INSERT INTO {model._meta.db_table} ({names})", f"({', '.join(['%s'] * len(columns))})"
+    returned: list[Any] = []
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql" and not then:
+            with (
+                connection.wrap_database_errors,
+                cursor.copy(f"COPY {model._meta.db_table} ({names}) FROM STDIN") as copy,
+            ):
+                for row in rows:
+                    copy.write_row(row)
+            return returned
+        for part in chunks(rows):
+            cursor.execute(f"{head} VALUES {', '.join([marks] * len(part))} {then}", list(chain.from_iterable(part)))
+            returned += cursor.fetchall() if cursor.description else ()
+    return returned
+
+
+def update(model: type[Model], assignments: str, rows: Iterable[Sequence[Any]]) -> None:
+    """Each row holds the values for the assignments, then the primary key."""
+    with connection.cursor() as cursor:
+        cursor.executemany(f"UPDATE {model._meta.db_table} SET {assignments} WHERE id = %s", list(rows))
+
+
+def chunks(items: Sequence[Any], size: int = ROWS_PER_STATEMENT) -> Iterator[Sequence[Any]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

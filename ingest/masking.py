@@ -1,0 +1,37 @@
+"""Masks secrets and personal data in what a sender said.
+
+Ids are left alone: they are the sender's own keys, and a masked one would cut a span from its trace.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from tracelens_client.redact import Redactor
+
+from tracelens_client.wire import Error, Flag, Span, Trace
+
+SPAN_TEXT = ("name", "type", "component_key", "input", "output", "model", "attributes")
+_encode = msgspec.json.Encoder().encode
+
+
+def mask_span(span: Span, redactor: Redactor) -> tuple[Span, bytes]:
+    """The span, and its JSON, which was needed for the scan."""
+    encoded = _encode(span)
+    masked = redactor.json(encoded)
+    if masked is encoded:
+        return span, encoded
+    fields: dict[str, Any] = msgspec.json.decode(masked)
+    error = span.error and Error(**fields["error"])
+    span = replace(span, error=error, **{name: fields.get(name) for name in SPAN_TEXT})
+    return span, _encode(span)
+
+
+def mask_trace(trace: Trace, redactor: Redactor) -> Trace:
+    encoded = _encode(trace)
+    masked = redactor.json(encoded)
+    return trace if masked is encoded else Trace(**msgspec.json.decode(masked) | {"trace_id": trace.trace_id})
+
+
+def mask_flag(flag: Flag, redactor: Redactor) -> Flag:
+    return replace(flag, reason=redactor.text(flag.reason), expected=redactor.text(flag.expected or "") or None)

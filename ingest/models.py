@@ -1,0 +1,146 @@
+from django.db import models
+from django.db.models import Q
+
+from accounts.models import Project
+
+# Indexed copies of a sender's text are cut to this length; the whole value stays in the packed message.
+COLUMN_LENGTH = 200
+PENDING = "pending"
+
+
+class Trace(models.Model):
+    """A run. The columns beside `details` are derived, for lists and filters.
+
+    A row with no spans holds a flag or a completion that came early; `visible` leaves it out.
+    """
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="traces", db_index=False)
+    trace_id = models.CharField(max_length=128)
+    details = models.BinaryField()  # The merged `wire.Trace`, as JSON.
+    name = models.CharField(max_length=COLUMN_LENGTH, default="")
+    app = models.CharField(max_length=COLUMN_LENGTH, default="")
+    pipeline_version = models.CharField(max_length=COLUMN_LENGTH, default="")
+    environment = models.CharField(max_length=COLUMN_LENGTH, default="")
+    session_id = models.CharField(max_length=COLUMN_LENGTH, null=True)
+    user_id = models.CharField(max_length=COLUMN_LENGTH, null=True)
+    received_at = models.DateTimeField()
+    started_at = models.DateTimeField()  # Never later than `received_at`, whatever the sender's clock said.
+    span_count = models.PositiveIntegerField(default=0)
+    stored_bytes = models.PositiveBigIntegerField(default=0)
+    flagged = models.BooleanField(default=False)
+
+    # The queue of record. `revision` counts deliveries, so that a worker can tell when more came while it worked.
+    closed = models.BooleanField(default=False)  # Its root has ended, or the sender said that it is complete.
+    revision = models.PositiveIntegerField(default=1)
+    due_at = models.DateTimeField(null=True)
+    leased_until = models.DateTimeField(null=True)
+    attempts = models.PositiveSmallIntegerField(db_default=0)
+
+    # Written by the worker.
+    analysed_revision = models.PositiveIntegerField(db_default=0)
+    analysis_error = models.TextField(db_default="")
+    indexed_through = models.BigIntegerField(db_default=0)  # The last `Span` row whose words are in the index.
+    health = models.CharField(max_length=10, default=PENDING)
+    question = models.CharField(max_length=COLUMN_LENGTH, db_default="")
+    answer = models.CharField(max_length=COLUMN_LENGTH, db_default="")
+    duration_ms = models.FloatField(null=True)
+    tokens = models.BigIntegerField(null=True)
+    cost = models.FloatField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "trace_id"], name="trace_once")]
+        indexes = [
+            models.Index(fields=["project", "id", "span_count"], name="trace_arrival"),
+            models.Index(fields=["project", "started_at", "id"], name="trace_start"),
+            models.Index(fields=["project", "health", "id"], name="trace_health"),
+            models.Index(fields=["project", "id"], name="trace_flagged", condition=Q(flagged=True)),
+            models.Index(fields=["due_at"], name="trace_due", condition=Q(due_at__isnull=False)),
+            *(
+                models.Index(
+                    fields=["project", field, "id"], name=f"trace_{field}", condition=Q(**{f"{field}__isnull": False})
+                )
+                for field in ("session_id", "user_id", "duration_ms", "tokens", "cost")
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.trace_id
+
+
+class Span(models.Model):
+    """One distinct message about a span, most often its only one.
+
+    Messages are never updated: they are merged on reading, so neither their order nor a race can change the result,
+    and a repeated one is recognised by its digest.
+    """
+
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="spans", db_index=False)
+    span_id = models.CharField(max_length=128)
+    digest = models.BigIntegerField()
+    name = models.CharField(max_length=COLUMN_LENGTH)
+    global_id = models.BooleanField()  # Its sender may later name it without naming its trace.
+    payload = models.CharField(max_length=100, null=True)  # The file that holds its fields over 8 KB.
+    body = models.BinaryField()  # The packed `wire.Span`, without those fields.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trace", "span_id", "digest"], name="span_message_once")]
+        indexes = [
+            models.Index(fields=["span_id"], name="span_global_id", condition=Q(global_id=True)),
+            models.Index(fields=["payload"], name="span_payload", condition=Q(payload__isnull=False)),
+        ]
+
+    def __str__(self) -> str:
+        return self.span_id
+
+
+class Flag(models.Model):
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="flags", db_index=False)
+    digest = models.BigIntegerField()
+    reason = models.TextField()
+    expected = models.TextField(null=True)
+    span_id = models.CharField(max_length=128, null=True)
+    actor = models.CharField(max_length=200)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trace", "digest"], name="flag_once")]
+
+
+class Parked(models.Model):
+    """An update or a flag that names a run but no trace, kept until that run arrives."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    span_id = models.CharField(max_length=128, db_index=True)
+    parent_span_id = models.CharField(max_length=128, null=True, db_index=True)
+    body = models.BinaryField()  # A packed `ingest.parking.Waiting`.
+    received_at = models.DateTimeField(auto_now_add=True)
+
+
+class LabelKind(models.TextChoices):
+    COMPONENT = "component"
+    MODEL = "model"
+    TAG = "tag"
+    VERSION = "version"
+    APP = "app"
+    ENVIRONMENT = "environment"
+    CAUSE = "cause"  # The component that the diagnosis blames.
+    FAMILY = "family"
+
+
+class Label(models.Model):
+    """A value that traces can be filtered by."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="labels", db_index=False)
+    kind = models.CharField(max_length=20, choices=LabelKind.choices)
+    value = models.CharField(max_length=COLUMN_LENGTH)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "kind", "value"], name="label_once")]
+
+
+class TraceLabel(models.Model):
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="+")
+    label = models.ForeignKey(Label, models.CASCADE, related_name="uses", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["label", "trace"], name="trace_label_once")]

@@ -1,0 +1,48 @@
+"""The full-text index: FTS5 without content on SQLite, a GIN index of words on PostgreSQL. One entry for a trace."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from django.db import connection
+
+from ingest import words
+from ingest.selectors import Stored
+
+MOST_QUERY_WORDS = 32
+
+
+class Entry(NamedTuple):
+    trace_pk: int
+    old_words: str | None  # What the index holds for this trace now; only SQLite needs to be told.
+    new_words: str | None
+
+
+def indexed_words(stored: Stored) -> str | None:
+    through = stored.trace.indexed_through
+    if not through or connection.vendor != "sqlite":
+        return None
+    return words.of_spans(message.read() for message in stored.messages if message.pk <= through)
+
+
+def write(entries: Sequence[Entry]) -> None:
+    """Add, replace or, with no new words, remove entries. Call inside a transaction."""
+    entries = sorted(entries, key=lambda entry: entry.trace_pk)  # FTS5 starts a new segment when a row id goes down.
+    new = [(entry.trace_pk, entry.new_words) for entry in entries if entry.new_words is not None]
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            old = [(entry.trace_pk, entry.old_words) for entry in entries if entry.old_words is not None]
+            cursor.executemany("INSERT INTO ingest_search (ingest_search, rowid, words) VALUES ('delete', %s, %s)", old)
+            cursor.executemany("INSERT INTO ingest_search (rowid, words) VALUES (%s, %s)", new)
+        else:
+            cursor.execute("DELETE FROM ingest_search WHERE rowid = ANY(%s)", [[entry.trace_pk for entry in entries]])
+            cursor.executemany("INSERT INTO ingest_search (rowid, words) VALUES (%s, string_to_array(%s, ' '))", new)
+
+
+def matching(query: str) -> tuple[str, list[Any]] | None:
+    """SQL that selects, as `rowid`, the traces with every word of a query; None if the query has no words."""
+    wanted = sorted(words.of_query(query), key=len, reverse=True)[:MOST_QUERY_WORDS]
+    if not wanted:
+        return None
+    if connection.vendor == "sqlite":
+        return "SELECT rowid FROM ingest_search WHERE ingest_search MATCH %s", [" ".join(f'"{w}"' for w in wanted)]
+    return "SELECT rowid FROM ingest_search WHERE words @> %s::text[]", [wanted]

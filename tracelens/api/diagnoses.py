@@ -1,0 +1,100 @@
+"""Analyses, their jobs and diagnoses, failure groups and the dashboard's figures."""
+
+from typing import Annotated, Literal
+
+from django.urls import path
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from forensics import dashboard, groups, results
+from forensics.analysis import request_analysis
+from forensics.models import GroupStatus
+from ingest.selectors import find_trace
+from tracelens.api.base import Endpoint, operation
+
+StatusName = Literal["open", "resolved", "ignored"]
+
+
+class NewJob(Struct):
+    job_id: int
+
+
+class JobState(Struct):
+    status: str
+    diagnosis_id: int | None
+    error: str | None
+
+
+class StoredDiagnosis(results.Diagnosis, kw_only=True):
+    id: int
+    current: bool
+
+
+class GroupQuery(Struct):
+    status: StatusName = "open"
+    window: dashboard.Window = "7d"
+    limit: Annotated[int, Meta(ge=1, le=200)] = 50
+
+
+class GroupList(Struct):
+    results: list[groups.RankedGroup]
+
+
+class GroupChange(Struct):
+    status: StatusName
+
+
+class DashboardQuery(Struct):
+    window: dashboard.Window = "24h"
+    by: dashboard.Split = "component"
+
+
+class Analyses(Endpoint):
+    @operation("Analyse a trace now", reply=NewJob, status=202)
+    def post(self, trace_id: str) -> NewJob:
+        return NewJob(request_analysis(find_trace(self.project, trace_id)).pk)
+
+
+class OneJob(Endpoint):
+    @operation("Get a job: queued, running, done or failed", reply=JobState)
+    def get(self, job_id: int) -> JobState:
+        job = self.project.jobs.get(pk=job_id)
+        return JobState(job.status, job.diagnosis_id, job.error or None)
+
+
+class OneDiagnosis(Endpoint):
+    @operation("Get a diagnosis", reply=StoredDiagnosis)
+    def get(self, diagnosis_id: int) -> StoredDiagnosis:
+        diagnosis = self.project.diagnoses.get(pk=diagnosis_id)
+        return StoredDiagnosis(**asdict(diagnosis.result), id=diagnosis.pk, current=diagnosis.current)
+
+
+class Failures(Endpoint):
+    @operation("List failure groups, the greatest impact first", query=GroupQuery, reply=GroupList)
+    def get(self, query: GroupQuery) -> GroupList:
+        return GroupList(groups.ranked(self.project, **asdict(query)))
+
+
+class OneFailure(Endpoint):
+    @operation("Resolve, ignore or reopen a failure group", body=GroupChange, reply=GroupChange)
+    def patch(self, group_id: int, body: GroupChange) -> GroupChange:
+        groups.set_status(self.project.failure_groups.get(pk=group_id), GroupStatus(body.status), actor=self.actor)
+        return body
+
+
+class Figures(Endpoint):
+    @operation(
+        "Get volume, failures, latency, tokens and cost over time", query=DashboardQuery, reply=dashboard.Dashboard
+    )
+    def get(self, query: DashboardQuery) -> dashboard.Dashboard:
+        return dashboard.dashboard(self.project, **asdict(query))
+
+
+urlpatterns = [
+    path("v1/traces/<sent_id:trace_id>/analyses", Analyses.as_view()),
+    path("v1/jobs/<int:job_id>", OneJob.as_view()),
+    path("v1/diagnoses/<int:diagnosis_id>", OneDiagnosis.as_view()),
+    path("v1/failures", Failures.as_view()),
+    path("v1/failures/<int:group_id>", OneFailure.as_view()),
+    path("v1/dashboard", Figures.as_view()),
+]

@@ -1,0 +1,159 @@
+"""The endpoints that take traces in: ours, OpenTelemetry's and LangSmith's."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls import include, path
+from google.rpc.status_pb2 import Status
+from msgspec import Struct
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from rest_framework.exceptions import UnsupportedMediaType
+
+from ingest.adapters import langsmith, native, otlp
+from ingest.delivery import BadInput, Delivery, Rejection
+from ingest.store import ingest
+from tracelens.api import bodies
+from tracelens.api.base import Busy, Endpoint, json_reply, operation
+from tracelens_client.wire import Batch
+
+JSON, PROTOBUF = "application/json", "application/x-protobuf"
+AnyObject = dict[str, Any]
+
+# In each web process. Senders never hold every thread, and few work at once, so pages stay quick and memory bounded.
+MOST_SENDERS, MOST_WORKING, MOST_WAIT_SECONDS = 12, 2, 3
+_admitted, _working = threading.Semaphore(MOST_SENDERS), threading.Semaphore(MOST_WORKING)
+
+
+class Receipt(Struct):
+    accepted: int
+    rejected: list[Rejection]
+
+
+class Intake(Endpoint):
+    ingest_methods = ("POST", "PATCH")
+
+    @property
+    def media_type(self) -> str:
+        return self.request.content_type.partition(";")[0].strip().lower()
+
+    def take(self, read: Callable[[bytes], Delivery]) -> Delivery:
+        if not _admitted.acquire(blocking=False):
+            raise Busy
+        try:
+            raw = bodies.read_raw(self.request)
+            if not _working.acquire(timeout=MOST_WAIT_SECONDS):
+                raise Busy
+            try:
+                delivery = read(bodies.decompress(self.request, raw))
+                ingest(self.project, delivery, actor=self.actor)
+            finally:
+                _working.release()
+        finally:
+            _admitted.release()
+        return delivery
+
+    def receipt(self, read: Callable[[bytes], Delivery]) -> Receipt:
+        delivery = self.take(read)
+        return Receipt(len(delivery.spans), delivery.rejected)
+
+    def single(self, read: Callable[[bytes], Delivery]) -> Receipt:
+        """A body that is one item has nothing to accept in part."""
+        receipt = self.receipt(read)
+        if receipt.rejected:
+            raise BadInput(receipt.rejected[0].reason)
+        return receipt
+
+
+class NativeBatch(Intake):
+    @operation("Send traces, spans and flags", consumes={JSON: Batch}, reply=Receipt, status=202)
+    def post(self) -> Receipt:
+        """Answers once the batch is durable. A malformed span is rejected by its index, and the others are stored."""
+        return self.receipt(native.read)
+
+
+class Otlp(Intake):
+    @operation("Send spans over OTLP/HTTP", consumes={PROTOBUF: None, JSON: AnyObject}, reply=AnyObject)
+    def post(self) -> HttpResponse:
+        readers = {PROTOBUF: otlp.read_protobuf, JSON: otlp.read_json}
+        if self.media_type not in readers:
+            raise UnsupportedMediaType(self.media_type, f"Content-Type must be {PROTOBUF} or {JSON}")
+        rejected = self.take(readers[self.media_type]).rejected
+        why = "; ".join(f"span {rejection.index}: {rejection.reason}" for rejection in rejected[:10])
+        if self.media_type == JSON:
+            partly = {"rejectedSpans": str(len(rejected)), "errorMessage": why}
+            return json_reply({"partialSuccess": partly} if rejected else {})
+        reply = ExportTraceServiceResponse()
+        if rejected:
+            reply.partial_success.rejected_spans, reply.partial_success.error_message = len(rejected), why
+        return _protobuf_reply(reply.SerializeToString(), 200)
+
+    def problem(self, status: int, message: str) -> HttpResponse:
+        """OTLP errors are a google.rpc.Status in the request's encoding."""
+        if self.media_type == PROTOBUF:
+            return _protobuf_reply(Status(message=message).SerializeToString(), status)
+        return json_reply({"error": message, "message": message}, status)
+
+
+def _protobuf_reply(body: bytes, status: int) -> HttpResponse:
+    return HttpResponse(body, PROTOBUF, status, headers={"Content-Length": len(body)})
+
+
+class LangSmithInfo(Endpoint):
+    ingest_methods = ("GET",)
+
+    @operation("LangSmith: what this server accepts", reply=AnyObject)
+    def get(self) -> Any:
+        return langsmith.INFO
+
+
+class LangSmithRuns(Intake):
+    @operation("LangSmith: create a run", consumes={JSON: AnyObject}, reply=Receipt, status=202)
+    def post(self) -> Receipt:
+        return self.single(langsmith.read_run)
+
+
+class LangSmithRun(Intake):
+    @operation("LangSmith: update a run", consumes={JSON: AnyObject}, reply=Receipt, status=202)
+    def patch(self, run_id: str) -> Receipt:
+        return self.single(partial(langsmith.read_run, run_id=run_id))
+
+
+class LangSmithBatch(Intake):
+    @operation("LangSmith: create and update runs", consumes={JSON: AnyObject}, reply=Receipt, status=202)
+    def post(self) -> Receipt:
+        return self.receipt(langsmith.read_batch)
+
+
+class LangSmithMultipart(Intake):
+    @operation(
+        "LangSmith: runs and feedback in parts", consumes={"multipart/form-data": None}, reply=Receipt, status=202
+    )
+    def post(self) -> Receipt:
+        return self.receipt(partial(langsmith.read_multipart, content_type=self.request.content_type))
+
+
+class LangSmithFeedback(Intake):
+    @operation(
+        "LangSmith: feedback; a negative one flags its trace", consumes={JSON: AnyObject}, reply=Receipt, status=202
+    )
+    def post(self) -> Receipt:
+        return self.single(langsmith.read_feedback)
+
+
+langsmith_urls = [
+    path("info", LangSmithInfo.as_view()),
+    path("runs", LangSmithRuns.as_view()),
+    path("runs/batch", LangSmithBatch.as_view()),
+    path("runs/multipart", LangSmithMultipart.as_view()),
+    path("runs/<sent_id:run_id>", LangSmithRun.as_view()),
+    path("feedback", LangSmithFeedback.as_view()),
+]
+urlpatterns = [path("v1/ingest/batch", NativeBatch.as_view()), *langsmith_urls]
+# The same endpoints where LangSmith's and Langfuse's clients look for them. Left out of the reference.
+aliases = [
+    path("api/v1/", include(langsmith_urls)),
+    *(path(f"{prefix}/v1/traces", Otlp.as_view()) for prefix in ("otel", "api/v1/otel", "api/public/otel")),
+]

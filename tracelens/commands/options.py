@@ -1,0 +1,51 @@
+"""What the commands that open the database share."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tracelens.environment import DATABASE_FILE, data_folder, start_django
+
+if TYPE_CHECKING:
+    from accounts.models import Project
+
+data_option = click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="TRACELENS_DATA",
+    help="The data folder.  [default: ./data]",
+)
+project_option = click.option("--project", "slug", default="default", show_default=True, help="The project's slug.")
+
+
+def open_database(data: Path | None, *, create: bool = False) -> None:
+    """Start Django and bring the schema up to date."""
+    folder = data or data_folder()
+    if not (create or os.environ.get("DATABASE_URL") or (folder / DATABASE_FILE).exists()):
+        raise click.ClickException(f"{folder} holds no TraceLens data; name the server's folder with --data")
+    try:
+        start_django(folder)
+    except OSError as error:
+        raise click.ClickException(f"cannot use the data folder: {error}") from error
+
+    from django.db import OperationalError
+
+    from tracelens.server import schema
+
+    try:
+        with schema.alone():
+            schema.migrate()
+    except OperationalError as error:
+        raise click.ClickException(f"cannot open the database: {error}") from error
+
+
+def find_project(slug: str) -> "Project":
+    from accounts.models import Project
+
+    project = Project.objects.filter(slug=slug).first()
+    if project is None:
+        known = ", ".join(Project.objects.values_list("slug", flat=True)) or "none yet"
+        raise click.ClickException(f"no project is called {slug!r} (projects: {known})")
+    return project

@@ -1,0 +1,94 @@
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from tracelens.commands.options import data_option, open_database
+
+
+@click.command()
+@data_option
+@click.option("--host", default="127.0.0.1", envvar="TRACELENS_HOST", show_default=True)
+@click.option("--port", default=8000, envvar="TRACELENS_PORT", type=click.IntRange(0, 65535), show_default=True)
+@click.option("--demo", is_flag=True, help="Run the example apps against the server, if it holds no traces yet.")
+@click.option("--only", type=click.Choice(["web", "worker"]), help="Run one half, beside other machines.")
+def serve(data: Path | None, host: str, port: int, demo: bool, only: str | None) -> None:
+    """Migrate, then run the web server and the workers until SIGTERM."""
+    if only and os.environ.get("DATABASE_URL") and not os.environ.get("TRACELENS_SECRET_KEY"):
+        raise click.UsageError(
+            "--only needs TRACELENS_SECRET_KEY, the same on every machine, for logins to work on all"
+        )
+    if demo and only == "worker":
+        raise click.UsageError("--demo needs the web server")
+    listener = None if only == "worker" else _listen(host, port)
+    open_database(data, create=True)
+
+    from detection.plugins import load_validators
+    from django.conf import settings
+    from django.core.wsgi import get_wsgi_application
+    from django.urls import get_resolver
+
+    from tracelens.server import supervisor, web, worker
+
+    load_validators(settings.VALIDATORS)
+    # Loaded before the fork, so that every process shares one copy and the first request is not slow.
+    application, _ = get_wsgi_application(), get_resolver().url_patterns
+    children: dict[str, Callable[[], object]] = {} if only == "web" else {"worker": worker.work}
+    address = ""
+    if listener:
+        children["web"] = lambda: web.WebServer(application, listener).run()
+        reachable = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        address = f"http://{reachable}:{listener.getsockname()[1]}"
+    _greet(settings.PUBLIC_URL or address)
+    demo_key = _demo_key() if demo else None
+    sys.exit(supervisor.supervise(children, started=lambda: _run_demo(address, demo_key) if demo_key else None))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise click.ClickException(
+            f"cannot listen on {host}:{port}: {error.strerror}; choose another with --port"
+        ) from error
+
+
+def _greet(address: str) -> None:
+    from accounts.first_start import set_up
+    from tracelens.server import schema
+
+    password, api_key = os.environ.get("TRACELENS_INIT_PASSWORD", ""), os.environ.get("TRACELENS_INIT_API_KEY", "")
+    with schema.alone():
+        first = set_up(password=password, api_key=api_key)
+    click.echo(f"TraceLens is at {address}" if address else "The TraceLens worker is running")
+    if first is None:
+        click.echo("  Lost the login or the key? Run `tracelens reset-password admin` or `tracelens create-key`.")
+        return
+    click.echo(f"  Login:    {first.username}")
+    click.echo(f"  Password: {'as in TRACELENS_INIT_PASSWORD' if password else first.password}")
+    click.echo(f"  API key:  {'as in TRACELENS_INIT_API_KEY' if api_key else first.api_key}")
+    click.echo("  These are shown only once.")
+
+
+def _demo_key() -> str | None:
+    from accounts.keys import create_key
+    from accounts.models import Project, Scope
+
+    project = Project.objects.order_by("pk").first()
+    if project is None or project.traces.exists():
+        return None
+    return create_key(project, name="demo", scope=Scope.INGEST, actor="server")[1]
+
+
+def _run_demo(address: str, key: str) -> None:
+    """The example apps are clients like any other: their own process, the SDK, and HTTP."""
+    settings = {"TRACELENS_ENDPOINT": address, "TRACELENS_API_KEY": key, "TRACELENS_TRACING": "true", "no_proxy": "*"}
+    demo = subprocess.Popen([sys.executable, "-P", "-m", "examples.demo"], env=os.environ | settings)
+    threading.Thread(target=demo.wait, daemon=True).start()

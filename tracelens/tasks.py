@@ -1,0 +1,61 @@
+"""What django-q2's workers run. A task keeps its rows leased for as long as its process lives."""
+
+import logging
+import multiprocessing
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from django.db import DatabaseError, InterfaceError, connection
+from django.db.models import F
+from django.utils import timezone
+
+from forensics import analysis, jobs
+from forensics.models import Job
+from ingest.models import Trace
+
+log = logging.getLogger(__name__)
+Leased = type[Trace] | type[Job]
+
+# Short, so that work resumes soon after a crash; a living task renews it.
+LEASE = timedelta(seconds=10)
+RENEW_SECONDS = 3
+# Shared with the workers through fork: when one of them last began a task.
+last_start = multiprocessing.RawValue("d", 0.0)
+
+
+def analyse_traces(ids: list[int]) -> None:
+    with _holding(Trace, ids):
+        analysis.analyse_due(ids)
+
+
+def run_job(ids: list[int]) -> None:
+    with _holding(Job, ids):
+        jobs.run(*ids)
+
+
+@contextmanager
+def _holding(model: Leased, ids: list[int]) -> Iterator[None]:
+    last_start.value = time.monotonic()
+    finished = threading.Event()
+    threading.Thread(target=_renew, args=(model, ids, finished), daemon=True).start()
+    try:
+        yield
+    except (DatabaseError, InterfaceError) as error:
+        log.warning("the database failed; %s rows wait for their lease to end: %s", len(ids), error)
+        connection.close()
+        with suppress(DatabaseError, InterfaceError):  # An outage is not these rows' fault.
+            model.objects.filter(pk__in=ids, attempts__gt=0).update(attempts=F("attempts") - 1)
+    except Exception:
+        log.exception("a task failed")
+    finally:
+        finished.set()
+
+
+def _renew(model: Leased, ids: list[int], finished: threading.Event) -> None:
+    while not finished.wait(RENEW_SECONDS):
+        with suppress(DatabaseError, InterfaceError):
+            model.objects.filter(pk__in=ids, leased_until__isnull=False).update(leased_until=timezone.now() + LEASE)
+        connection.close()
