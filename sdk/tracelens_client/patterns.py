@@ -1,0 +1,155 @@
+"""What a secret or a piece of personal data looks like.
+
+Each pattern is RE2 and has to match in text at any depth of JSON escaping, so that one scan of an encoded span tells
+whether it needs masking. The first group that takes part in a match is what gets masked.
+"""
+
+import ipaddress
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Rule(NamedTuple):
+    name: str
+    pattern: str
+    accepts: Callable[[str], object] | None = None  # A second opinion on the matched text, such as a checksum.
+
+
+# Where a word starts: also after an escape, such as \n, \u0026 or %3D, which ends in a letter or a digit.
+_ESCAPE = r"\\[nrtbf]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}"
+_START = rf"(?:^|[^A-Za-z0-9]|{_ESCAPE})"
+_NUMBER_START = rf"(?:^|[^A-Za-z0-9._-]|[^0-9]\.|{_ESCAPE})"
+_GAP = r"(?:[ \t]|\\+t)*"
+_QUOTE = r"""\\*["']"""
+_BARE = r"""([^\s"'`\\&,;<>{}\[\]()]+[(\[]?)"""  # A closing ( or [ shows that it was code, not a value.
+_QUOTED = (
+    r'(?:"((?:[^"\\\n]|\\.)+)"'
+    r'|\\"((?:[^"\\]|\\[^"\\]|\\\\(?:\\.|[^"\\]))+)\\"'
+    r"|'((?:[^'\\\n]|\\.)+)'"
+    rf"""|{_QUOTE}([^"'\\\n]+))"""
+)
+
+# The endings of names whose value is a secret, whatever it looks like.
+_SECRET_NAME = (
+    r"(?i:(?:api|access|secret|private|subscription|account|signing|encryption|master)[_ -]?key"
+    r"|(?:access|refresh|auth|api|bearer|session|security|private|[_-]id)[_-]?token"
+    r"|secret|password|passwd|passphrase)"
+)
+_AUTHORIZATION = r"(?i:(?:proxy[_-]|http_|x-)?authorization)"
+_PLACEHOLDER = re.compile(r"\$\{?[A-Z_]+\}?|\{+ ?[\w.]+ ?\}+|<[\w -]+>|[*.•]+|%s|None|null|[Tt]rue|[Ff]alse|\s*")
+_CODE = re.compile(rf"[\w.]*[(\[]|(?:[A-Za-z_]+\.)+[A-Za-z_]+|[A-Za-z_]*_{_SECRET_NAME}|(?i:api_?key|key|token)")
+
+
+def _is_value(text: str) -> bool:
+    return not _PLACEHOLDER.fullmatch(text)
+
+
+def _is_literal(text: str) -> bool:
+    return _is_value(text) and not _CODE.fullmatch(text) and text not in ("password", "secret")
+
+
+def _is_not_a_word(text: str) -> bool:
+    mixed = re.search("[A-Za-z]", text) and re.search(r"[0-9]|[@#$%^*+_!].|[a-z][A-Z].*[a-z][A-Z]", text)
+    return len(text) >= 6 and text.isascii() and bool(mixed) and _is_literal(text)
+
+
+def _is_random(text: str) -> bool:
+    return len(text) >= 16 and " " not in text and _is_not_a_word(text)
+
+
+def _is_not_a_slug(text: str) -> bool:
+    return bool(re.search("[A-Z]|[a-z0-9]{16}", text))
+
+
+def _token(name: str, shape: str, accepts: Callable[[str], object] | None = None) -> Rule:
+    return Rule(name, f"{_START}({shape})", accepts)
+
+
+# Where two rules match the same text, the earlier one names it.
+SECRETS = (
+    Rule(
+        "private_key",
+        r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+        r"(?:[\w\s+/=\\:,.-]*?-----END [A-Z ]*-----|(?:(?:\s|\\+[nr])*[A-Za-z0-9+/=]{16,})+))",
+    ),
+    _token("anthropic_key", r"sk-ant-[\w-]{16,}"),
+    _token("openai_key", r"sk-[\w-]{20,}", _is_not_a_slug),
+    _token("tracelens_key", r"tl_[\w-]{32,}", _is_not_a_slug),
+    _token("langsmith_key", r"lsv2_(?:pt|sk)_\w{20,}"),
+    _token("aws_key", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    _token("google_key", r"AIza[\w-]{35}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}"),
+    _token("github_token", r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}"),
+    _token("gitlab_token", r"glpat-[\w-]{20,}"),
+    _token("slack_token", r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}"),
+    Rule("slack_webhook", r"hooks\.slack\.com/(?:services|workflows)/([\w/]{20,})"),
+    _token("stripe_key", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
+    _token("sendgrid_key", r"SG\.[\w-]{20,}\.[\w-]{20,}"),
+    _token("provider_key", r"(?:hf_|gsk_|r8_|npm_|xai-|pplx-|tvly-(?:dev-)?)[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}"),
+    _token("jwt", r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
+    Rule("bearer_token", rf"{_START}(?i:bearer) +([\w.~+/-]{{7,}}[\w~+/-]=*)", _is_not_a_word),
+    Rule(
+        "authorization",
+        rf"{_AUTHORIZATION}(?:{_QUOTE})?[:=,]{_GAP}(?:b?{_QUOTE})?(?i:basic|bearer|token|api-?key) +([\w.~+/=-]{{8,}})",
+    ),
+    Rule("authorization", rf"{_QUOTE}{_AUTHORIZATION}{_QUOTE}{_GAP}:{_GAP}\[?{_QUOTED}", _is_value),
+    Rule("cookie", rf"""(?i:cookie)(?:{_QUOTE})?:{_GAP}\[?(?:{_QUOTE})?([\w.-]+=[^\s"'\\;]+(?:; ?[^\s"'\\;]+)*)"""),
+    Rule("url_password", r"""://[^\s:/@"'\\]*:([^\s/"\\?#]+)@[\w\[]""", _is_value),
+    Rule("url_secret", r"(?:[?&]|\\u0026|&amp;)(?i:key|token|auth|sig|[\w-]*signature)=([\w.~+/%=-]+)", _is_random),
+    Rule("secret", rf"{_SECRET_NAME}(?:{_QUOTE}{_GAP}:|(?:{_QUOTE}\])?{_GAP}=|:){_GAP}\[?b?{_QUOTED}", _is_value),
+    Rule("secret", rf"(?:{_SECRET_NAME}|;(?i:pwd))={_BARE}", _is_literal),
+    Rule("secret", rf"{_SECRET_NAME}(?:{_GAP}[:=]| is:? ){_GAP}{_BARE}", _is_not_a_word),
+    # A bare "token" is as often a piece of a model's output, so its value has to look the part.
+    Rule(
+        "secret",
+        rf"(?:{_START}[Tt]oken|_TOKEN)(?:{_QUOTE})?{_GAP}[:=]{_GAP}(?:{_QUOTE})?([\w.~+/=-]{{16,}}[(\[]?)",
+        _is_random,
+    ),
+)
+
+# Rules for a string that is the value of a JSON key: the pattern is for the key, and `accepts` for the value.
+SECRET_KEYS = (
+    Rule("secret", rf"{_SECRET_NAME}$", _is_value),
+    Rule("authorization", rf"^{_AUTHORIZATION}$", _is_value),
+    Rule("cookie", r"(?i:cookie)$", re.compile(r"[\w.-]+=\S").match),
+    Rule("secret", r"(?:^[Tt]oken|_TOKEN)$", _is_random),
+)
+
+
+def _passes_luhn(text: str) -> bool:
+    digits = [int(c) for c in reversed(text) if c.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
+
+
+def _passes_mod_97(text: str) -> bool:
+    compact = text.replace(" ", "")
+    return int("".join(str(int(c, 36)) for c in compact[4:] + compact[:4])) % 97 == 1
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _number(name: str, shape: str, accepts: Callable[[str], object] | None = None) -> Rule:
+    return Rule(name, rf"{_NUMBER_START}({shape})\b", accepts)
+
+
+PERSONAL = {
+    rule.name: rule
+    for rule in (
+        Rule("email", r"(?:\\[nrt])?([A-Za-z0-9][\w.%+-]*@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,})"),
+        _number(
+            "card",
+            r"[2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}",
+            _passes_luhn,
+        ),
+        _token("iban", r"[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: \d{1,3})?)\b", _passes_mod_97),
+        _number("ssn", r"[0-8]\d\d-\d\d-\d{4}"),
+        _number("phone", r"\+[1-9](?:[ .()-]{0,2}\d){7,14}|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"),
+        _number("ip", r"(?:\d{1,3}\.){3}\d{1,3}|[0-9a-fA-F]{4}(?::[0-9a-fA-F]{0,4}){2,7}", _is_address),
+    )
+}

@@ -1,0 +1,164 @@
+"""Masks secrets and personal data. The SDK does it before sending, and the server again before storing."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any
+
+import msgspec
+import re2
+
+from tracelens_client import wire
+from tracelens_client.patterns import PERSONAL, SECRET_KEYS, SECRETS, Rule
+
+__all__ = ["PERSONAL", "Redactor"]
+
+_RULE_NAME = re.compile(r"[\w .-]{1,64}")
+_MARKER = re.compile(rb"\[REDACTED:[^\]\[\"\\]{1,256}\]")
+# Escapes that no encoder needs, and that would hide a secret from a scan of the encoded text.
+_NEEDLESS_ESCAPE = r"\\u00[2-7]|\\/"
+# No rule, however broad, may change the shape of a message, or what ties it to its trace.
+_WIRE_KEYS = frozenset(
+    name for kind in (wire.Span, wire.Trace, wire.Flag, wire.Error, wire.Usage) for name in kind.__struct_fields__
+)
+_WIRE_VALUES = frozenset(("trace_id", "span_id", "parent_span_id", "inputs_from", "start_time", "end_time", "status"))
+_KEY_RULES = [(re.compile(rule.pattern), rule) for rule in SECRET_KEYS]
+_decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode  # Numbers keep their digits.
+
+
+class Redactor:
+    """Secrets are always masked. `personal` names rules of `PERSONAL`; `custom` maps rule names to RE2 patterns."""
+
+    def __init__(self, personal: Iterable[str] = (), custom: Mapping[str, str] = MappingProxyType({})) -> None:
+        built_in = [*SECRETS, *map(_personal_rule, personal)]
+        self._rules = [*built_in, *(_custom_rule(name, pattern) for name, pattern in custom.items())]
+        self._has_custom = bool(custom)
+        patterns = re2.Set.SearchSet(_options())
+        for pattern in (*(rule.pattern for rule in self._rules), _NEEDLESS_ESCAPE):
+            patterns.Add(pattern)
+        try:
+            patterns.Compile()
+        except re2.error:
+            raise ValueError("The masking rules are too large together. Shorten their repeat counts.") from None
+        self._matching = patterns.Match
+
+    def text(self, text: str) -> str:
+        masked = original = text.encode(errors="surrogatepass")
+        # A marker can open a word boundary for the next match, so go on until nothing is left.
+        while (again := self._mask(masked)) is not masked:
+            masked = again
+        return text if masked is original else masked.decode(errors="surrogatepass")
+
+    def json(self, encoded: bytes) -> bytes:
+        """Encoded JSON with its strings and keys masked: the very same object if there was nothing to mask."""
+        # A custom pattern is written for plain text, with anchors or quotes, so the encoded form cannot clear it.
+        if not self._has_custom and not self._matching(encoded):
+            return encoded
+        root = [_decode(encoded)]
+        return msgspec.json.encode(root[0]) if self._mask_tree(root) else encoded
+
+    def _mask_tree(self, root: list[Any]) -> bool:
+        """Masks in place, without recursion, and says whether anything changed."""
+        message = root[0] if isinstance(root[0], dict) and "trace_id" in root[0] else None
+        changed = False
+        stack: list[tuple[Any, str]] = [(root, "")]
+        while stack:
+            node, list_key = stack.pop()
+            is_object = isinstance(node, dict)
+            for slot, value in node.items() if is_object else enumerate(node):
+                key = slot if is_object else list_key
+                if node is message and key in _WIRE_VALUES:
+                    continue
+                if isinstance(value, str):
+                    node[slot] = masked = self._mask_value(key, value)
+                    changed |= masked != value
+                elif isinstance(value, dict | list):
+                    stack.append((value, key))
+            if is_object:
+                changed |= self._mask_keys(node)
+        return changed
+
+    def _mask_value(self, key: str, value: str) -> str:
+        masked = self.text(value)
+        rule = _rule_for_key(key) if len(key) < 200 else None
+        if rule and rule.accepts and rule.accepts(value) and not _MARKER.fullmatch(masked.encode()):
+            return _marker(rule.name)
+        return masked
+
+    def _mask_keys(self, node: dict[str, Any]) -> bool:
+        keys = [key if key in _WIRE_KEYS else self.text(key) for key in node]
+        if keys == list(node):
+            return False
+        values = list(node.values())
+        node.clear()
+        for position, (key, value) in enumerate(zip(keys, values, strict=True)):
+            # Two masked keys read the same, and neither value may be lost.
+            node[f"{key}#{position}" if key in node else key] = value
+        return True
+
+    def _mask(self, data: bytes) -> bytes:
+        indexes = self._matching(data)
+        if not indexes:
+            return data
+        found = [hit for index in indexes if index < len(self._rules) for hit in self._find(index, data)]
+        # Markers take part as matches that come first, so that nothing inside one is masked again.
+        found += [(match.start(), -match.end(), -1) for match in _MARKER.finditer(data)]
+        pieces: list[bytes] = []
+        done = 0
+        for start, negative_end, index in sorted(found):
+            if start >= done:
+                marker = data[start:-negative_end] if index < 0 else _marker(self._rules[index].name).encode()
+                pieces += (data[done:start], marker)
+            done = max(done, -negative_end)
+        masked = b"".join((*pieces, data[done:]))
+        return data if masked == data else masked
+
+    def _find(self, index: int, data: bytes) -> Iterator[tuple[int, int, int]]:
+        """Matches of one rule, in a form that sorts leftmost first, then longest, then by the order of the rules."""
+        rule = self._rules[index]
+        pattern = _compile(rule.pattern)
+        for match in pattern.finditer(data):
+            start, end = next(span for span in map(match.span, range(1, pattern.groups + 1)) if span[0] >= 0)
+            if start < end and (not rule.accepts or rule.accepts(data[start:end].decode(errors="replace"))):
+                yield start, -end, index
+
+
+def _marker(rule_name: str) -> str:
+    return f"[REDACTED:{rule_name}]"
+
+
+@lru_cache(maxsize=4096)
+def _rule_for_key(key: str) -> Rule | None:
+    return next((rule for pattern, rule in _KEY_RULES if pattern.search(key)), None)
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    return options
+
+
+@lru_cache(maxsize=512)
+def _compile(pattern: str) -> Any:
+    return re2.compile(pattern.encode(), _options())
+
+
+def _personal_rule(name: str) -> Rule:
+    if name not in PERSONAL:
+        raise ValueError(f"{name!r} is not a kind of personal data. Choose from: {', '.join(PERSONAL)}.")
+    return PERSONAL[name]
+
+
+def _custom_rule(name: str, pattern: str) -> Rule:
+    if not _RULE_NAME.fullmatch(name):
+        raise ValueError(f"The rule name {name!r} must be 1 to 64 letters, digits, spaces and _.-")
+    try:
+        matches_nothing = _compile(pattern).fullmatch(b"")
+        _compile(f"({pattern})")
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")
+        raise ValueError(f"The pattern of rule {name!r} is not valid RE2: {reason}") from None
+    if matches_nothing:
+        raise ValueError(f"The pattern of rule {name!r} matches empty text. Use + in place of * or ?.")
+    return Rule(name, f"({pattern})")

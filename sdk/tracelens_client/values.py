@@ -1,0 +1,118 @@
+"""Turns any Python value into JSON. A part that JSON cannot hold degrades alone, and nothing here raises."""
+
+import dataclasses
+import math
+import re
+from collections import UserList, deque
+from collections.abc import Mapping, MappingView
+from contextlib import suppress
+from os import PathLike, fspath
+from typing import Any
+
+import msgspec
+
+MAX_DEPTH = 100
+MAX_REPR = 2000
+_UNSTORABLE = "[\0\ud800-\udfff]"
+
+
+def to_json(value: Any) -> bytes:
+    """NUL and lone surrogates become U+FFFD, NaN and Infinity become strings, and integers keep every digit."""
+    try:
+        return _encode_sound(value)
+    except Exception:
+        return _encode(_repair(value, set()))
+
+
+def clean_text(text: str) -> str:
+    return re.sub(_UNSTORABLE, "\ufffd", text)
+
+
+def _encode_sound(value: Any) -> bytes:
+    """The fast path. Raises ValueError where msgspec would write something that has to be repaired."""
+    encoded = _encode(value)
+    # Looking for one byte is many times faster than looking for several, and usually settles it.
+    if b"\\" in encoded and b"\\u0000" in encoded:
+        raise ValueError("NUL")
+    # msgspec writes NaN and Infinity as null. In MessagePack, which copies text without reading it, they show.
+    if not isinstance(value, str):
+        packed = _pack(value)
+        if b"\xcb" in packed and (b"\xcb\x7f" in packed or b"\xcb\xff" in packed):
+            raise ValueError("not finite")
+    return encoded
+
+
+def _stand_in(value: Any) -> Any:
+    """Plain data for an object that msgspec does not know. An iterator is never read: that would use it up."""
+    kind: Any = type(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if hasattr(kind, "model_dump"):
+        return value.model_dump(warnings=False) if hasattr(kind, "model_fields") else value.model_dump()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, deque | UserList | MappingView):
+        return list(value)  # type: ignore[arg-type]
+    if isinstance(value, PathLike):
+        return fspath(value)
+    for method in ("tolist", "to_dict"):
+        if hasattr(kind, method):
+            return getattr(value, method)()
+    return _describe(value)
+
+
+def _describe(value: Any) -> str:
+    # The default repr holds an address, which would make equal calls look different.
+    if type(value).__repr__ is not object.__repr__:
+        with suppress(Exception):
+            text = repr(value)
+            # Cut between words: half of a secret would no longer be recognised as one.
+            return text if len(text) <= MAX_REPR else text[:MAX_REPR].rpartition(" ")[0] + " …"
+    return f"<{type(value).__qualname__}>"
+
+
+def _repair(value: Any, ancestors: set[int]) -> Any:
+    if type(value) is str:
+        return clean_text(value)
+    if value is None or isinstance(value, bool | msgspec.Raw):
+        return value
+    if type(value) is float:
+        return value if math.isfinite(value) else "NaN" if math.isnan(value) else "-" * (value < 0) + "Infinity"
+    if id(value) in ancestors:
+        return "<cycle>"
+    if len(ancestors) >= MAX_DEPTH:
+        return "<too deep>"
+    ancestors.add(id(value))
+    try:
+        return _repair_parts(value, ancestors)
+    except Exception:
+        return clean_text(_describe(value))
+    finally:
+        ancestors.discard(id(value))
+
+
+def _repair_parts(value: Any, ancestors: set[int]) -> Any:
+    if isinstance(value, dict):
+        return {_repair_key(key): _repair(item, ancestors) for key, item in list(value.items())}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_repair(item, ancestors) for item in list(value)]
+    if isinstance(value, msgspec.Struct):
+        fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
+        omit = value.__struct_config__.omit_defaults
+        return {name: _repair(item, ancestors) for name, item in fields if item is not None or not omit}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: _repair(getattr(value, field.name), ancestors) for field in dataclasses.fields(value)}
+    try:
+        return msgspec.Raw(msgspec.json.encode(value))
+    except TypeError:
+        return _repair(_stand_in(value), ancestors)
+
+
+def _repair_key(key: Any) -> str:
+    return clean_text(str.__str__(key) if isinstance(key, str) else _describe(key))
+
+
+_encode = msgspec.json.Encoder(enc_hook=lambda value: msgspec.Raw(_encode_sound(_stand_in(value)))).encode
+_pack = msgspec.msgpack.Encoder(enc_hook=lambda value: None).encode
