@@ -3,6 +3,7 @@ from django.urls import include, path
 
 from tracelens import health
 from tracelens.api import intake
+from tracelens.console import errors
 
 urlpatterns = [
     path("", include("tracelens.api.urls")),
@@ -12,3 +13,6 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("tracelens.console.urls")),
 ]
+
+handler400, handler403 = errors.bad_request, errors.forbidden
+handler404, handler500 = errors.not_found, errors.server_error

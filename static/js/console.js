@@ -1,0 +1,102 @@
+// Behaviour that every page shares. Templates ask for it with data- attributes, as inline script is forbidden.
+
+const root = document.documentElement;
+const all = (selector) => [...document.querySelectorAll(selector)];
+
+function remember(name, value) {
+  document.cookie = `tracelens_${name}=${value}; path=/; max-age=31536000; samesite=lax`;
+}
+remember("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+if (document.body.dataset.project) remember("project", document.body.dataset.project);
+
+let toastTimer;
+function toast(text) {
+  const box = document.getElementById("toast");
+  if (!box) return;
+  box.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (box.textContent = ""), 3000 + 40 * text.length);
+}
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const plain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  toast(plain ? xhr.responseText : `The server answered ${xhr.status}.`);
+});
+document.addEventListener("htmx:sendError", () => toast("The server does not answer."));
+// A page in a background tab does not poll.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (document.hidden && event.target.getAttribute("hx-trigger")?.startsWith("every")) event.preventDefault();
+});
+
+async function copy(button) {
+  const source = button.parentElement.querySelector("pre, code");
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(source.textContent);
+  } else {
+    // Browsers offer the clipboard only over HTTPS and on localhost.
+    getSelection().selectAllChildren(source);
+    document.execCommand("copy");
+  }
+  toast("Copied");
+}
+
+function switchTheme() {
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+  remember("theme", root.dataset.theme);
+}
+
+const clicks = {
+  "[data-copy]": copy,
+  "[data-switch-theme]": switchTheme,
+  "[data-opens]": (button) => document.getElementById(button.dataset.opens).showModal(),
+  "[data-closes]": (button) => button.closest("dialog").close(),
+  "[data-select-all]": (box) => all(`input[name="${box.dataset.selectAll}"]`).forEach((one) => (one.checked = box.checked)),
+};
+document.addEventListener("click", ({ target }) => {
+  for (const menu of all("details.menu[open]")) if (!menu.contains(target)) menu.open = false;
+  for (const [selector, act] of Object.entries(clicks)) {
+    const element = target.closest(selector);
+    if (element) return act(element);
+  }
+  if (!target.closest("a, button, input, label, select, summary") && getSelection().isCollapsed) {
+    target.closest("[data-row]")?.querySelector("a")?.click();
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-submits]")) target.form.requestSubmit();
+});
+// Keeps the unused filters out of the address.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (target.getAttribute("method") !== "get") return;
+  for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+});
+
+function moveFocus(step) {
+  const rows = all("[data-row]").filter((row) => row.checkVisibility() && (row.matches("a") || row.querySelector("a")));
+  let at = rows.indexOf(document.activeElement.closest("[data-row]"));
+  if (at < 0) at = rows.findIndex((row) => row.hasAttribute("aria-current"));
+  const row = rows[at < 0 ? 0 : at + step];
+  if (!row) return;
+  (row.querySelector("a") ?? row).focus();
+  if (row.dataset.row === "open") row.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
+}
+
+let prefix = "";
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") for (const menu of all("details.menu[open]")) menu.open = false;
+  const typing = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || event.key.length > 1) return;
+  const keys = prefix + event.key;
+  prefix = keys === "g" ? "g " : "";
+  if (keys === "j" || keys === "k") return moveFocus(keys === "j" ? 1 : -1);
+  const control = all("[data-key]").find((element) => element.dataset.key === keys);
+  if (!control) return;
+  event.preventDefault();
+  if (control.matches("input")) control.select();
+  else control.click();
+});
