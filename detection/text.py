@@ -1,0 +1,142 @@
+"""Turns text into comparable words, in any script. Each text of a trace goes through here once."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cached_property
+
+from detection.lexicon import CJK_PARTICLES, NUMBER_WORDS, STOP_WORDS
+
+# Scripts written without spaces, or whose particles cling to the word. They are read as overlapping pairs.
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+MOST_STEMS = 200_000
+_POINT = "\x01"  # Stands for a decimal point while punctuation is removed.
+_FOLD = bytes(46 if c == 1 else c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
+_NOT_DIGITS = bytes(c for c in range(256) if not 48 <= c <= 57)
+_RUN = re.compile(f"[{UNSPACED}]+")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+_ACCENT = re.compile("[\u0300-\u036f\u064b-\u0652]")
+_NOT_A_WORD = re.compile(r"[^\w\x00-\x7f\u0900-\u0963\u0966-\u0dff\u0e00-\u0e7f]")  # Vowel signs are not \w.
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_NUMBER = re.compile(r"[0-9](?<![A-Za-z0-9].)[0-9]*+(?:[.,][0-9]++)*+(?=[A-Za-z]{0,3}+(?![A-Za-z0-9]))")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+(?:\.[0-9]+)?|(?:\.[0-9]{3})+(?:,[0-9]+|\.[0-9]{3}))")
+_ENDING = re.compile(
+    r"(?<=\w{3})(?:ations?|ions?|ings?|ies|ied|ated|ates?|ers?|ed|es|en|ly|al|[aeiouy]s?|(?<!s)s"
+    r"|[аяо]ми?|[ыи][хеим]|ого|ему|[ое][ви]|ая|[аеиоуыьюя])$"
+)
+_SENTENCE = re.compile(r"[^\s](?:[^.!?。！？।\n]++|[.!?](?!\s)|(?<=\b[A-Z])\.|\.(?= [a-z]))*+[.!?。！？।]*")
+_CAPITALISED = re.compile(r"(?<![\w'’])[A-ZÀ-ÞΑ-ΩЁА-Я][\w]+")
+_SENTENCE_OPENERS = frozenset(".!?:\n-*#>•¿¡")
+
+
+def tokenise(raw: str) -> list[str]:
+    """Lower-case words without accents. Numbers are in one form, so `1,200.50` and `1200.5` are the same word."""
+    if "\\" in raw:
+        raw = _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", raw)
+    if not raw.isascii():
+        raw = _simplify(raw)
+    data = raw.encode(errors="ignore")
+    if data.translate(None, _NOT_DIGITS):
+        data = _NUMBER.sub(_plain_number, raw).encode(errors="ignore")
+    return data.translate(_FOLD).decode().split()
+
+
+def _simplify(raw: str) -> str:
+    raw = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", raw.casefold())))
+    raw = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), _NOT_A_WORD.sub(" ", raw))
+    return _RUN.sub(_pairs, raw)
+
+
+def _pairs(match: re.Match[str]) -> str:
+    run = match[0]
+    return f" {' '.join(map(str.__add__, run, run[1:])) or run} "
+
+
+def _plain_number(match: re.Match[str]) -> str:
+    written = match[0]
+    if written.isdigit():
+        return (written.lstrip("0") or "0") + " "
+    if _GROUPED.fullmatch(written):
+        separator = next(character for character in written if not character.isdigit())
+        written = written.replace(separator, "")
+    whole, *rest = re.split("[.,]", written)
+    if len(rest) > 1:  # A date, a version or a list.
+        return " ".join(part.lstrip("0") or "0" for part in (whole, *rest)) + " "
+    fraction = rest[0].rstrip("0") if rest else ""
+    return (whole.lstrip("0") or "0") + (_POINT + fraction if fraction else "") + " "
+
+
+class _Stems(dict[str, str]):
+    """A word without its ending, or "" for a word that says nothing of the subject."""
+
+    def __missing__(self, word: str) -> str:
+        if len(self) > MOST_STEMS:
+            self.clear()
+        if word in NUMBER_WORDS:
+            found = NUMBER_WORDS[word]
+        elif word in STOP_WORDS or not CJK_PARTICLES.isdisjoint(word) or (len(word) == 1 and "a" <= word < "\u0e00"):
+            found = ""
+        else:
+            found = _ENDING.sub("", word) if word.isalpha() and len(word) < 40 else word
+        if len(word) < 40:
+            self[word] = found
+        return found
+
+
+stem = _Stems().__getitem__
+
+
+def is_number(word: str) -> bool:
+    return word[0] <= "9" and word.replace(".", "", 1).isdecimal()
+
+
+class Text:
+    """One string and what is derived from it, each part when first asked for."""
+
+    def __init__(self, raw: str) -> None:
+        self.raw = raw
+        self.words = tokenise(raw)
+
+    @cached_property
+    def terms(self) -> set[str]:
+        """The stems of the words that carry meaning, and the numbers."""
+        found = set(map(stem, self.words))
+        found.discard("")
+        return found
+
+    @cached_property
+    def numbers(self) -> set[str]:
+        """The words that start with a digit or mix letters and digits: amounts, dates, identifiers."""
+        if not self.raw.encode(errors="ignore").translate(None, _NOT_DIGITS) and self.raw.isascii():
+            return set()
+        return {word for word in self.words if not word.isalpha() and (word.isascii() or word[0] <= "9")}
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The terms written with a capital other than at the start of a sentence."""
+        raw, found = self.raw, []
+        for match in _CAPITALISED.finditer(raw):
+            before = raw[max(match.start() - 3, 0) : match.start()].rstrip(" \"'(")
+            opens = not before or before[-1] in _SENTENCE_OPENERS
+            if not opens or raw[match.end() : match.end() + 2].strip().isupper() or match[0] == raw.strip(" ."):
+                found.append(match[0])
+        return set(map(stem, tokenise(" ".join(found)))) - {""}
+
+    @cached_property
+    def spaced(self) -> str:
+        """The words between spaces, so that `a.spaced in b.spaced` finds a phrase."""
+        return f" {' '.join(self.words)} "
+
+    @cached_property
+    def sentences(self) -> list["Text"]:
+        found = _SENTENCE.findall(self.raw)
+        return [self] if len(found) == 1 and len(found[0]) == len(self.raw) else [Text(raw) for raw in found]
+
+
+def sentence_ranges(raw: str) -> Iterator[tuple[int, int]]:
+    return (match.span() for match in _SENTENCE.finditer(raw))
+
+
+def share(part: set[str], whole: set[str]) -> float:
+    """How much of `part` is in `whole`: 1 if `part` is empty."""
+    return len(part & whole) / len(part) if part else 1.0
