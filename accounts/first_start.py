@@ -1,12 +1,11 @@
 """Makes the first project, admin and key on an empty database."""
 
-import secrets
-
 from django.contrib.auth.models import User
 from django.db import transaction
 from msgspec import Struct
 
 from accounts.keys import create_key
+from accounts.members import new_password
 from accounts.models import Member, Project, Role, Scope
 
 
@@ -20,7 +19,7 @@ class FirstSecrets(Struct):
 def set_up(*, password: str = "", api_key: str = "") -> FirstSecrets | None:
     if User.objects.exists():
         return None
-    password = password or secrets.token_urlsafe(12)
+    password = password or new_password()
     admin = User.objects.create_superuser("admin", password=password)
     project, _ = Project.objects.get_or_create(slug="default", defaults={"name": "default"})
     Member.objects.create(project=project, user=admin, role=Role.ADMIN)

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 
 from django.db import transaction
+from django.utils import timezone
 
 from accounts import audit
 from accounts.models import ApiKey, Project, Scope
@@ -16,6 +17,12 @@ def create_key(project: Project, *, name: str, scope: Scope, actor: str, secret:
         key = ApiKey.objects.create(project=project, name=name, scope=scope, digest=_digest(secret), hint=hint)
         audit.record(project, actor=actor, action="key.create", target=name, scope=scope)
     return key, secret
+
+
+@transaction.atomic
+def revoke_key(key: ApiKey, *, actor: str) -> None:
+    if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        audit.record(key.project, actor=actor, action="key.revoke", target=key.name)
 
 
 def find_key(secret: str) -> ApiKey | None:

@@ -1,11 +1,19 @@
+import secrets
+
 from django.conf import settings
 from django.db import models
+
+
+def new_payload_folder() -> str:
+    return secrets.token_hex(8)
 
 
 class Project(models.Model):
     slug = models.SlugField(unique=True)
     name = models.CharField(max_length=100)
     created_at = models.DateTimeField(auto_now_add=True)
+    # Random, so that a new database on old storage never takes the old one's payloads for its own orphans.
+    payload_folder = models.CharField(max_length=16, default=new_payload_folder, editable=False)
     # Masked on top of secrets: names from the SDK's table of personal data, and rule name to pattern.
     personal_data = models.JSONField(default=list, blank=True)
     masking_rules = models.JSONField(default=dict, blank=True)

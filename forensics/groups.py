@@ -124,7 +124,8 @@ def _add_examples(groups: dict[int, RankedGroup], each: int = 3) -> None:
     if not groups:
         return
     # One short index walk for each group, in one query; a window function would read every diagnosis.
-    latest = 'SELECT * FROM (SELECT id FROM forensics_diagnosis WHERE group_id = %s AND "current" ORDER BY id DESC LIMIT %s) g'
+    newest = 'SELECT id FROM forensics_diagnosis WHERE group_id = %s AND "current" ORDER BY id DESC LIMIT %s'
+    latest = f"SELECT id FROM ({newest}) g"
     found = Diagnosis.objects.raw(
         "SELECT d.id, d.group_id, d.verdict, t.trace_id AS sent_id, t.question FROM forensics_diagnosis d "
         f"JOIN ingest_trace t ON t.id = d.trace_id WHERE d.id IN ({' UNION ALL '.join([latest] * len(groups))}) "

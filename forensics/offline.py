@@ -6,7 +6,6 @@ from functools import cached_property, partial
 
 from detection.baselines import Baseline, learn
 from detection.detect import Detection, detect
-
 from detection.results import CheckSetting
 from forensics.diagnose import diagnose
 from forensics.results import Diagnosis
@@ -25,11 +24,11 @@ def by_rules(detection: Detection, similar: Similar) -> Diagnosis:
 def diagnose_all(
     records: Sequence[Record], *, settings: Mapping[str, CheckSetting] | None = None, diagnoser: Diagnoser = by_rules
 ) -> Iterator[Diagnosis]:
-    """One diagnosis for each record, in order. The healthy, unflagged ones are the baselines of all."""
+    """One diagnosis for each record, in order. The sound steps of the unflagged ones are the baselines of all."""
     baselines: defaultdict[str | None, dict[str, Baseline]] = defaultdict(dict)
     for record in records if len(records) > 1 else ():
-        if not record.flags and (detection := detect(record, settings=settings or {})).health == "healthy":
-            learn(baselines[record.trace.app], detection)
+        if not record.flags:
+            learn(baselines[record.trace.app], detect(record, settings=settings or {}))
     index = _Index(records)
     for record in records:
         detection = detect(record, settings=settings or {}, baselines=baselines[record.trace.app])

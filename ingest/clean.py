@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
-from tracelens_client.redact import Redactor
 
 from accounts.models import Project
 from ingest import payloads
 from ingest.masking import mask_span
 from ingest.packing import compress, pack
+from tracelens_client.redact import Redactor
 from tracelens_client.wire import Span
 
 LARGE_FIELDS = ("input", "output", "attributes", "error")

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from tracelens_client.redact import Redactor
 
+from tracelens_client.redact import Redactor
 from tracelens_client.wire import Error, Flag, Span, Trace
 
 SPAN_TEXT = ("name", "type", "component_key", "input", "output", "model", "attributes")

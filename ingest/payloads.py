@@ -3,36 +3,43 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from ingest.packing import unpack
-
 INLINE_BYTES = 8 * 1024
+HOUR_FORMAT = "%Y%m%d%H"
 
 
 class StorageUnavailable(Exception):
     """The payload store did not do what was asked. Trying again later may work."""
 
 
-def save(project_id: int, packed: bytes) -> str:
-    """Durable on return. The folder tells a file's hour, so the orphan sweep can leave young files alone."""
-    name = f"{project_id}/{timezone.now():%Y%m%d%H}/{secrets.token_hex(16)}.json.zst"
+def save(folder: str, packed: bytes) -> str:
+    """Durable on return. The name tells a file's hour, so the orphan sweep can leave young files alone."""
+    name = f"{folder}/{timezone.now():{HOUR_FORMAT}}/{secrets.token_hex(16)}.json.zst"
     with _reaching_storage():
         return default_storage.save(name, ContentFile(packed))
 
 
-def load(name: str) -> dict[str, Any] | None:
-    """The fields in a file, or None if somebody has removed it."""
+def read(name: str) -> bytes | None:
+    """None if the file has been removed."""
     try:
         with _reaching_storage(), default_storage.open(name) as file:
-            packed = file.read()
+            return bytes(file.read())
     except FileNotFoundError:
         return None
-    return unpack(packed, dict[str, Any])
+
+
+def listing(folder: str) -> list[str]:
+    """The full names of what a folder holds."""
+    try:
+        with _reaching_storage():
+            folders, files = default_storage.listdir(folder)
+    except FileNotFoundError:
+        return []
+    return sorted(f"{folder}/{name}" for name in (*folders, *files))
 
 
 def delete(names: Iterable[str]) -> None:

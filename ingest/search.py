@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from django.db import connection
 
 from ingest import words
-from ingest.selectors import Stored
+from ingest.database import writing
+from ingest.models import Trace
+from ingest.selectors import Stored, read_stored
 
 MOST_QUERY_WORDS = 32
 
@@ -18,10 +20,11 @@ class Entry(NamedTuple):
 
 
 def indexed_words(stored: Stored) -> str | None:
-    through = stored.trace.indexed_through
-    if not through or connection.vendor != "sqlite":
-        return None
-    return words.of_spans(message.read() for message in stored.messages if message.pk <= through)
+    return _words_so_far(stored) if stored.trace.indexed_through and connection.vendor == "sqlite" else None
+
+
+def _words_so_far(stored: Stored) -> str:
+    return words.of_spans(m.read() for m in stored.messages if m.pk <= stored.trace.indexed_through)
 
 
 def write(entries: Sequence[Entry]) -> None:
@@ -36,6 +39,20 @@ def write(entries: Sequence[Entry]) -> None:
         else:
             cursor.execute("DELETE FROM ingest_search WHERE rowid = ANY(%s)", [[entry.trace_pk for entry in entries]])
             cursor.executemany("INSERT INTO ingest_search (rowid, words) VALUES (%s, string_to_array(%s, ' '))", new)
+
+
+def rebuild() -> None:
+    """Index again all that had been indexed. For a restore or a migration, while no server runs."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("INSERT INTO ingest_search (ingest_search) VALUES ('delete-all')")
+        else:
+            cursor.execute("DELETE FROM ingest_search")
+    indexed, after = Trace.objects.filter(indexed_through__gt=0).order_by("pk"), 0
+    while traces := list(indexed.filter(pk__gt=after)[:500]):
+        with writing():
+            write([Entry(stored.trace.pk, None, _words_so_far(stored)) for stored in read_stored(traces)])
+        after = traces[-1].pk
 
 
 def matching(query: str) -> tuple[str, list[Any]] | None:

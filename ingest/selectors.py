@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db.models import Count, QuerySet, Sum
@@ -29,9 +29,10 @@ class StoredMessage(NamedTuple):
         span = unpack(self.body, wire.Span)
         if not (large and self.payload):
             return span
-        fields = payloads.load(self.payload)
-        if fields is None:
-            fields = {"attributes": (span.attributes or {}) | {CONTENT_DROPPED: True}}
+        packed = payloads.read(self.payload)
+        if packed is None:
+            return msgspec.structs.replace(span, attributes=(span.attributes or {}) | {CONTENT_DROPPED: True})
+        fields = unpack(packed, dict[str, Any])
         if "error" in fields:
             fields["error"] = wire.Error(**fields["error"])
         return msgspec.structs.replace(span, **fields)

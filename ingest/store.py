@@ -66,7 +66,7 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
 def _save_payloads(project: Project, arrival: Arrival) -> list[str]:
     for key, message in arrival.messages.items():
         if message.large:
-            arrival.payloads[key] = payloads.save(project.pk, message.large)
+            arrival.payloads[key] = payloads.save(project.payload_folder, message.large)
     return list(arrival.payloads.values())
 
 

@@ -48,12 +48,12 @@ def top_spans(record: Record) -> list[Span]:
 def question_of(record: Record) -> str:
     asked = (record.trace.metadata or {}).get("question")
     inputs = (asked, *(span.input for span in top_spans(record)), *(span.input for span in record.spans))
-    return next((main_text(value) for value in inputs if value is not None), "")
+    return next((main_text(value, "input") for value in inputs if value is not None), "")
 
 
 def answer_of(record: Record) -> str:
     spans = reversed([*record.spans, *top_spans(record)])
-    return next((main_text(span.output) for span in spans if span.output is not None), "")
+    return next((main_text(span.output, "output") for span in spans if span.output is not None), "")
 
 
 def _preview(text: str) -> str:

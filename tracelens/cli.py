@@ -2,10 +2,20 @@
 
 import click
 
-from tracelens.commands import diagnose, serve
+from tracelens.commands import access, backups, diagnose, serve
+
+COMMANDS = [
+    serve.serve,
+    diagnose.diagnose,
+    backups.backup,
+    backups.restore,
+    access.create_project,
+    access.create_key,
+    access.reset_password,
+]
 
 
-@click.group(commands=[serve.serve, diagnose.diagnose])
+@click.group(commands=COMMANDS)
 @click.version_option(package_name="tracelens-server")
 def main() -> None:
     """Names the step that made an LLM app answer badly."""

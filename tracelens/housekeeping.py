@@ -7,11 +7,13 @@ from django.utils import timezone
 from django_q.models import OrmQ, Task
 
 from accounts.models import Project
-from forensics import jobs, rollups
+from forensics import jobs, retention, rollups
 from forensics.models import Job
+from ingest import reclaim
 from ingest.store import release_parked
 
 EVERY = timedelta(minutes=1)
+WORK_SECONDS = 25
 ENDED_JOBS_KEPT = timedelta(days=7)
 
 
@@ -29,8 +31,13 @@ def schedule() -> None:
 @jobs.handler("housekeeping", attempts=1)
 def tidy(job: Job) -> None:
     release_parked(job.project)
+    deleted = retention.enforce(job.project, seconds=WORK_SECONDS)
+    # Merging the index rewrites all of it, so steady retention pays for that once an hour.
+    reclaim.shrink(WORK_SECONDS, index=bool(deleted) and timezone.now().minute == 0)
     rollups.prune(job.project)
     job.project.jobs.filter(due_at=None, created_at__lt=timezone.now() - ENDED_JOBS_KEPT).delete()
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
-            cursor.executescript("PRAGMA analysis_limit=1000; PRAGMA optimize")
+            cursor.execute("PRAGMA analysis_limit=1000")
+            cursor.execute("PRAGMA optimize")
+    reclaim.sweep_orphans(job.project, turn=int(timezone.now().timestamp() / EVERY.total_seconds()))

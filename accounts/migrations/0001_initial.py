@@ -4,6 +4,8 @@ import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
+import accounts.models
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -20,6 +22,10 @@ class Migration(migrations.Migration):
                 ("slug", models.SlugField(unique=True)),
                 ("name", models.CharField(max_length=100)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "payload_folder",
+                    models.CharField(default=accounts.models.new_payload_folder, editable=False, max_length=16),
+                ),
                 ("personal_data", models.JSONField(blank=True, default=list)),
                 ("masking_rules", models.JSONField(blank=True, default=dict)),
                 ("check_settings", models.JSONField(blank=True, default=dict)),

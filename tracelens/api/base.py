@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
 import msgspec
-from django.core.exceptions import ObjectDoesNotExist
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.text import camel_case_to_spaces
@@ -81,6 +81,8 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 413, str(error)
         case BadInput():
             return 400, str(error)
+        case ValidationError():
+            return 400, " ".join(error.messages)
         case ObjectDoesNotExist():
             return 404, f"this project has no such {camel_case_to_spaces(type(error).__qualname__.partition('.')[0])}"
         case APIException():

@@ -1,11 +1,12 @@
 """The endpoints that take traces in: ours, OpenTelemetry's and LangSmith's."""
 
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import include, path
 from google.rpc.status_pb2 import Status
 from msgspec import Struct
@@ -15,7 +16,7 @@ from rest_framework.exceptions import UnsupportedMediaType
 from ingest.adapters import langsmith, native, otlp
 from ingest.delivery import BadInput, Delivery, Rejection
 from ingest.store import ingest
-from tracelens.api import bodies
+from tracelens.api import bodies, metrics
 from tracelens.api.base import Busy, Endpoint, json_reply, operation
 from tracelens_client.wire import Batch
 
@@ -35,11 +36,20 @@ class Receipt(Struct):
 class Intake(Endpoint):
     ingest_methods = ("POST", "PATCH")
 
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        began, self.sender = time.monotonic(), ""
+        response = super().dispatch(request, *args, **kwargs)
+        if self.sender:
+            metrics.requests.labels(self.sender, response.status_code).inc()
+            metrics.seconds.labels(self.sender).observe(time.monotonic() - began)
+        return response
+
     @property
     def media_type(self) -> str:
         return self.request.content_type.partition(";")[0].strip().lower()
 
     def take(self, read: Callable[[bytes], Delivery]) -> Delivery:
+        self.sender = self.project.slug
         if not _admitted.acquire(blocking=False):
             raise Busy
         try:

@@ -1,5 +1,11 @@
 """The documented API: the OpenAPI schema is made from these routes."""
 
-from tracelens.api import diagnoses, intake, traces
+from tracelens.api import administration, diagnoses, intake, metrics, traces
 
-urlpatterns = [*intake.urlpatterns, *traces.urlpatterns, *diagnoses.urlpatterns]
+urlpatterns = [
+    *intake.urlpatterns,
+    *traces.urlpatterns,
+    *diagnoses.urlpatterns,
+    *administration.urlpatterns,
+    *metrics.urlpatterns,
+]

@@ -1,6 +1,8 @@
 """What the commands that open the database share."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,20 +27,31 @@ def open_database(data: Path | None, *, create: bool = False) -> None:
     folder = data or data_folder()
     if not (create or os.environ.get("DATABASE_URL") or (folder / DATABASE_FILE).exists()):
         raise click.ClickException(f"{folder} holds no TraceLens data; name the server's folder with --data")
-    try:
+    with plain_errors():
         start_django(folder)
-    except OSError as error:
-        raise click.ClickException(f"cannot use the data folder: {error}") from error
+        from tracelens.server import schema
 
-    from django.db import OperationalError
-
-    from tracelens.server import schema
-
-    try:
         with schema.alone():
             schema.migrate()
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """What a user can put right ends the command with a sentence, not a traceback."""
+    from django.core.exceptions import ValidationError
+    from django.db import OperationalError
+
+    from ingest.delivery import BadInput
+    from ingest.payloads import StorageUnavailable
+
+    try:
+        yield
+    except (BadInput, OSError, StorageUnavailable) as error:
+        raise click.ClickException(str(error)) from error
+    except ValidationError as error:
+        raise click.ClickException(" ".join(error.messages)) from error
     except OperationalError as error:
-        raise click.ClickException(f"cannot open the database: {error}") from error
+        raise click.ClickException(f"the database failed: {error}") from error
 
 
 def find_project(slug: str) -> "Project":

@@ -1,7 +1,9 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +28,9 @@ def serve(data: Path | None, host: str, port: int, demo: bool, only: str | None)
     if demo and only == "worker":
         raise click.UsageError("--demo needs the web server")
     listener = None if only == "worker" else _listen(host, port)
+    # The web processes count in mapped files. In memory where possible: writing to one on a full disk is fatal.
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    counters = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="tracelens-", dir=in_memory)
     open_database(data, create=True)
 
     from detection.plugins import load_validators
@@ -46,7 +51,9 @@ def serve(data: Path | None, host: str, port: int, demo: bool, only: str | None)
         address = f"http://{reachable}:{listener.getsockname()[1]}"
     _greet(settings.PUBLIC_URL or address)
     demo_key = _demo_key() if demo else None
-    sys.exit(supervisor.supervise(children, started=lambda: _run_demo(address, demo_key) if demo_key else None))
+    status = supervisor.supervise(children, started=lambda: _run_demo(address, demo_key) if demo_key else None)
+    shutil.rmtree(counters)
+    sys.exit(status)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -34,6 +34,10 @@ SIDEBAR = [
 ]
 SETTINGS_TABS = [
     Item("Set-up", "setup"),
+    Item("Members", "members", role=Role.ADMIN),
+    Item("Keys", "keys", role=Role.ADMIN),
+    Item("Data", "data", role=Role.ADMIN),
+    Item("Audit log", "audit", role=Role.ADMIN),
 ]
 
 

@@ -2,7 +2,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
-from tracelens.console import entry
+from tracelens.console import account, administration, entry
 
 project_pages = [
     path("", entry.project_home),
@@ -13,6 +13,7 @@ project_pages = [
     path("dashboard", entry.project_home, name="dashboard"),
     path("settings", entry.settings_home, name="settings"),
     path("settings/setup", entry.project_home, name="setup"),
+    path("settings/", include(administration.urlpatterns)),
 ]
 
 urlpatterns = [
@@ -20,5 +21,6 @@ urlpatterns = [
     path("login", LoginView.as_view(template_name="console/login.html"), name="login"),
     path("logout", LogoutView.as_view(), name="logout"),
     path("traces/<sent_id:trace_id>", entry.find_trace),
+    *account.urlpatterns,
     path("p/<slug:slug>/", include(project_pages)),
 ]

@@ -10,11 +10,15 @@ from django.db.migrations.executor import MigrationExecutor
 MIGRATION_LOCK = 0x7472616365
 
 
-def migrate() -> None:
+def prepare() -> None:
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
-            # The first two count only before the first table. They fit rows of about 1 KB, and let deletion return disk.
+            # The first two count only before the first table. They fit 1 KB rows, and let deletion return disk.
             cursor.executescript("PRAGMA page_size=8192; PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL")
+
+
+def migrate() -> None:
+    prepare()
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, skip_checks=True)

@@ -1,0 +1,44 @@
+import json
+import subprocess
+import sys
+
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+from tests.stories import rag
+from tracelens.cli import main
+
+
+@pytest.mark.parametrize("as_json", [True, False])
+def test_diagnose_needs_no_server_and_writes_no_file(tmp_path, as_json):
+    lines = [
+        rag("good"),
+        rag("bad", found=False) | {"flags": [{"trace_id": "bad", "reason": "\x1b[2J", "expected": "30"}]},
+    ]
+    (tmp_path / "runs.jsonl").write_bytes(b"\n".join(map(msgspec.json.encode, lines)))
+    command = [sys.executable, "-m", "tracelens", "diagnose", "runs.jsonl", *["--json"] * as_json]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    if as_json:
+        good, bad = map(json.loads, printed.splitlines())
+        assert (good["health"], good["root_cause"], bad["root_cause"]["span_id"]) == ("healthy", None, "search")
+    else:
+        assert "FAILED bad" in printed and "2 traces: 1 failed, 1 healthy" in printed
+    assert [path.name for path in tmp_path.iterdir()] == ["runs.jsonl"]
+
+
+def test_a_broken_file_is_named_and_the_others_are_still_diagnosed(tmp_path):
+    (tmp_path / "good.json").write_bytes(msgspec.json.encode(rag("good")))
+    (tmp_path / "broken.json").write_text('{"spans": [')
+    result = CliRunner().invoke(
+        main, ["diagnose", "--json", str(tmp_path / "broken.json"), str(tmp_path / "good.json")]
+    )
+    assert (result.exit_code, json.loads(result.stdout)["trace_id"]) == (1, "good")
+    assert "broken.json" in result.stderr
+
+
+def test_evidence_never_quotes_a_secret(tmp_path):
+    secret = "sk-proj-" + "Ab3dEf6hIj9kLm2nOp5q" * 2
+    span = {"trace_id": "t", "span_id": "s", "type": "tool", "error": {"message": f"bad key {secret}"}}
+    result = CliRunner().invoke(main, ["diagnose", "--json", "-"], input=json.dumps({"spans": [span]}))
+    assert "bad key [REDACTED" in result.stdout and secret not in result.stdout

@@ -1,0 +1,99 @@
+import random
+from datetime import timedelta
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.utils import timezone
+
+from accounts.models import Project
+from forensics import jobs, retention
+from ingest import payloads, reclaim
+from ingest.models import Span, Trace
+from tests.stories import rag
+from tracelens import housekeeping
+
+
+def kept():
+    return set(Trace.objects.values_list("trace_id", flat=True))
+
+
+def confirm(api, trace_id):
+    diagnosis_id = api.get(f"/v1/traces/{trace_id}").json()["diagnosis_id"]
+    assert api.post(f"/v1/diagnoses/{diagnosis_id}/feedback", {"verdict": "confirm"}).status_code == 201
+
+
+def bulky(trace_id, size=400_000):
+    return {"trace_id": trace_id, "span_id": "s", "attributes": {"blob": random.Random(trace_id).randbytes(size).hex()}}
+
+
+def test_retention_by_age_is_off_until_set_and_spares_flagged_traces_and_cases(project, api, send, work):
+    for name in ("old", "flagged", "reviewed"):
+        send(**rag(name, found=False))
+    api.post("/v1/traces/flagged/flags", {"reason": "wrong"})
+    confirm(api, "reviewed")
+    Trace.objects.update(received_at=timezone.now() - timedelta(days=31))
+    send(**rag("sent-late", at=timezone.now() - timedelta(days=400)))
+    housekeeping.schedule()
+    work()
+    assert len(kept()) == 4
+    api.put("/v1/retention", {"days": 30})
+    jobs.enqueue(project, "housekeeping", slow=True)
+    work()
+    assert kept() - {"reviewed"} == {"flagged", "sent-late"}
+    run_id = api.post("/v1/eval-runs", {"dataset": "regressions", "pipeline_version": "v"}).json()["eval_run_id"]
+    work()
+    assert api.get(f"/v1/eval-runs/{run_id}").json()["passed"] == 1
+
+
+def test_retention_by_size_takes_the_oldest_until_it_fits(project, send):
+    for name in "abcd":
+        send(spans=[bulky(name)])
+    project.retention_megabytes = 1
+    assert (retention.enforce(project, seconds=60), kept()) == (2, {"c", "d"})
+    assert len(payloads.listing(payloads.listing(project.payload_folder)[0])) == 2
+
+
+def test_erasing_a_user_takes_their_traces_and_cases_and_no_others(project, api, send, work):
+    for name, user in (("a", "leaver"), ("b", "leaver"), ("c", "stayer")):
+        send(**rag(name, found=False, user_id=user), flags=[{"trace_id": name}])
+        confirm(api, name)
+    api.delete("/v1/traces/b")
+    job_id = api.post("/v1/erasures/user", {"user_id": "leaver"}).json()["job_id"]
+    work()
+    assert (api.get(f"/v1/jobs/{job_id}").json()["status"], kept()) == ("done", {"c"})
+    assert list(project.frozen_traces.values_list("trace_id", flat=True)) == ["c"]
+    assert "leaver" not in api.get("/v1/audit").text
+
+
+def test_erasing_a_project_needs_its_slug_and_leaves_nothing(project, api, send, work):
+    send(**rag("t", found=False))
+    send(spans=[bulky("big", 9000)])
+    send(Project.objects.create(slug="other"), **rag("theirs"))
+    confirm(api, "t")
+    assert api.post("/v1/erasures/project", {"slug": "other"}).status_code == 400
+    assert api.post("/v1/erasures/project", {"slug": "shop"}).status_code == 202
+    assert api.get("/v1/stats").status_code == 401
+    work()
+    assert (kept(), Project.objects.get().slug, payloads.listing(project.payload_folder)) == ({"theirs"}, "other", [])
+
+
+def test_the_sweep_removes_old_orphans_only(project, send):
+    send(spans=[bulky("t", 9000)])
+    orphan, named = (default_storage.save(f"{project.payload_folder}/2026010100/{n}", ContentFile(b"x")) for n in "ab")
+    young = Span.objects.get().payload
+    Span.objects.update(payload=named)
+    reclaim.sweep_orphans(project, turn=7)
+    assert [default_storage.exists(name) for name in (orphan, named, young)] == [False, True, True]
+
+
+def test_deleting_returns_disk(running_server, tmp_path):
+    with running_server(env={"DATABASE_URL": ""}) as server:
+        spans = [bulky(f"t{n}", 3500) | {"trace_id": "t", "span_id": f"s{n}"} for n in range(2000)]
+        server.http.post("/v1/ingest/batch", json={"spans": spans}).raise_for_status()
+        server.stop()
+        server.start()
+        database = server.data / "tracelens.sqlite3"
+        assert database.stat().st_size > 7_000_000
+        server.http.delete("/v1/traces/t").raise_for_status()
+        server.stop()
+        assert database.stat().st_size < 2_000_000

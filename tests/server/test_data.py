@@ -1,0 +1,117 @@
+"""Backup, restore, and opening what an earlier release stored."""
+
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from tests.live import Server, scratch_database
+from tests.stories import rag
+
+
+def fill(server):
+    big = {"trace_id": "bad", "span_id": "big", "parent_span_id": "root", "output": ["退款政策 " * 2000, 2**64 + 1]}
+    for batch in (
+        rag("good", user_id="u1", tags=["eu"]),
+        rag("bad", found=False),
+        {"spans": [big], "complete": ["good", "bad"]},
+    ):
+        assert server.http.post("/v1/ingest/batch", content=msgspec.json.encode(batch)).status_code == 202
+    server.http.post("/v1/traces/bad/flags", json={"reason": "wrong", "expected": "30 days"})
+    diagnosis = server.diagnose("bad")
+    assert server.http.post(f"/v1/diagnoses/{diagnosis['id']}/feedback", json={"verdict": "confirm"}).status_code == 201
+    server.drain()
+    return diagnosis["id"]
+
+
+def contents(server, diagnosis_id):
+    paths = (
+        "traces/good",
+        "traces/bad",
+        "traces?q=退款",
+        "traces?tag=eu",
+        f"diagnoses/{diagnosis_id}",
+        "audit",
+        "datasets",
+    )
+    return [server.http.get(f"/v1/{path}").raise_for_status().json() for path in paths]
+
+
+@pytest.fixture(scope="module")
+def backup(running_server, tmp_path_factory):
+    """A backup that was taken while spans were arriving, and what the server answered then."""
+    file = tmp_path_factory.mktemp("backup") / "backup.zip"
+    with running_server() as server, ThreadPoolExecutor(1) as pool:
+        diagnosis_id = fill(server)
+        saving = pool.submit(server.run, "backup", file)
+        for n in range(500):
+            spans = [{"trace_id": f"noise{n}", "span_id": name, "output": "noise " * 2000} for name in "ab"]
+            assert server.http.post("/v1/ingest/batch", json={"spans": spans}).status_code == 202
+            if saving.done():
+                break
+        assert saving.result().returncode == 0, saving.result().stderr
+        return file, diagnosis_id, contents(server, diagnosis_id)
+
+
+def check_restores(backup, server):
+    file, diagnosis_id, expected = backup
+    restored = server.run("restore", file)
+    assert "Restored and checked" in restored.stdout, restored.stderr
+    assert "already holds a project" in server.run("restore", file).stderr
+    try:
+        server.start()
+        assert contents(server, diagnosis_id) == expected
+        stats = server.http.get("/v1/stats").json()
+        assert stats["spans"] == 7 + 2 * (stats["traces"] - 2)
+        assert server.http.post("/v1/ingest/batch", content=msgspec.json.encode(rag("new"))).status_code == 202
+        assert server.diagnose("new")["health"] == "healthy"
+    finally:
+        server.kill()
+
+
+def test_a_backup_restores_to_sqlite(backup, tmp_path):
+    check_restores(backup, Server(tmp_path / "data"))
+
+
+def test_a_backup_restores_to_postgresql(backup, tmp_path, postgres_url):
+    with scratch_database(postgres_url) as url:
+        check_restores(backup, Server(tmp_path / "data", env={"DATABASE_URL": url}))
+
+
+def test_a_damaged_backup_is_refused_and_a_good_one_can_follow(backup, tmp_path):
+    content, server = bytearray(backup[0].read_bytes()), Server(tmp_path / "data")
+    with zipfile.ZipFile(backup[0]) as archive:
+        content[archive.getinfo("tables/ingest_span.jsonl").header_offset + 200] ^= 0xFF
+    (tmp_path / "damaged.zip").write_bytes(content)
+    assert "is damaged" in server.run("restore", tmp_path / "damaged.zip").stderr
+    assert server.run("restore", backup[0]).returncode == 0
+
+
+@pytest.mark.parametrize("release", sorted(Path(__file__).with_name("releases").glob("*.zip")), ids=lambda p: p.stem)
+def test_a_data_folder_of_each_release_opens_whole(release, tmp_path):
+    """`python -m tests.server.keep_release` adds a release's folder. Never write one again after its release."""
+    with zipfile.ZipFile(release) as archive:
+        archive.extractall(tmp_path)
+    diagnosis_id, expected = msgspec.json.decode((tmp_path / "answers.json").read_bytes())
+    server = Server(tmp_path / "data")
+    try:
+        assert_holds(contents(server.start(), diagnosis_id), expected)
+        assert server.http.delete("/v1/traces/good").status_code == 204
+        assert [row["trace_id"] for row in server.http.get("/v1/traces?q=kettle").json()["results"]] == ["bad"]
+    finally:
+        server.kill()
+    assert Server(tmp_path / "restored").run("restore", tmp_path / "backup.zip").returncode == 0
+
+
+def assert_holds(now, then):
+    """A later release may add fields to an answer, and must keep the others."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == then
