@@ -1,0 +1,98 @@
+"""What a model's response or a retriever's result says, whichever protocol carried it."""
+
+from typing import Any
+
+from ingest import content
+from ingest.adapters.fields import label, mapping
+from ingest.adapters.tokens import read_usage
+from ingest.record import FINISH_REASON
+from tracelens_client.wire import Span
+
+# Where OpenAI, Gemini and LangChain nest the facts about a response, in the order in which they nest.
+NESTING = ("output", "outputs", "choices", "candidates", "generations", "message", "kwargs")
+ASIDES = ("generation_info", "generationInfo", "response_metadata", "llm_output", "llmOutput", "incomplete_details")
+USAGE_KEYS = ("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")
+MODEL_KEYS = ("model", "model_name", "modelVersion")
+REASON_KEYS = ("finish_reason", "stop_reason", "finishReason", "done_reason", "reason")
+SAME_REASON = {
+    **dict.fromkeys(("max_tokens", "max_output_tokens"), "length"),
+    **dict.fromkeys(("end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("tool_use", "tool_call", "tool-calls", "function_call"), "tool_calls"),
+    **dict.fromkeys(("safety", "content-filter"), "content_filter"),
+}
+_ASIDES = frozenset(ASIDES)
+_FACTS = frozenset(USAGE_KEYS + MODEL_KEYS + REASON_KEYS)
+
+
+def read_response(span: Span, attributes: dict[str, Any]) -> None:
+    """Fill in the usage, model and finish reason that only the response itself states."""
+    for place in _places(span.output):
+        if _FACTS.isdisjoint(place):
+            continue
+        for key in USAGE_KEYS:
+            span.usage = span.usage or read_usage(place.get(key))
+        for key in MODEL_KEYS:
+            span.model = span.model or label(place.get(key))
+        # A bare `reason` may be part of a structured answer; OpenAI's stands alone.
+        for key in REASON_KEYS if len(place) == 1 and place is not span.output else REASON_KEYS[:-1]:
+            if FINISH_REASON not in attributes and (reason := finish_reason(place.get(key))):
+                attributes[FINISH_REASON] = reason
+
+
+def finish_reason(sent: Any) -> str | None:
+    if isinstance(sent, list) and sent:
+        sent = sent[0]
+    return SAME_REASON.get(sent.lower(), sent.lower()) if isinstance(sent, str) and sent else None
+
+
+def _places(output: Any) -> list[dict[str, Any]]:
+    places = [place] if (place := _first_dict(output)) else []
+    for key in NESTING:
+        if key in place and (inner := _first_dict(place[key])):
+            places.append(place := inner)
+    return places + [mapping(p[key]) for p in places if not _ASIDES.isdisjoint(p) for key in ASIDES if key in p]
+
+
+def _first_dict(value: Any) -> dict[str, Any]:
+    while isinstance(value, list) and value:
+        value = value[0]
+    return mapping(value)
+
+
+def with_documents(output: Any) -> Any:
+    """A retriever's output as `{"documents": [{"id", "content", "score"}]}`, with all else that it held."""
+    holder = output if isinstance(output, dict) else {"documents": output}
+    key = next((key for key in ("documents", "output", "outputs") if key in holder), "")
+    items = holder.get(key)
+    found = content.documents(items) if isinstance(items, list) else None
+    if items is None or found is None or len(found) != len(items):
+        return output
+    documents = [_document(item, document) for item, document in zip(items, found, strict=True)]
+    if None in documents:
+        return output
+    return {"documents": documents} | {name: value for name, value in holder.items() if name != key}
+
+
+def _document(item: Any, document: content.Document) -> dict[str, Any] | None:
+    """None for a shape that cannot be rewritten without loss."""
+    match document.path[1:]:
+        case () if isinstance(item, str):
+            fields = {"content": item}
+        case ():
+            fields = dict(item)
+        case (str(key),):
+            fields = _renamed(item, key)
+        case ("kwargs", str(key)) if item.get("lc"):
+            fields = _renamed(item["kwargs"], key)
+        case _:
+            return None
+    for name, value in (("id", document.id), ("score", document.score)):
+        if value is not None and fields.get(name) is None:
+            fields[name] = value
+    return fields
+
+
+def _renamed(fields: dict[str, Any], key: str) -> dict[str, Any]:
+    if "content" in fields:
+        return dict(fields)
+    return {"content" if name == key else name: value for name, value in fields.items()}
