@@ -1,0 +1,98 @@
+"""Word lists. They are general vocabulary, and name no domain's entities or fields."""
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+NEGATORS = _set("not no never cannot without neither nor none nothing nobody nicht kein keine nunca jamais pas nao")
+
+ENGLISH = _set("""
+a about above across after again against all along also although am among an and another any are around as at be because
+been before being below between both but by ca can could d despite did do does doing done down due during each either
+else etc even ever every few for from further had has have having he her here hers herself him himself his how however i
+if in including into is it its itself just least less like ll m many may me might more most much must my myself now of
+off on once one ones only onto or other others otherwise our ours out over own per quite rather re regarding s same
+several shall she should since so some such t than that the their theirs them themselves then there therefore these they
+this those though through throughout thus to too toward towards under unless until up upon us ve very via was we well
+were what when where whereas whether which while who whom whose why will with within wo would yet you your yours
+yourself
+""")
+
+# The commonest function words of Spanish, Portuguese, French, Italian, German, Dutch and Russian.
+FOREIGN = _set("""
+al au aux avec che cette como con da dans das de dei del della dem den der des di du ein eine einem einen einer el em en
+es est esta et een fue fur het il im ist la las le les los mit na nel para pero por pour que qui se sind sont su sus sur
+uma un una und une von wurde zu zum zur в во для до и из к как на о от по с что это был была
+""")
+
+# What an answer says about the question, its sources and itself, and the verbs and adjectives that any paraphrase brings
+# along. None of them states a fact by itself.
+FRAMING = _set("""
+able according account accurate achieve acknowledge actually add addition additional additionally address affect aim
+allow alternatively amount answer apologize appear apply appreciate approach approximately area argue article ask aspect
+assist associated attempt available base basic become begin believe best better brief briefly bring call case cause
+certain certainly cite claim clear come comment common complain complete concern conclude conclusion consider consist
+contain content context continue correct course create criticize current currently data definitely depend describe
+description detail determine difference different directly discuss document effect emphasize enjoy ensure especially
+establish example excerpt exactly experience explain explicitly express face fact factor feature feedback feel final
+finally find first focus follow furthermore general generally get give glad go good great happy hello help helpful hence
+hi high highlight hope identify impact important include indicate individual info information initially instance instead
+involve issue item keep key kind know known last lastly lead let likely list located look made main mainly make mean
+meanwhile mention method mixed moreover multiple name nearly necessary need negative nevertheless next nonetheless
+notable notably note number objective occur offer often ok okay opinion option order overall overview paragraph part
+particular particularly passage people person place please point popular positive possible potential praise present
+previous primarily process provide query question range rate receive recent recommend refer reference regard relate
+relevant remain report require respectively respond response result reveal review roughly say second section see seem
+select selection serve show significant similar similarly simply situated situation sometimes sorry source specific
+specifically specify start state statement step still structured subsequently suggest summarize summary sure take tell
+term text thank thing think third time topic total try type typically ultimately unable understand unfortunately use
+usually variety various vary want way welcome wide word work yes
+""")
+
+IRREGULAR = dict(
+    pair.split(":")
+    for pair in _set("""
+    ate:eat became:become began:begin begun:begin bought:buy broke:break broken:break brought:bring built:build came:come
+    caught:catch children:child chose:choose chosen:choose dead:die death:die died:die dies:die drove:drive dying:die
+    fallen:fall feet:foot fell:fall felt:feel fled:flee flew:fly fought:fight found:find gave:give given:give goes:go
+    going:go gone:go got:get grew:grow grown:grow held:hold kept:keep knew:know led:lead left:leave lives:life lost:lose
+    made:make meant:mean men:man met:meet paid:pay ran:run rose:rise said:say sang:sing saw:see seen:see sent:send
+    shot:shoot shown:show sold:sell sought:seek spent:spend spoke:speak stole:steal stolen:steal stood:stand sung:sing
+    taken:take taught:teach teeth:tooth thought:think told:tell took:take used:use uses:use using:use went:go women:woman
+    won:win written:write wrote:write
+    """)
+)
+
+_ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth"
+CARDINALS = {
+    **{word: value for value, word in enumerate(f"{_ONES} seventeen eighteen nineteen".split())},
+    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
+}
+ORDINALS = {
+    word: value
+    for value, word in enumerate(
+        f"{_ORDINALS} fifteenth sixteenth seventeenth eighteenth nineteenth twentieth".split(), 1
+    )
+}
+SCALES = {
+    **{"dozen": 12, "hundred": 100, "thousand": 10**3, "k": 10**3, "lakh": 10**5, "crore": 10**7, "trillion": 10**12},
+    **dict.fromkeys(("million", "millions", "millionen", "millones", "mn", "m"), 10**6),
+    **dict.fromkeys(("billion", "milliards", "milliarden", "bn", "b"), 10**9),
+    **{"百": 100, "千": 10**3, "万": 10**4, "萬": 10**4, "만": 10**4, "亿": 10**8, "億": 10**8, "억": 10**8},
+}
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+SHORT_FORMS = {
+    **{name[:3]: name for name in (*MONTHS, *DAYS) if name[:3] not in ("may", "sun", "sat")},
+    **{"sept": "september", "tues": "tuesday", "thurs": "thursday", "st": "street", "ave": "avenue", "rd": "road"},
+    **{"blvd": "boulevard", "dr": "doctor", "sen": "senator", "gov": "governor", "rep": "representative"},
+    **{"km": "kilometer", "kg": "kilogram", "lb": "pound", "lbs": "pound", "ft": "foot", "oz": "ounce", "hr": "hour"},
+    **{"hrs": "hour", "min": "minute", "mins": "minute", "tsp": "teaspoon", "tbsp": "tablespoon", "usd": "dollar"},
+    **{"eur": "euro", "gbp": "pound", "lt": "lieutenant", "sgt": "sergeant", "prof": "professor", "mt": "mount"},
+}

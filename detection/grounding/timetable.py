@@ -1,0 +1,67 @@
+"""Hours by day of the week, and whether a sentence gives each day its own."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from detection.grounding.figures import read
+from detection.grounding.lexicon import DAYS
+
+Timetable = dict[int, set[float]]  # From Monday, 0, to the minutes at which that day starts and ends.
+
+_SHORT = [day[:3] for day in DAYS]
+_DAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:days?)?\b"
+_TIME = r"\d\d?(?::\d\d?(?: ?[ap]\.?m\b)?| ?[ap]\.?m\b)"
+_ROW = re.compile(rf"""\b({_DAY})\\?['"]?: ?\\?['"]?({_TIME}) ?[-–] ?({_TIME})""")
+_ANY_ROW = re.compile(r""": ?\\?['"]?\d\d?(?::\d\d?)? ?(?:[AaPp][Mm] ?)?[-–] ?\d""")
+_TOKEN = re.compile(
+    rf"\b(?:(?P<first>{_DAY})(?: ?(?:-|–|to|through|thru|until) ?(?P<last>{_DAY}))?"
+    r"|(?P<named>weekdays?|weekends?|daily|every ?day|(?:seven|7) days)\b"
+    rf"|(?P<time>{_TIME})|(?P<closed>closed|except))"
+)
+_NAMED = {"weekd": range(5), "weeke": range(5, 7)}
+CLOSED = -1
+
+
+def timetable(text: str) -> Timetable:
+    """Empty unless the text holds one timetable: with two, a sentence could mean either."""
+    if not (first := _ANY_ROW.search(text)):
+        return {}
+    rows = _ROW.findall(text[max(first.start() - 16, 0) :].lower())
+    found = {_SHORT.index(day[:3]): {read(start).values[0], read(end).values[0]} for day, start, end in rows}
+    return found if len(found) == len(rows) > 1 else {}
+
+
+def misstated(sentence: str, table: Timetable) -> tuple[int, int] | None:
+    """The stretch of the sentence that gives some day other hours than the timetable does."""
+    tokens = list(_TOKEN.finditer(sentence.lower()))
+    runs = [list(run) for _, run in groupby(tokens, key=_is_days)]
+    if not any(map(_is_days, tokens)) or (len(runs) == 1 and not re.search(r"\b(?:open|operat|hours)", sentence)):
+        return None
+    claimed: dict[int, list[tuple[float, ...]]] = {}
+    for pair in zip(runs[::2], [*runs[1::2], []], strict=False):
+        days, hours = pair if _is_days(pair[0][0]) else pair[::-1]
+        times = [read(token["time"]).values if token["time"] else (CLOSED,) for token in hours]
+        # What comes later is an exception to what came before: "daily until 9, and until 11 on Fridays".
+        claimed |= {day: times for token in days for day in _days(token)}
+    if all(_agrees(times, table.get(day)) for day, times in claimed.items()):
+        return None
+    return tokens[0].start(), tokens[-1].end()
+
+
+def _agrees(times: list[tuple[float, ...]], hours: set[float] | None) -> bool:
+    if (CLOSED,) in times:
+        return hours is None or len(hours) == 1 or len(times) > 1
+    return hours is not None and all(not hours.isdisjoint(time) for time in times[:2])
+
+
+def _is_days(token: re.Match[str]) -> bool:
+    return bool(token["first"] or token["named"])
+
+
+def _days(token: re.Match[str]) -> Iterator[int]:
+    if token["named"]:
+        yield from _NAMED.get(token["named"][:5], range(7))
+        return
+    first, last = (_SHORT.index((day or token["first"])[:3]) for day in token.group("first", "last"))
+    yield from ((first + offset) % 7 for offset in range((last - first) % 7 + 1))

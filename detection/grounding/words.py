@@ -1,0 +1,115 @@
+"""Turns text into terms: the stems of its content words, in order, with every negator as `NOT`."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+from detection.grounding import lexicon
+
+NOT = "¬"
+STEM_LENGTH = 6
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_LETTER = r"\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # Accents and Indic vowel signs are not \w.
+_PUNCTUATION = re.compile(f"[^{_LETTER}]")
+_WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}_])[{_LETTER}])+(?:['’]t\b)?")
+_FOLD = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
+_SUFFIX = re.compile(r"(?<=...)(?:i?e[sd]|ings?|ly|(?<!s)s|e|y)$")
+_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
+_BREAK = re.compile(r"""[.!?]["'”’)*]*\s+(?=[^a-z])|\n\s*|[。！？]\s*""")
+_ABBREVIATION = re.compile(r"\b(?:[A-Za-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Mt|No|vs|Sen|Rep|Gov|Gen|Sgt|Rev|Prof|Inc|Co|Ave)$")
+_SHORT_MONTHS = ("Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec")
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words without accents. Scripts with no spaces give overlapping pairs of characters."""
+    if not text.isascii():
+        text = _NON_ASCII.sub(_simplify, text.replace("’", "'"))
+    return text.replace("n't", " not").encode().translate(_FOLD).decode().split()
+
+
+def terms(text: str) -> list[str]:
+    return stems(words(text))
+
+
+def stems(plain: list[str]) -> list[str]:
+    return list(filter(None, map(stem, plain)))
+
+
+@lru_cache(maxsize=1 << 16)
+def stem(word: str) -> str:
+    """Empty for a function word."""
+    if word in lexicon.NEGATORS:
+        return NOT
+    if word in lexicon.ENGLISH or word in lexicon.FOREIGN:
+        return ""
+    if word in lexicon.CARDINALS:
+        return str(lexicon.CARDINALS[word])
+    if not word.isalpha():
+        return _ORDINAL.sub("", word)
+    word = _SUFFIX.sub("", lexicon.IRREGULAR.get(word) or lexicon.SHORT_FORMS.get(word, word))
+    if len(word) > 3 and word[-1] == word[-2]:
+        word = word[:-1]
+    return word[:STEM_LENGTH]
+
+
+FRAMING = frozenset(map(stem, lexicon.FRAMING)) | {NOT}
+
+
+def is_unspaced(text: str) -> bool:
+    return not text.isascii() and _UNSPACED_RUN.search(text) is not None
+
+
+def sentences(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each sentence or line."""
+    start = 0
+    for stop in _BREAK.finditer(text):
+        at = stop.start()
+        shortened = text[at] == "." and (_ABBREVIATION.search(text, at - 4, at) or text.endswith(_SHORT_MONTHS, 0, at))
+        if shortened and "\n" not in stop[0]:
+            continue
+        yield start, at + len(stop[0].rstrip())
+        start = stop.end()
+    if start < len(text):
+        yield start, len(text)
+
+
+def locate(text: str, wanted: set[str]) -> list[tuple[int, int]]:
+    """Where the wanted terms stand. Those with only function words between them make one stretch."""
+    found: list[tuple[int, int]] = []
+    joined = False
+    for word in _WORD.finditer(text):
+        start, end = word.span()
+        own = _terms_of(word[0])
+        if is_unspaced(word[0]) and is_unspaced(text[end : end + 1]):
+            own, end = _terms_of(text[start : end + 1]), end + 1
+        if not wanted.isdisjoint(own):
+            found.append((found.pop()[0] if joined else start, end))
+            joined = True
+        elif own:
+            joined = False
+    return found
+
+
+@lru_cache(maxsize=1 << 14)
+def _terms_of(word: str) -> tuple[str, ...]:
+    return tuple(terms(word))
+
+
+def _simplify(run: re.Match[str]) -> str:
+    return (_short_run if len(run[0]) < 24 else _plain_run)(run[0])
+
+
+def _plain_run(run: str) -> str:
+    run = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", run.casefold())))
+    return _UNSPACED_RUN.sub(_pairs, _PUNCTUATION.sub(" ", run))
+
+
+_short_run = lru_cache(maxsize=1 << 14)(_plain_run)
+
+
+def _pairs(run: re.Match[str]) -> str:
+    return f" {' '.join(map(str.__add__, run[0], run[0][1:])) or run[0]} "
