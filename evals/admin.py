@@ -1,0 +1,17 @@
+from django.contrib import admin
+
+from accounts.browsing import ReadOnlyAdmin
+from evals.models import Case
+from ingest.admin import as_json
+
+
+@admin.register(Case)
+class CaseAdmin(ReadOnlyAdmin):
+    project_field = "dataset__project"
+    list_display = ["key", "dataset", "question", "component_key", "confirmed", "created_at"]
+    list_filter = ["confirmed"]
+    search_fields = ["key__exact", "question"]
+    fields = [*list_display, "content"]
+
+    def content(self, case: Case) -> str:
+        return as_json(case.spec)

@@ -1,0 +1,173 @@
+"""Compares a run with its baseline, and recommends. Pure."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import fmean, median
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from evals.statistics import SIGNIFICANCE, sign_test
+
+Change = Literal["regressed", "still_failing", "new_failure", "fixed", "still_passing", "new_pass", "waiting"]
+Recommendation = Literal["ship", "block", "not_enough_evidence"]
+# A slowdown or a dearer run is named in the reason when it is significant and at least this large.
+NOTABLE_RISE = 0.2
+
+
+class Score(NamedTuple):
+    """A case in a run."""
+
+    pk: int
+    key: str
+    digest: int
+    component_key: str | None
+    confirmed: bool
+    status: str
+    duration_ms: float | None
+    cost: float | None
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def graded(self) -> bool:
+        return self.status in ("passed", "failed", "error")
+
+
+class Delta(Struct):
+    """Over the cases that both runs hold unchanged. `p_value` is an exact two-sided sign test on those pairs."""
+
+    baseline: float
+    current: float
+    change: float
+    pairs: int
+    p_value: float
+    significant: bool
+
+
+class ComponentDelta(Struct):
+    component_key: str | None
+    cases: int
+    passed: int
+    pass_rate: Delta | None
+
+
+class Deltas(Struct, kw_only=True):
+    pass_rate: Delta | None
+    latency_ms: Delta | None  # Medians.
+    cost: Delta | None  # Means, in US dollars a case.
+    components: list[ComponentDelta]
+    fixed: int
+    regressed: int
+    still_failing: int
+    new_failures: int
+
+
+class Comparison(NamedTuple):
+    scores: Sequence[Score]
+    before: dict[int, Score]  # By the `pk` of the score that it pairs with.
+    changes: dict[int, Change]
+    deltas: Deltas
+
+
+def compare(scores: Sequence[Score], baseline: Sequence[Score]) -> Comparison:
+    """A case that was edited between the runs is a new one."""
+    earlier = {(score.key, score.digest): score for score in baseline if score.graded}
+    before = {score.pk: old for score in scores if (old := earlier.get((score.key, score.digest)))}
+    changes = {score.pk: _change(before.get(score.pk), score) for score in scores}
+    graded = [score for score in scores if score.graded]
+    pairs = [(before[score.pk], score) for score in graded if score.pk in before]
+    finished = [(old, new) for old, new in pairs if "error" not in (old.status, new.status)]
+    counts = Counter(changes.values())
+    deltas = Deltas(
+        pass_rate=_delta([(old.passed, new.passed) for old, new in pairs]),
+        latency_ms=_delta([(old.duration_ms, new.duration_ms) for old, new in finished], middle=True),
+        cost=_delta([(old.cost, new.cost) for old, new in finished]),
+        components=_by_component(graded, before),
+        fixed=counts["fixed"],
+        regressed=counts["regressed"],
+        still_failing=counts["still_failing"],
+        new_failures=counts["new_failure"],
+    )
+    return Comparison(scores, before, changes, deltas)
+
+
+def _change(old: Score | None, new: Score) -> Change:
+    if not new.graded:
+        return "waiting"
+    if old is None:
+        return "new_pass" if new.passed else "new_failure"
+    if old.passed:
+        return "still_passing" if new.passed else "regressed"
+    return "fixed" if new.passed else "still_failing"
+
+
+def _delta(values: Sequence[tuple[float | None, float | None]], *, middle: bool = False) -> Delta | None:
+    pairs = [(old, new) for old, new in values if old is not None and new is not None]
+    if not pairs:
+        return None
+    baseline, current = (float(median(side) if middle else fmean(side)) for side in zip(*pairs, strict=True))
+    p_value = sign_test(sum(new > old for old, new in pairs), sum(new < old for old, new in pairs))
+    return Delta(baseline, current, current - baseline, len(pairs), p_value, p_value < SIGNIFICANCE)
+
+
+def _by_component(graded: Sequence[Score], before: dict[int, Score]) -> list[ComponentDelta]:
+    groups: defaultdict[str | None, list[Score]] = defaultdict(list)
+    for score in graded:
+        groups[score.component_key].append(score)
+    rows = [
+        ComponentDelta(
+            component,
+            len(own),
+            sum(score.passed for score in own),
+            _delta([(before[score.pk].passed, score.passed) for score in own if score.pk in before]),
+        )
+        for component, own in groups.items()
+    ]
+    return sorted(rows, key=lambda row: (row.passed - row.cases, row.component_key or ""))
+
+
+def recommend(comparison: Comparison, *, frozen: bool) -> tuple[Recommendation, str]:
+    """For a run whose cases are all graded. The first rule that applies decides."""
+    scores, deltas, rate = comparison.scores, comparison.deltas, comparison.deltas.pass_rate
+    failing = [score for score in scores if not score.passed]
+    if confirmed := [score for score in failing if score.confirmed]:
+        components = sorted({score.component_key for score in confirmed if score.component_key})
+        named = f" ({', '.join(components[:3])}{', …' if components[3:] else ''})" if components else ""
+        return "block", f"{_cases(len(confirmed), 'confirmed ')} did not pass{named}."
+    if len(failing) == len(scores):
+        return "block", "No case passed."
+    moved = f"{deltas.regressed:,} regressed and {deltas.fixed:,} fixed"
+    if rate and rate.change < 0 and rate.significant:
+        return "block", f"The pass rate fell from {rate.baseline:.1%} to {rate.current:.1%}: {moved} ({_p(rate)})."
+    if frozen:
+        named = f"{len(scores) - len(failing):,} of {_cases(len(scores))}"
+        return "not_enough_evidence", f"The diagnosis names the right component in {named}, but the app was not run."
+    if not failing:
+        return "ship", f"{'The one case' if len(scores) == 1 else f'All {len(scores):,} cases'} passed.{_rises(deltas)}"
+    if errors := sum(score.status == "error" for score in failing):
+        return "not_enough_evidence", f"{_cases(errors, 'unconfirmed ')} ended in an error."
+    if rate is None:
+        return "not_enough_evidence", f"{_cases(len(failing), 'unconfirmed ')} failed, with no baseline to compare."
+    if rate.change < 0:
+        return "not_enough_evidence", f"{moved}, which could be chance ({_p(rate)}). More cases would tell."
+    unpaired = f" The baseline lacks {_cases(deltas.new_failures, 'failing ')}." if deltas.new_failures else ""
+    return "ship", f"No confirmed case failed, and the pass rate held: {moved}.{unpaired}{_rises(deltas)}"
+
+
+def _rises(deltas: Deltas) -> str:
+    return "".join(
+        f" {name} rose by {delta.change / delta.baseline:.0%} ({_p(delta)})."
+        for name, delta in (("Latency", deltas.latency_ms), ("Cost", deltas.cost))
+        if delta and delta.significant and delta.change > NOTABLE_RISE * delta.baseline > 0
+    )
+
+
+def _cases(count: int, kind: str = "") -> str:
+    return f"{count:,} {kind}case{'' if count == 1 else 's'}"
+
+
+def _p(delta: Delta) -> str:
+    return "p < 0.001" if delta.p_value < 0.001 else f"p = {delta.p_value:.3f}"

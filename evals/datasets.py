@@ -1,0 +1,193 @@
+"""Creates, fills, edits and removes datasets and their cases."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from django.db.models import Count, Q, QuerySet
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
+
+from accounts import audit
+from accounts.models import Project
+from evals import cases
+from evals.models import NAME_LENGTH, Case, Dataset, FrozenTrace, Pipeline
+from evals.specs import CaseSpec, Diagnosed
+from forensics.models import Diagnosis
+from ingest.database import chunks, writing
+from ingest.delivery import BadInput, TooLarge
+from ingest.models import Trace
+from ingest.selectors import load_records
+
+MOST_CASES = 20_000
+DESCRIPTION_LENGTH = 2000
+
+
+class DatasetChange(Struct, forbid_unknown_fields=True):
+    name: str | UnsetType = UNSET
+    description: str | UnsetType = UNSET
+    pipeline: str | UnsetType | None = UNSET  # The name of the pipeline that its runs call by default.
+
+
+class Incoming(NamedTuple):
+    spec: CaseSpec
+    frozen: FrozenTrace | None = None
+    place: str = ""  # Where a file has it, for messages.
+
+
+class Stored(Struct):
+    added: int
+    replaced: int
+    unchanged: int
+
+
+def clean_name(name: str, field: str = "name") -> str:
+    name = " ".join(name.split())
+    if not 0 < len(name) <= NAME_LENGTH or not name.isprintable():
+        raise BadInput(f"{field}: give a name of 1 to {NAME_LENGTH} printable characters")
+    return name
+
+
+def find(project: Project, name: str) -> Dataset:
+    """Raises `Dataset.DoesNotExist`."""
+    return project.datasets.get(name=clean_name(name, "dataset"))
+
+
+def listed(project: Project) -> QuerySet[Dataset]:
+    counts = {"case_count": Count("cases"), "confirmed_count": Count("cases", filter=Q(cases__confirmed=True))}
+    return project.datasets.select_related("pipeline").annotate(**counts).order_by("name")
+
+
+def named(project: Project, name: str, *, actor: str) -> Dataset:
+    """Made if it is new. Call inside a transaction."""
+    dataset, made = project.datasets.get_or_create(name=clean_name(name, "dataset"))
+    if made:
+        audit.record(project, actor=actor, action="dataset.create", target=dataset.name)
+    return dataset
+
+
+def create(project: Project, change: DatasetChange, *, actor: str) -> Dataset:
+    return _save(Dataset(project=project), replace(change, name=change.name or ""), "dataset.create", actor)
+
+
+def edit(dataset: Dataset, change: DatasetChange, *, actor: str) -> Dataset:
+    return _save(dataset, change, "dataset.edit", actor)
+
+
+def _save(dataset: Dataset, change: DatasetChange, action: str, actor: str) -> Dataset:
+    project = dataset.project
+    if change.name is not UNSET:
+        dataset.name = clean_name(change.name)
+    if change.description is not UNSET:
+        if len(change.description) > DESCRIPTION_LENGTH:
+            raise BadInput(f"description: at most {DESCRIPTION_LENGTH:,} characters")
+        dataset.description = change.description.strip()
+    if change.pipeline is not UNSET:
+        dataset.pipeline = find_pipeline(project, change.pipeline) if change.pipeline else None
+    with writing():
+        lock(project)
+        if project.datasets.filter(name=dataset.name).exclude(pk=dataset.pk).exists():
+            raise BadInput(f"name: there is already a dataset named “{dataset.name}”")
+        dataset.save()
+        audit.record(project, actor=actor, action=action, target=dataset.name)
+    return dataset
+
+
+def find_pipeline(project: Project, name: str) -> Pipeline:
+    if pipeline := project.pipelines.filter(name=clean_name(name, "pipeline")).first():
+        return pipeline
+    raise BadInput(f"pipeline: none named “{name}” is registered")
+
+
+def delete(dataset: Dataset, *, actor: str) -> None:
+    """With its cases and runs."""
+    with writing():
+        count = dataset.cases.count()
+        audit.record(dataset.project, actor=actor, action="dataset.delete", target=dataset.name, cases=count)
+        dataset.delete()
+        cases.drop_unused_traces(dataset.project)
+
+
+def add_case(dataset: Dataset, spec: CaseSpec, *, actor: str) -> Case:
+    spec = cases.cleaned(dataset.project, spec)
+    with writing():
+        store(dataset, [Incoming(spec)], replacing=False)
+        audit.record(dataset.project, actor=actor, action="case.create", target=spec.key, dataset=dataset.name)
+    return dataset.cases.get(key=spec.key)
+
+
+def edit_case(case: Case, spec: CaseSpec, *, actor: str) -> Case:
+    dataset = case.dataset
+    spec = cases.cleaned(dataset.project, replace(spec, key=spec.key or case.key))
+    with writing():
+        lock(dataset.project)
+        if dataset.cases.filter(key=spec.key).exclude(pk=case.pk).exists():
+            raise BadInput(f"key: the dataset already has a case “{spec.key}”")
+        dataset.cases.filter(pk=case.pk).update(**cases.columns(spec))
+        audit.record(dataset.project, actor=actor, action="case.edit", target=spec.key, dataset=dataset.name)
+    return dataset.cases.get(pk=case.pk)
+
+
+def delete_case(case: Case, *, actor: str) -> None:
+    project = case.dataset.project
+    with writing():
+        audit.record(project, actor=actor, action="case.delete", target=case.key, dataset=case.dataset.name)
+        case.delete()
+        cases.drop_unused_traces(project)
+
+
+def add_traces(project: Project, name: str, traces: Sequence[Trace], *, actor: str) -> tuple[Dataset, int]:
+    """One unconfirmed case for each trace that the dataset does not hold yet."""
+    held = set(
+        Case.objects.filter(dataset__project=project, dataset__name=clean_name(name, "dataset")).values_list(
+            "key", flat=True
+        )
+    )
+    new = list({trace.pk: trace for trace in traces if trace.trace_id not in held}.values())
+    diagnoses = {d.trace_id: d for d in Diagnosis.objects.filter(trace__in=new, current=True)}
+    incoming = []
+    for trace, record in zip(new, load_records(new), strict=True):
+        diagnosis = diagnoses.get(trace.pk)
+        frozen = cases.freeze(project, record, diagnosis.result if diagnosis else None)
+        incoming.append(Incoming(cases.cleaned(project, cases.from_trace(record)), frozen))
+    with writing():
+        dataset = named(project, name, actor=actor)
+        added = store(dataset, incoming, replacing=False).added
+        audit.record(project, actor=actor, action="dataset.add_traces", target=dataset.name, added=added)
+    return dataset, added
+
+
+def store(dataset: Dataset, incoming: Sequence[Incoming], *, replacing: bool) -> Stored:
+    """Adds cleaned cases with distinct keys. Call inside a transaction."""
+    lock(dataset.project)
+    held: dict[str, Case] = {}
+    for keys in chunks([item.spec.key for item in incoming]):
+        held |= {case.key: case for case in dataset.cases.filter(key__in=keys)}
+    new = [item for item in incoming if item.spec.key not in held]
+    changed = [item for item in incoming if (old := held.get(item.spec.key)) and old.spec != item.spec]
+    if changed and not replacing:
+        spec, _, place = changed[0]
+        advice = "; import with “replace” to overwrite it" if place else ""
+        raise BadInput(f"{place or 'key'}: the dataset already has a different case “{spec.key}”{advice}")
+    if dataset.cases.count() + len(new) > MOST_CASES:
+        raise TooLarge(f"a dataset holds at most {MOST_CASES:,} cases")
+    FrozenTrace.objects.bulk_create([i.frozen for i in (*new, *changed) if i.frozen and i.frozen.pk is None], 200)
+    Case.objects.bulk_create([Case(dataset=dataset, frozen=i.frozen, **cases.columns(i.spec)) for i in new], 500)
+    for spec, frozen, _ in changed:
+        old = held[spec.key]
+        Case.objects.filter(pk=old.pk).update(frozen=frozen or old.frozen_id, **cases.columns(spec))
+    if changed:
+        cases.drop_unused_traces(dataset.project)
+    return Stored(len(new), len(changed), len(incoming) - len(new) - len(changed))
+
+
+def contents(dataset: Dataset, *, traces: bool) -> Iterator[tuple[CaseSpec, Diagnosed | None]]:
+    """Every case in order, a few in memory at a time."""
+    for page in chunks(list(dataset.cases.order_by("pk").values_list("pk", flat=True)), 100):
+        rows = Case.objects.filter(pk__in=page).order_by("pk")
+        for case in rows.select_related("frozen") if traces else rows:
+            yield case.spec, case.frozen.diagnosed if traces and case.frozen else None
+
+
+def lock(project: Project) -> None:
+    """Names and keys are checked before they are written, so one project's writers take turns."""
+    Project.objects.select_for_update(no_key=True).filter(pk=project.pk).values_list("pk").get()

@@ -1,0 +1,194 @@
+"""The worker's side of a run: a chain of short jobs, each of which stores its progress and queues the next."""
+
+import logging
+import time
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from datetime import timedelta
+from functools import partial
+from itertools import islice
+from statistics import fmean
+
+from django.db import DatabaseError
+from django.utils import timezone
+
+from accounts.models import Project
+from detection.assist.calls import ModelFailed
+from detection.assist.services import judge_for
+from detection.services import Detector
+from evals import grading, pipelines, runs
+from evals.models import Result, ResultStatus, Run, RunKind
+from evals.specs import CheckResult, Graded
+from forensics import jobs
+from forensics.models import Job, JobStatus
+from forensics.offline import SIMILAR_TRACES, by_rules
+from forensics.results import Diagnosis
+from ingest.database import update, writing
+from ingest.listing import TraceQuery, list_traces
+from ingest.merge import has_ended
+from ingest.models import COLUMN_LENGTH
+from ingest.packing import pack, unpack
+from ingest.payloads import StorageUnavailable
+from ingest.record import Record
+from ingest.selectors import load_record, load_records, visible
+from tracelens_client.evals.wire import Trial
+
+log = logging.getLogger(__name__)
+
+# A step starts no more work after this long, so that other jobs get their turn and a crash repeats little.
+GRADING_SECONDS, CALLING_SECONDS = 1.0, 5.0
+ROWS_AT_ONCE = 50
+# OpenTelemetry's exporters send every 5 s.
+TRACE_WAIT, TRACE_POLL = timedelta(seconds=15), timedelta(seconds=0.5)
+GRADED = (
+    "status = %s, reason = %s, verdict = %s, cause = %s, passes = %s, duration_ms = %s, cost = %s, detail = %s, "
+    "answers = NULL"
+)
+
+
+@jobs.handler("eval_run", attempts=5)
+def step(job: Job) -> None:
+    run = Run.objects.filter(pk=job.arguments["run"], job=job).select_related("dataset__project", "pipeline").first()
+    if run is None:
+        return
+    if run.kind == RunKind.PIPELINE:
+        _call_pipeline(run)
+    rows, needs_judge = _grade_some(run, may_judge=job.slow)
+    with writing():
+        run = runs.locked(run)
+        if run.job_id != job.pk:
+            return
+        update(Result, GRADED, rows)
+        run.job = None
+        runs.tally(run)
+        unanswered = run.results.filter(status=ResultStatus.WAITING).exists()
+        if run.ended or (run.kind == RunKind.LOCAL and not run.results.filter(status=ResultStatus.ANSWERED).exists()):
+            return
+        waits_for_traces = run.kind == RunKind.PIPELINE and not rows and not unanswered
+        runs.queue_step(run, slow=needs_judge, delay=TRACE_POLL if waits_for_traces else None)
+
+
+def _with_status(run: Run, status: ResultStatus) -> Iterator[Result]:
+    after = 0
+    while page := list(run.results.filter(status=status, pk__gt=after).order_by("pk")[:ROWS_AT_ONCE]):
+        yield from page
+        after = page[-1].pk
+
+
+def _call_pipeline(run: Run) -> None:
+    import httpx
+
+    pipeline = run.pipeline
+    if pipeline is None:
+        with writing():
+            runs.abort(run, "Its pipeline was removed.")
+        return
+    Run.objects.filter(pk=run.pk, status=JobStatus.QUEUED).update(status=JobStatus.RUNNING)
+    waiting, until = _with_status(run, ResultStatus.WAITING), time.monotonic() + CALLING_SECONDS
+    out: dict[Future[list[Trial]], int] = {}
+    with httpx.Client(timeout=run.timeout) as client, ThreadPoolExecutor(run.concurrency) as pool:
+
+        def ask(result: Result) -> list[Trial]:
+            return [pipelines.call(client, pipeline, run, result, seed) for seed in run.seeds]
+
+        while True:
+            room = run.concurrency - len(out) if time.monotonic() < until else 0
+            out |= {pool.submit(ask, result): result.pk for result in islice(waiting, room)}
+            if not out:
+                return
+            done, _ = wait(out, return_when=FIRST_COMPLETED)
+            packed = runs.pack_answers(run, {out.pop(call): call.result() for call in done})
+            with writing():
+                if runs.locked(run).ended:
+                    return
+                runs.store_answers(run, packed)
+
+
+def _grade_some(run: Run, *, may_judge: bool) -> tuple[list[tuple[object, ...]], bool]:
+    """Rows for `GRADED`, and whether the next case needs a model, which only a slow job may wait for."""
+    project, rows = run.dataset.project, []
+    detector, until = Detector(project), time.monotonic() + GRADING_SECONDS
+    for result in _with_status(run, ResultStatus.WAITING if run.kind == RunKind.FROZEN else ResultStatus.ANSWERED):
+        needs_judge = run.kind != RunKind.FROZEN and any(check.kind == "judge" for check in result.spec.checks)
+        if (needs_judge and not may_judge) or (rows and time.monotonic() > until):
+            return rows, needs_judge
+        try:
+            graded = _grade(run, result, detector)
+        except (DatabaseError, StorageUnavailable):
+            raise
+        except Exception as error:
+            log.exception("result %s could not be graded", result.pk)
+            graded = grading.not_graded(run.seed, f"{type(error).__name__} during grading; see the server's log.")
+        if graded:
+            rows.append(_row(result, graded))
+    return rows, False
+
+
+def _grade(run: Run, result: Result, detector: Detector) -> Graded | None:
+    """None while a trace is still on its way."""
+    project, diagnose = run.dataset.project, partial(_diagnose, detector)
+    if run.kind == RunKind.FROZEN:
+        assert result.frozen
+        return grading.grade_frozen(result.spec, result.frozen.diagnosed.record, run.seed, diagnose)
+    assert result.answers and result.answered_at
+    trials = unpack(result.answers, list[Trial])
+    if run.kind == RunKind.PIPELINE:
+        whole = [_fetch_trace(project, trial) for trial in trials]
+        if not all(whole) and timezone.now() - result.answered_at < TRACE_WAIT:
+            return None
+    return grading.grade(result.spec, trials, diagnose, partial(_judge, project))
+
+
+def _fetch_trace(project: Project, trial: Trial) -> bool:
+    """Gives the trial the spans that the app has sent, and says whether no more are expected."""
+    if trial.spans or trial.trace is None:
+        return True
+    trace = visible(project).filter(trace_id=trial.trace.trace_id).first()
+    if trace is None:
+        return False
+    record = load_record(trace)
+    trial.trace, trial.spans = record.trace, record.spans
+    for span in record.spans:
+        if span.parent_span_id == pipelines.CALLER_SPAN_ID:
+            span.parent_span_id = None
+    return trace.closed or any(span.parent_span_id is None and has_ended(span) for span in record.spans)
+
+
+def _diagnose(detector: Detector, record: Record) -> Diagnosis:
+    """By rules alone, so that a run gives the same result twice and costs nothing."""
+
+    def similar(text: str) -> Iterator[Record]:
+        found = list_traces(detector.project, TraceQuery(q=text, limit=SIMILAR_TRACES)).traces
+        return load_records([trace for trace in found if trace.trace_id != record.trace.trace_id])
+
+    return by_rules(detector.detect(record), similar)
+
+
+def _judge(project: Project, question: str, answer: str, criterion: str | None, expected: str | None) -> CheckResult:
+    try:
+        verdict = judge_for(project)(question=question, answer=answer, criterion=criterion, expected=expected)
+    except ModelFailed as error:
+        return CheckResult("judge", "error", f"The judge gave no verdict: {error}")
+    return CheckResult("judge", "passed" if verdict.passed else "failed", verdict.reason)
+
+
+def _row(result: Result, graded: Graded) -> tuple[object, ...]:
+    deciding = graded.trials[graded.deciding]
+    diagnosis = graded.trace.diagnosis if graded.trace and deciding.outcome != "passed" else None
+    cause = diagnosis.root_cause if diagnosis else None
+    return (
+        deciding.outcome,
+        deciding.reason.replace("\0", "\ufffd"),
+        diagnosis.verdict if diagnosis and cause else "",
+        cause.component_key[:COLUMN_LENGTH] if cause else None,
+        sum(trial.outcome == "passed" for trial in graded.trials),
+        _mean([trial.duration_ms for trial in graded.trials]),
+        _mean([trial.cost for trial in graded.trials]),
+        pack(graded),
+        result.pk,
+    )
+
+
+def _mean(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
