@@ -31,6 +31,17 @@ class Signal(Struct, kw_only=True):
     decided_by: str = "rules"  # Or "jev", or "llm".
 
 
+class Judgement(Struct, kw_only=True):
+    """One closed question about a span, and who answered it."""
+
+    span_id: str
+    check: str
+    question: str
+    verdict: str  # "pass" or "fail" from the judge; a span's health or a family from the DecisionGate.
+    score: float  # From the judge, the probability of a pass; from the DecisionGate, its confidence.
+    decided_by: str
+
+
 class Edge(Struct, frozen=True):
     """Data flowed from the output of `source` into the input of `target`."""
 

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
@@ -10,11 +11,15 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from accounts.models import Project
-from detection.services import Detector
+from detection.assist.config import configured
+from detection.assist.services import gateway_for, policy_of
+from detection.services import Detector, check_settings
 from forensics import jobs, outcomes
+from forensics.assist import scheduling
 from forensics.models import Diagnosis, Job
 from forensics.offline import SIMILAR_TRACES, Diagnoser, by_rules
 from ingest import search, words
+from ingest.database import writing
 from ingest.listing import TraceQuery, list_traces
 from ingest.models import Trace
 from ingest.payloads import StorageUnavailable
@@ -50,7 +55,9 @@ def analyse_due(trace_ids: Sequence[int]) -> None:
             except Exception as error:
                 log.exception("trace %s could not be analysed", stored.trace.pk)
                 _give_up(stored.trace, f"{type(error).__name__} during analysis; the server's log has the details")
-        outcomes.store(project, found, detector)
+        with writing():
+            outcomes.store(project, found, detector)
+            scheduling.by_policy(project, found)
 
 
 def analyse_now(trace: Trace, diagnoser: Diagnoser = by_rules) -> Diagnosis:
@@ -63,6 +70,8 @@ def analyse_now(trace: Trace, diagnoser: Diagnoser = by_rules) -> Diagnosis:
 
 
 def request_analysis(trace: Trace) -> Job:
+    if configured().any:
+        return scheduling.on_request(trace)
     return jobs.enqueue(trace.project, "analysis", slow=False, urgent=True, trace=trace)
 
 
@@ -70,6 +79,22 @@ def request_analysis(trace: Trace) -> Job:
 def _run_requested(job: Job) -> None:
     assert job.trace
     job.diagnosis = analyse_now(job.trace)
+
+
+@jobs.handler(scheduling.KIND)
+def _run_with_models(job: Job) -> None:
+    """The rules' diagnosis is stored first, so that it is there to read while the models work."""
+    from forensics.assist.diagnoser import assisted
+
+    assert job.trace
+    project, trace = job.project, job.trace
+    # One gateway, with one deadline, however often a late span makes the analysis start again.
+    gateway = gateway_for(project, trace, background=not job.urgent)
+    diagnoser = assisted(lambda: gateway, policy_of(project).criteria, check_settings(project))
+    with suppress(Trace.DoesNotExist):  # Deleted meanwhile, and this job with it.
+        if trace.revision > trace.analysed_revision:
+            analyse_now(trace)
+        job.diagnosis = analyse_now(trace, diagnoser if gateway.config.any else by_rules)
 
 
 def current_diagnosis(trace: Trace) -> Diagnosis | None:
@@ -86,7 +111,7 @@ def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser) -> outcom
     record = stored.record(messages)
     detection = detector.detect(record)
     diagnosis = diagnoser(detection, partial(_similar, detector.project, trace.pk))
-    if diagnosis.health == "healthy" and not record.flags and not trace.analysed_revision:
+    if not record.flags and not trace.analysed_revision:
         detector.learn(detection)
     return outcomes.outcome(trace, record, diagnosis, entry, through)
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from detection.results import Edge, Excerpt, Health, Signal
+from detection.results import Edge, Excerpt, Health, Judgement, Signal
 
 Role = Literal["root_cause", "propagated", "degraded", "healthy"]
 
@@ -39,11 +39,13 @@ class Diagnosis(Struct, kw_only=True):
     candidates: list[Cause] = []
     roles: dict[str, Role] = {}
     signals: list[Signal] = []
+    judgements: list[Judgement] = []  # Empty unless a model was asked.
     edges: list[Edge] = []
     evidence: list[Evidence] = []
     claims: list[Claim] = []
     dropped_claims: list[DroppedClaim] = []
     verdict: str = ""  # One sentence.
     explanation: str = ""
+    explained_by: str = "template"  # Or "llm".
     suggested_fix: str = ""
     notes: list[str] = []  # Gaps in the trace, models that did not answer: what lowers trust in this result.

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import environ
 
+from detection.assist.config import configured
 from tracelens.environment import DATABASE_FILE, SECRET_KEY_FILE, data_folder
 
 env = environ.Env()
@@ -42,6 +43,7 @@ WEB_PROCESSES = env.int("TRACELENS_WEB_PROCESSES", CORES)
 ANALYSIS_PROCESSES = env.int("TRACELENS_ANALYSIS_PROCESSES", CORES)
 SLOW_JOB_PROCESSES = env.int("TRACELENS_SLOW_JOB_PROCESSES", 2)
 VALIDATORS = env.list("TRACELENS_VALIDATORS", default=[])
+configured()  # A wrong setting for models stops the start, and not a worker later on.
 
 INSTALLED_APPS = [
     "django.contrib.admin",

@@ -13,6 +13,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from forensics import analysis, jobs
+from forensics.assist import probes, reruns  # noqa: F401 (their job handlers)
 from forensics.models import Job
 from ingest.models import Trace
 

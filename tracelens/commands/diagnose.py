@@ -6,47 +6,64 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from forensics.offline import Diagnoser
     from ingest.delivery import Delivery
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 @click.option("--json", "as_json", is_flag=True, help="Print one diagnosis a line, for every trace.")
-def diagnose(files: tuple[str, ...], as_json: bool) -> None:
+@click.option("--model", help="A litellm model name, to judge, weigh and explain.  [default: TRACELENS_MODEL]")
+def diagnose(files: tuple[str, ...], as_json: bool, model: str | None) -> None:
     """Detect and diagnose the traces in FILES, with no server or database.
 
     A file holds batches, OTLP JSON, LangSmith runs or chat logs. The healthy traces serve as baselines.
     """
     import msgspec
-    from detection.plugins import load_validators
 
+    from detection.plugins import load_validators
     from forensics.offline import diagnose_all
     from ingest.merge import assemble
 
     load_validators([name for name in os.environ.get("TRACELENS_VALIDATORS", "").split(",") if name])
+    diagnoser = _diagnoser(model)
     problems: list[str] = []
     records = assemble(delivery for name in files for delivery in _read(name, problems))
     if not records and not problems:
         problems.append(f"no spans in {', '.join(files)}")
     if as_json:
-        for diagnosis in diagnose_all(records):
+        for diagnosis in diagnose_all(records, diagnoser=diagnoser):
             sys.stdout.buffer.write(msgspec.json.encode(diagnosis) + b"\n")
     elif records:
         from tracelens.commands.report import print_report
 
-        print_report(zip(records, diagnose_all(records), strict=True))
+        print_report(zip(records, diagnose_all(records, diagnoser=diagnoser), strict=True))
     for problem in problems:
         click.echo(f"Error: {problem}", err=True)
     sys.exit(1 if problems else 0)
 
 
+def _diagnoser(model: str | None) -> "Diagnoser":
+    from detection.assist.config import configured
+    from forensics.offline import by_rules
+    from ingest.delivery import BadInput
+
+    try:
+        if not configured(model).any:
+            return by_rules
+    except BadInput as error:
+        raise click.ClickException(str(error)) from error
+    from forensics.assist.diagnoser import diagnoser_for
+
+    return diagnoser_for(model)
+
+
 def _read(name: str, problems: list[str]) -> Iterator["Delivery"]:
     """What cannot be read is reported, and costs nothing else. Secrets are masked, since evidence quotes the trace."""
-    from tracelens_client.redact import Redactor
-
     from ingest.adapters import files
     from ingest.delivery import BadInput
     from ingest.masking import mask_flag, mask_span, mask_trace
+    from tracelens_client.redact import Redactor
 
     redactor = Redactor()
     try:

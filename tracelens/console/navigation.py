@@ -37,6 +37,7 @@ SETTINGS_TABS = [
     Item("Members", "members", role=Role.ADMIN),
     Item("Keys", "keys", role=Role.ADMIN),
     Item("Data", "data", role=Role.ADMIN),
+    Item("Models", "model-settings", role=Role.ADMIN),
     Item("Audit log", "audit", role=Role.ADMIN),
 ]
 

@@ -2,7 +2,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
-from tracelens.console import account, administration, entry
+from tracelens.console import account, administration, entry, model_settings, reruns
 
 project_pages = [
     path("", entry.project_home),
@@ -13,6 +13,9 @@ project_pages = [
     path("dashboard", entry.project_home, name="dashboard"),
     path("settings", entry.settings_home, name="settings"),
     path("settings/setup", entry.project_home, name="setup"),
+    path("settings/models", model_settings.page, name="model-settings"),
+    path("settings/models/test", model_settings.test, name="model-test"),
+    path("traces/<sent_id:trace_id>/spans/<sent_id:span_id>/reruns", reruns.panel, name="span-reruns"),
     path("settings/", include(administration.urlpatterns)),
 ]
 

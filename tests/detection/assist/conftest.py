@@ -1,0 +1,1 @@
+from tests.model_servers import jev, llm  # noqa: F401
