@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from accounts.models import Project
+from ingest.summary import PREVIEW_LENGTH
 
 # Indexed copies of a sender's text are cut to this length; the whole value stays in the packed message.
 COLUMN_LENGTH = 200
@@ -17,7 +18,7 @@ class Trace(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="traces", db_index=False)
     trace_id = models.CharField(max_length=128)
     details = models.BinaryField()  # The merged `wire.Trace`, as JSON.
-    name = models.CharField(max_length=COLUMN_LENGTH, default="")
+    name = models.CharField(max_length=PREVIEW_LENGTH, default="")
     app = models.CharField(max_length=COLUMN_LENGTH, default="")
     pipeline_version = models.CharField(max_length=COLUMN_LENGTH, default="")
     environment = models.CharField(max_length=COLUMN_LENGTH, default="")
@@ -41,8 +42,8 @@ class Trace(models.Model):
     analysis_error = models.TextField(db_default="")
     indexed_through = models.BigIntegerField(db_default=0)  # The last `Span` row whose words are in the index.
     health = models.CharField(max_length=10, default=PENDING)
-    question = models.CharField(max_length=COLUMN_LENGTH, db_default="")
-    answer = models.CharField(max_length=COLUMN_LENGTH, db_default="")
+    question = models.CharField(max_length=PREVIEW_LENGTH, db_default="")
+    answer = models.CharField(max_length=PREVIEW_LENGTH, db_default="")
     duration_ms = models.FloatField(null=True)
     tokens = models.BigIntegerField(null=True)
     cost = models.FloatField(null=True)
@@ -54,6 +55,9 @@ class Trace(models.Model):
             models.Index(fields=["project", "started_at", "id"], name="trace_start"),
             models.Index(fields=["project", "health", "id"], name="trace_health"),
             models.Index(fields=["project", "id"], name="trace_flagged", condition=Q(flagged=True)),
+            models.Index(
+                fields=["project", "id", "session_id"], name="trace_in_session", condition=Q(session_id__isnull=False)
+            ),
             models.Index(fields=["due_at"], name="trace_due", condition=Q(due_at__isnull=False)),
             *(
                 models.Index(

@@ -13,6 +13,7 @@ from ingest.database import chunks, insert, stamp, update
 from ingest.delivery import TooLarge
 from ingest.merge import has_ended, merge_trace
 from ingest.models import COLUMN_LENGTH, PENDING
+from ingest.summary import PREVIEW_LENGTH
 from tracelens_client.wire import Flag, Trace
 
 MAX_SPANS_PER_TRACE = 100_000
@@ -105,7 +106,7 @@ def _new_trace(project: Project, arrival: Arrival, now: datetime) -> tuple[objec
     started = min([now, *(m.span.start_time for m in arrival.messages.values() if m.span.start_time)])
     count = _within_limit(trace, len({span_id for span_id, _ in arrival.messages}))
     return (
-        *(project.pk, trace.trace_id, *_description(trace), (trace.name or arrival.root_name)[:COLUMN_LENGTH]),
+        *(project.pk, trace.trace_id, *_description(trace), (trace.name or arrival.root_name)[:PREVIEW_LENGTH]),
         *(stamp(now), stamp(started), count, arrival.size, bool(arrival.flags), closed, 1),
         *(stamp(arrival.due(now, closed) if count else None), PENDING),
     )

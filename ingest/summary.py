@@ -5,9 +5,10 @@ from datetime import datetime
 from msgspec import Struct
 
 from ingest.content import main_text
-from ingest.models import COLUMN_LENGTH
 from ingest.record import Record
 from tracelens_client.wire import Span
+
+PREVIEW_LENGTH = 200
 
 
 class Summary(Struct):
@@ -57,4 +58,4 @@ def answer_of(record: Record) -> str:
 
 
 def _preview(text: str) -> str:
-    return " ".join(text[: COLUMN_LENGTH * 2].split())[:COLUMN_LENGTH]
+    return " ".join(text[: PREVIEW_LENGTH * 2].split())[:PREVIEW_LENGTH]

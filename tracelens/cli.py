@@ -2,11 +2,13 @@
 
 import click
 
-from tracelens.commands import access, backups, diagnose, serve
+from tracelens.commands import access, backups, diagnose, serve, transfer
 
 COMMANDS = [
     serve.serve,
     diagnose.diagnose,
+    transfer.import_traces,
+    transfer.export_traces,
     backups.backup,
     backups.restore,
     access.create_project,

@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 
 from accounts import audit
 from accounts.models import Project
+from evals.erasure import forget_project, forget_user
 from forensics import jobs
 from forensics.deletion import delete_traces
 from forensics.models import Job
@@ -32,6 +33,7 @@ def erase_project(project: Project) -> Job:
 @jobs.handler("erase_user", attempts=10)
 def _erase_user(job: Job) -> None:
     _delete_all(job.project, job.project.traces.filter(user_id=job.arguments["user_id"]))
+    forget_user(job.project, job.arguments["user_id"])
     reclaim.shrink(SHRINK_SECONDS, index=True)
 
 
@@ -39,6 +41,7 @@ def _erase_user(job: Job) -> None:
 def _erase_project(job: Job) -> None:
     _delete_all(job.project, job.project.traces.all())
     reclaim.remove_payloads(job.project)
+    forget_project(job.project)
     job.project.delete()
     reclaim.shrink(SHRINK_SECONDS, index=True)
 

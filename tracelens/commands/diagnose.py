@@ -69,7 +69,7 @@ def _read(name: str, problems: list[str]) -> Iterator["Delivery"]:
     try:
         with click.open_file(name, "rb") as stream:
             for delivery in files.read(stream):  # type: ignore[arg-type]
-                problems += [f"{name}: left out item {r.index}: {r.reason}" for r in delivery.rejected]
+                problems += [f"{name}: {r.reason} (left out)" for r in delivery.rejected]
                 delivery.spans = [mask_span(span, redactor)[0] for span in delivery.spans]
                 delivery.traces = [mask_trace(trace, redactor) for trace in delivery.traces]
                 delivery.flags = [mask_flag(flag, redactor) for flag in delivery.flags]
