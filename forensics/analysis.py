@@ -16,6 +16,7 @@ from detection.assist.services import gateway_for, policy_of
 from detection.services import Detector, check_settings
 from forensics import jobs, outcomes
 from forensics.assist import scheduling
+from forensics.assist.diagnoser import assisted
 from forensics.models import Diagnosis, Job
 from forensics.offline import SIMILAR_TRACES, Diagnoser, by_rules
 from ingest import search, words
@@ -84,8 +85,6 @@ def _run_requested(job: Job) -> None:
 @jobs.handler(scheduling.KIND)
 def _run_with_models(job: Job) -> None:
     """The rules' diagnosis is stored first, so that it is there to read while the models work."""
-    from forensics.assist.diagnoser import assisted
-
     assert job.trace
     project, trace = job.project, job.trace
     # One gateway, with one deadline, however often a late span makes the analysis start again.
