@@ -98,7 +98,10 @@ def capture(**fields: Unpack[TraceFields]) -> Iterator[Batch]:
     from tracelens_client.startup import private_scope
 
     exporter = InMemoryExporter()
-    with under(private_scope(exporter).nested(fields)):
+    scope = private_scope(exporter).nested(fields)
+    if parent := current.get():
+        scope.replay = parent.scope.replay  # Its guard on tools holds in here too.
+    with under(scope):
         yield exporter.batch
 
 

@@ -43,6 +43,13 @@ class Signature:
             "required": [field.name for field in fields if field.default is Parameter.empty],
         }
 
+    def parameter_types(self) -> dict[str, Any]:
+        types = {}
+        for parameter in self._parameters:
+            with suppress(Exception):
+                types[parameter.name] = self._resolve(parameter.annotation)
+        return types
+
     def returns(self) -> Any:
         """The annotated type, or Any."""
         with suppress(Exception):
