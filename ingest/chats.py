@@ -2,9 +2,10 @@
 
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
+from ingest.adapters import jsontext
+from ingest.delivery import BadInput
 from ingest.media import without_media
 
 Path = tuple[str | int, ...]
@@ -186,18 +187,16 @@ def _read_call(call: dict[str, Any]) -> ToolCall:
     read = ToolCall(id=_word(call, CALL_ID_KEYS), name=name, arguments=arguments)
     if isinstance(arguments, str):
         try:
-            read.arguments = msgspec.json.decode(arguments.strip() or "{}")
-        except (ValueError, RecursionError):
+            read.arguments = jsontext.loads(arguments.strip().encode(errors="replace") or b"{}")
+        except BadInput:
             read.valid = False
     return read
 
 
 def _text(body: Any) -> str:
-    if body is None:
-        return ""
     if isinstance(body, list) and body and _are_parts(body) and any("text" in part for part in body):
         body = "\n".join(part["text"] for part in body if isinstance(part.get("text"), str))
-    return without_media(body if isinstance(body, str) else msgspec.json.encode(body).decode())
+    return without_media(jsontext.as_text(body) or "")
 
 
 def _first(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:

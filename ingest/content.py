@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -95,7 +96,9 @@ def main_text(value: Any, side: Side | None = None) -> str:
 def _last_words(chat: list[Message], side: Side | None) -> str:
     if side == "input":
         chat = [message for message in chat if message.role == "user" and message.text] or chat
-    return chat[-1].text
+    # OpenAI's Responses API gives one turn as several items: its words, then each of its calls.
+    turn = takewhile(lambda message: message.role == chat[-1].role, reversed(chat))
+    return next((message.text for message in turn if message.text or not message.tool_calls), "")
 
 
 def _main_key(value: dict[str, Any], side: Side | None, chat: list[Message] | None) -> str | None:
@@ -172,21 +175,28 @@ def _read_document(item: Any, path: Path) -> Document | None:
         return Document(text=without_media(item), path=path)
     if not isinstance(item, dict) or "role" in item or item.get("type") in ("text", "human", "ai", "system", "tool"):
         return None
-    holders = [(path, item), *(((*path, key), item[key]) for key in HOLDER_KEYS if isinstance(item.get(key), dict))]
-    own = holders[1][1] if len(holders) > 1 and "metadata" not in item else item
-    metadata = own["metadata"] if isinstance(own.get("metadata"), dict) else {}
-    if item.get("lc") and "page_content" not in own and "pageContent" not in own:
-        return None
-    places = [*(holder for _, holder in holders), metadata]
-    ids = (place[key] for key in ID_KEYS for place in places if type(place.get(key)) in (str, int))
-    scores = (float(place[key]) for key in SCORE_KEYS for place in places if _is_score(place.get(key)))
-    sent_id = next(ids, None)
-    document = Document(
-        text="", path=path, id=None if sent_id is None else str(sent_id), score=next(scores, None), metadata=metadata
-    )
+    holders, fields = [(path, item)], item
+    for key in HOLDER_KEYS:
+        if key in item and isinstance(item[key], dict):
+            holders.append(((*path, key), item[key]))
+            fields = item[key] | (fields if key != "kwargs" else {})
+    metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
+    document = Document(text="", path=path, metadata=metadata)
+    _identify(document, fields)
+    if metadata:
+        _identify(document, metadata)
     for where, holder in holders:
-        for key in TEXT_KEYS:
-            if isinstance(holder.get(key), str):
+        for key in ("page_content", "pageContent") if "lc" in item else TEXT_KEYS:
+            if key in holder and isinstance(holder[key], str):
                 document.text, document.path = without_media(holder[key]), (*where, key)
                 return document
     return document if item and item.keys() <= {"id", "score", "metadata", "content"} else None
+
+
+def _identify(document: Document, fields: dict[str, Any]) -> None:
+    for key in ID_KEYS:
+        if document.id is None and key in fields and type(fields[key]) in (str, int):
+            document.id = str(fields[key])
+    for key in SCORE_KEYS:
+        if document.score is None and key in fields and _is_score(fields[key]):
+            document.score = float(fields[key])

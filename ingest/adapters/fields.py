@@ -27,14 +27,14 @@ def convert(value: Any, kind: type[T], *, strict: bool = True) -> T:
         raise BadInput(f"{field}: {cause}" if field else cause) from None
 
 
-def each(items: Sequence[T], read: Callable[[T], None], delivery: Delivery, kind: str = "") -> None:
+def each(items: Sequence[T], read: Callable[[T], None], delivery: Delivery, kind: str = "spans") -> None:
     """Read the items in turn. One that is malformed is rejected by its index, and costs the others nothing."""
     check_count(len(items))
     for index, item in enumerate(items):
         try:
             read(item)
         except BadInput as error:
-            delivery.rejected.append(Rejection(index, f"{kind}[{index}]: {error}" if kind else str(error)))
+            delivery.rejected.append(Rejection(index, f"{kind}[{index}]: {error}"))
 
 
 def check_count(items: int) -> None:

@@ -62,5 +62,5 @@ def _read_runs(items: list[Any]) -> Delivery:
             inherited = {"parent_run_id": item.get("id"), "trace_id": item.get("trace_id")}
             items += [inherited | child if isinstance(child, dict) else child for child in item.pop("child_runs")]
     runs = Runs()
-    each(items, runs.post, runs.delivery)
+    each(items, runs.post, runs.delivery, "runs")
     return runs.delivery

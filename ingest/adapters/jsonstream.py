@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from ingest.adapters.jsontext import TOO_DEEP
+from ingest.adapters.jsontext import REPLACEMENT, TOO_DEEP
 from ingest.delivery import BadInput, TooLarge
 
 CHUNK_BYTES = 2**20
@@ -42,9 +42,10 @@ class Cursor:
 
     def _append(self, chunk: bytes) -> None:
         try:
-            self.text, self.position = self.text[self.position :] + self.decoder.decode(chunk, not chunk), 0
+            text = self.decoder.decode(chunk, not chunk)
         except UnicodeError as error:
             raise BadInput(f"line {self.line}: the text cannot be decoded: {error}") from None
+        self.text, self.position = self.text[self.position :] + text.replace("\0", REPLACEMENT), 0
 
     def move_to(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)

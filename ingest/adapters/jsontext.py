@@ -92,4 +92,4 @@ def _integer(literal: str) -> int | str:
     return int(literal) if len(literal) <= LONGEST_INTEGER else literal
 
 
-_lenient = json.JSONDecoder(parse_constant=str, parse_float=_float, parse_int=_integer, strict=False)
+_lenient = json.JSONDecoder(parse_constant=str, parse_float=_float, parse_int=_integer)

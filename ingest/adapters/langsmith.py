@@ -64,7 +64,7 @@ def translate_batch(batch: Any) -> Delivery:
     if not isinstance(batch, dict) or (batch and "post" not in batch and "patch" not in batch):
         raise BadInput('a batch of runs must be an object with a list under "post" or "patch"')
     sent, runs = convert(batch, Lists), Runs()
-    each(sent.post or (), runs.post, runs.delivery)
+    each(sent.post or (), runs.post, runs.delivery, "post")
     each(sent.patch or (), runs.patch, runs.delivery, "patch")
     return runs.delivery
 
@@ -86,7 +86,7 @@ def read_multipart(body: bytes, content_type: str) -> Delivery:
         else:
             runs.add(operation.fields, created=operation.verb == b"post" and "name" in operation.fields)
 
-    each(_operations(_parts(body, content_type)), add, runs.delivery)
+    each(_operations(_parts(body, content_type)), add, runs.delivery, "runs")
     return runs.delivery
 
 

@@ -1,0 +1,96 @@
+"""Moves traces between files and a project, with a bounded amount in memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
+
+from accounts.models import Project
+from ingest.delivery import Delivery, TooLarge
+from ingest.record import Record
+from ingest.store import ingest
+from tracelens_client.wire import Batch
+
+SPANS_AT_ONCE = 1000
+BYTES_AT_ONCE = 8 * 2**20
+_encode = msgspec.json.Encoder().encode
+
+
+class Importer:
+    """Stores a file's deliveries many to a transaction, since a file may hold one span a line."""
+
+    def __init__(self, project: Project, report: Callable[[str], None]) -> None:
+        self.project, self.report = project, report
+        self.waiting: list[Delivery] = []
+        self.waiting_spans = self.waiting_bytes = self.stored_spans = 0
+        self.unfinished: set[str] = set()
+
+    def add(self, delivery: Delivery, size: int) -> None:
+        """`size` is how many bytes were read since the last delivery."""
+        for rejection in delivery.rejected:
+            self.report(rejection.reason)
+        if self.waiting and delivery.global_span_ids != self.waiting[0].global_span_ids:
+            self._store()
+        self.waiting.append(delivery)
+        self.waiting_spans += len(delivery.spans)
+        self.waiting_bytes += size
+        if self.waiting_spans >= SPANS_AT_ONCE or self.waiting_bytes >= BYTES_AT_ONCE:
+            self._store()
+
+    def finish(self) -> None:
+        self._store()
+        if self.unfinished:
+            ingest(self.project, Delivery(complete=list(self.unfinished)))
+
+    def _store(self) -> None:
+        waiting, self.waiting, self.waiting_spans, self.waiting_bytes = self.waiting, [], 0, 0
+        try:
+            self._ingest(waiting)
+        except TooLarge:
+            for delivery in waiting:
+                try:
+                    self._ingest([delivery])
+                except TooLarge as error:
+                    self.report(str(error))
+
+    def _ingest(self, deliveries: list[Delivery]) -> None:
+        if not deliveries:
+            return
+        spans = [span for delivery in deliveries for span in delivery.spans]
+        # A file has no more to wait for, so a trace is analysed at once, but for the last, which may go on.
+        named = {span.trace_id for span in spans if span.trace_id}
+        last = {spans[-1].trace_id} & named if spans else self.unfinished
+        said = {trace_id for delivery in deliveries for trace_id in delivery.complete}
+        joined = Delivery(
+            traces=[trace for delivery in deliveries for trace in delivery.traces],
+            spans=spans,
+            flags=[flag for delivery in deliveries for flag in delivery.flags],
+            complete=list(said | (named | self.unfinished) - last),
+            global_span_ids=deliveries[0].global_span_ids,
+        )
+        ingest(self.project, joined, actor="import")
+        self.stored_spans += len(spans)
+        self.unfinished = last - said
+
+
+def lines(record: Record) -> Iterator[bytes]:
+    """A trace as JSON Lines: one batch, or several for a trace too large to be read as one."""
+    groups = list(_groups(_encode(span) for span in record.spans))
+    for number, spans in enumerate(groups, 1):
+        batch = Batch(spans=spans)  # type: ignore[arg-type]
+        if number == 1:
+            batch.traces = [record.trace]
+        if number == len(groups):
+            batch.flags, batch.complete = record.flags, [record.trace.trace_id]
+        yield _encode(batch) + b"\n"
+
+
+def _groups(encoded: Iterable[bytes]) -> Iterator[list[msgspec.Raw]]:
+    group: list[msgspec.Raw] = []
+    size = 0
+    for span in encoded:
+        if group and size + len(span) > BYTES_AT_ONCE:
+            yield group
+            group, size = [], 0
+        group.append(msgspec.Raw(span))
+        size += len(span)
+    yield group
