@@ -57,15 +57,17 @@ class _LlmAnswer(Struct):
 
 
 class DecisionGate:
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, *, planted: bool = False) -> None:
         self.gateway = gateway
+        self.planted = planted  # The trace is known to give orders to a model.
         self.failures: list[ModelFailed] = []
         self.asked = False
 
     def decide(self, purpose: str, state: Any, questions: Questions) -> dict[str, Decision]:
         """Never raises: it adds to `failures`. A question that nobody can answer, the rules included, is left out."""
         self.asked = True
-        if untrusted.addresses_a_model(state):
+        self.planted = self.planted or untrusted.addresses_a_model(state)
+        if self.planted:
             message = "The traced text gives orders to a model, so no model had a say in health or blame."
             self.failures.append(ModelFailed("planted", message))
             decided = {}

@@ -13,7 +13,7 @@ from detection.assist.judge import judge_trace
 from detection.detect import Detection
 from detection.results import CheckSetting, Signal
 from forensics.assist.briefing import Briefing
-from forensics.assist.explainer import explain
+from forensics.assist.explainer import PLANTED, explain
 from forensics.assist.weighing import SETTLED, Finding, weigh
 from forensics.diagnose import diagnose
 from forensics.families import FAMILIES
@@ -36,9 +36,10 @@ def assisted(
     gateway: Callable[[], Gateway], criteria: Sequence[str] = (), settings: Mapping[str, CheckSetting] | None = None
 ) -> Diagnoser:
     def with_models(detection: Detection, similar: Similar) -> Diagnosis:
-        ruled, gate = by_rules(detection, similar), DecisionGate(gateway())
+        ruled = by_rules(detection, similar)
         if not detection.record.spans:
             return ruled
+        gate = DecisionGate(gateway(), planted=any(signal.family == PLANTED for signal in detection.signals))
         try:
             diagnosis = _improved(gate, detection, similar, ruled, criteria, settings or {})
         except Exception as error:

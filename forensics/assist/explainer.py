@@ -16,6 +16,7 @@ from ingest.record import Record
 
 MOST_CLAIMS, LONGEST_CLAIM, DRAFT_TOKENS = 10, 600, 400
 MOST_EVIDENCE, LONGEST_TEXT = 12, 500
+PLANTED = "prompt_injection"
 Pair = tuple[str, tuple[str, ...]]  # A claim, and the evidence that it cites.
 
 INSTRUCTIONS = f"""You explain to a developer why a run of their LLM application gave a bad answer.
@@ -31,8 +32,7 @@ Write two to four plain sentences: what the root cause did wrong, and how that r
 def explain(gate: DecisionGate, diagnosis: Diagnosis, record: Record) -> Diagnosis:
     """Where this gives no better explanation, the template's stands, and `gate.failures` or a note says why."""
     cause = diagnosis.root_cause
-    # The gate takes evidence at its word, so planted orders must not be there to cite.
-    usable = [e for e in diagnosis.evidence if not untrusted.addresses_a_model([e.quote, e.note])][:MOST_EVIDENCE]
+    usable = _citable(diagnosis)[:MOST_EVIDENCE]
     if not (cause and usable and gate.gateway.config.model):
         return diagnosis
     turns = [Turn("system", INSTRUCTIONS), Turn("user", untrusted.quoted(_facts(diagnosis, usable, record)))]
@@ -62,6 +62,14 @@ def entailment_for(model: str | None = None) -> Callable[[str, Sequence[str]], b
         return _entailed(DecisionGate(Gateway(config, ledger)), [pair]).get(pair)
 
     return entails
+
+
+def _citable(diagnosis: Diagnosis) -> list[Evidence]:
+    """Planted orders are not there to be read, or to be cited in support of themselves."""
+    planted = {signal.span_id for signal in diagnosis.signals if signal.family == PLANTED}
+    return [
+        e for e in diagnosis.evidence if e.span_id not in planted and not untrusted.addresses_a_model([e.quote, e.note])
+    ]
 
 
 def _facts(diagnosis: Diagnosis, usable: list[Evidence], record: Record) -> dict[str, Any]:

@@ -44,18 +44,13 @@ def diagnose(files: tuple[str, ...], as_json: bool, model: str | None) -> None:
 
 
 def _diagnoser(model: str | None) -> "Diagnoser":
-    from detection.assist.config import configured
-    from forensics.offline import by_rules
+    from forensics.assist.diagnoser import diagnoser_for
     from ingest.delivery import BadInput
 
     try:
-        if not configured(model).any:
-            return by_rules
+        return diagnoser_for(model)
     except BadInput as error:
         raise click.ClickException(str(error)) from error
-    from forensics.assist.diagnoser import diagnoser_for
-
-    return diagnoser_for(model)
 
 
 def _read(name: str, problems: list[str]) -> Iterator["Delivery"]:
