@@ -6,117 +6,133 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from detection.grounding.words import FRAMING, NOT, stem, stems, terms, words
+from detection.grounding.words import FRAMING, stem, stems, words
+
+SHARED_PREFIX = 2  # A first word that this many keys share is a namespace, not a part of their meaning.
 
 _VALUE = r"""(?:[Tt]rue|[Ff]alse|null|None)\b|\\?"?u?\\?['"](?:[Nn]o|none|[Yy]es)\\?['"]"""
 _ANY_VALUE = re.compile(rf": ?(?:{_VALUE})")
-_QUOTED = re.compile(rf"""['"]([\w -]{{1,60}})\\?['"]: ?("?\{{|{_VALUE})|\}}""")
-_UNQUOTED = re.compile(r"^[ \t*-]{0,20}(\w[\w -]{0,60}): ([Tt]rue|[Ff]alse|null|None)[ ,]*$", re.MULTILINE)
+_QUOTED = re.compile(rf"""(?:['"]([\w -]{{1,60}}+)\\?['"]: ?("?\{{|{_VALUE})|\}})""")
+_UNQUOTED = re.compile(r"\n[ \t*-]{0,20}+(\w[\w -]{0,60}+): ([Tt]rue|[Ff]alse|null|None)\b(?! \w)")
 _STATES = {"true": True, "yes": True, "false": False, "no": False, "none": False, "null": None, "None": None}
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_CLAUSE = re.compile(
-    r";|\b(?:but|however|although|though|while|whereas|yet|except)\b|(?:,| and) (?=(?:it|they|there|the|is|has|does|offers)\b)",
-    re.I,
+_CONTRAST = re.compile(r";|\b(?:but|however|although|though|while|whereas|yet|except|as|with(?= no\b))\b")
+_NEW_SUBJECT = re.compile(
+    r"(?:,| and) (?=(?:it|its|they|their|there|the|is|has|have|does|do|offers|provides|accepts|not|no)\b"
+    r"|(?:[\w-]+ ){1,2}(?:is|are) )"
 )
-_DENIALS = frozenset((NOT, *terms("lack unavailable absence false closed disabled non")))
-_UNKNOWN = frozenset(terms("information specified unspecified unknown unclear mentioned listed data details null"))
-_TRAILING = frozenset(terms("available offered provided allowed accepted supported included enabled"))
-SHARED_PREFIX = 2  # A first word that this many keys share is a namespace, not a part of their meaning.
+_VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|no|not|offers?|provides?|accepts?|takes?|lacks?)\b|n't")
+_DENIALS = frozenset(("not", "no", "never", "cannot", "without", "neither", "nor", "non", "lack", "lacks", "lacking"))
+_DENIED_AFTER = re.compile(
+    r"(?:\w+ )?(?:no|none|false)$|(?:\w+ ){0,6}?(?:(?:is|are|was|were) (?:\w+ly )?not|not \w+$|unavailable)"
+)
+_UNKNOWN = re.compile(r"information|specif|unknown|unclear|mention|listed|details|null|whether")
 
 
 class Field(NamedTuple):
     key: str
     state: bool | None
-    name: tuple[str, ...]  # The terms that a sentence must hold to speak of it.
-    group: tuple[str, ...]  # Those of the object that holds it.
+    name: tuple[str, ...]  # The words of the key that a sentence must hold to speak of it.
+    group: str  # The last term in the key of the object that holds it.
 
 
-class Mention(NamedTuple):
+class Dispute(NamedTuple):
     field: Field
-    terms: set[str]
-    denied: bool
+    word: str
     in_group: bool  # The sentence names the object too: "street parking", not "State Street".
 
 
 class Fields:
     def __init__(self, text: str) -> None:
-        self.by_term: dict[str, list[Field]] = {}
+        self.by_word: dict[str, list[Field]] = {}
         self.terms: frozenset[str] = frozenset()
         if _ANY_VALUE.search(text):
-            self.by_term, self.terms = _index(_QUOTED.findall(text) + _UNQUOTED.findall(text))
+            self.by_word, self.terms = _index(_QUOTED.findall(text) + _UNQUOTED.findall(f"\n{text}"))
 
-    def disputed(self, sentence: str, present: set[str]) -> Iterator[Mention]:
+    def disputes(self, sentence: str, present: set[str]) -> Iterator[Dispute]:
         """The fields of which the sentence says what the source does not."""
-        if self.by_term.keys().isdisjoint(present):
-            return
-        for clause in _CLAUSE.split(sentence):
+        lowered = sentence.lower()
+        unsure = _UNKNOWN.search(lowered) and not _DENIALS.isdisjoint(words(lowered))
+        for clause in _clauses(lowered):
             plain = words(clause)
-            own = stems(plain)
-            for at, term in enumerate(own):
-                for field in self.by_term.get(term, ()):
-                    if not (term not in field.name or _names(field, own, plain)):
-                        continue
-                    denied = _is_denied(own, at)
-                    if denied and not _UNKNOWN.isdisjoint(own):
-                        continue
-                    if field.state is None or field.state == denied:
-                        in_group = not field.group or field.group[-1] in present
-                        yield Mention(field, {term, *field.name}, denied, in_group)
+            for at, word in enumerate(plain):
+                for field in self.by_word.get(word, ()):
+                    if (
+                        _is_named(field, plain, at)
+                        and _differs(field, plain, at)
+                        and not (unsure and field.state is None)
+                    ):
+                        yield Dispute(field, word, not field.group or field.group in present)
 
 
-def _names(field: Field, own: list[str], plain: list[str]) -> bool:
-    if field.name[-1] in FRAMING:  # "Take out", "opt in": only the phrase itself will do.
-        return " ".join(_key_words(field.key)[-2:]) in " ".join(plain)
-    return all(term in own for term in field.name if term not in FRAMING)
+def _clauses(sentence: str) -> Iterator[str]:
+    """A piece with no verb is the start of a list, as in "A, B, and C are not offered"."""
+    for part in _CONTRAST.split(sentence):
+        clause = ""
+        for piece in _NEW_SUBJECT.split(part):
+            clause += f" {piece}"
+            if _VERB.search(piece):
+                yield clause
+                clause = ""
+        yield clause
 
 
-def _is_denied(own: list[str], at: int) -> bool:
-    if not _DENIALS.isdisjoint(own[:at]):
+def _is_named(field: Field, plain: list[str], at: int) -> bool:
+    *qualifiers, last = field.name
+    if not qualifiers or plain[at].startswith(qualifiers[-1] + last):
         return True
-    after = own[at + 1 :]
-    if _DENIALS.isdisjoint(after):
+    if not stem(last) or stem(last) in FRAMING:  # "Take out", "opt in": only the phrase itself will do.
+        return plain[at - 1 : at] == qualifiers[-1:]
+    return set(stems(qualifiers)) - FRAMING <= set(stems(plain))
+
+
+def _differs(field: Field, plain: list[str], at: int) -> bool:
+    denied = not _DENIALS.isdisjoint(plain[:at]) or _DENIED_AFTER.match(" ".join(plain[at + 1 :])) is not None
+    if field.state is not None and field.state != denied:
         return False
-    denial = next(index for index, term in enumerate(after) if term in _DENIALS)
-    return denial <= 1 or denial == len(after) - 1 or after[denial + 1] in _TRAILING | _UNKNOWN
+    return not ((denied or field.state is None) and _UNKNOWN.search(" ".join(plain)))
 
 
 def _index(entries: list[tuple[str, str]]) -> tuple[dict[str, list[Field]], frozenset[str]]:
-    keys = {key for key, _ in entries if key}
-    prefixes = Counter(parts[0] for parts in map(_key_words, keys) if len(parts) > 1)
-    states: dict[tuple[str, str], set[bool | None]] = {}
+    values: dict[tuple[str, str], str | None] = {}
     holders: list[str] = []
     for key, value in entries:
         if not key:
             del holders[-1:]
-        elif value.endswith("{"):
+        elif value[-1] == "{":
             holders.append(key)
-        else:
-            state = _STATES.get(value, _STATES[value.strip("\\\"'").removeprefix("u'").lower()])
-            states.setdefault((holders[-1] if len(holders) > 1 else "", key), set()).add(state)
-    by_term: dict[str, list[Field]] = {}
-    for (holder, key), seen in states.items():
-        parts = _key_words(key)
-        if len(seen) == 1 and parts:  # Records that differ cannot be told apart here.
-            field, triggers = _field(holder, key, seen.pop(), len(parts) > 1 and prefixes[parts[0]] >= SHARED_PREFIX)
+        elif values.setdefault(place := (holders[-1] if len(holders) > 1 else "", key), value) != value:
+            values[place] = None  # Records that differ cannot be told apart here.
+    namespaces, key_terms = _read_keys(frozenset([key for key, _ in entries]))
+    by_word: dict[str, list[Field]] = {}
+    for (holder, key), written in values.items():
+        if written and (parts := _key_words(key)):
+            field, triggers = _field(holder, key, written, len(parts) > 1 and parts[0] in namespaces)
             for trigger in triggers:
-                by_term.setdefault(trigger, []).append(field)
-    return by_term, frozenset(term for key in keys for term in _key_terms(key))
+                by_word.setdefault(trigger, []).append(field)
+    return by_word, key_terms
+
+
+@lru_cache(maxsize=64)
+def _read_keys(keys: frozenset[str]) -> tuple[set[str], frozenset[str]]:
+    """The namespaces among some keys, and all of their terms. A component's keys are the same on every call."""
+    split = [_key_words(key) for key in keys]
+    prefixes = Counter(parts[0] for parts in split if len(parts) > 1)
+    key_terms = frozenset(term for parts in split for term in stems([*parts, "".join(parts[-2:])]))
+    return {word for word, count in prefixes.items() if count >= SHARED_PREFIX}, key_terms
 
 
 @lru_cache(maxsize=1 << 12)
-def _field(holder: str, key: str, state: bool | None, prefixed: bool) -> tuple[Field, set[str]]:
-    parts = _key_words(key)[prefixed:]
-    name = tuple(stems(list(parts)))
-    triggers = {name[-1], stem("".join(parts[-2:]))} - {""} if name and NOT not in name else set()
-    return Field(key, state, name, tuple(stems(list(_key_words(holder))))), triggers
+def _field(holder: str, key: str, written: str, prefixed: bool) -> tuple[Field, set[str]]:
+    state = _STATES.get(written, _STATES[written.strip("\\\"'u").lower()])
+    name = _key_words(key)[prefixed:]
+    triggers = {name[-1], "".join(name[-2:])}
+    triggers |= {word.removesuffix("s") if word.endswith("s") else f"{word}s" for word in triggers}
+    meaningful = _DENIALS.isdisjoint(name) and (len(name) > 1 or stem(name[0]) not in ("", *FRAMING))
+    group = stems(list(_key_words(holder)))
+    return Field(key, state, name, group[-1] if group else ""), triggers if meaningful else set()
 
 
 @lru_cache(maxsize=1 << 12)
 def _key_words(key: str) -> tuple[str, ...]:
     return tuple(words(_HUMP.sub(" ", key)))
-
-
-@lru_cache(maxsize=1 << 12)
-def _key_terms(key: str) -> tuple[str, ...]:
-    parts = list(_key_words(key))
-    return tuple(stems([*parts, "".join(parts[-2:])]))

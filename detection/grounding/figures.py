@@ -231,6 +231,11 @@ class Figures:
         return {*found, *(minutes + 720 for minutes in found), *named}
 
     @cached_property
+    def counted(self) -> set[str]:
+        """The words that follow a number."""
+        return {word.removesuffix("s") for word in re.findall(r"\d[ -]([a-z]+)", self.text)}
+
+    @cached_property
     def months(self) -> set[str]:
         """The months that the source writes in digits."""
         numbers = [*_ISO_MONTH.findall(self.text), *(n for date in _SLASHED_DATE.findall(self.text) for n in date)]

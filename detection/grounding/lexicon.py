@@ -5,7 +5,9 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-NEGATORS = _set("not no never cannot without neither nor none nothing nobody nicht kein keine nunca jamais pas nao")
+NEGATORS = _set(
+    "not no never cannot without neither nor none nothing nobody не нет nicht kein keine nunca jamais pas nao"
+)
 
 ENGLISH = _set("""
 a about above across after again against all along also although am among an and another any are around as at be because
@@ -19,12 +21,20 @@ were what when where whereas whether which while who whom whose why will with wi
 yourself
 """)
 
-# The commonest function words of Spanish, Portuguese, French, Italian, German, Dutch and Russian.
-FOREIGN = _set("""
-al au aux avec che cette como con da dans das de dei del della dem den der des di du ein eine einem einen einer el em en
-es est esta et een fue fur het il im ist la las le les los mit na nel para pero por pour que qui se sind sont su sus sur
-uma un una und une von wurde zu zum zur в во для до и из к как на о от по с что это был была
-""")
+# The commonest function words of other languages, without accents.
+FUNCTION_WORDS = {
+    "Spanish": _set("al como con de del el en es esta fue la las los para pero por que se si su sus un una y"),
+    "Portuguese": _set("ao com como da das de dos e em foi na o os para por que se sim um uma"),
+    "French": _set("au aux avec cette dans de des du en est et il l la le les oui pour que qui sont sur un une"),
+    "Italian": _set("che con da dei del della di e gli il la le nel si sono un una"),
+    "German": _set(
+        "auf das dem den der des ein eine einem einen einer fur im ist ja mit nein sind und von wurde zu zum"
+    ),
+    "Dutch": _set("dat de een en het ja op van voor werd zijn"),
+    "Russian": _set("в во да для до и из к как на о от по с что это был была"),
+    "Chinese": _set("是 否 是的 不是 对 对的 的 はい いい いえ"),
+}
+FOREIGN = frozenset().union(*FUNCTION_WORDS.values())
 
 # What an answer says about the question, its sources and itself, and the verbs and adjectives that any paraphrase brings
 # along. None of them states a fact by itself.
@@ -48,6 +58,36 @@ select selection serve show significant similar similarly simply situated situat
 specifically specify start state statement step still structured subsequently suggest summarize summary sure take tell
 term text thank thing think third time topic total try type typically ultimately unable understand unfortunately use
 usually variety various vary want way welcome wide word work yes
+""")
+
+# Abstract and evaluative words. A new one is more often a paraphrase than a new fact.
+GENERAL = _set("""
+ability absence accept access accommodate accomplish accuse action activity adequate advantage advise advocate
+affordable agree aid alike allege alone already amazing ample announce anticipate anyone appeal appropriate arrange
+arrive assert assess assure attend attention attitude attract audience authentic author average avoid aware away awful
+bad balance beautiful behavior behind beloved benefit beyond big bit boast broad capable careful caution celebrate
+challenge chance change characterize charming choice choose circumstance classic client collect combine comfortable
+commend commit compare compliment comprehensive condition conduct confirm confuse connect consequence consistent
+constant contact contrast contribute controversy convenient convey crucial customer decent decide declare decline
+dedicate delicious delight demonstrate deny design desire destination develop difficult disagree disappoint discover
+display dissatisfied distinct diverse draw drawback easy effective efficient effort element emerge encounter encourage
+engage enhance enjoyable enough enthusiast entire environment essential evaluate event eventually everyone everything
+evidence examine excellent exceptional excite exist expand expect expert explore extensive extreme facility fail false fair
+fall familiar famous fantastic far favor favorite fine flexible form frequent fresh friendly frustrate full gain gather
+generous goal guest guide hand handle happen hard hold huge idea ideal illustrate imply impress improve inadequate
+incident inconsistent inconvenient incorrect incredible influence inform insight insist intend interest introduce invite
+join lack large later leave level limit link little local location long love lover low maintain major majority manage
+manner mark matter measure meet member minor miss mistake moment nature new nice notice numerous observe obtain occasion
+ongoing operate opportunity organization original outcome outline outstanding participate past patron perceive perfect
+perform period perspective plan play pleasant pleased plenty poor pose practice prefer prepare primary problem proceed
+progress prominent promise promote prompt proper propose prove purpose pursue put quality quick raise rave reach ready
+real realize reason recall recognize recount reflect refuse reliable rely remark remind renowned represent reputation
+request resemble resolve retain return rich right role satisfy seek sense separate serious service set severe share
+short sign small solid solution someone something special specialize spot stand standard standout status strategy
+strength stress strong struggle style subject subpar substantial succeed success suffer sufficient suit suitable support
+surprise surround tasty tend terrible top tough traditional true turn typical uncertain unclear undergo unexpected
+unhappy unhelpful unique unknown unlikely unpleasant urge useful utilize valuable value versatile view visit visitor
+vital warn whole willing wish wonderful worry worth wrong
 """)
 
 IRREGULAR = dict(
@@ -96,3 +136,14 @@ SHORT_FORMS = {
     **{"hrs": "hour", "min": "minute", "mins": "minute", "tsp": "teaspoon", "tbsp": "tablespoon", "usd": "dollar"},
     **{"eur": "euro", "gbp": "pound", "lt": "lieutenant", "sgt": "sergeant", "prof": "professor", "mt": "mount"},
 }
+# Postal codes of the American states whose names are one word. The others' codes are their initials.
+STATES = dict(
+    pair.split(":")
+    for pair in _set("""
+    AL:Alabama AK:Alaska AZ:Arizona AR:Arkansas CA:California CO:Colorado CT:Connecticut DE:Delaware FL:Florida GA:Georgia
+    HI:Hawaii ID:Idaho IL:Illinois IN:Indiana IA:Iowa KS:Kansas KY:Kentucky LA:Louisiana ME:Maine MD:Maryland
+    MA:Massachusetts MI:Michigan MN:Minnesota MS:Mississippi MO:Missouri MT:Montana NE:Nebraska NV:Nevada OH:Ohio
+    OK:Oklahoma OR:Oregon PA:Pennsylvania TN:Tennessee TX:Texas UT:Utah VT:Vermont VA:Virginia WA:Washington WI:Wisconsin
+    WY:Wyoming
+    """)
+)

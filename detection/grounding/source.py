@@ -1,16 +1,16 @@
 """What a model was given, read once and indexed for the questions that its answer raises."""
 
 import re
+from collections import Counter
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import count, islice, pairwise
 from typing import Any
 
 import msgspec
 
-from detection.grounding import lexicon
 from detection.grounding.fields import Fields
 from detection.grounding.figures import Figures
-from detection.grounding.timetable import timetable
+from detection.grounding.timetable import TIMETABLE_TERMS, timetable
 from detection.grounding.words import NOT, sentences, stems, terms, words
 from ingest.content import messages, without_media
 
@@ -18,6 +18,9 @@ FEWEST_STATED_TERMS = 20  # Unlabelled prose is source material from about three
 FEWEST_DATA_FIELDS = 3
 INSTRUCTION_REACH = 300  # A task is set at the start or the end of a prompt.
 
+STOP = "0stop"  # Marks the end of a sentence among the terms.
+_STOP = f" {STOP} "
+_QUESTION = re.compile(r"[?？]|\b(?:[Qq]uestion|[Qq]uery|Q)\W{0,2}:")
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
 _MATERIAL = (
     r"contexts?|passages?|documents?|docs|sources?|articles?|excerpts?|snippets?|chunks?|evidence|facts|results?"
@@ -49,12 +52,14 @@ class Source:
     def __init__(self, given: Any) -> None:
         self.chat = None if isinstance(given, str) else messages(given)
         self.text = _unescaped(self._flatten(given))
-        plain = words(self.text)
-        self.vocabulary = set(plain)
-        self.sequence = stems(plain)
+        self.words = words(self.text.replace(". ", _STOP).replace("\n", _STOP))
+        self.vocabulary = set(self.words)
+        self.sequence = stems(self.words)
         self.fields = Fields(self.text)
         self.terms = {*self.sequence, *self.fields.terms}
         self.timetable = timetable(self.text)
+        if self.timetable:
+            self.terms |= TIMETABLE_TERMS
 
     def _flatten(self, given: Any) -> str:
         if not self.chat:
@@ -68,18 +73,38 @@ class Source:
         return "\n".join(parts)
 
     @cached_property
-    def pairs(self) -> set[tuple[str, str]]:
-        return set(pairwise(self.sequence))
+    def pairs(self) -> dict[tuple[str, str], int]:
+        """Where each pair of neighbouring terms last stands, counted from 1."""
+        return dict(zip(pairwise(self.sequence), count(1)))
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.words)
+
+    def asserts(self, first: str, second: str) -> bool:
+        """Whether the two terms stand together outside a question."""
+        return (first, second) in self.pairs and (first, second) in self._asserted
+
+    @cached_property
+    def _asserted(self) -> set[tuple[str, str]]:
+        stated = (self.text[start:end] for start, end in sentences(self.text))
+        return {pair for text in stated if not _QUESTION.search(text) for pair in pairwise(terms(text))}
+
+    @cached_property
+    def _negators(self) -> list[int]:
+        at = -1
+        return [at := self.sequence.index(NOT, at + 1) for _ in range(self.sequence.count(NOT))]
 
     @cached_property
     def denied(self) -> set[str]:
-        """The terms that closely follow a negator."""
-        found: set[str] = set()
-        at = 0
-        for _ in range(self.sequence.count(NOT)):
-            at = self.sequence.index(NOT, at) + 1
-            found.update(self.sequence[at : at + 3])
-        return found
+        """The terms that stand near a negator."""
+        return {term for at in self._negators for term in self.sequence[max(at - 1, 0) : at + 4]}
+
+    @cached_property
+    def negated(self) -> set[tuple[str, str]]:
+        """The terms on either side of each negator."""
+        last = len(self.sequence) - 1
+        return {(self.sequence[at - 1], self.sequence[at + 1]) for at in self._negators if 0 < at < last}
 
     @cached_property
     def figures(self) -> Figures:
@@ -97,11 +122,7 @@ class Source:
     @cached_property
     def capitals(self) -> set[str]:
         """Short forms such as CA and U.S."""
-        return {found.replace(".", "") for found in re.findall(r"[A-Z](?<!\w.)\.?[A-Z](?:\.?[A-Z])?\b", self.text)}
-
-    @property
-    def is_english(self) -> bool:
-        return len(self.vocabulary & lexicon.ENGLISH) >= len(self.vocabulary & lexicon.FOREIGN)
+        return {found.replace(".", "") for found in re.findall(r"[A-Z](?<!\w.)\.?[A-Z](?:\.?[A-Z]){0,4}\b", self.text)}
 
     def sets_another_task(self) -> bool:
         """Whether the prompt asks for a plan, a query, a label or something invented, which no source would hold."""

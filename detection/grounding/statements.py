@@ -20,11 +20,11 @@ _ANY_POINTER = re.compile(r"[\d]|out of")
 _ABOUT_SOURCE = r"(?:passages?|context|documents?|text|sources?|information|data|articles?|results)"
 _ASIDE = re.compile(
     r"(?:^|[,:] )(?:i|we)(?:'m| am|'ll| will| need to| should| can| could| do not| don't| hope| apologi| have no|'d| would)"
-    r"|^(?:let me|let's|sorry|unable|thank|hello|hi\b|hey\b|please (?:let|provide|contact)|feel free|you're welcome)"
+    r"|^(?:sure|here(?: is|'s| are))\b.*[:!]$|^(?:let me|let's|sorry|unable|thank|hello|hi\b|hey\b|please (?:let|provide|contact)|feel free|you're welcome)"
     r"|^(?:thought|action|action input|plan|(?:search )?query|search(?: for)?|look up|if you (?:have|need) (?:any|more|further))\b"
     r"|\b(?:unable to|cannot|can't|not possible to|impossible to) (?:be )?(?:answer|determin|provid|find)"
     rf"|\b{_ABOUT_SOURCE} (?:\w+ )?(?:do|does|did)(?: not|n't)\b|\b(?:no|not enough|insufficient) (?:\w+ )?(?:information|mention|answer)"
-    r"|\bnot (?:\w+ly )?(?:mentioned|specified|stated|provided|found) in\b|^\W*(?:unknown|unanswerable|n/a|none|not found)\W*$"
+    r"|\bnot (?:\w+ly )?(?:mentioned|specified|stated|(?:provided|found) in)\b|^\W*(?:unknown|unanswerable|n/a|none|not found)\W*$"
     r"|抱歉|无法|不知道|没有(?:提|相关)|わかりません|申し訳|lo siento|no (?:lo )?sé|je ne sais|désolé|weiß (?:es )?nicht|tut mir leid"
 )
 

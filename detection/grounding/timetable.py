@@ -6,6 +6,7 @@ from itertools import groupby
 
 from detection.grounding.figures import read
 from detection.grounding.lexicon import DAYS
+from detection.grounding.words import terms
 
 Timetable = dict[int, set[float]]  # From Monday, 0, to the minutes at which that day starts and ends.
 
@@ -20,7 +21,12 @@ _TOKEN = re.compile(
     rf"|(?P<time>{_TIME})|(?P<closed>closed|except))"
 )
 _NAMED = {"weekd": range(5), "weeke": range(5, 7)}
+_DAY_WORDS = {
+    day + end for day in (*DAYS, *_SHORT, "day", "daily", "everyday", "weekday", "weekend") for end in ("", "s")
+}
 CLOSED = -1
+# A timetable says these things without the words.
+TIMETABLE_TERMS = frozenset(terms(f"open close operate hour day daily week weekday weekend pm {' '.join(DAYS)}"))
 
 
 def timetable(text: str) -> Timetable:
@@ -32,14 +38,20 @@ def timetable(text: str) -> Timetable:
     return found if len(found) == len(rows) > 1 else {}
 
 
-def misstated(sentence: str, table: Timetable) -> tuple[int, int] | None:
+def misstated(sentence: str, plain: list[str], table: Timetable) -> tuple[int, int] | None:
     """The stretch of the sentence that gives some day other hours than the timetable does."""
-    tokens = list(_TOKEN.finditer(sentence.lower()))
+    if _DAY_WORDS.isdisjoint(plain):
+        return None
+    tokens = list(_TOKEN.finditer(sentence.lower().replace("midnight", "12:00 am").replace(" noon", " 12pm")))
     runs = [list(run) for _, run in groupby(tokens, key=_is_days)]
     if not any(map(_is_days, tokens)) or (len(runs) == 1 and not re.search(r"\b(?:open|operat|hours)", sentence)):
         return None
+    if len(runs) % 2 and not _is_days(runs[0][0]):
+        return None  # Hours on both sides of the days: which go with which is anyone's guess.
+    if len(runs) % 2:
+        runs.insert(1, [])  # "Open daily, 9 to 5 on weekdays": the first days have no hours of their own.
     claimed: dict[int, list[tuple[float, ...]]] = {}
-    for pair in zip(runs[::2], [*runs[1::2], []], strict=False):
+    for pair in zip(runs[::2], runs[1::2], strict=True):
         days, hours = pair if _is_days(pair[0][0]) else pair[::-1]
         times = [read(token["time"]).values if token["time"] else (CLOSED,) for token in hours]
         # What comes later is an exception to what came before: "daily until 9, and until 11 on Fridays".

@@ -1,26 +1,88 @@
 """Weighs the statements of an answer into one score and a decision."""
 
+from math import exp, log, log1p
 from typing import Any
 
-from detection.grounding.compare import Comparison
-from detection.grounding.findings import Grounding
+from detection.grounding import weights
+from detection.grounding.compare import Statement
+from detection.grounding.findings import Finding, Grounding
+from detection.grounding.languages import language
 from detection.grounding.source import Source
 from detection.grounding.statements import statements
 
+THRESHOLD = 0.36  # For a calibrated score, F1 peaks at a threshold of half its own value.
+HARD_SCORE = 0.8  # At least this, where a value is plainly missing or contradicted.
+BRIEF = 3  # Statements. A longer answer has more chances to trip a rule, so there the score must agree.
+MOST_FINDINGS = 20
+SUSPECT_SHARE = 0.5  # Words are marked in the statements that are at least this share as risky as the worst.
 
-def compare(answer: str, given: Any, *, sourced: bool | None = None) -> list[Comparison]:
-    found = list(statements(answer))
-    if not found or sourced is False:
+
+def check(answer: str, given: Any, *, sourced: bool | None = None) -> Grounding:
+    """Whether `answer` says something that `given`, a model's whole input, does not support.
+
+    `sourced` says whether the input holds source material, where the caller knows.
+    """
+    found = compare(answer, given, sourced=sourced)
+    if not found:
+        return Grounding()
+    risks = [chance(weights.STATEMENT, each.features) for each in found]
+    score = chance(weights.ANSWER, answer_features(found, risks))
+    hard = any("hard" in each.features for each in found) and (len(found) <= BRIEF or score >= weights.SURE)
+    score = max(score, HARD_SCORE) if hard else score
+    findings = _findings(found, risks) if score >= THRESHOLD else []
+    if not findings:
+        return Grounding(score=min(score, THRESHOLD))
+    first = findings[0]
+    message = f"“{answer[first.start : first.end]}” {first.reason}."
+    return Grounding(score=score, ungrounded=True, hard=hard, findings=findings, message=message)
+
+
+def compare(answer: str, given: Any, *, sourced: bool | None = None) -> list[Statement]:
+    """Each statement of the answer with its features, or none where there is nothing to be faithful to."""
+    stated = [] if sourced is False or given is None else list(statements(answer))
+    if not stated:
         return []
     source = Source(given)
     if source.sets_another_task() or not (sourced or source.holds_material()):
         return []
-    return [Comparison(start, text, source, alone=len(found) == 1) for start, text in found]
+    found = [Statement(start, text, source) for start, text in stated]
+    spoken = language([word for each in found for word in each.words])
+    mostly_new = 2 * sum(len(each.novel) for each in found) > sum(len(each.content) for each in found)
+    translated = mostly_new and spoken != language(source.words) and not _is_a_foreign_name(found, spoken)
+    for each in found:
+        if translated:
+            each.novel = set()
+            each.compare_figures()
+        else:
+            each.compare(alone=len(found) == 1, language=spoken)
+    return found
 
 
-def check(answer: str, given: Any, *, sourced: bool | None = None) -> Grounding:
-    findings = [found for each in compare(answer, given, sourced=sourced) for found in each.findings if found.hard]
-    if not findings:
-        return Grounding()
-    message = f"“{answer[findings[0].start : findings[0].end]}” {findings[0].reason}."
-    return Grounding(score=0.8, ungrounded=True, hard=True, findings=findings, message=message)
+def _is_a_foreign_name(found: list[Statement], spoken: str) -> bool:
+    """A word or two show no language, and are taken for English."""
+    return spoken == "English" and sum(len(each.words) for each in found) <= 3
+
+
+def answer_features(found: list[Statement], risks: list[float]) -> dict[str, float]:
+    features = {
+        "risk": log(0.01 - sum(log1p(-risk) for risk in risks)),
+        "statements": log(max(len(found), BRIEF)),
+    }
+    for name in weights.AVERAGED:
+        features[name] = sum(each.features.get(name, 0) for each in found) / max(len(found), BRIEF)
+    return features
+
+
+def chance(fitted: dict[str, float], features: dict[str, float]) -> float:
+    odds = fitted["bias"] + sum([fitted.get(name, 0) * value for name, value in features.items()])
+    return 1 / (1 + exp(-min(odds, 20)))
+
+
+def _findings(found: list[Statement], risks: list[float]) -> list[Finding]:
+    findings: list[Finding] = []
+    least = SUSPECT_SHARE * max(risks)
+    for risk, each in sorted(zip(risks, found, strict=True), key=lambda pair: -pair[0]):
+        findings += each.findings
+        if len(findings) < MOST_FINDINGS and (risk >= least or not findings):
+            findings += each.unsupported_words()
+    return sorted(findings, key=lambda finding: (not finding.hard, finding.kind == "content"))[:MOST_FINDINGS]

@@ -50,6 +50,7 @@ def stem(word: str) -> str:
         return str(lexicon.CARDINALS[word])
     if not word.isalpha():
         return _ORDINAL.sub("", word)
+    word = word[:-1] if word.endswith(("ays", "eys", "oys", "ings")) else word
     word = _SUFFIX.sub("", lexicon.IRREGULAR.get(word) or lexicon.SHORT_FORMS.get(word, word))
     if len(word) > 3 and word[-1] == word[-2]:
         word = word[:-1]
@@ -57,6 +58,7 @@ def stem(word: str) -> str:
 
 
 FRAMING = frozenset(map(stem, lexicon.FRAMING)) | {NOT}
+GENERAL = frozenset(map(stem, lexicon.GENERAL))
 
 
 def is_unspaced(text: str) -> bool:

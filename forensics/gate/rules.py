@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from detection.grounding.compare import Comparison
+from detection.grounding.compare import Statement
+from detection.grounding.source import Source
 from detection.grounding.words import terms
 from forensics.gate import polarity, roles
 from forensics.gate.cited import DIRECTIVE, Cited, Facts, squeezed
@@ -133,11 +134,18 @@ def _instruction(prose: str, cited: Cited) -> str | None:
     return None
 
 
+def _compared(text: str, source: Source) -> Statement:
+    statement = Statement(0, text, source)
+    statement.compare_figures()
+    statement.compare_names()
+    return statement
+
+
 def _unsupported(prose: str, cited: Cited, *, names_step: bool) -> str | None:
     plain = roles.without_roles(prose)
-    own = Comparison(0, plain, cited.found)
+    own = _compared(plain, cited.found)
     if own.findings or own.novel - _TRADE:
-        own = Comparison(0, plain, cited.everything)
+        own = _compared(plain, cited.everything)
     for found in own.findings:
         if found.kind in ("number", "time", "name"):
             return f"“{plain[found.start : found.end]}” is not in the cited evidence."

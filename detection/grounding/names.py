@@ -1,0 +1,53 @@
+"""Finds the names in a statement that its source does not hold in any form."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from detection.grounding import lexicon
+from detection.grounding.source import Source
+from detection.grounding.words import terms, words
+
+LONGEST_HEADING = 60
+CALENDAR = frozenset(terms(" ".join(lexicon.DAYS + lexicon.MONTHS)))
+_NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я](?<!\w.)[^\W_]+(?:[ -][A-ZÀ-ÞΑ-ΩА-Я][^\W_]+)*")
+_NOT_NAMES = frozenset(
+    terms("mr mrs ms doctor president senator fahrenheit celsius am pm ai id ids json tv diy faq pdf")
+)
+
+
+class Name(NamedTuple):
+    start: int
+    end: int
+    terms: set[str]
+    missing: set[str]  # Empty where the source has the name in another form.
+
+
+def new_names(text: str, novel: set[str], source: Source, *, bare: bool) -> Iterator[Name]:
+    """`bare`: the text is a whole answer of a few words, so a capital at its start may well be a name's."""
+    begin = 0 if bare else text.find(":", 0, LONGEST_HEADING) + 1
+    for match in _NAME.finditer(text, begin):
+        own = terms(match[0])
+        missing = novel.intersection(own) - _NOT_NAMES
+        if not missing:
+            continue
+        opens = not bare and not text[begin : match.start()].strip(" *\"'“(")
+        if not (opens and missing == {own[0]} and not _is_subject(text, match.end())):
+            known = _is_another_form(match[0], missing, source, bare=bare)
+            yield Name(*match.span(), set(own), set() if known else missing)
+
+
+def _is_subject(text: str, end: int) -> bool:
+    """Any word takes a capital at the start of a sentence. Few but names go on like this."""
+    return text.startswith((" was born ", " said ", " wrote ", " won ", " founded ", " invented ", " died "), end)
+
+
+def _is_another_form(name: str, missing: set[str], source: Source, *, bare: bool) -> bool:
+    if name.isupper():
+        return name in source.initials or lexicon.STATES.get(name, "").lower() in source.vocabulary
+    if not bare and all(len(term) > 3 and term[:4] in source.roots for term in missing):
+        return True
+    initials = "".join(filter(str.isupper, name))
+    if len(initials) > 1:
+        return initials in source.capitals or "".join(words(name)) in source.vocabulary
+    return any(lexicon.STATES.get(short, "") == name for short in source.capitals)
