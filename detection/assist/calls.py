@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Service = Literal["llm", "jev"]
-Failure = Literal["off", "down", "slow", "limited", "refused", "budget", "nonsense", "unsure", "planted"]
+Failure = Literal["off", "down", "slow", "limited", "denied", "refused", "budget", "nonsense", "unsure", "planted"]
 SERVICE_NAMES: dict[str, str] = {"llm": "The model", "jev": "Jev"}
 
 

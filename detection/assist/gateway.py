@@ -19,7 +19,7 @@ T = TypeVar("T")
 # All the calls about one trace get this many times the timeout of one.
 CALLS_IN_TIME = 2.5
 LONGEST_RETRY_WAIT = 2.0
-OUTAGES = ("down", "slow", "limited")
+OUTAGES = ("down", "slow", "limited", "denied")
 
 
 class Call(Struct, kw_only=True):
@@ -73,7 +73,7 @@ class Gateway:
         digest = hashlib.sha256(msgspec.json.encode((address, request))).hexdigest()
         call = Call(purpose=purpose, service=service, model=request.model, digest=digest)
         if (text := self.ledger.recall(call)) is not None:
-            return read(Reply(text=text))
+            return _read(Reply(text=text), read, service)
         if service in self._out:
             raise self._out[service]
         if self._seconds_left <= 0:

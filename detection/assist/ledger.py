@@ -22,7 +22,7 @@ BACKGROUND_SHARE = 0.8
 # After this many outages in a row, background work leaves a service alone for a while, and frees its workers.
 OUTAGES_TO_PAUSE, PAUSE = 3, timedelta(seconds=60)
 LOG_KEPT = timedelta(days=30)
-UNBILLED = ("cached", "down", "limited", "refused")
+UNBILLED = ("cached", "down", "limited", "denied", "refused")
 _BILLED = ~Q(status__in=UNBILLED)
 _SUMS: dict[str, Any] = {
     "calls": Count("pk", filter=_BILLED),
@@ -79,7 +79,7 @@ def spend_today(project: Project) -> Spend:
 
 def spend_by_day(project: Project) -> list[Spend]:
     days = project.model_calls.annotate(day=TruncDate("created_at")).values("day").annotate(**_SUMS)
-    return [Spend(**row) for row in days.order_by("-day")]
+    return msgspec.convert(list(days.order_by("-day")), list[Spend])
 
 
 class ProjectLedger:

@@ -5,8 +5,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from detection.results import Health
-
 Scope = Literal["off", "flagged", "suspicious"]
 MOST_CRITERIA, LONGEST_CRITERION = 10, 500
 MOST_DAILY_DOLLARS, MOST_DAILY_CALLS = 1_000_000, 10_000_000
@@ -23,7 +21,7 @@ class Policy(Struct, kw_only=True, forbid_unknown_fields=True):
     # Also a limit, since the price of a local or new model is unknown.
     daily_calls: Annotated[int, Meta(ge=0, le=MOST_DAILY_CALLS)] = 2000
 
-    def covers(self, trace_id: str, *, flagged: bool, health: Health) -> bool:
+    def covers(self, trace_id: str, *, flagged: bool, health: str) -> bool:
         if self.judge == "off":
             return False
         if flagged or (self.judge == "suspicious" and health != "healthy"):

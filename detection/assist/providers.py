@@ -41,7 +41,7 @@ def estimate(config: Config, request: Request) -> float | None:
 
 def send(config: Config, request: Request, seconds: float) -> Reply:
     """One attempt. Raises `ModelFailed`."""
-    options = _route(config, request) | {"timeout": seconds, "num_retries": 0}
+    options: dict[str, Any] = _route(config, request) | {"timeout": seconds, "num_retries": 0}
     try:
         reply = _chat(request, options) if isinstance(request, Chat) else _poll(request, options)
     except Exception as error:
@@ -158,7 +158,7 @@ def _explain(error: Exception, request: Request, seconds: float) -> ModelFailed:
     if status == 429:
         return failed("limited", f"{who} is rate-limited (429).", retry_after=_retry_after(answer))
     if status in (401, 403):
-        return failed("refused", f"{who} refused the API key, or none is set ({status}).")
+        return failed("denied", f"{who} refused the API key, or none is set ({status}).")
     if isinstance(error, litellm.ContextWindowExceededError):
         return failed("refused", f"{who} cannot read this much text; lower TRACELENS_MODEL_CONTEXT_CHARS.")
     if status in (400, 404, 413, 422):

@@ -61,7 +61,7 @@ FAULTS = {
     "500": (Status(500, {"Retry-After": "0"}), "down"),
     "503": (Status(503, {"Retry-After": "60"}), "down"),
     "429": (Status(429, {"Retry-After": "60"}), "limited"),
-    "401": (Status(401), "refused"),
+    "401": (Status(401), "denied"),
     "404": (Status(404), "refused"),
     "html": (b"<html>Sign in</html>", "nonsense"),
     "other json": (b'{"choices": [], "answers": {"health": 3}}', "nonsense"),
