@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from benchmarks.pipelines import files
 from benchmarks.pipelines.clock import retime
 from benchmarks.pipelines.harness import Case, Pipeline, Run, Split, load, run
-from tracelens_client.wire import Batch, Trace
+from tracelens_client.wire import Batch, Span, Trace
 
 PER_FAULT = 8
 ATTEMPTS_PER_QUESTION = 5
@@ -47,6 +48,11 @@ def unfaulted(pipeline: Pipeline, case: Case, rng: Random) -> Run:
     return troubled if troubled.answer == plain.answer else plain
 
 
+def _blamed(pipeline: Pipeline, case: Case, failed: Run) -> Span | None:
+    """The only errors in a run with no fault are decoys."""
+    return next(pipeline.blame(case, [span for span in failed.spans if not span.error]), None)
+
+
 def runs(pipeline: Pipeline, data: Path, split: Split) -> Iterator[tuple[int, Case, Run]]:
     """A question serves either as healthy or as failed, so no failure has its own healthy twin for a baseline."""
     rng, counts, natural = split.rng(), Counter[str](), 0
@@ -58,7 +64,7 @@ def runs(pipeline: Pipeline, data: Path, split: Split) -> Iterator[tuple[int, Ca
         elif right:
             for faulted in islice(failures(pipeline, case, clean, counts, rng), FAULTS_PER_QUESTION):
                 yield position, case, faulted
-        elif right is False and natural < NATURAL_FAILURES and (span := next(pipeline.blame(case, clean.spans), None)):
+        elif right is False and natural < NATURAL_FAILURES and (span := _blamed(pipeline, case, clean)):
             natural += 1
             clean.cause = span.span_id
             yield position, case, clean
@@ -88,12 +94,27 @@ def labelled(name: str, position: int, case: Case, done: Run, rng: Random) -> tu
     return Batch(traces=[Trace(trace_id=trace_id, app=name)], spans=done.spans), label
 
 
-def generate(name: str, folder: Path, data: Path, split: Split) -> None:
+class Example(NamedTuple):
+    batch: Batch
+    label: files.Label
+    case: Case
+    run: Run
+
+
+def examples(name: str, data: Path, split: Split) -> list[Example]:
     rng = Random(f"{name} {split}")
-    made = [labelled(name, *found, rng) for found in runs(load(name), data, split)]
+    made = [
+        Example(*labelled(name, position, case, done, rng), case, done)
+        for position, case, done in runs(load(name), data, split)
+    ]
     rng.shuffle(made)  # The quotas fill early, which would put every failure first.
-    files.write(folder, name, made)
-    print(name, dict(Counter(label.fault or label.outcome for _, label in made)), flush=True)
+    return made
+
+
+def generate(name: str, folder: Path, data: Path, split: Split) -> None:
+    made = examples(name, data, split)
+    files.write(folder, name, [(example.batch, example.label) for example in made])
+    print(name, dict(Counter(example.label.fault or example.label.outcome for example in made)), flush=True)
 
 
 def main() -> None:

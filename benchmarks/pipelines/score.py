@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.intervals import share, table
-from benchmarks.pipelines import files, naive, speed
+from benchmarks.pipelines import chat_logs, files, naive, speed
 from forensics.offline import Diagnoser, by_rules, diagnose_all
 from forensics.results import Diagnosis
 from ingest.merge import assemble
@@ -36,6 +36,7 @@ CONDITIONS = {
     "alone": Condition(expected=True, alone=True),
     "blind-alone": Condition(alone=True),
 }
+CHAT = "chat"
 FLAGGED = ("edges", "inferred", "blind")
 
 
@@ -49,7 +50,10 @@ class Result(NamedTuple):
     def is_right(self, condition: str, top: int = 1) -> bool:
         diagnosis = self.diagnoses[condition]
         named = [diagnosis.root_cause, *diagnosis.candidates[1:top]]
-        return any(cause and cause.span_id == self.label.cause for cause in named)
+        truth = self.label.cause
+        if truth and condition == CHAT:
+            truth = chat_logs.message_of(self.record, truth)
+        return any(cause and cause.span_id == truth for cause in named)
 
     def confidence(self, condition: str) -> float:
         cause = self.diagnoses[condition].root_cause
@@ -58,8 +62,11 @@ class Result(NamedTuple):
 
 def prepare(folder: Path, pipeline: str, condition: Condition) -> list[Record]:
     """The traces as the product gets them under a condition."""
-    records = assemble(files.read_traces(folder, pipeline))
-    for record, label in zip(records, files.read_labels(folder, pipeline), strict=True):
+    return under(condition, assemble(files.read_traces(folder, pipeline)), files.read_labels(folder, pipeline))
+
+
+def under(condition: Condition, records: list[Record], labels: Sequence[files.Label]) -> list[Record]:
+    for record, label in zip(records, labels, strict=True):
         if condition.flagged and label.cause:
             expected = label.expected if condition.expected else None
             record.flags = [Flag(trace_id=label.trace_id, reason="The answer is wrong.", expected=expected)]
@@ -81,6 +88,8 @@ def evaluate(folder: Path, pipeline: str, diagnoser: Diagnoser) -> list[Result]:
         numbered = list(enumerate(prepare(folder, pipeline, condition)))
         for group in [[one] for one in numbered] if condition.alone else [numbered]:
             diagnose(name, group)
+    if pipeline == "agent":
+        diagnose(CHAT, list(enumerate(map(chat_logs.as_chat_log, records))))
     # A flag keeps a trace out of the baselines and does not change its health: this is how a new run is judged.
     for fold in range(3):
         healthy = [(i, r) for i, r in enumerate(prepare(folder, pipeline, Condition())) if not labels[i].cause]
@@ -104,7 +113,9 @@ Measure = Callable[[Sequence[Result]], Iterable[bool]]
 
 
 def _exact(condition: str, outcomes: Sequence[str] = ("injected", "natural"), top: int = 1) -> Measure:
-    return lambda results: (r.is_right(condition, top) for r in results if r.label.outcome in outcomes)
+    return lambda results: (
+        r.is_right(condition, top) for r in results if r.label.outcome in outcomes and condition in r.diagnoses
+    )
 
 
 def _naive(rule: str) -> Measure:
@@ -133,6 +144,7 @@ MEASURES: list[tuple[str, str, Measure]] = [
     ("Natural failures only: no expected answer", "", _exact("blind", ["natural"])),
     ("No baselines: edges inferred", "", _exact("alone")),
     ("No baselines, no expected answer", "", _exact("blind-alone")),
+    ("As plain chat logs, expected answer given", "", _exact(CHAT)),
     *((f"Naive: {rule}", "", _naive(rule)) for rule in ("first error", "last model call", "best fixed position")),
     ("Injected faults called failed, with no flag", "70%", _called(["failed"], "injected")),
     ("– with no baselines", "", _called(["failed"], "injected", "alone")),
@@ -184,13 +196,15 @@ def print_faults(results: Sequence[Result]) -> None:
 
 def print_misses(results: Sequence[Result], condition: str) -> None:
     """Wrong causes; under `unflagged`, missed faults and false alarms."""
-    for result in results:
+    for result in (result for result in results if condition in result.diagnoses):
         label, diagnosis = result.label, result.diagnoses[condition]
         names = {span.span_id: f"{span.name}#{place}" for place, span in enumerate(result.record.spans)}
         start = f"{result.pipeline} {label.trace_id} {label.fault or label.outcome} decoy={label.decoy}"
         if condition != "unflagged":
             if label.cause and not result.is_right(condition):
-                named = [f"{names[c.span_id]} {c.family} {c.confidence:.2f}" for c in diagnosis.candidates[:2]]
+                named = [
+                    f"{names.get(c.span_id, c.span_id)} {c.family} {c.confidence:.2f}" for c in diagnosis.candidates[:2]
+                ]
                 print(f"{start}: cause {names[label.cause]}, named {named}; {label.answer[:60]!r}")
             continue
         alarm = diagnosis.health == "failed" or (diagnosis.health == "degraded" and not label.decoy)
@@ -204,7 +218,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=[*files.TUNED, files.HELD_OUT])
     parser.add_argument("--faults", action="store_true", help="add a table by kind of fault")
-    parser.add_argument("--misses", nargs="+", choices=list(CONDITIONS), default=[], help="list the wrong cases")
+    parser.add_argument("--misses", nargs="+", choices=[*CONDITIONS, CHAT], default=[], help="list the wrong cases")
     parser.add_argument("--model", help="a litellm model name, to judge the top candidates")
     parser.add_argument("--no-speed", action="store_true")
     options = parser.parse_args()
