@@ -7,10 +7,11 @@ from math import log1p
 
 from detection.grounding.figures import SPELLED_WORDS, Figure, figures, unit_after
 from detection.grounding.findings import Finding, Kind
+from detection.grounding.lexicon import SCALES
 from detection.grounding.names import CALENDAR, new_names
 from detection.grounding.source import Source
 from detection.grounding.timetable import misstated
-from detection.grounding.words import FRAMING, GENERAL, NOT, is_unspaced, locate, stem, stems, words
+from detection.grounding.words import FRAMING, GENERAL, NOT, is_unspaced, locate, stem, stems, terms_of, words
 
 LONGEST_BARE_ANSWER = 4  # In terms.
 PASSAGE = 12  # The terms on either side of a match that count as the same place in the source.
@@ -38,11 +39,11 @@ _ABSTRACT = (
 
 
 class Statement:
-    def __init__(self, start: int, text: str, source: Source) -> None:
+    def __init__(self, start: int, text: str, plain: list[str], source: Source) -> None:
         self.start, self.text, self.source = start, text, source
         self.features: dict[str, float] = {}
         self.findings: list[Finding] = []
-        self.words = words(text)
+        self.words = plain
         self.sequence = stems(self.words)
         self.present = set(self.sequence)
         self.content = self.present - FRAMING
@@ -90,7 +91,7 @@ class Statement:
         if is_unspaced(self.text):  # A pair of characters may only straddle two words that the source has.
             padded = ["", *self.sequence, ""]
             for before, term, after in zip(padded, padded[1:], padded[2:], strict=False):
-                if is_unspaced(term) and before in source.terms and after in source.terms:
+                if is_unspaced(term) and (term[0] in SCALES or (before in source.terms and after in source.terms)):
                     novel.discard(term)
         return novel
 
@@ -100,6 +101,7 @@ class Statement:
             for figure in figures(self.text, spelled=spelled):
                 if not self.source.figures.states(figure, self.text):
                     self._judge_figure(figure)
+                self.novel.difference_update(terms_of(self.text[figure.start : figure.end]))
 
     def _judge_figure(self, figure: Figure) -> None:
         known, span = self.source.figures, (figure.start, figure.end)
@@ -107,6 +109,7 @@ class Statement:
             self._find("missing_number", *span, "time", "is not a time in the input", hard=True)
         elif known.yields(figure, self.text):
             self.features["derived_number"] = 1
+            self.novel.difference_update(terms_of(unit_after(self.text, figure)))
         elif figure.is_count and not self.bare and unit_after(self.text, figure) not in known.counted:
             self._find("missing_count", *span, "number", "is not a number in the input")
         else:
@@ -136,7 +139,11 @@ class Statement:
             middle = sorted(places)[len(places) // 2]
             nearby = self.content.intersection(source.sequence[max(middle - PASSAGE, 0) : middle + PASSAGE])
             features["one_passage"] = len(nearby) / size
-            if not specific and len(places) >= VERBATIM * (len(own) - 1) - 2:
+            if (
+                not specific
+                and (source.negated or NOT in self.present)
+                and len(places) >= VERBATIM * (len(own) - 1) - 2
+            ):
                 self._compare_negation()
         if source.fields.by_word:
             features["structured"] = 1

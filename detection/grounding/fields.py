@@ -26,6 +26,7 @@ _DENIALS = frozenset(("not", "no", "never", "cannot", "without", "neither", "nor
 _DENIED_AFTER = re.compile(
     r"(?:\w+ )?(?:no|none|false)$|(?:\w+ ){0,6}?(?:(?:is|are|was|were) (?:\w+ly )?not|not \w+$|unavailable)"
 )
+_FLAG_WORDS = ("allowed", "available", "enabled", "included", "supported", "offered", "accepted", "flag")
 _UNKNOWN = re.compile(r"information|specif|unknown|unclear|mention|listed|details|null|whether")
 
 
@@ -47,7 +48,7 @@ class Fields:
         self.by_word: dict[str, list[Field]] = {}
         self.terms: frozenset[str] = frozenset()
         if _ANY_VALUE.search(text):
-            self.by_word, self.terms = _index(_QUOTED.findall(text) + _UNQUOTED.findall(f"\n{text}"))
+            self.by_word, self.terms = _index(_QUOTED.findall(text) or _UNQUOTED.findall(f"\n{text}"))
 
     def disputes(self, sentence: str, present: set[str]) -> Iterator[Dispute]:
         """The fields of which the sentence says what the source does not."""
@@ -126,6 +127,7 @@ def _read_keys(keys: frozenset[str]) -> tuple[set[str], frozenset[str]]:
 def _field(holder: str, key: str, written: str, prefixed: bool) -> tuple[Field, set[str]]:
     state = _STATES.get(written, _STATES[written.strip("\\\"'u").lower()])
     name = _key_words(key)[prefixed:]
+    name = name[:-1] if len(name) > 1 and name[-1] in _FLAG_WORDS else name
     triggers = {name[-1], "".join(name[-2:])}
     triggers |= {word.removesuffix("s") if word.endswith("s") else f"{word}s" for word in triggers}
     meaningful = _DENIALS.isdisjoint(name) and (len(name) > 1 or stem(name[0]) not in ("", *FRAMING))

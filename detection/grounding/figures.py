@@ -11,7 +11,8 @@ from detection.grounding.lexicon import CARDINALS, MONTHS, ORDINALS, SCALES
 
 HEDGED_ERROR = 0.1  # "About 500" stands for 450 to 550.
 # With more numbers than this in a source, some pair of them adds up to nearly any value by chance.
-MOST_OPERANDS = 12
+MOST_OPERANDS = 10
+LARGEST_OPERAND = 10**12
 LARGEST_COUNT = 10  # An answer may have counted this many things for itself.
 
 _LONG_SCALES = "|".join(sorted((word for word in SCALES if len(word) > 2), key=len, reverse=True))
@@ -30,6 +31,7 @@ _SPELLED = re.compile(
 )
 _HAN_DIGITS = {**{char: value for value, char in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2}
 _HAN = re.compile(f"[{''.join(_HAN_DIGITS)}十][{''.join(_HAN_DIGITS)}十百千万萬亿億]{{0,15}}")
+_SPACED = re.compile(r"\d(?<!\d\d)\d{0,2}(?: (?:, )?\d{3}\b){1,4}")  # 2 500, which may also be two numbers.
 _SHORT_RANGE = re.compile(r"[-–/](?<=(\d\d)\d\d.)(\d\d)\b(?![-/])")
 _ISO_MONTH = re.compile(r"-(?<=\d{4}-)(0[1-9]|1[0-2])-\d\d")
 _SLASHED_DATE = re.compile(r"\b(\d\d?)[/.](\d\d?)[/.]\d\d")
@@ -38,8 +40,9 @@ _HEDGE = re.compile(
     re.I,
 )
 _UNIT = re.compile(r"[ -]?(?:°|º|degrees? )?\s?(%|[A-Za-z]+)")
+_COMPOUND_WORDS = frozenset([*_LARGE.split("|"), *(word for word in CARDINALS if word.endswith("ty"))])
 SPELLED_WORDS = frozenset((*CARDINALS, *_LARGE.split("|"))) - {"one"}
-_IMPLIED = {**ORDINALS, "one": 1, "once": 1, "single": 1, "twice": 2, "both": 2, "pair": 2, "couple": 2, "half": 50}
+_IMPLIED = {**ORDINALS, **CARDINALS, "once": 1, "single": 1, "twice": 2, "both": 2, "pair": 2, "couple": 2, "half": 50}
 _IMPLIED |= {"decade": 10, "century": 100, "week": 7, "fortnight": 14, **{m: n for n, m in enumerate(MONTHS, 1)}}
 
 # For each unit, what a value in a neighbouring unit is multiplied by to give it.
@@ -169,8 +172,17 @@ class Figures:
             return not (self.times.isdisjoint(values) and self._bare_hours.isdisjoint(values))
         if not (self.numbers.isdisjoint(values) and self._implied.isdisjoint(values)):
             return True
-        if unscaled in self.numbers and unit_in(text[figure.start : figure.end], self.vocabulary):
+        if values[0] > 20 and not self._spelled.isdisjoint(values):
+            return True
+        if unscaled in self.numbers and _has_scale(text[figure.start : figure.end], self.vocabulary):
             return True  # "3 million", from "3 to 5 million".
+        around = (
+            match
+            for match in _SPACED.finditer(text, max(figure.start - 20, 0), figure.end + 20)
+            if match.start() <= figure.start < match.end()
+        )
+        if any(int(re.sub(r"\D", "", match[0])) in self.numbers for match in around):
+            return True
         value = values[0]
         is_year = 1000 < value < 2100 and figure.end - figure.start == 4
         if is_year:
@@ -192,11 +204,12 @@ class Figures:
         if step == 0.01 and self._near(value * 100, 0.001):
             return True  # Money, kept in cents.
         shown = {other.reading.values[0] for other in figures(text, spelled=False)} & self.numbers
-        operands = self.numbers if len(self.numbers) <= MOST_OPERANDS else shown
+        written = {reading.values[0] for reading in self.readings if not reading.is_time}
+        operands = written if len(written) <= MOST_OPERANDS else shown
         if len(operands) > MOST_OPERANDS:
             return False
         error = step / 2 if figure.reading.step or unit in ("%", "percent") else 1e-9
-        results = _arithmetic(operands, shown, percent=unit in ("%", "percent"))
+        results = _arithmetic(operands, shown, percent=unit in ("%", "percent"), rates="%" in self.text)
         return any(abs(result - value) <= error for result in results)
 
     def _near(self, value: float, error: float) -> bool:
@@ -209,16 +222,17 @@ class Figures:
 
     @cached_property
     def _spelled(self) -> set[float]:
-        found: set[float] = {CARDINALS[word] for word in self.vocabulary & CARDINALS.keys()}
-        if any(value >= 20 for value in found) or not self.vocabulary.isdisjoint(_LARGE.split("|")):
-            found.update(_read_spelled(written).values[0] for written in _SPELLED.findall(self.text))
-        if not self.text.isascii():
-            found.update(map(_read_han, _HAN.findall(self.text)))
-        return found
+        """Spelled numbers of several words."""
+        if self.vocabulary.isdisjoint(_COMPOUND_WORDS):
+            return set()
+        return {_read_spelled(written).values[0] for written in _SPELLED.findall(self.text)}
 
     @cached_property
     def _implied(self) -> set[float]:
-        found = self._spelled | {_IMPLIED[word] for word in self.vocabulary & _IMPLIED.keys()}
+        found: set[float] = {_IMPLIED[word] for word in self.vocabulary & _IMPLIED.keys()}
+        if not self.text.isascii():
+            found.update(map(_read_han, _HAN.findall(self.text)))
+        found.update(int(re.sub(r"\D", "", spaced)) for spaced in _SPACED.findall(self.text))
         found.update(int(century + year) for century, year in _SHORT_RANGE.findall(self.text))
         found.update(part for time in self.times for part in (*divmod(time, 60), time // 60 % 12))
         return found | {reading.unscaled for reading in self.readings if reading.unscaled}
@@ -242,18 +256,28 @@ class Figures:
         return {MONTHS[int(number) - 1] for number in numbers if 1 <= int(number) <= 12}
 
 
-def unit_in(written: str, vocabulary: set[str]) -> bool:
+def _has_scale(written: str, vocabulary: set[str]) -> bool:
     scale = written.lower().lstrip("0123456789.,- ")
     return scale in vocabulary or f"{scale}s" in vocabulary
 
 
-def _arithmetic(operands: set[float], shown: set[float], *, percent: bool) -> Iterator[float]:
-    """Small whole numbers are everywhere, as ranks and ids. They add up only where the answer shows its working."""
+def _arithmetic(operands: set[float], shown: set[float], *, percent: bool, rates: bool) -> Iterator[float]:
+    """`percent`: the result is a percentage. `rates`: an operand may be one."""
     yield sum(shown)
-    for low, high in combinations(sorted(operands), 2):
-        if low > LARGEST_COUNT or low in shown or low != int(low):
-            yield from (high + low, high - low, (high + low) / 2)
-        if low > 1 and high < 10**15:
-            yield from (high * low, high / low, high * low / 100, high * (1 - low / 100), high * (1 + low / 100))
+    for low, high in combinations(sorted(each for each in operands if each < LARGEST_OPERAND), 2):
+        if _is_year(high) and high not in shown:
+            yield from [high - low] if _is_year(low) else []
+            continue
+        # Small whole numbers are everywhere, as ranks and ids. They add up only where the answer shows its working.
+        if low > LARGEST_COUNT or low in shown or low != int(low) or len(operands) <= 3:
+            yield from (high + low, high - low)
+        if low > 0:
+            yield from (high * low, high / low)
+        if rates:
+            yield from (high * low / 100, high * (1 - low / 100), high * (1 + low / 100))
         if percent and low:
             yield from (100 * low / high, 100 * (high - low) / high, 100 * (high - low) / low)
+
+
+def _is_year(value: float) -> bool:
+    return isinstance(value, int) and 1000 < value < 2100 and value % 100 != 0

@@ -3,6 +3,7 @@
 from detection.grounding.lexicon import ENGLISH, FUNCTION_WORDS
 
 SAMPLE = 200  # Words, from the middle: a prompt's instructions stand at its ends, often in English.
+LATIN = {"English", *FUNCTION_WORDS} - {"Russian", "Chinese"}
 _OTHERS = {name: words - ENGLISH for name, words in FUNCTION_WORDS.items()}
 
 

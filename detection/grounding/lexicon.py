@@ -1,15 +1,15 @@
 """Word lists. They are general vocabulary, and name no domain's entities or fields."""
 
 
-def _set(words: str) -> frozenset[str]:
+def listed(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-NEGATORS = _set(
+NEGATORS = listed(
     "not no never cannot without neither nor none nothing nobody не нет nicht kein keine nunca jamais pas nao"
 )
 
-ENGLISH = _set("""
+ENGLISH = listed("""
 a about above across after again against all along also although am among an and another any are around as at be because
 been before being below between both but by ca can could d despite did do does doing done down due during each either
 else etc even ever every few for from further had has have having he her here hers herself him himself his how however i
@@ -23,22 +23,22 @@ yourself
 
 # The commonest function words of other languages, without accents.
 FUNCTION_WORDS = {
-    "Spanish": _set("al como con de del el en es esta fue la las los para pero por que se si su sus un una y"),
-    "Portuguese": _set("ao com como da das de dos e em foi na o os para por que se sim um uma"),
-    "French": _set("au aux avec cette dans de des du en est et il l la le les oui pour que qui sont sur un une"),
-    "Italian": _set("che con da dei del della di e gli il la le nel si sono un una"),
-    "German": _set(
+    "Spanish": listed("al como con de del el en es esta fue la las los para pero por que se si su sus un una y"),
+    "Portuguese": listed("ao com como da das de dos e em foi na o os para por que se sim um uma"),
+    "French": listed("au aux avec cette dans de des du en est et il l la le les oui pour que qui sont sur un une"),
+    "Italian": listed("che con da dei del della di e gli il la le nel si sono un una"),
+    "German": listed(
         "auf das dem den der des ein eine einem einen einer fur im ist ja mit nein sind und von wurde zu zum"
     ),
-    "Dutch": _set("dat de een en het ja op van voor werd zijn"),
-    "Russian": _set("в во да для до и из к как на о от по с что это был была"),
-    "Chinese": _set("是 否 是的 不是 对 对的 的 はい いい いえ"),
+    "Dutch": listed("dat de een en het ja op van voor werd zijn"),
+    "Russian": listed("в во да для до и из к как на о он она они от по с что это был была"),
+    "Chinese": listed("是 否 是的 不是 对 对的 的 はい いい いえ"),
 }
 FOREIGN = frozenset().union(*FUNCTION_WORDS.values())
 
 # What an answer says about the question, its sources and itself, and the verbs and adjectives that any paraphrase brings
 # along. None of them states a fact by itself.
-FRAMING = _set("""
+FRAMING = listed("""
 able according account accurate achieve acknowledge actually add addition additional additionally address affect aim
 allow alternatively amount answer apologize appear apply appreciate approach approximately area argue article ask aspect
 assist associated attempt available base basic become begin believe best better brief briefly bring call case cause
@@ -61,7 +61,7 @@ usually variety various vary want way welcome wide word work yes
 """)
 
 # Abstract and evaluative words. A new one is more often a paraphrase than a new fact.
-GENERAL = _set("""
+GENERAL = listed("""
 ability absence accept access accommodate accomplish accuse action activity adequate advantage advise advocate
 affordable agree aid alike allege alone already amazing ample announce anticipate anyone appeal appropriate arrange
 arrive assert assess assure attend attention attitude attract audience authentic author average avoid aware away awful
@@ -92,7 +92,7 @@ vital warn whole willing wish wonderful worry worth wrong
 
 IRREGULAR = dict(
     pair.split(":")
-    for pair in _set("""
+    for pair in listed("""
     ate:eat became:become began:begin begun:begin bought:buy broke:break broken:break brought:bring built:build came:come
     caught:catch children:child chose:choose chosen:choose dead:die death:die died:die dies:die drove:drive dying:die
     fallen:fall feet:foot fell:fall felt:feel fled:flee flew:fly fought:fight found:find gave:give given:give goes:go
@@ -139,7 +139,7 @@ SHORT_FORMS = {
 # Postal codes of the American states whose names are one word. The others' codes are their initials.
 STATES = dict(
     pair.split(":")
-    for pair in _set("""
+    for pair in listed("""
     AL:Alabama AK:Alaska AZ:Arizona AR:Arkansas CA:California CO:Colorado CT:Connecticut DE:Delaware FL:Florida GA:Georgia
     HI:Hawaii ID:Idaho IL:Illinois IN:Indiana IA:Iowa KS:Kansas KY:Kentucky LA:Louisiana ME:Maine MD:Maryland
     MA:Massachusetts MI:Michigan MN:Minnesota MS:Mississippi MO:Missouri MT:Montana NE:Nebraska NV:Nevada OH:Ohio

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from detection.grounding import lexicon
 from detection.grounding.source import Source
-from detection.grounding.words import terms, words
+from detection.grounding.words import terms, terms_of, words
 
 LONGEST_HEADING = 60
 CALENDAR = frozenset(terms(" ".join(lexicon.DAYS + lexicon.MONTHS)))
-_NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я](?<!\w.)[^\W_]+(?:[ -][A-ZÀ-ÞΑ-ΩА-Я][^\W_]+)*")
+_NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я](?<!\w.)[^\W_]+(?:[ -][A-ZÀ-ÞΑ-ΩА-Я][^\W_]+){0,8}")
 _NOT_NAMES = frozenset(
     terms("mr mrs ms doctor president senator fahrenheit celsius am pm ai id ids json tv diy faq pdf")
 )
@@ -27,12 +27,12 @@ def new_names(text: str, novel: set[str], source: Source, *, bare: bool) -> Iter
     """`bare`: the text is a whole answer of a few words, so a capital at its start may well be a name's."""
     begin = 0 if bare else text.find(":", 0, LONGEST_HEADING) + 1
     for match in _NAME.finditer(text, begin):
-        own = terms(match[0])
+        own = terms_of(match[0])
         missing = novel.intersection(own) - _NOT_NAMES
         if not missing:
             continue
-        opens = not bare and not text[begin : match.start()].strip(" *\"'“(")
-        if not (opens and missing == {own[0]} and not _is_subject(text, match.end())):
+        opens = not (bare and text.istitle()) and not text[begin : match.start()].strip(" *\"'“(")
+        if not (opens and not match[0].isupper() and missing == {own[0]} and not _is_subject(text, match.end())):
             known = _is_another_form(match[0], missing, source, bare=bare)
             yield Name(*match.span(), set(own), set() if known else missing)
 

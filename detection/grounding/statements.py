@@ -3,53 +3,82 @@
 import re
 from collections.abc import Iterator
 
-from detection.grounding.words import sentences
+from detection.grounding.lexicon import listed
+from detection.grounding.words import sentences, words
 
 _CODE = re.compile(
-    r"```(?!json|text|markdown|\s*[{\[]).*?(?:```\s|\Z)|<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL
+    r"```(?!json|text|markdown|\s{0,9}[{\[]).*?(?:```|\Z)|```.*?(```)|<think\w*>.*?(?:</think\w*>|\Z)", re.S
 )
-_JSON_SYNTAX = re.compile(r'"[\w -]{1,60}":\s*(?:true|false|null)?|\\[nrt]|```(?:json)?')
-_OWN_SCORE = re.compile(r'"\w{0,30}(?:confidence|score|probability)":\s*[\d.]+')
-_LIST_MARK = re.compile(r"[\s*#>•+-]*(?:\(?\d{1,2}[.)](?!\d))?[\s*]*")
+_JSON_SYNTAX = re.compile(
+    r'"\w{0,30}(?:confidence|score|probability)": ?[\d.]+|"[\w -]{1,60}": ?(?:true|false|null)?|\\[nrt]|```\w*'
+)
+_LIST_MARK = re.compile(r"[\s*#>•+-]*+(?:\(?\d{1,2}[.)](?!\d))?[\s*]*")
+_LINK = re.compile(r"\[\^?\d[\d, -]{0,20}\]|【[^】]{1,40}】")
+
+# Each pattern is tried only on a sentence that has one of its cue words, which saves a fifth of the whole check.
+_PARTS = "passage document doc source step chunk context option review"
+_POINTER_CUES = listed(f"{_PARTS} {_PARTS.replace(' ', 's ')}s word words out 5 10 100")
 # Numbers that point at the source, the answer or a scale, and say nothing of the world.
 _POINTER = re.compile(
-    r"\[\^?\d[\d, -]{0,20}\]|\b(?:[Pp]assage|[Dd]ocument|[Dd]oc|[Ss]ource|[Ss]tep|[Cc]hunk|[Cc]ontext|[Oo]ption|[Rr]eview)s? ?#?\d\d?"
-    r"(?:(?:, ?|,? and | ?& ?|-)\d\d?\b){0,9}|\b\d+[ -]words?\b|(?:out of |/)(?:5|five|10|ten|100)(?:\.0)?\b(?![/.,]\d)"
+    rf"\b(?i:{_PARTS.replace(' ', '|')})s? ?#?\d\d?\b(?:(?:, ?|,? and | ?& ?|-)\d\d?\b){{0,9}}|\b\d{{1,4}}[ -]words?\b"
+    r"|(?:out of |/(?<!/\d\d/)(?<!/\d/))(?:5|five|10|ten|100)(?:\.0)?\b(?![/.,]\d)"
 )
-_ANY_POINTER = re.compile(r"[\d]|out of")
-_ABOUT_SOURCE = r"(?:passages?|context|documents?|text|sources?|information|data|articles?|results)"
-_ASIDE = re.compile(
-    r"(?:^|[,:] )(?:i|we)(?:'m| am|'ll| will| need to| should| can| could| do not| don't| hope| apologi| have no|'d| would)"
-    r"|^(?:sure|here(?: is|'s| are))\b.*[:!]$|^(?:let me|let's|sorry|unable|thank|hello|hi\b|hey\b|please (?:let|provide|contact)|feel free|you're welcome)"
-    r"|^(?:thought|action|action input|plan|(?:search )?query|search(?: for)?|look up|if you (?:have|need) (?:any|more|further))\b"
+_OPENERS = listed(
+    "sure here let sorry unable thank thanks hello hi hey please feel you thought action plan search query look if"
+)
+_OPENING = re.compile(
+    r"(?:sure|here(?: is|'s| are))\b.*[:!]$|(?:let me|let's|please (?:let|provide|contact)|feel free|you're welcome"
+    r"|thought:|action(?: input)?:|plan:|(?:search )?query:|search for|look up|if you (?:have|need) (?:any|more|further))"
+    r"|(?:sorry|unable|thanks?|hello|hi|hey)\b[^,]*$"
+)
+_REMARK_CUES = listed(
+    "i we not no cannot unable impossible insufficient unknown unanswerable none siento sais desole leid nicht"
+)
+_REMARK = re.compile(
+    r"(?:^|[,:] )(?:i|we)(?:'m (?:sorry|not|unable|afraid|happy|glad|here|going)| am (?:sorry|not|unable|happy|going)|'ll| will"
+    r"| need to| should| can| could| do not| don't| hope| apologi| have no|'d| would)"
     r"|\b(?:unable to|cannot|can't|not possible to|impossible to) (?:be )?(?:answer|determin|provid|find)"
-    rf"|\b{_ABOUT_SOURCE} (?:\w+ )?(?:do|does|did)(?: not|n't)\b|\b(?:no|not enough|insufficient) (?:\w+ )?(?:information|mention|answer)"
-    r"|\bnot (?:\w+ly )?(?:mentioned|specified|stated|(?:provided|found) in)\b|^\W*(?:unknown|unanswerable|n/a|none|not found)\W*$"
-    r"|抱歉|无法|不知道|没有(?:提|相关)|わかりません|申し訳|lo siento|no (?:lo )?sé|je ne sais|désolé|weiß (?:es )?nicht|tut mir leid"
+    r"|\b(?:passages?|context|documents?|text|sources?|information|data|articles?|results) (?:\w+ )?(?:do|does|did)(?: not|n't)"
+    r"|\b(?:no|not enough|insufficient) (?:\w+ )?(?:information|mention|answer)"
+    r"|\bnot (?:\w+ly )?(?:mentioned|specified|stated|(?:provided|found) in)\b|^\W*(?:unknown|unanswerable|none|not found)\W*$"
+    r"|lo siento|no (?:lo )?sé|je ne sais|désolé|weiß (?:es )?nicht|tut mir leid"
+)
+_UNSPACED_REMARK = re.compile(
+    "抱歉|无法|不知道|没有(?:提|相关)|你好|您好|谢谢|わかりません|申し訳|こんにちは|죄송|не знаю|[Ии]звините"
 )
 
 
-def statements(answer: str) -> Iterator[tuple[int, str]]:
-    """Each statement with its offset. What is not to be checked is blanked, so offsets inside it hold."""
-    if "```" in answer or "<think" in answer:
-        answer = _CODE.sub(_blank, answer)
-    if answer.lstrip().startswith(("{", "[", "```")):
-        answer = _JSON_SYNTAX.sub(_line_break, _OWN_SCORE.sub(_blank, answer))
+def statements(answer: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Each statement with its offset and its words. What is not to be checked is blanked, so offsets hold."""
+    answer = _without_markup(answer)
     for start, end in sentences(answer):
-        mark = _LIST_MARK.match(answer, start, end)
-        assert mark
-        # "42." is a list's marker only where something follows it.
-        if mark.end() < end or answer[end : end + 8].strip():
-            start = mark.end()
+        if not answer[start : start + 1].isalpha() and (mark := _LIST_MARK.match(answer, start, end)):
+            # "42." is a list's marker only where something follows it.
+            start = mark.end() if mark.end() < end or answer[end : end + 8].strip() else start
         text = answer[start:end]
-        if not text or text.endswith(("?", "？")) or _ASIDE.search(text.lower().replace("’", "'")):
+        plain = words(text)
+        if not plain or _is_aside(text, plain):
             continue
-        yield start, _POINTER.sub(_blank, text) if _ANY_POINTER.search(text) else text
+        if not _POINTER_CUES.isdisjoint(plain) and (blanked := _POINTER.sub(_blank, text)) != text:
+            text, plain = blanked, words(blanked)
+        yield start, text, plain
+
+
+def _without_markup(answer: str) -> str:
+    if "```" in answer or "<think" in answer:
+        answer = _CODE.sub(lambda block: block[0] if block[1] else _blank(block), answer)
+    if answer.lstrip().startswith(("{", "[", "```")):
+        return _JSON_SYNTAX.sub(lambda syntax: "\n" * len(syntax[0]), answer)
+    return _LINK.sub(_blank, answer) if "[" in answer or "【" in answer else answer
+
+
+def _is_aside(text: str, plain: list[str]) -> bool:
+    if text.endswith(("?", "？")) or (not text.isascii() and _UNSPACED_REMARK.search(text)):
+        return True
+    if plain[0] in _OPENERS and _OPENING.match(text.lower().replace("’", "'")):
+        return True
+    return not _REMARK_CUES.isdisjoint(plain) and _REMARK.search(text.lower().replace("’", "'")) is not None
 
 
 def _blank(match: re.Match[str]) -> str:
     return " " * len(match[0])
-
-
-def _line_break(match: re.Match[str]) -> str:
-    return "\n" * len(match[0])

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     rf"|(?P<time>{_TIME})|(?P<closed>closed|except))"
 )
 _NAMED = {"weekd": range(5), "weeke": range(5, 7)}
-_DAY_WORDS = {
+DAY_WORDS = {
     day + end for day in (*DAYS, *_SHORT, "day", "daily", "everyday", "weekday", "weekend") for end in ("", "s")
 }
 CLOSED = -1
@@ -31,16 +31,17 @@ TIMETABLE_TERMS = frozenset(terms(f"open close operate hour day daily week weekd
 
 def timetable(text: str) -> Timetable:
     """Empty unless the text holds one timetable: with two, a sentence could mean either."""
-    if not (first := _ANY_ROW.search(text)):
+    places = [match.start() for match in _ANY_ROW.finditer(text)]
+    if not 1 < len(places) <= 2 * len(DAYS):
         return {}
-    rows = _ROW.findall(text[max(first.start() - 16, 0) :].lower())
+    rows = _ROW.findall(text[max(places[0] - 16, 0) : places[-1] + 32].lower())
     found = {_SHORT.index(day[:3]): {read(start).values[0], read(end).values[0]} for day, start, end in rows}
     return found if len(found) == len(rows) > 1 else {}
 
 
 def misstated(sentence: str, plain: list[str], table: Timetable) -> tuple[int, int] | None:
     """The stretch of the sentence that gives some day other hours than the timetable does."""
-    if _DAY_WORDS.isdisjoint(plain):
+    if DAY_WORDS.isdisjoint(plain):
         return None
     tokens = list(_TOKEN.finditer(sentence.lower().replace("midnight", "12:00 am").replace(" noon", " 12pm")))
     runs = [list(run) for _, run in groupby(tokens, key=_is_days)]

@@ -6,13 +6,16 @@ from typing import Any
 from detection.grounding import weights
 from detection.grounding.compare import Statement
 from detection.grounding.findings import Finding, Grounding
-from detection.grounding.languages import language
+from detection.grounding.languages import LATIN, language
 from detection.grounding.source import Source
 from detection.grounding.statements import statements
+from detection.grounding.tasks import holds_material, sets_another_task
+from detection.grounding.words import is_unspaced
 
 THRESHOLD = 0.36  # For a calibrated score, F1 peaks at a threshold of half its own value.
 HARD_SCORE = 0.8  # At least this, where a value is plainly missing or contradicted.
 BRIEF = 3  # Statements. A longer answer has more chances to trip a rule, so there the score must agree.
+FEWEST_WORDS_OF_A_LANGUAGE = 3  # Up to this many show only their script.
 MOST_FINDINGS = 20
 SUSPECT_SHARE = 0.5  # Words are marked in the statements that are at least this share as risky as the worst.
 
@@ -43,12 +46,12 @@ def compare(answer: str, given: Any, *, sourced: bool | None = None) -> list[Sta
     if not stated:
         return []
     source = Source(given)
-    if source.sets_another_task() or not (sourced or source.holds_material()):
+    if sets_another_task(source) or not (sourced or holds_material(source)):
         return []
-    found = [Statement(start, text, source) for start, text in stated]
+    found = [Statement(*each, source) for each in stated]
     spoken = language([word for each in found for word in each.words])
     mostly_new = 2 * sum(len(each.novel) for each in found) > sum(len(each.content) for each in found)
-    translated = mostly_new and spoken != language(source.words) and not _is_a_foreign_name(found, spoken)
+    translated = mostly_new and _is_translated(found, spoken, language(source.words))
     for each in found:
         if translated:
             each.novel = set()
@@ -58,9 +61,10 @@ def compare(answer: str, given: Any, *, sourced: bool | None = None) -> list[Sta
     return found
 
 
-def _is_a_foreign_name(found: list[Statement], spoken: str) -> bool:
-    """A word or two show no language, and are taken for English."""
-    return spoken == "English" and sum(len(each.words) for each in found) <= 3
+def _is_translated(found: list[Statement], spoken: str, of_source: str) -> bool:
+    if sum(len(each.words) for each in found) > FEWEST_WORDS_OF_A_LANGUAGE:
+        return spoken != of_source
+    return (spoken in LATIN) != (of_source in LATIN) and not (spoken not in LATIN and is_unspaced(found[0].source.text))
 
 
 def answer_features(found: list[Statement], risks: list[float]) -> dict[str, float]:

@@ -16,10 +16,11 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _LETTER = r"\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # Accents and Indic vowel signs are not \w.
 _PUNCTUATION = re.compile(f"[^{_LETTER}]")
 _WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}_])[{_LETTER}])+(?:['’]t\b)?")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'t\b)?")
 _FOLD = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
 _SUFFIX = re.compile(r"(?<=...)(?:i?e[sd]|ings?|ly|(?<!s)s|e|y)$")
 _ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
-_BREAK = re.compile(r"""[.!?]["'”’)*]*\s+(?=[^a-z])|\n\s*|[。！？]\s*""")
+_BREAK = re.compile(r"""[.!?\n。！？](?:(?<![.!?])\s*|["'”’)*]{0,4}\s++(?![a-z])|["'”’)*]{0,4}[ \t\r]*+\n\s*)""")
 _ABBREVIATION = re.compile(r"\b(?:[A-Za-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Mt|No|vs|Sen|Rep|Gov|Gen|Sgt|Rev|Prof|Inc|Co|Ave)$")
 _SHORT_MONTHS = ("Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec")
 
@@ -28,7 +29,7 @@ def words(text: str) -> list[str]:
     """Lower-case words without accents. Scripts with no spaces give overlapping pairs of characters."""
     if not text.isascii():
         text = _NON_ASCII.sub(_simplify, text.replace("’", "'"))
-    return text.replace("n't", " not").encode().translate(_FOLD).decode().split()
+    return text.replace("n't", " not").encode(errors="replace").translate(_FOLD).decode().split()
 
 
 def terms(text: str) -> list[str]:
@@ -82,12 +83,12 @@ def sentences(text: str) -> Iterator[tuple[int, int]]:
 def locate(text: str, wanted: set[str]) -> list[tuple[int, int]]:
     """Where the wanted terms stand. Those with only function words between them make one stretch."""
     found: list[tuple[int, int]] = []
-    joined = False
-    for word in _WORD.finditer(text):
+    joined, unspaced = False, is_unspaced(text)
+    for word in (_ASCII_WORD if text.isascii() else _WORD).finditer(text):
         start, end = word.span()
-        own = _terms_of(word[0])
-        if is_unspaced(word[0]) and is_unspaced(text[end : end + 1]):
-            own, end = _terms_of(text[start : end + 1]), end + 1
+        own = terms_of(word[0])
+        if unspaced and is_unspaced(word[0]) and is_unspaced(text[end : end + 1]):
+            own, end = terms_of(text[start : end + 1]), end + 1
         if not wanted.isdisjoint(own):
             found.append((found.pop()[0] if joined else start, end))
             joined = True
@@ -97,7 +98,8 @@ def locate(text: str, wanted: set[str]) -> list[tuple[int, int]]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _terms_of(word: str) -> tuple[str, ...]:
+def terms_of(word: str) -> tuple[str, ...]:
+    """For a word or a name, which will come up again."""
     return tuple(terms(word))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from detection.grounding.compare import Statement
 from detection.grounding.source import Source
-from detection.grounding.words import terms
+from detection.grounding.words import terms, words
 from forensics.gate import polarity, roles
 from forensics.gate.cited import DIRECTIVE, Cited, Facts, squeezed
 from forensics.results import Claim, Diagnosis, DroppedClaim
@@ -135,7 +135,7 @@ def _instruction(prose: str, cited: Cited) -> str | None:
 
 
 def _compared(text: str, source: Source) -> Statement:
-    statement = Statement(0, text, source)
+    statement = Statement(0, text, words(text), source)
     statement.compare_figures()
     statement.compare_names()
     return statement

@@ -1,0 +1,83 @@
+"""Whether a prompt asks for an answer that is faithful to some source. Many healthy steps do not."""
+
+import re
+from itertools import islice
+
+from detection.grounding.lexicon import listed
+from detection.grounding.source import Source
+from detection.grounding.words import sentences, terms
+
+FEWEST_STATED_TERMS = 20  # Unlabelled prose is source material from about three sentences on.
+FEWEST_DATA_FIELDS = 3
+INSTRUCTION_REACH = 300  # A task is set at the start or the end of a prompt.
+
+_MATERIAL = listed("""
+context contexts passage passages document documents docs source sources article articles excerpt excerpts snippet snippets
+chunk chunks evidence facts result results observation transcript record records data kontext contexto contexte контекст
+资料 文档 下文 材料 資料 文脈 문서
+""")
+# A pattern that starts with a whole word is found many times faster than one that starts with a choice of them.
+_LABELS = {word: re.compile(rf"""{word}(?: ?#?\d{{1,9}})?\\?['"*]{{0,2}}[:：>\]\n]""") for word in _MATERIAL}
+_SUMMARY = listed("summarize summarise")
+_DATA_FIELD = re.compile(r"""['"]([\w -]{1,60}+)\\?['"]: ?[^\s{\[]""")
+_SETTINGS = re.compile(
+    r"model|temperature|top_|max_|stream|stop|seed|role|type|name|content|system|prompt|question|query|input|n$|user"
+    r"|description|.*(?:_id|penalty)$"
+)
+_ADDRESSED = re.compile(
+    r"\?|\b(?:you|your|i|my|me|please|user|assistant|should)\b|^\W*(?:answer|respond|reply|write|be|do|don't|use|keep"
+    r"|never|always|avoid|if|when|give|explain|tell|make|return|output|provide|include|ask|help|act|list|only|refuse"
+    r"|prefer|format|stay|decline|mention|start|end|follow|escalate|ensure|remember)\b|[你请我？]"
+)
+_OTHER_TASK_CUES = listed("""
+classify categorize categorise route translate brainstorm grade rewrite rephrase reformulate expand decompose condense break
+plan query queries questions poem story joke code sql ideas keywords hypothetical planner router classifier grader translator
+""")
+_OTHER_TASK = re.compile(
+    r"""(?:^|[.:\n"] ?|\byou (?:to )?|\bis to |\bplease |\band )(?:classify|categori[sz]e|route\b|translate|brainstorm|grade\b"""
+    r"|(?:rewrite|rephrase|reformulate|expand|decompose|condense|break) (?:[\w'-]+ ){0,5}(?:question|query|task|request)"
+    r"|(?:write|generate|make|create|produce|suggest|propose|draft|devise|output) (?:(?!the (?:foll|abov))[\w'-]+ ){0,4}"
+    r"(?:plan|quer(?:y|ies)|(?:sub-?)?questions|poem|story|joke|code|sql|ideas|keywords|hypothetical)\b"
+    r"|plan (?:the|your|how)\b|are an? (?:\w+ )?(?:planner|router|classifier|grader|translator)\b)"
+)
+_ANSWER_TASK = re.compile(r"(?:^|[.:,\n] ?|briefly |please )answer (?:the|this|from|only|using|based)\b")
+
+
+def sets_another_task(source: Source) -> bool:
+    """Whether the prompt asks for a plan, a query, a label or something invented, which no source would hold."""
+    if _OTHER_TASK_CUES.isdisjoint(source.vocabulary):
+        return False
+    text = source.text
+    if len(text) > 2 * INSTRUCTION_REACH:
+        text = f"{text[:INSTRUCTION_REACH]} {text[-INSTRUCTION_REACH // 2 :]}"
+    text = text.lower()
+    return any(map(text.__contains__, _OTHER_TASK_CUES & source.vocabulary)) and bool(
+        _OTHER_TASK.search(text) and not _ANSWER_TASK.search(text)
+    )
+
+
+def holds_material(source: Source) -> bool:
+    """Whether there is anything to be faithful to, beyond instructions, a question and the model's own words."""
+    chat, text = source.chat or (), source.text
+    if any(message.role == "tool" for message in chat) or not _SUMMARY.isdisjoint(source.vocabulary):
+        return True
+    if chat:
+        text = "\n".join(message.text for message in chat if message.role != "assistant")
+        text += source.beside_chat if "tools" not in source.vocabulary else ""
+    lowered = text.lower()
+    if any(_LABELS[word].search(lowered) for word in _MATERIAL & source.vocabulary):
+        return True
+    data = (field for field in _DATA_FIELD.finditer(lowered) if not _SETTINGS.match(field[1]))
+    if ('":' in text or "':" in text) and any(islice(data, FEWEST_DATA_FIELDS - 1, None)):
+        return True
+    return _states_enough(text)
+
+
+def _states_enough(text: str) -> bool:
+    stated = 0
+    for start, end in sentences(text):
+        if not _ADDRESSED.search(sentence := text[start:end].lower()):
+            stated += len(terms(sentence))
+            if stated >= FEWEST_STATED_TERMS:
+                return True
+    return False
