@@ -22,9 +22,15 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
   toast(plain ? xhr.responseText : `The server answered ${xhr.status}.`);
 });
 document.addEventListener("htmx:sendError", () => toast("The server does not answer."));
-// A page in a background tab does not poll.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.shouldSwap && detail.requestConfig.verb === "post") detail.requestConfig.elt.closest("dialog")?.close();
+});
+// A page in a background tab does not poll, and rows do not move while somebody is choosing among them.
 document.addEventListener("htmx:beforeRequest", (event) => {
   if (document.hidden && event.target.getAttribute("hx-trigger")?.startsWith("every")) event.preventDefault();
+});
+document.addEventListener("htmx:beforeSwap", (event) => {
+  if (event.target.matches("[data-live]:has(:checked, :focus-visible)")) event.preventDefault();
 });
 
 async function copy(button) {
@@ -45,7 +51,20 @@ function switchTheme() {
   remember("theme", root.dataset.theme);
 }
 
+function toggle(button) {
+  const part = document.getElementById(button.dataset.toggles);
+  part.hidden = !part.hidden;
+  button.ariaExpanded = !part.hidden;
+}
+
+function unfold(button) {
+  button.nextElementSibling.hidden = false;
+  button.remove();
+}
+
 const clicks = {
+  "[data-toggles]": toggle,
+  "[data-unfold]": unfold,
   "[data-copy]": copy,
   "[data-switch-theme]": switchTheme,
   "[data-opens]": (button) => document.getElementById(button.dataset.opens).showModal(),
@@ -53,7 +72,7 @@ const clicks = {
   "[data-select-all]": (box) => all(`input[name="${box.dataset.selectAll}"]`).forEach((one) => (one.checked = box.checked)),
 };
 document.addEventListener("click", ({ target }) => {
-  for (const menu of all("details.menu[open]")) if (!menu.contains(target)) menu.open = false;
+  for (const menu of all("details.menu[open]")) if (!menu.contains(target) || target.closest(".menu-items :is(a, button)")) menu.open = false;
   for (const [selector, act] of Object.entries(clicks)) {
     const element = target.closest(selector);
     if (element) return act(element);

@@ -1,11 +1,26 @@
 """The documented API: the OpenAPI schema is made from these routes."""
 
-from tracelens.api import administration, assist, diagnoses, intake, metrics, traces
+from tracelens.api import (
+    administration,
+    assist,
+    browsing,
+    datasets,
+    diagnoses,
+    eval_runs,
+    intake,
+    metrics,
+    reviews,
+    traces,
+)
 
 urlpatterns = [
     *intake.urlpatterns,
     *traces.urlpatterns,
+    *browsing.urlpatterns,
     *diagnoses.urlpatterns,
+    *reviews.urlpatterns,
+    *datasets.urlpatterns,
+    *eval_runs.urlpatterns,
     *assist.urlpatterns,
     *administration.urlpatterns,
     *metrics.urlpatterns,

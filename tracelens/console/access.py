@@ -72,9 +72,9 @@ def project_url(request: ProjectRequest, name: str, *arguments: Any, query: dict
     return reverse(name, args=[request.project.slug, *arguments], query=query)
 
 
-def go_to(request: ProjectRequest, name: str, *arguments: Any) -> HttpResponseBase:
+def go_to(request: ProjectRequest, name: str, *arguments: Any, query: dict[str, Any] | None = None) -> HttpResponseBase:
     """Sends the whole window to one of the project's pages, also from an HTMX request."""
-    return _redirect(request, project_url(request, name, *arguments))
+    return _redirect(request, project_url(request, name, *arguments, query=query))
 
 
 def _enter(request: ProjectRequest, slug: str) -> bool:

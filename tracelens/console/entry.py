@@ -5,7 +5,7 @@ from typing import cast
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 
 from accounts.access import projects_of
 from accounts.models import Role
@@ -19,8 +19,10 @@ PROJECT_COOKIE = "tracelens_project"  # The last one opened; static/js/console.j
 @login_required
 def home(request: HttpRequest) -> HttpResponse:
     slugs = [project.slug for project in projects_of(cast(User, request.user))]
+    if not slugs and request.user.is_superuser:
+        return redirect("new-project")
     if not slugs:
-        return problem(request, 403, "You are not a member of any project yet. Ask an admin to add you.")
+        return render(request, "console/no_project.html")
     last = request.COOKIES.get(PROJECT_COOKIE)
     return redirect("failures", last if last in slugs else slugs[0])
 

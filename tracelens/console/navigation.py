@@ -27,9 +27,9 @@ SIDEBAR = [
     Item("Traces", "traces", "list-tree", "t"),
     Item("Sessions", "sessions", "messages-square", "s"),
     Item("Dashboard", "dashboard", "chart-line", "d"),
-    # Item("Review", "review_queue", "inbox", "r"),
-    # Item("Datasets", "datasets", "database", "a"),
-    # Item("Runs", "eval_runs", "play", "u"),
+    Item("Review", "review_queue", "inbox", "r"),
+    Item("Datasets", "datasets", "database", "a"),
+    Item("Runs", "eval_runs", "play", "u"),
     Item("Settings", "settings", "settings", ","),
 ]
 SETTINGS_TABS = [
@@ -38,6 +38,7 @@ SETTINGS_TABS = [
     Item("Keys", "keys", role=Role.ADMIN),
     Item("Data", "data", role=Role.ADMIN),
     Item("Models", "model-settings", role=Role.ADMIN),
+    Item("Pipelines", "pipelines", role=Role.ADMIN),
     Item("Audit log", "audit", role=Role.ADMIN),
 ]
 

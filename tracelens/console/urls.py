@@ -2,20 +2,49 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
-from tracelens.console import account, administration, entry, model_settings, reruns
+from tracelens.console import (
+    account,
+    administration,
+    cases,
+    dashboard,
+    datasets,
+    entry,
+    eval_runs,
+    failures,
+    model_settings,
+    reference,
+    reruns,
+    review_queue,
+    sessions,
+    setup,
+    traces,
+)
+from tracelens.console.trace import views as trace
 
 project_pages = [
     path("", entry.project_home),
-    path("failures", entry.project_home, name="failures"),
-    path("traces", entry.project_home, name="traces"),
-    path("traces/<sent_id:trace_id>", entry.project_home, name="trace"),
-    path("sessions", entry.project_home, name="sessions"),
-    path("dashboard", entry.project_home, name="dashboard"),
+    path("failures", failures.page, name="failures"),
+    path("failures/<int:group_id>", failures.set_status, name="failure-status"),
+    path("traces", traces.page, name="traces"),
+    path("trace-list/rows", traces.rows, name="traces-rows"),
+    path("trace-list/filters", traces.filters, name="traces-filters"),
+    path("trace-list/export", traces.export, name="traces-export"),
+    path("trace-list/to-dataset", traces.add_to_dataset, name="traces-to-dataset"),
+    path("traces/<sent_id:trace_id>", trace.page, name="trace"),
+    path("traces/<sent_id:trace_id>/", include(trace.urlpatterns)),
+    path("sessions", sessions.listing, name="sessions"),
+    path("sessions/conversation", sessions.conversation, name="session"),
+    path("dashboard", dashboard.page, name="dashboard"),
+    path("first-trace", setup.first_trace, name="first-trace"),
     path("settings", entry.settings_home, name="settings"),
-    path("settings/setup", entry.project_home, name="setup"),
+    path("settings/setup", setup.settings_tab, name="setup"),
     path("settings/models", model_settings.page, name="model-settings"),
     path("settings/models/test", model_settings.test, name="model-test"),
     path("traces/<sent_id:trace_id>/spans/<sent_id:span_id>/reruns", reruns.panel, name="span-reruns"),
+    path("review", review_queue.page, name="review_queue"),
+    *datasets.urlpatterns,
+    *cases.urlpatterns,
+    *eval_runs.urlpatterns,
     path("settings/", include(administration.urlpatterns)),
 ]
 
@@ -24,6 +53,8 @@ urlpatterns = [
     path("login", LoginView.as_view(template_name="console/login.html"), name="login"),
     path("logout", LogoutView.as_view(), name="logout"),
     path("traces/<sent_id:trace_id>", entry.find_trace),
+    path("v1/openapi.json", reference.schema, name="openapi"),
+    path("v1/docs", reference.page, name="reference"),
     *account.urlpatterns,
     path("p/<slug:slug>/", include(project_pages)),
 ]

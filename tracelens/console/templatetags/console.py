@@ -1,15 +1,19 @@
 """Tags and filters for every page: `{% load console %}`."""
 
-from datetime import datetime
-from functools import cache
+import re
+from datetime import datetime, timedelta
+from functools import cache, lru_cache
 from typing import Any
 
 from django import template
 from django.template import Context
 from django.templatetags.static import static
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils import timezone
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 
+from forensics.families import FAMILIES
+from ingest.models import Trace
 from tracelens.console import formats, navigation
 from tracelens.console.access import project_url
 
@@ -32,6 +36,8 @@ STATES = {
     "passed": ("good", "circle-check"),
     "done": ("good", "circle-check"),
 }
+# A burst may hold analysis back for half of this.
+BEHIND = timedelta(minutes=1)
 TYPE_ICONS = {
     "llm": "sparkles",
     "retriever": "search",
@@ -76,10 +82,16 @@ def type_icon(span_type: str | None) -> SafeString:
     return icon(TYPE_ICONS.get(span_type or "", "box"))
 
 
+@register.filter
+def tone(state: str) -> str:
+    return STATES.get(state, STATES["pending"])[0]
+
+
 @register.simple_tag
+@lru_cache(maxsize=256)
 def badge(state: str, label: str = "") -> SafeString:
-    tone, shape = STATES.get(state, STATES["pending"])
-    return format_html('<span class="badge {}">{}{}</span>', tone, icon(shape), label or formats.words(state))
+    colour, shape = STATES.get(state, STATES["pending"])
+    return format_html('<span class="badge {}">{}{}</span>', colour, icon(shape), label or formats.words(state))
 
 
 @register.filter
@@ -88,4 +100,40 @@ def ago(moment: datetime | None) -> str:
         return formats.UNKNOWN
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), formats.exact(moment), formats.ago(moment)
+    )
+
+
+@register.filter
+def ticks(text: str) -> SafeString:
+    """Sets `quoted` words of a docstring as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def family(name: str | None) -> str:
+    return FAMILIES[name].title if name in FAMILIES else formats.words(name)
+
+
+@register.simple_tag
+def backlog() -> str:
+    """How far the workers, which all projects share, have fallen behind; empty while they keep up."""
+    now = timezone.now()
+    oldest = Trace.objects.filter(due_at__lt=now - BEHIND).order_by("due_at").values_list("due_at", flat=True).first()
+    return formats.duration((now - oldest).total_seconds() * 1000) if oldest else ""
+
+
+@register.simple_tag
+def sparkline(counts: list[int]) -> SafeString:
+    """Bars scaled to their own highest. An empty period is a hairline, so that the axis shows."""
+    top, step = max(counts, default=0) or 1, 96 / len(counts)
+    width = step - min(step / 4, 3)
+
+    def bars(filled: bool) -> str:
+        heights = ((i, max(24 * n / top, 2) if n else 1) for i, n in enumerate(counts) if bool(n) == filled)
+        return "".join(f"M{i * step:.1f} 24v-{height:.1f}h{width:.1f}V24z" for i, height in heights)
+
+    return format_html(
+        '<svg class="sparkline" viewBox="0 0 96 24" role="img" aria-label="{} in all, {} in the latest period">'
+        '<path d="{}"/><path class="idle" d="{}"/></svg>',
+        *(sum(counts), counts[-1], bars(True), bars(False)),
     )

@@ -1,0 +1,26 @@
+"""Finds the healthy run that is most like a given one, for a comparison."""
+
+from ingest import words
+from ingest.listing import TraceQuery, list_traces
+from ingest.models import Trace
+
+RECENT, SAME_QUESTION = 300, 20
+
+
+def nearest_healthy(trace: Trace) -> Trace | None:
+    """A run of the same pipeline: the one with the likest question, then the likest size, then the latest."""
+    queries = [TraceQuery(health="healthy", app=trace.app, limit=RECENT)]
+    if asked := set(words.of_query(trace.question)):
+        queries.append(TraceQuery(health="healthy", q=trace.question, limit=SAME_QUESTION))
+    candidates = [
+        other
+        for query in queries
+        for other in list_traces(trace.project, query).traces
+        if other.pk != trace.pk and not other.flagged and (other.name, other.app) == (trace.name, trace.app)
+    ]
+
+    def likeness(other: Trace) -> tuple[float, int, int]:
+        theirs = set(words.of_query(other.question))
+        return len(asked & theirs) / (len(asked | theirs) or 1), -abs(other.span_count - trace.span_count), other.pk
+
+    return max(candidates, key=likeness, default=None)

@@ -1,0 +1,65 @@
+// The trace page. Its links are ordinary addresses; this fetches only the part that each one changes.
+
+import { drawGraph, zoomGraph } from "./graph.js";
+
+const page = document.getElementById("trace");
+const find = (selector) => page.querySelector(selector);
+
+function follow(link, part, forgotten) {
+  const query = new URLSearchParams(location.search);
+  for (const name of forgotten) query.delete(name);
+  for (const [name, value] of new URL(link.href).searchParams) if (value) query.set(name, value);
+  history.replaceState(null, "", `?${query}`);
+  const target = find(`#${part}`);
+  htmx.trigger(target, "htmx:abort");
+  return htmx.ajax("GET", `${page.dataset.address}/${part}?${query}`, { source: target, target });
+}
+
+function reveal(element, scroller) {
+  if (!element || !scroller) return;
+  const [inner, outer] = [element.getBoundingClientRect(), scroller.getBoundingClientRect()];
+  const bottom = Math.min(outer.bottom, scroller.id === "span" ? innerHeight : Infinity);
+  const top = outer.top + (scroller.querySelector(".span-head")?.offsetHeight ?? 0);
+  if (inner.top < top || inner.bottom > bottom) scroller.scrollTop += inner.top - top - (bottom - top) / 3;
+  if (inner.left < outer.left || inner.right > outer.right) scroller.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
+}
+
+function showSelection() {
+  const open = find("[data-open-span]");
+  for (const link of page.querySelectorAll("#structure [data-span]")) {
+    if (link.dataset.span === open.dataset.openSpan) link.setAttribute("aria-current", "true");
+    else link.removeAttribute("aria-current");
+  }
+  reveal(find("#structure [data-span][aria-current]"), find(".scroller"));
+  if (!find("#correction")) return;
+  find("#correction [name=span_id]").value = open.dataset.openSpan;
+  find("[data-chosen-span]").textContent = open.querySelector("h2").textContent;
+}
+
+function settle(target) {
+  const graph = find(".graph:not(.drawn)");
+  if (graph) drawGraph(graph);
+  showSelection();
+  if (target.id === "structure") return;
+  find("#span").scrollTop = 0;
+  reveal(find("#span mark.focus") ?? find("#span mark"), find("#span"));
+}
+
+page.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[data-span], a[data-view]");
+  const zoom = event.target.closest("[data-zoom]");
+  if (zoom) {
+    zoomGraph(find(".graph"), Number(zoom.dataset.zoom));
+    showSelection();
+  }
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.matches("[data-view]")) return follow(link, "structure", ["start"]);
+  await follow(link, "span", ["evidence", "raw"]);
+  // In a narrow window the panel is below everything else.
+  if (getComputedStyle(find("#span")).position !== "sticky" && !find("#correction:not([hidden])")) {
+    (find("#span mark.focus") ?? find("#span h2")).scrollIntoView({ block: "center" });
+  }
+});
+page.addEventListener("htmx:afterSwap", ({ target }) => target.matches("#trace, #structure, #span") && settle(target));
+settle(page);

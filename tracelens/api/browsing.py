@@ -1,0 +1,77 @@
+"""Sessions, export, and the comparison of a trace with a healthy one."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Literal
+
+from django.http import StreamingHttpResponse
+from django.urls import path
+from django.utils.http import content_disposition_header
+from msgspec import Struct
+
+from accounts.models import Project
+from forensics import export
+from forensics.nearest import nearest_healthy
+from ingest import sessions
+from ingest.listing import TraceQuery, every_trace
+from ingest.models import Trace
+from ingest.selectors import find_trace
+from tracelens.api.base import Endpoint, operation
+
+Format = Literal["jsonl", "csv"]
+FORMATS = {"jsonl": (export.json_lines, "application/x-ndjson"), "csv": (export.csv_lines, "text/csv; charset=utf-8")}
+
+
+class ExportQuery(TraceQuery):
+    format: Format = "jsonl"
+
+
+class NearestTrace(Struct):
+    trace_id: str | None
+
+
+def exported(project: Project, query: TraceQuery, file_format: Format) -> StreamingHttpResponse:
+    pages = every_trace(project, query)
+    # The first page is read now, so that a bad query is an error and not a file that stops short.
+    return as_download(chain([next(pages)], pages), f"{project.slug}-traces", file_format)
+
+
+def as_download(pages: Iterable[Sequence[Trace]], name: str, file_format: Format) -> StreamingHttpResponse:
+    write, media_type = FORMATS[file_format]
+    saved_as = content_disposition_header(True, f"{name}.{file_format}")
+    return StreamingHttpResponse(write(pages), media_type, headers={"Content-Disposition": saved_as})
+
+
+class Export(Endpoint):
+    @operation("Export every trace that matches", query=ExportQuery, produces="application/x-ndjson")
+    def get(self, query: ExportQuery) -> StreamingHttpResponse:
+        """JSON Lines holds whole traces as batches. CSV has one row for each trace, with its verdict."""
+        filters = TraceQuery(**{name: getattr(query, name) for name in TraceQuery.__struct_fields__})
+        return exported(self.project, filters, query.format)
+
+
+class Nearest(Endpoint):
+    @operation("Find the healthy trace that is most like this one", reply=NearestTrace)
+    def get(self, trace_id: str) -> NearestTrace:
+        other = nearest_healthy(find_trace(self.project, trace_id))
+        return NearestTrace(other.trace_id if other else None)
+
+
+class Sessions(Endpoint):
+    @operation("List sessions, the latest first", query=sessions.SessionQuery, reply=sessions.SessionList)
+    def get(self, query: sessions.SessionQuery) -> sessions.SessionList:
+        return sessions.list_sessions(self.project, query)
+
+
+class OneSession(Endpoint):
+    @operation("Read a session as a conversation", query=sessions.TurnQuery, reply=sessions.Conversation)
+    def get(self, session_id: str, query: sessions.TurnQuery) -> sessions.Conversation:
+        return sessions.read_session(self.project, session_id, query)
+
+
+urlpatterns = [
+    path("v1/export", Export.as_view()),
+    path("v1/traces/<sent_id:trace_id>/nearest-healthy", Nearest.as_view()),
+    path("v1/sessions", Sessions.as_view()),
+    path("v1/sessions/<path:session_id>", OneSession.as_view()),
+]

@@ -1,0 +1,48 @@
+"""The home page: failing traces, grouped by the component at fault and the way it failed."""
+
+from typing import get_args
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from msgspec.structs import asdict
+
+from accounts.models import Role
+from forensics import groups
+from forensics.dashboard import Window
+from forensics.models import GroupStatus
+from tracelens.api.base import read_query
+from tracelens.api.diagnoses import GroupChange, GroupQuery
+from tracelens.console import setup
+from tracelens.console.access import ProjectRequest, go_to, project_view
+
+CONSEQUENCES = {
+    "open": "is open again",
+    "resolved": "is resolved. It reopens if it fails this way again",
+    "ignored": "is ignored. It is still counted, and calls no webhook",
+}
+
+
+@project_view(get=Role.VIEWER)
+def page(request: ProjectRequest) -> HttpResponse:
+    query = read_query(request.GET, GroupQuery)
+    counts = dict(request.project.failure_groups.values_list("status").annotate(Count("pk")))
+    if not counts and setup.is_empty(request):
+        return setup.empty_page(request, "Failures")
+    context = {
+        "query": query,
+        "groups": groups.ranked(request.project, **asdict(query)),
+        "statuses": [(status, counts.get(status, 0)) for status in GroupStatus.values],
+        "total": counts.get(query.status, 0),
+        "windows": get_args(Window),
+    }
+    return render(request, "console/failures.html", context)
+
+
+@project_view(post=Role.REVIEWER)
+def set_status(request: ProjectRequest, group_id: int) -> HttpResponseBase:
+    group, status = request.project.failure_groups.get(pk=group_id), read_query(request.POST, GroupChange).status
+    groups.set_status(group, GroupStatus(status), actor=request.actor)
+    messages.success(request, f"{group.component_key} {CONSEQUENCES[status]}.")
+    return go_to(request, "failures", query=request.GET.dict())

@@ -1,0 +1,87 @@
+"""Traced text as HTML, with the characters that a diagnosis quotes marked and long stretches between them folded."""
+
+from collections.abc import Collection, Iterable
+from itertools import pairwise
+
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+from msgspec import Struct
+
+from detection.results import Excerpt
+from forensics.results import Diagnosis
+from ingest.content import Path
+
+UNGROUNDED = "ungrounded_answer"
+KEPT_BEFORE_FOLD, KEPT_AFTER_FOLD, SHORTEST_FOLD = 600, 200, 400
+MOST_FOLDED = 300_000  # Characters for one value; the download has the rest.
+MOST_MARKS = 200
+TITLES = {"focus": "Quoted as evidence", "cited": "Quoted as evidence", "unsupported": "Not supported by the input"}
+
+
+class Mark(Struct):
+    excerpt: Excerpt
+    kind: str  # A key of TITLES; `focus` is the evidence that the reader asked for.
+    placed: bool = False
+
+
+def marks_of(diagnosis: Diagnosis | None, span_id: str, focus: Collection[str]) -> list[Mark]:
+    if diagnosis is None:
+        return []
+    marks = [Mark(e, "focus" if e.id in focus else "cited") for e in diagnosis.evidence if e.span_id == span_id]
+    return marks + [mark for mark in unsupported_marks(diagnosis) if mark.excerpt.span_id == span_id]
+
+
+def unsupported_marks(diagnosis: Diagnosis) -> list[Mark]:
+    excerpts = (e for signal in diagnosis.signals if signal.check == UNGROUNDED for e in signal.excerpts)
+    return [Mark(excerpt, "unsupported") for excerpt in excerpts if excerpt.field == "output"]
+
+
+class Marker:
+    """Marks the texts of one value, and remembers which marks found their place."""
+
+    def __init__(self, marks: Iterable[Mark] = ()) -> None:
+        self.marks = [mark for mark in marks if mark.excerpt.quote][:MOST_MARKS]
+        self._foldable = MOST_FOLDED
+
+    def below(self, path: Path) -> list[Mark]:
+        return [mark for mark in self.marks if mark.excerpt.path[: len(path)] == path]
+
+    def html(self, text: str, path: Path = (), *, kept: int = KEPT_BEFORE_FOLD) -> SafeString:
+        """`text` is, or was read from, what lies at `path`."""
+        ranges = [found for mark in self.below(path) if (found := _locate(mark, text))]
+        edges = sorted({0, len(text), *(edge for start, end, _ in ranges for edge in (start, end))})
+        pieces = []
+        for start, end in pairwise(edges):
+            kinds = sorted({kind for first, last, kind in ranges if first <= start and end <= last})
+            if kinds:
+                mark = '<mark class="{}" title="{}">{}</mark>'
+                pieces.append(format_html(mark, " ".join(kinds), TITLES[kinds[-1]], text[start:end]))
+            else:
+                pieces.append(self._folded(text[start:end], kept, KEPT_AFTER_FOLD if end < len(text) else 0))
+        return mark_safe("".join(pieces))
+
+    def _folded(self, text: str, head: int, tail: int) -> SafeString:
+        size = len(text) - head - tail
+        if size < SHORTEST_FOLD:
+            return escape(text)
+        middle = text[head : head + min(size, self._foldable)]
+        self._foldable -= len(middle)
+        return format_html(
+            '{}<button type="button" class="fold" data-unfold>{} more characters</button><span hidden>{}{}</span>{}',
+            *(text[:head], f"{size:,}", middle),
+            left_out(size - len(middle), "characters") if len(middle) < size else "",
+            text[head + size :],
+        )
+
+
+def left_out(count: int, what: str) -> SafeString:
+    return format_html('<span class="aside"> {} more {} are in the download. </span>', f"{count:,}", what)
+
+
+def _locate(mark: Mark, text: str) -> tuple[int, int, str] | None:
+    quote, start = mark.excerpt.quote, mark.excerpt.start
+    # A message's text joins its parts, which shifts the offsets.
+    if not text.startswith(quote, start) and (start := text.find(quote)) < 0:
+        return None
+    mark.placed = True
+    return start, start + len(quote), mark.kind
