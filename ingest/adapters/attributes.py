@@ -103,7 +103,7 @@ class Attributes:
         return value
 
     def counts(self) -> dict[str, Any]:
-        found = {}
+        found: dict[str, Any] = {}
         for field in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"):
             if field in self.sources and (count := tokens.count(self.peek(field))) is not None:
                 found[field] = count

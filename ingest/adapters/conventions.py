@@ -31,10 +31,12 @@ class Convention(Struct, kw_only=True):
     tool_call_id: Names = ()
     tool_schema: Names = ()
     agent_name: Names = ()
+    call_name: Names = ()  # The app's own name for a model call, where every such span is called the same.
     level: Names = ()  # "ERROR" here fails the span.
     status_message: Names = ()
     # Of the trace.
     name: Names = ()
+    app: Names = ()  # If not the resource's `service.name`.
     session_id: Names = ()
     user_id: Names = ()
     pipeline_version: Names = ()
@@ -124,6 +126,7 @@ VERCEL_AI = Convention(
     finish_reason=("ai.response.finishReason",),
     tool_name=("ai.toolCall.name",),
     tool_call_id=("ai.toolCall.id",),
+    call_name=("ai.telemetry.functionId",),
     session_id=("ai.telemetry.metadata.sessionId", "ai.telemetry.metadata.session_id"),
     user_id=("ai.telemetry.metadata.userId", "ai.telemetry.metadata.user_id"),
     tags=("ai.telemetry.metadata.tags",),
@@ -132,6 +135,7 @@ VERCEL_AI = Convention(
 )
 LANGSMITH = Convention(
     type=("langsmith.span.kind",),
+    app=("langsmith.trace.session_name",),
     session_id=("langsmith.metadata.thread_id", "langsmith.metadata.session_id"),
     user_id=("langsmith.metadata.user_id",),
 )

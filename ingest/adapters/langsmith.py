@@ -2,10 +2,10 @@
 
 import base64
 import re
+from email.message import Message
 from typing import Any
 
 from msgspec import Struct
-from multipart import parse_options_header
 
 from ingest.adapters import jsontext
 from ingest.adapters.feedback import add_feedback
@@ -92,7 +92,9 @@ def read_multipart(body: bytes, content_type: str) -> Delivery:
 
 def _parts(body: bytes, content_type: str) -> list[bytes]:
     """A run has four to seven parts, and a general multipart parser takes longer over them than all else together."""
-    boundary = parse_options_header(content_type)[1].get("boundary")
+    headers = Message()
+    headers["Content-Type"] = content_type
+    boundary = headers.get_boundary()
     if not boundary:
         raise BadInput("Content-Type must be multipart/form-data with a boundary")
     delimiter = b"\r\n--" + boundary.encode(errors="replace")

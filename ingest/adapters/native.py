@@ -7,12 +7,13 @@ from msgspec import Struct
 from ingest.adapters import jsontext
 from ingest.adapters.failures import fail
 from ingest.adapters.fields import check_depth, convert, each, in_utc, mapping
-from ingest.adapters.tokens import read_usage
+from ingest.adapters.tokens import count, read_usage
 from ingest.delivery import BadInput, Delivery
 from tracelens_client.wire import Error, Flag, Id, Span, Trace, Usage
 
 SPAN_FIELDS, TRACE_FIELDS = frozenset(Span.__struct_fields__), frozenset(Trace.__struct_fields__)
 USAGE_FIELDS, ERROR_FIELDS = frozenset(Usage.__struct_fields__), frozenset(Error.__struct_fields__)
+NOT_NUMBERS = ("NaN", "Infinity", "-Infinity")
 
 
 class Lists(Struct):
@@ -63,10 +64,7 @@ def _completed(item: Any) -> str:
 def _span(item: Any) -> Span:
     check_depth(item)
     if isinstance(item, dict):
-        if isinstance(error := item.get("error"), str):
-            item["error"] = {"message": error} if error else None
-        if item.get("parent_span_id") == "":
-            del item["parent_span_id"]
+        _respell(item)
     span = convert(item, Span)
     span.start_time, span.end_time = in_utc(span.start_time), in_utc(span.end_time)
     # Fields that we have no name for are kept as attributes.
@@ -83,6 +81,20 @@ def _span(item: Any) -> Span:
     if others:
         span.attributes = others | (span.attributes or {})
     return span
+
+
+def _respell(item: dict[str, Any]) -> None:
+    """Other spellings that can mean only one thing."""
+    if isinstance(error := item.get("error"), str):
+        item["error"] = {"message": error} if error else None
+    if item.get("parent_span_id") == "":
+        del item["parent_span_id"]
+    if isinstance(usage := item.get("usage"), dict):
+        for name, value in usage.items():
+            if type(value) is not int and (whole := count(value)) is not None:
+                usage[name] = whole
+        for name in [name for name, value in usage.items() if value in NOT_NUMBERS]:
+            item[f"usage.{name}"] = usage.pop(name)
 
 
 def _others(item: dict[str, Any], known: frozenset[str]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from ingest.adapters.attributes import Attributes
 from ingest.adapters.failures import fail, parse_error
 from ingest.adapters.fields import label, mapping
 from ingest.adapters.jsontext import as_text
-from ingest.adapters.otel_payloads import Event
+from ingest.adapters.otel_payloads import Event, lacks_content
 from ingest.adapters.outputs import finish_reason, read_response
 from ingest.delivery import BadInput, Delivery
 from ingest.record import CONTENT_DROPPED, FINISH_REASON, TOOL_CALL_ID, TOOL_SCHEMA
@@ -19,7 +19,7 @@ from tracelens_client.wire import Error, Span, Trace
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NO_TRACE, NO_SPAN = "0" * 32, "0" * 16
 KINDS = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
-TRACE_WORDS = ("name", "session_id", "user_id", "pipeline_version", "environment")
+TRACE_WORDS = ("name", "app", "session_id", "user_id", "pipeline_version", "environment")
 TRACE_FIELDS = frozenset((*TRACE_WORDS, "tags"))
 EXCEPTION_FIELDS = frozenset(("exception.type", "exception.message", "exception.stacktrace", "exception.escaped"))
 USAGE_FIELDS = frozenset(("usage", "input_tokens", "output_tokens", "cost"))
@@ -56,7 +56,7 @@ class Resource:
         service = label(self.metadata.pop("service.name", None))
         project = label(values.get("openinference.project.name"))
         self.service = None if not service or service.startswith("unknown_service") else service
-        self.facts = {"app": self.service or project} | _trace_facts(Attributes(values))
+        self.facts: dict[str, Any] = {"app": self.service or project} | _trace_facts(Attributes(values))
         self.described: dict[str, dict[str, Any]] = {}
 
     def add(self, sent: OtelSpan, scope: str) -> None:
@@ -131,9 +131,10 @@ def _translate(sent: OtelSpan, found: Attributes) -> Span:
         _read_tool(span, found)
     elif span.type == "agent":
         span.component_key = found.word("agent_name")
-    elif span.type == "llm" and type(span.output) is not str:
+    elif span.type == "llm":
+        span.component_key = found.word("call_name")
         read_response(span, found.rest)
-    if sent.dropped or found.hidden or (type(span.output) is not str and otel_payloads.lacks_content(span.output)):
+    if sent.dropped or found.hidden or lacks_content(span.input) or lacks_content(span.output):
         found.rest[CONTENT_DROPPED] = True
     return span
 

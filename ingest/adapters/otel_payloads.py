@@ -38,7 +38,7 @@ def absorb_events(values: dict[str, Any], events: list[Event]) -> list[Event]:
 
 
 def _event_message(role: str, fields: dict[str, Any]) -> dict[str, Any]:
-    message = {"role": role} | fields
+    message: dict[str, Any] = {"role": role} | fields
     for key in ("gen_ai.event.content", "message", "tool_calls"):
         if isinstance(message.get(key), str):
             message[key] = jsontext.embedded(message[key])
@@ -123,7 +123,7 @@ def _is_tidy(output: Any) -> bool:
 
 
 def _opening(conversation: Any) -> Any:
-    """Pydantic AI gives an agent no input, only its whole conversation: what came before the first reply."""
+    """Pydantic AI gives an agent no input, only its whole conversation: the last that the user said."""
     chat = jsontext.embedded(conversation) if isinstance(conversation, str) else conversation
     if not isinstance(chat, list):
         return None
@@ -142,6 +142,8 @@ def _parts(message: Any) -> list[dict[str, Any]]:
 
 def lacks_content(value: Any) -> bool:
     """With content capture off, some senders still send the outline of the messages or documents."""
+    if type(value) is str:
+        return False
     if isinstance(value, list):
         parts = (part for message in value for part in _parts(message))
         return any(part.get("type") == "text" and "content" not in part and "text" not in part for part in parts)

@@ -26,6 +26,8 @@ _FACTS = frozenset(USAGE_KEYS + MODEL_KEYS + REASON_KEYS)
 
 def read_response(span: Span, attributes: dict[str, Any]) -> None:
     """Fill in the usage, model and finish reason that only the response itself states."""
+    if not isinstance(span.output, dict | list):
+        return
     for place in _places(span.output):
         if _FACTS.isdisjoint(place):
             continue
@@ -75,6 +77,7 @@ def with_documents(output: Any) -> Any:
 
 def _document(item: Any, document: content.Document) -> dict[str, Any] | None:
     """None for a shape that cannot be rewritten without loss."""
+    fields: dict[str, Any]
     match document.path[1:]:
         case () if isinstance(item, str):
             fields = {"content": item}

@@ -55,6 +55,7 @@ def test_a_bad_line_is_named_and_the_rest_is_stored(run, project):
     assert (result.exit_code, selectors.stats(project).spans) == (1, 12)
     assert "line 1: not valid JSON" in result.stderr
     assert "line 3: the file ends" in result.stderr
+    assert "the file is empty" in run("import", "-", input="").stderr
 
 
 def test_a_trace_past_the_limit_costs_no_other(run, project, monkeypatch):

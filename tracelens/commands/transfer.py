@@ -54,7 +54,7 @@ def import_traces(files: tuple[str, ...], data: Path | None, slug: str) -> None:
             with click.open_file(name, "rb") as stream:
                 _import_file(Metered(stream, advance), importer)
             spans += importer.stored_spans
-    click.echo(f"Imported {spans:,} spans into {slug}" + (f"; left out what {problems:,} errors name" * bool(problems)))
+    click.echo(f"Imported {spans:,} spans into {slug}" + (", without the items named above" if problems else ""))
     sys.exit(1 if problems else 0)
 
 
@@ -63,9 +63,12 @@ def _import_file(stream: Metered, importer: "Importer") -> None:
     from ingest.delivery import BadInput
 
     try:
+        delivery = None
         for delivery in files.read(cast(BinaryIO, stream)):
             importer.add(delivery, stream.unclaimed)
             stream.unclaimed = 0
+        if delivery is None:
+            importer.report("the file is empty")
     except BadInput as error:
         importer.report(str(error))
     importer.finish()

@@ -6,7 +6,7 @@ import pytest
 from ingest.adapters import native
 from ingest.delivery import BadInput
 from tests.ingest.adapters.bodies import encode
-from tracelens_client.wire import Error
+from tracelens_client.wire import Error, Usage
 
 IDS = {"trace_id": "t", "span_id": "s"}
 
@@ -55,6 +55,11 @@ def test_unknown_fields_are_kept_as_attributes():
     span = read(region="eu", usage={"prompt_tokens": 5}, error={"code": 504})
     assert span.attributes == {"region": "eu", "usage.prompt_tokens": 5, "error.code": 504}
     assert (span.usage.input_tokens, span.status) == (5, "error")
+
+
+def test_usage_from_a_data_frame_costs_no_span():
+    span = read(usage={"input_tokens": 12.0, "output_tokens": "3", "cost": float("nan")})
+    assert (span.usage, span.attributes) == (Usage(input_tokens=12, output_tokens=3), {"usage.cost": "NaN"})
 
 
 def test_an_expected_answer_may_be_a_number():

@@ -177,6 +177,10 @@ def test_a_reranker_has_documents_on_both_sides():
     assert span.output == {"documents": [{"content": "a"}]}
 
 
+def test_a_vercel_call_is_known_by_its_function_id():
+    assert one(MODEL_CALLS["Vercel AI"] | {"ai.telemetry.functionId": "rewrite"}).component_key == "rewrite"
+
+
 def test_messages_may_come_as_events():
     choice = {"finish_reason": "length", "message": dumps(ANSWERED[0])}
     events = [event("gen_ai.user.message", {"content": "Why?"}), event("gen_ai.choice", choice), event("mine", {})]
@@ -204,6 +208,7 @@ def test_a_pydantic_ai_agent_has_a_question_and_no_tokens_of_its_own():
     [
         otlp_span(droppedAttributesCount=3),
         otlp_span({"output.value": "__REDACTED__"}),
+        otlp_span({"gen_ai.input.messages": dumps([{"role": "user", "parts": [{"type": "text"}]}])}),
         otlp_span({"gen_ai.output.messages": dumps([{"role": "assistant", "parts": [{"type": "text"}]}])}),
         otlp_span({"gen_ai.retrieval.documents": dumps([{"id": "d1", "score": 0.5}])}),
     ],
