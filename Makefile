@@ -16,10 +16,10 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 	TRACELENS_DATA="$$(mktemp -d)" $(BIN)/python manage.py makemigrations --check --dry-run
 
-# Pins the dependencies that pyproject.toml names. Needs uv.
+# Pins the dependencies that pyproject.toml names.
 lock:
-	uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate -o requirements.txt
-	uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --extra dev -c requirements.txt --no-header --no-annotate -o requirements-dev.txt
+	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate -o requirements.txt
+	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --extra dev -c requirements.txt --no-header --no-annotate -o requirements-dev.txt
 
 .venv/server: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -9,6 +9,11 @@ from django.utils import timezone
 from accounts import audit
 from accounts.models import ApiKey, Project, Scope
 
+FIND = (
+    "SELECT p.*, k.id AS key_id, k.name AS key_name, k.scope AS key_scope FROM accounts_apikey k "
+    "JOIN accounts_project p ON p.id = k.project_id WHERE k.digest = %s AND k.revoked_at IS NULL"
+)
+
 
 def create_key(project: Project, *, name: str, scope: Scope, actor: str, secret: str = "") -> tuple[ApiKey, str]:
     secret = secret or f"tl_{secrets.token_hex(24)}"
@@ -26,10 +31,10 @@ def revoke_key(key: ApiKey, *, actor: str) -> None:
 
 
 def find_key(secret: str) -> ApiKey | None:
-    try:
-        return ApiKey.objects.select_related("project").get(digest=_digest(secret), revoked_at=None)
-    except ApiKey.DoesNotExist:
-        return None
+    """Written as SQL because building this query took a tenth of the time of a whole delivery."""
+    for project in Project.objects.raw(FIND, [_digest(secret)]):
+        return ApiKey(pk=project.key_id, project=project, name=project.key_name, scope=project.key_scope)
+    return None
 
 
 def _digest(secret: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from django.db import connection
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from msgspec import Struct
@@ -42,9 +43,11 @@ def park(project: Project, messages: Sequence[Waiting]) -> None:
 
 def placeable(project: Project, span_ids: set[str] | None) -> tuple[QuerySet[models.Parked], Delivery] | None:
     """The parked rows whose trace is now known, among those that wait for `span_ids`, and their messages."""
+    with connection.cursor() as cursor:  # Asked after every LangSmith delivery, and nearly always in vain.
+        cursor.execute("SELECT 1 FROM ingest_parked WHERE project_id = %s LIMIT 1", [project.pk])
+        if cursor.fetchone() is None:
+            return None
     parked = models.Parked.objects.filter(project=project)
-    if not parked.exists():
-        return None
     if span_ids is None:
         groups = [parked]
     else:

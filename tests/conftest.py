@@ -16,6 +16,7 @@ from ingest.adapters import native
 from ingest.models import Trace
 from ingest.store import ingest
 from tests.live import Server, scratch_database
+from tracelens import tasks  # noqa: F401 (every job handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

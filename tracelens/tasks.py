@@ -12,10 +12,12 @@ from django.db import DatabaseError, InterfaceError, connection
 from django.db.models import F
 from django.utils import timezone
 
+from evals import steps  # noqa: F401 (its job handler)
 from forensics import analysis, jobs
 from forensics.assist import probes, reruns  # noqa: F401 (their job handlers)
 from forensics.models import Job
 from ingest.models import Trace
+from tracelens import erasure  # noqa: F401 (its job handlers)
 
 log = logging.getLogger(__name__)
 Leased = type[Trace] | type[Job]
