@@ -99,6 +99,7 @@ class Statement:
         spelled = not SPELLED_WORDS.isdisjoint(self.words)
         if spelled or _DIGIT.search(self.text):
             for figure in figures(self.text, spelled=spelled):
+                self.features["has_number"] = 1
                 if not self.source.figures.states(figure, self.text):
                     self._judge_figure(figure)
                 self.novel.difference_update(terms_of(self.text[figure.start : figure.end]))
@@ -134,7 +135,9 @@ class Statement:
         features = self.features
         features["specific_terms"] = log1p(len(specific) * weight)
         features["specific_share"] = len(specific) * weight / size
-        features["new_pairs"] = (len(own) - 1 - len(places)) / len(own) if self.content else 0
+        if self.content:  # Fields have no word order for a sentence to keep.
+            name = "new_pairs_from_data" if source.fields.by_word else "new_pairs"
+            features[name] = (len(own) - 1 - len(places)) / len(own)
         if places:
             middle = sorted(places)[len(places) // 2]
             nearby = self.content.intersection(source.sequence[max(middle - PASSAGE, 0) : middle + PASSAGE])

@@ -28,7 +28,7 @@ FUNCTION_WORDS = {
     "French": listed("au aux avec cette dans de des du en est et il l la le les oui pour que qui sont sur un une"),
     "Italian": listed("che con da dei del della di e gli il la le nel si sono un una"),
     "German": listed(
-        "auf das dem den der des ein eine einem einen einer fur im ist ja mit nein sind und von wurde zu zum"
+        "auf das dem den der des die ein eine einem einen einer fur im ist ja mit nein sind und von wurde zu zum"
     ),
     "Dutch": listed("dat de een en het ja op van voor werd zijn"),
     "Russian": listed("в во да для до и из к как на о он она они от по с что это был была"),
@@ -58,6 +58,7 @@ select selection serve show significant similar similarly simply situated situat
 specifically specify start state statement step still structured subsequently suggest summarize summary sure take tell
 term text thank thing think third time topic total try type typically ultimately unable understand unfortunately use
 usually variety various vary want way welcome wide word work yes
+antwort lautet laut quelle respuesta segun reponse selon resposta risposta antwoord ответ согласно 答案 根据 回答 案是
 """)
 
 # Abstract and evaluative words. A new one is more often a paraphrase than a new fact.

@@ -25,7 +25,7 @@ class Name(NamedTuple):
 
 def new_names(text: str, novel: set[str], source: Source, *, bare: bool) -> Iterator[Name]:
     """`bare`: the text is a whole answer of a few words, so a capital at its start may well be a name's."""
-    begin = 0 if bare else text.find(":", 0, LONGEST_HEADING) + 1
+    begin = text.find(":", 0, LONGEST_HEADING) + 1
     for match in _NAME.finditer(text, begin):
         own = terms_of(match[0])
         missing = novel.intersection(own) - _NOT_NAMES

@@ -1,7 +1,6 @@
 """Whether a prompt asks for an answer that is faithful to some source. Many healthy steps do not."""
 
 import re
-from itertools import islice
 
 from detection.grounding.lexicon import listed
 from detection.grounding.source import Source
@@ -18,14 +17,19 @@ chunk chunks evidence facts result results observation transcript record records
 """)
 # A pattern that starts with a whole word is found many times faster than one that starts with a choice of them.
 _LABELS = {word: re.compile(rf"""{word}(?: ?#?\d{{1,9}})?\\?['"*]{{0,2}}[:：>\]\n]""") for word in _MATERIAL}
+_REFERS_CUES = listed("these following provided below above given attached")
+_REFERS = re.compile(
+    r"\b(?:from|using|use|based on|according to|given)(?: only)? "
+    r"(?:these|the (?:following|provided|given|attached|above)|the \w+ (?:below|above))\b(?! (?:tool|format|function|rule))"
+)
 _SUMMARY = listed("summarize summarise")
-_DATA_FIELD = re.compile(r"""['"]([\w -]{1,60}+)\\?['"]: ?[^\s{\[]""")
+_DATA_FIELD = re.compile(r"""['"]([\w -]{1,60}+)\\?['"]: ?(?:(\[\s*[^\s\]])|[^\s{\[])""")
 _SETTINGS = re.compile(
     r"model|temperature|top_|max_|stream|stop|seed|role|type|name|content|system|prompt|question|query|input|n$|user"
-    r"|description|.*(?:_id|penalty)$"
+    r"|description|messages|.*history|tools|examples|tags|options|choices|labels|required|enum|locale|lang|.*(?:_id|penalty)$"
 )
 _ADDRESSED = re.compile(
-    r"\?|\b(?:you|your|i|my|me|please|user|assistant|should)\b|^\W*(?:answer|respond|reply|write|be|do|don't|use|keep"
+    r"\?|\b(?:you(?! (?:can|may|get|have)\b.*\d)|your(?!.*\d)|i|my|me|please|user|assistant|should)\b|^\W*(?:answer|respond|reply|write|be|do|don't|use|keep"
     r"|never|always|avoid|if|when|give|explain|tell|make|return|output|provide|include|ask|help|act|list|only|refuse"
     r"|prefer|format|stay|decline|mention|start|end|follow|escalate|ensure|remember)\b|[你请我？]"
 )
@@ -47,10 +51,7 @@ def sets_another_task(source: Source) -> bool:
     """Whether the prompt asks for a plan, a query, a label or something invented, which no source would hold."""
     if _OTHER_TASK_CUES.isdisjoint(source.vocabulary):
         return False
-    text = source.text
-    if len(text) > 2 * INSTRUCTION_REACH:
-        text = f"{text[:INSTRUCTION_REACH]} {text[-INSTRUCTION_REACH // 2 :]}"
-    text = text.lower()
+    text = _ends(source.text).lower()
     return any(map(text.__contains__, _OTHER_TASK_CUES & source.vocabulary)) and bool(
         _OTHER_TASK.search(text) and not _ANSWER_TASK.search(text)
     )
@@ -67,10 +68,26 @@ def holds_material(source: Source) -> bool:
     lowered = text.lower()
     if any(_LABELS[word].search(lowered) for word in _MATERIAL & source.vocabulary):
         return True
-    data = (field for field in _DATA_FIELD.finditer(lowered) if not _SETTINGS.match(field[1]))
-    if ('":' in text or "':" in text) and any(islice(data, FEWEST_DATA_FIELDS - 1, None)):
+    if not _REFERS_CUES.isdisjoint(source.vocabulary) and _REFERS.search(_ends(lowered)):
         return True
-    return _states_enough(text)
+    return _holds_data(lowered) or _states_enough(text)
+
+
+def _ends(text: str) -> str:
+    return (
+        text if len(text) <= 2 * INSTRUCTION_REACH else f"{text[:INSTRUCTION_REACH]} {text[-INSTRUCTION_REACH // 2 :]}"
+    )
+
+
+def _holds_data(text: str) -> bool:
+    """A list, or a few fields, that are not the request's own settings."""
+    fields = 0
+    for field in _DATA_FIELD.finditer(text) if '":' in text or "':" in text else ():
+        if not _SETTINGS.match(field[1]):
+            fields += 1
+            if field[2] or fields >= FEWEST_DATA_FIELDS:
+                return True
+    return False
 
 
 def _states_enough(text: str) -> bool:

@@ -10,12 +10,13 @@ from detection.grounding.languages import LATIN, language
 from detection.grounding.source import Source
 from detection.grounding.statements import statements
 from detection.grounding.tasks import holds_material, sets_another_task
-from detection.grounding.words import is_unspaced
+from detection.grounding.words import GENERAL, is_unspaced
 
 THRESHOLD = 0.36  # For a calibrated score, F1 peaks at a threshold of half its own value.
 HARD_SCORE = 0.8  # At least this, where a value is plainly missing or contradicted.
 BRIEF = 3  # Statements. A longer answer has more chances to trip a rule, so there the score must agree.
 FEWEST_WORDS_OF_A_LANGUAGE = 3  # Up to this many show only their script.
+FEWEST_NEW_WORDS = 3
 MOST_FINDINGS = 20
 SUSPECT_SHARE = 0.5  # Words are marked in the statements that are at least this share as risky as the worst.
 
@@ -32,9 +33,9 @@ def check(answer: str, given: Any, *, sourced: bool | None = None) -> Grounding:
     score = chance(weights.ANSWER, answer_features(found, risks))
     hard = any("hard" in each.features for each in found) and (len(found) <= BRIEF or score >= weights.SURE)
     score = max(score, HARD_SCORE) if hard else score
-    findings = _findings(found, risks) if score >= THRESHOLD else []
+    findings = _findings(found, risks) if score >= THRESHOLD and _is_enough(found, score) else []
     if not findings:
-        return Grounding(score=min(score, THRESHOLD))
+        return Grounding(score=score)
     first = findings[0]
     message = f"“{answer[first.start : first.end]}” {first.reason}."
     return Grounding(score=score, ungrounded=True, hard=hard, findings=findings, message=message)
@@ -80,6 +81,12 @@ def answer_features(found: list[Statement], risks: list[float]) -> dict[str, flo
 def chance(fitted: dict[str, float], features: dict[str, float]) -> float:
     odds = fitted["bias"] + sum([fitted.get(name, 0) * value for name, value in features.items()])
     return 1 / (1 + exp(-min(odds, 20)))
+
+
+def _is_enough(found: list[Statement], score: float) -> bool:
+    """One new word in a short reply is far more often a turn of phrase than a fact."""
+    new_words = sum(len(each.novel - GENERAL) for each in found)
+    return score >= weights.SURE or new_words >= FEWEST_NEW_WORDS or any(each.findings for each in found)
 
 
 def _findings(found: list[Statement], risks: list[float]) -> list[Finding]:
