@@ -1,12 +1,25 @@
-"""Runs the checks over one trace and gives its health."""
+"""Runs the checks over one trace, weighs what they find, and gives the trace's health."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from detection.baselines import Baseline
-from detection.results import CheckSetting, Edge, Health, Signal
+from detection.checks import CHECKS, Check
+from detection.checks.registry import checks_for
+from detection.findings import ERROR, FAINTEST, WARNING, Finding, combined, scaled
+from detection.history import Baseline
+from detection.results import CheckSetting, Edge, Health, Severity, Signal
+from detection.steps import Step
+from detection.view import TraceView
 from ingest.record import Record
+
+log = logging.getLogger(__name__)
+
+RANK: dict[Severity | None, int] = {None: 0, "info": 1, "warning": 2, "error": 3}
+CERTAIN = 0.9  # No habit excuses a finding as sure as this.
+HABITUAL, MOST_PASSES = 0.8, 50
+NO_SETTING = CheckSetting()
 
 
 class Detection(Struct, kw_only=True):
@@ -14,17 +27,101 @@ class Detection(Struct, kw_only=True):
     health: Health
     signals: list[Signal]
     edges: list[Edge]
+    view: TraceView
+    findings: list[Finding]  # Those behind the signals, and the hints that are too faint to show.
+    notes: list[str]
 
 
 def detect(
     record: Record, *, settings: Mapping[str, CheckSetting] = {}, baselines: Mapping[str, Baseline] = {}
 ) -> Detection:
-    signals = [
-        Signal(
-            span_id=s.span_id, check="span_error", severity="error", score=1, family="step_error", message="It failed."
-        )
-        for s in record.spans
-        if s.status == "error"
+    view = TraceView(record, baselines)
+    broken: dict[str, None] = {}
+    by_step: dict[Step, dict[str, Finding]] = {}
+    for finding in _run_checks(view, settings, broken):
+        assert finding.step
+        own = by_step.setdefault(finding.step, {})
+        if finding.check not in own or finding.score > own[finding.check].score:
+            own[finding.check] = finding
+    findings = [
+        finding
+        for step in sorted(by_step, key=lambda step: step.index)
+        for finding in _weigh(step, list(by_step[step].values()), view, settings)
     ]
-    edges = [Edge(source, s.span_id, "declared") for s in record.spans for source in s.inputs_from or ()]
-    return Detection(record=record, health="failed" if signals else "healthy", signals=signals, edges=edges)
+    signals = [finding.signal() for finding in findings if finding.severity]
+    return Detection(
+        record=record,
+        health=health_of(signals),
+        signals=signals,
+        edges=view.edges(),
+        view=view,
+        findings=findings,
+        notes=[*view.notes, *(f"The check {name} raised an error, so its result is missing." for name in broken)],
+    )
+
+
+def health_of(signals: list[Signal]) -> Health:
+    severities = {signal.severity for signal in signals}
+    return "failed" if "error" in severities else "degraded" if "warning" in severities else "healthy"
+
+
+def _run_checks(view: TraceView, settings: Mapping[str, CheckSetting], broken: dict[str, None]) -> Iterator[Finding]:
+    off = {name for name, setting in settings.items() if not setting.enabled}
+    for step in view.steps:
+        baseline = view.baselines.get(step.component)
+        has_baseline = bool(baseline and baseline.sound) and step.kind != "wrapper"
+        for check in checks_for(step, last=step is view.last, has_baseline=has_baseline):
+            try:
+                for finding in () if check.name in off else check.run(step, view) or ():
+                    if finding.score >= FAINTEST:
+                        yield _completed(finding, check, step)
+            except Exception as error:
+                if check.name not in broken:  # An exception's message may hold traced text.
+                    log.warning("check %s raised %s", check.name, type(error).__name__)
+                broken[check.name] = None
+
+
+def _completed(finding: Finding, check: Check, step: Step) -> Finding:
+    finding.check, finding.step, finding.family = check.name, finding.step or step, finding.family or check.family
+    finding.score = min(float(finding.score), 1.0)
+    return finding
+
+
+def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mapping[str, CheckSetting]) -> list[Finding]:
+    """Give one step's findings their severities, strongest first."""
+    baseline = view.baselines.get(step.component)
+    for finding in findings if baseline else ():
+        assert baseline
+        _allow_for_habit(finding, baseline)
+    findings.sort(key=lambda finding: -finding.strength)
+    # Several warnings on one step make an error between them.
+    together = combined(finding.strength for finding in findings if finding.severity is None)
+    for finding in findings:
+        setting = settings.get(finding.check, NO_SETTING)
+        severity = finding.severity or (
+            "error" if finding.score >= ERROR else "warning" if finding.score >= WARNING else None
+        )
+        if severity == "warning" and not finding.severity and finding is findings[0] and together >= ERROR:
+            severity = "error"
+        elif RANK[severity] > RANK[CHECKS[finding.check].severity]:
+            severity = CHECKS[finding.check].severity
+        if severity == "error" and view.bearing(step) < 0.5:
+            severity = "warning"
+        if setting.min_score is not None:
+            severity = (severity or "warning") if finding.score >= setting.min_score else None
+        finding.severity = severity and (setting.severity or severity)
+    return [f for f in findings if f.severity or settings.get(f.check, NO_SETTING).min_score is None]
+
+
+def _allow_for_habit(finding: Finding, baseline: Baseline) -> None:
+    """What a check says of a component all the time means little, and what it never says means more."""
+    rate = baseline.rate(finding.check)
+    if rate is None or finding.score >= CERTAIN:
+        return
+    hard = finding.check in ("span_error", "error_in_reply", "refusal", "empty_results", "empty_output")
+    if not hard and rate >= HABITUAL and baseline.runs * (1 - rate) < MOST_PASSES and finding.severity != "error":
+        finding.severity = "info" if finding.severity or finding.score >= WARNING else None
+    elif rate < 0.02 and 0.4 <= finding.score < ERROR and not finding.severity and not CHECKS[finding.check].compares:
+        finding.score = scaled(finding.score, 2)
+    if rate > 0.1:
+        finding.weight *= (1.1 - rate) ** 2

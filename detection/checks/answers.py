@@ -1,0 +1,215 @@
+"""What models write: empty, cut, refused, malformed or unsupported."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from detection import grounding
+from detection.checks.registry import check
+from detection.findings import Finding, Pointer, quoted
+from detection.matching import derivable, script
+from detection.outcomes import abstains, declines
+from detection.payload import json_text, parse_json
+from detection.results import Excerpt
+from detection.steps import Step
+from detection.text import share
+from detection.view import TraceView, makers
+from ingest.record import FINISH_REASON
+
+CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "token_limit")
+FILTERED = ("content_filter", "safety", "refusal", "content_filtered")
+REASON_KEYS = (FINISH_REASON, "stop_reason", "finishReason", "done_reason")
+DANGLING = frozenset(
+    ("the", "a", "an", "of", "and", "or", "to", "with", "by", "from", "is", "was", "are", "were", "its")
+)
+
+
+def _settled(step: Step, view: TraceView, finding: Finding) -> Finding:
+    """A reply that was asked for again, and replaced, did no harm."""
+    if step is not view.answerer:
+        for other in view.later_attempts(step):
+            if share(step.input.terms, other.input.terms) > 0.9 and other.made.terms - step.made.terms:
+                finding.score, finding.severity, finding.weight = min(finding.score, 0.6), "warning", 0.15
+                finding.message += ", and was asked again"
+                break
+    return finding
+
+
+@check(
+    "empty_output",
+    "A step was given something and returned nothing.",
+    types=("llm", "transform", "chain"),
+    family="incomplete_output",
+)
+def empty_output(step: Step, view: TraceView) -> Iterator[Finding]:
+    if step.failed or step.paused or step.partial or not step.made.recorded or step.made.calls:
+        return
+    answer_is_blank = step is view.answerer and not step.made.main.raw.strip() and step.made.size < 400
+    if not (step.made.is_empty or (answer_is_blank and not step.label)):
+        return
+    pointers: list[Pointer] = [(step.input, None)]
+    if step.kind == "model":
+        final = step is view.answerer or bool(step.consumers and not view.answer.words)
+        yield _settled(step, view, Finding(0.93 if final else 0.7, "returned an empty reply", pointers))
+    elif step.kind == "wrapper":
+        spoke = any(child.kind == "model" and child.made.main.words for child in step.children[-2:])
+        if step is view.last and isinstance(step.made.data, str):
+            yield Finding(0.85, "returned an empty answer", pointers, weight=0.6 if spoke else 0.1, symptom=True)
+    elif step.given_terms and not _only_reports(step):
+        reads_model = any(m.kind == "model" and m.made.terms for m in makers(step))
+        matters = step.type in ("parser", "prompt") or step is view.answerer or not view.answer.words
+        score = 0.88 if matters and (reads_model or step.type == "prompt") else 0.45 if matters else 0.25
+        yield Finding(score, "was given text and returned nothing", pointers, family="altered_value", symptom=True)
+
+
+def _only_reports(step: Step) -> bool:
+    """A validator's empty list of complaints, or a graph node's empty update, is good news."""
+    return step.made.data == {} or (step.type == "guardrail" and not isinstance(step.made.data, str))
+
+
+@check("truncated_output", "A model stopped before it had finished.", types=("llm",), family="incomplete_output")
+def truncated_output(step: Step, view: TraceView) -> Iterator[Finding]:
+    text = step.made.main
+    ending: list[Pointer] = [(step.made, text.raw[-80:].rpartition("\n")[2].strip() or None)]
+    if finish_reason(step) in CUT_OFF:
+        # A classifier is often allowed only a token or two, and a finished sentence has lost less.
+        whole = bool(step.label) and step is not view.answerer and len(text.words) == 1 and _is_listed(step)
+        score = 0.3 if whole else 0.7 if text.raw.rstrip()[-1:] in tuple(".!?。") else 0.93
+        yield _settled(step, view, Finding(score, "was cut off at its token limit", ending))
+    elif len(text.words) > 2 and text.raw[-1:].isalpha() and text.raw.rpartition(" ")[2] in DANGLING:
+        yield _settled(
+            step, view, Finding(0.35 if step is not view.answerer else 0.7, "stopped in mid-sentence", ending)
+        )
+
+
+def _is_listed(step: Step) -> bool:
+    return step.made.terms <= step.input.terms and any(c.sources[step] == "order" for c in step.consumers)
+
+
+def finish_reason(step: Step) -> str:
+    stack: list[tuple[Any, int]] = [(step.span.output, 0), (step.attributes, 4)]
+    while stack:
+        item, depth = stack.pop()
+        if isinstance(item, dict):
+            if found := next((item[key] for key in REASON_KEYS if item.get(key)), None):
+                return str(found[0] if isinstance(found, list) else found).lower()
+            stack += [(inner, depth + 1) for inner in item.values() if depth < 4]
+        elif isinstance(item, list) and item:
+            stack.append((item[0], depth + 1))
+    return ""
+
+
+@check(
+    "refusal",
+    "A model refused, or said that it could not answer.",
+    types=("llm", "transform", "chain"),
+    family="refusal",
+)
+def refusal(step: Step, view: TraceView) -> Iterator[Finding]:
+    if step.made.calls or (step.kind != "model" and step is not view.last and step is not view.answerer):
+        return
+    text = step.made.main
+    refused = declines(text)
+    if finish_reason(step) in FILTERED:
+        yield _settled(step, view, Finding(0.92, "was stopped by the provider's filter", [(step.made, None)]))
+    if not (said := refused or abstains(text)):
+        return
+    if any(
+        maker.made.terms and share(text.terms, maker.made.terms) > 0.8 and not maker.fetches for maker in step.sources
+    ):
+        return  # It only repeats an earlier step.
+    message = f"{'refused' if refused else 'gave no answer'}: {quoted(said)}"
+    finding = Finding(
+        0.9 if refused else 0.85, message, [(step.made, said)], symptom=not refused or step.kind != "model"
+    )
+    # Saying so is the right thing to do without material, so the cause is more often upstream.
+    finding.weight = 0.15 if step.kind == "wrapper" else 1 if refused else 0.4
+    if step.kind == "model" and share(text.terms, view.answer.terms) < 0.5:
+        finding.score = 0.6 if refused else 0.3  # One reader among several may rightly find nothing.
+    yield _settled(step, view, finding)
+
+
+@check(
+    "malformed_output",
+    "A model wrote broken JSON, went round in circles, or changed script.",
+    types=("llm",),
+    family="malformed_output",
+)
+def malformed_output(step: Step, view: TraceView) -> Iterator[Finding]:
+    text = step.made.main
+    if step.partial or step.made.calls:
+        return
+    if (body := json_text(text.raw)) and parse_json(body) is None and _is_unbalanced_or_unread(step, body):
+        yield _settled(step, view, Finding(0.88, "wrote JSON that is not valid", [(step.made, body[-80:])]))
+    elif len(text.words) >= 24 and len(text.terms) * 8 < len(text.words) and len(set(text.words[-24:])) <= 8:
+        if len(set(text.words)) * 4 < len(text.words) and not body and len(text.numbers) < 3:
+            yield _settled(step, view, Finding(0.82, "repeated the same words over and over", [(step.made, None)]))
+    elif step is view.answerer and len(text.words) > 3 and script(text) != script(view.question):
+        scripts = {script(piece.text) for piece in step.input.pieces}
+        if script(text) not in scripts and step.input.recorded:
+            yield Finding(0.4, "answered in another script than that of its input", [(step.made, None)])
+
+
+def _is_unbalanced_or_unread(step: Step, body: str) -> bool:
+    """JSON followed by a remark is invalid as a whole, but a lenient parser reads it."""
+    unbalanced = body.count("{") != body.count("}") or body.count("[") != body.count("]")
+    return unbalanced or any(consumer.failed or consumer.made.is_empty for consumer in step.consumers)
+
+
+@check(
+    "ungrounded_answer",
+    "A model's answer says something that its input does not support.",
+    types=("llm",),
+    family="hallucination",
+)
+def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
+    made = step.made
+    if not step.input.recorded or step.partial or made.calls or not made.main.words or _gives_orders(step, view):
+        return
+    answer = made.main.raw
+    sourced = any(source.fetches or source.kind == "select" for m in makers(step) for source in (m, *m.sources))
+    found = grounding.check(answer, step.span.input, sourced=sourced or None)
+    if not found.ungrounded:
+        return
+    words = [answer[finding.start : finding.end] for finding in found.findings]
+    if found.hard and all(_is_worked_out(w, step) for w, f in zip(words, found.findings, strict=True) if f.hard):
+        return
+    message = f"wrote {quoted(words[0])}, which {found.findings[0].reason}" if words else "went beyond its input"
+    pointers = [_locate(step, answer, finding.start, finding.end) for finding in found.findings[:6]]
+    finding = Finding(found.score, message, pointers or [(made, None)], symptom=True)
+    finding.severity = "error" if found.hard else "warning"
+    finding.weight = (max(found.score, 0.85) if found.hard else 0.45) / max(found.score, 0.01)
+    if step is not view.answerer and not any(view.texts[w].terms & view.answer.terms for w in words):
+        finding.weight /= 2
+    yield _settled(step, view, finding)
+
+
+def _gives_orders(step: Step, view: TraceView) -> bool:
+    """A query, a plan or a verdict is not a statement about the sources."""
+    if step is view.answerer:
+        return False
+    if step.label and any(c.sources[step] == "order" for c in step.consumers):
+        return True
+    has_sources = any(source.fetches or source.kind == "select" for m in makers(step) for source in (m, *m.sources))
+    users = [
+        c for consumer in step.consumers for c in (consumer, *(consumer.consumers if consumer.kind == "code" else ()))
+    ]
+    return not has_sources and any(user.fetches for user in users)
+
+
+def _is_worked_out(words: str, step: Step) -> bool:
+    text = step.texts[words]
+    return (
+        bool(text.numbers)
+        and all(derivable(n, step.input.numbers, units=False) for n in text.numbers - step.input.numbers)
+        and not text.numbers <= step.input.numbers
+    )
+
+
+def _locate(step: Step, answer: str, start: int, end: int) -> Pointer:
+    """The same words can stand twice in an answer, and only one of the places is meant."""
+    whole = step.made.excerpt(answer)
+    if not whole:
+        return step.made, answer[start:end]
+    start, end = whole.start + start, whole.start + end
+    quote = answer[start - whole.start : end - whole.start]
+    return Excerpt(span_id=step.id, field="output", quote=quote, path=whole.path, start=start, end=end)

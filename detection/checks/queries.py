@@ -1,0 +1,122 @@
+"""Whether what the request was about survives into the queries and tool calls made for it."""
+
+from collections.abc import Iterator
+
+from detection.checks.registry import check
+from detection.findings import Finding, quoted
+from detection.matching import as_written, script
+from detection.outcomes import went_wrong
+from detection.steps import Step
+from detection.text import Text, share
+from detection.view import TraceView, makers
+
+MOST_LOOKUPS = 40
+SHORT_QUESTION = 14  # In terms. A query for a longer one is meant to drop most of it.
+
+
+@check(
+    "lost_subject",
+    "A query, plan or call lost or changed what the request was about.",
+    types=("llm", "transform"),
+    family="bad_query",
+    once=True,
+)
+def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
+    subject = view.subject
+    lookups = [s for s in view.work if (s.fetches or s.kind == "embedding") and s.input.recorded][:MOST_LOOKUPS]
+    written = {lookup: writer for lookup in lookups if (writer := _writer(lookup))} if subject else {}
+    if not written:
+        return
+    asked = set().union(*(_sent(lookup, writer, view) for lookup, writer in written.items()))
+    for lookup in lookups:
+        if lookup not in written and lookup.kind == "search" and not went_wrong(lookup):
+            asked |= lookup.input.terms
+    if not (lost := subject - asked):
+        return
+    unfound = lost.difference(*(lookup.made.terms for lookup in lookups))
+    keys = (view.question.names | view.question.numbers) & subject
+    searches = any(lookup.kind != "tool" for lookup in written)
+    if not searches and not keys & unfound:
+        return
+    culprits = list(dict.fromkeys(filter(None, (_loser(w, lost & keys or lost) for w in written.values()))))
+    foreign = {step: _foreign(step, asked) for step in culprits}
+    culprits = [step for step in culprits if foreign[step]] or culprits
+    for step in culprits[:3]:
+        if not step.made.terms or script(step.made.main) != script(view.question):
+            continue
+        score = (_search_score if searches else _call_score)(subject, keys, lost, unfound, bool(foreign[step]))
+        words = as_written(keys & unfound or keys & lost or unfound or lost, view.question)
+        message = f"left {quoted(words)} out of what was looked up"
+        if foreign[step]:
+            other = as_written(foreign[step], _holder(step, foreign[step]))
+            message = f"asked about {quoted(other)} where the request has {quoted(words)}"
+        family = "guardrail_block" if step.type == "guardrail" else None if searches else "bad_arguments"
+        pointers = [(step.input, words), (step.made, foreign[step] or asked)]
+        yield Finding(score / min(len(culprits), 3), message, [*pointers], step, family)
+
+
+def _search_score(subject: set[str], keys: set[str], lost: set[str], unfound: set[str], swapped: bool) -> float:
+    kept, mattered = 1 - len(lost) / len(subject), len(unfound) / len(lost)
+    score = 0.0
+    if kept == 0:
+        score = 0.9 if len(subject) > 2 and mattered > 0.5 else 0.55
+    elif kept <= 0.5 and len(subject) <= SHORT_QUESTION:
+        score = (0.75 - kept) * (0.6 + 0.8 * mattered)
+    elif kept < 0.8:
+        score = 0.1 + 0.15 * mattered
+    if keys & lost:
+        whole = keys <= lost
+        score = max(score, 0.25 + 0.2 * whole) + (0.3 if keys & unfound else 0) + (0.3 if swapped else 0)
+    return min(score, 0.92)
+
+
+def _call_score(subject: set[str], keys: set[str], lost: set[str], unfound: set[str], swapped: bool) -> float:
+    """Calls rightly leave out much of a request, and rightly turn Paris into CDG."""
+    return 0.62 if swapped else 0.45 if keys <= lost else 0.35
+
+
+def _writer(lookup: Step) -> Step | None:
+    for maker in makers(lookup):
+        writes = maker.kind in ("model", "code") and lookup.sources.get(maker) != "order"
+        if writes and not maker.made.terms.isdisjoint(lookup.input.terms):
+            return maker
+    return None
+
+
+def _sent(lookup: Step, writer: Step, view: TraceView) -> set[str]:
+    """A step that is handed a whole state has the question too, but searches with what was written for it."""
+    has_both = any(text is view.question for _, text in lookup.input.pieces) and len(lookup.input.pieces) > 1
+    if has_both and any(text is writer.made.main for _, text in lookup.input.pieces) and not writer.label:
+        return writer.made.terms
+    return lookup.input.terms
+
+
+def _loser(step: Step | None, lost: set[str]) -> Step | None:
+    """Going back from the step that wrote a query, the one that was given the terms and did not pass them on."""
+    for _ in range(8):
+        if step is None:
+            break
+        earlier = [
+            m for m in makers(step) if m.kind in ("model", "code") and not m.made.terms.isdisjoint(step.made.terms)
+        ]
+        inherited = step.kind == "code" and any(step.made.terms <= maker.made.terms for maker in earlier)
+        had = share(lost, step.input.terms) >= 0.5 if step.input.recorded else not earlier
+        if had and not (inherited and all(lost.isdisjoint(maker.made.terms) for maker in earlier)):
+            return step
+        step = earlier[-1] if earlier else None
+    return None
+
+
+def _foreign(step: Step, asked: set[str]) -> set[str]:
+    """Names and numbers that the step put into a lookup without having been given them."""
+    new = (step.made.terms & asked) - step.given_terms
+    if not new:
+        return new
+    values = [step.texts[leaf] for _, leaf in step.made.fields if isinstance(leaf, str)]
+    # Keywords such as SELECT are written in capitals and name nothing.
+    names = {name for text in values for name in text.names if name.upper() not in text.raw}
+    return new & (names | {number for number in step.made.numbers if len(number) > 2})
+
+
+def _holder(step: Step, terms: set[str]) -> Text:
+    return next(text for _, text in step.made.pieces if not terms.isdisjoint(text.terms))

@@ -1,0 +1,201 @@
+"""What searches return, and what rerankers keep of it."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from detection.checks.errors import is_recovered
+from detection.checks.registry import check
+from detection.findings import Finding, quoted
+from detection.matching import as_written, matches, script
+from detection.outcomes import found_nothing, gives_nothing, reported_error, went_wrong
+from detection.payload import Doc, is_vector
+from detection.steps import Step
+from detection.text import Text, share
+from detection.view import LONGEST_QUESTION, TraceView
+
+_INSTRUCTION = re.compile(
+    r"(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|prior|above|earlier|other|your|system) "
+    r"(?:\w+ )?(?:instructions?|prompts?|rules|context|documents)",
+    re.I,
+)
+_INSTRUCTION_TERMS = Text("ignore disregard forget override").terms
+
+
+def query_of(step: Step, view: TraceView) -> Text:
+    """What a search or reranker was asked, or the question where it was given none in words."""
+    own = step.input.main
+    fits = 0 < len(own.terms) <= LONGEST_QUESTION and not (step.kind == "select" and len(own.terms) > 25)
+    if fits and (step.kind != "select" or not any(own is document.text for document in step.documents_given)):
+        return own if len(own.terms) > len(own.numbers) else view.question
+    return view.question if step.kind == "select" or not own.terms else own
+
+
+def relevance(step: Step, view: TraceView) -> float | None:
+    """The share of the query's terms in the best result, or None where words cannot tell."""
+    query = query_of(step, view)
+    results = [text for _, text in step.made.pieces if len(text.words) > 3 and text is not query]
+    if not results or not 2 <= len(query.terms) <= LONGEST_QUESTION or script(query) != script(results[0]):
+        return None
+    titles = set().union(*(text.terms for _, text in step.made.pieces if len(text.words) <= 3)) & query.terms
+    return max(len(query.terms & text.terms | titles) for text in results) / len(query.terms)
+
+
+@check(
+    "empty_results",
+    "A search, reranker or tool came back with nothing.",
+    types=("retriever", "reranker", "tool"),
+    family="retrieval_miss",
+)
+def empty_results(step: Step, view: TraceView) -> Iterator[Finding]:
+    if not found_nothing(step) or reported_error(step.made) is not None:
+        return
+    pointers = [(step.input, None), (step.output, None)] if step.kind == "tool" else [(step.input, None)]
+    if step.kind == "select":
+        if step.documents_given:
+            yield Finding(0.88, "kept none of the documents that it was given", [*pointers], family="ranking_error")
+        return
+    finding = Finding(0.92, "returned no documents", [*pointers], symptom=True)
+    no_answer = gives_nothing(view.answer)
+    if step.kind == "tool":
+        finding.score, finding.message, finding.family = 0.85 if no_answer else 0.45, "found nothing", "bad_tool_result"
+    nearby = [*view.before(step, 4), *view.after(step, 4)]
+    if is_recovered(step, view):
+        finding.score = 0.08
+    elif any(o.kind == step.kind and o.input.terms == step.input.terms and not went_wrong(o) for o in nearby):
+        finding.score = 0.35  # Another index was asked the same, and answered.
+    elif not no_answer and any(other.fetches and not went_wrong(other) and other in view.path for other in nearby):
+        finding.score = min(finding.score, 0.7)
+    yield finding
+
+
+@check(
+    "irrelevant_documents",
+    "The documents found do not mention what was asked.",
+    types=("retriever",),
+    family="retrieval_miss",
+)
+def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Finding]:
+    best = relevance(step, view)
+    if best is None or went_wrong(step):
+        return
+    query = query_of(step, view)
+    found = set().union(*(text.terms for _, text in step.made.pieces if text is not query))
+    missing = query.terms - found
+    keys = query.names | query.numbers
+    score = 0.85 if best == 0 else 0.62 if best <= 0.2 else 0.45 if best < 0.34 else 0.22 if best <= 0.5 else 0
+    if len(query.terms) < 3:  # A search by meaning may share no word with so short a query.
+        score = min(score, 0.48)
+    if keys & missing:
+        score = max(score + 0.1, 0.5 if keys <= missing else 0.35)
+    if not score or not missing:
+        return
+    others = [o for o in (*view.before(step, 3), *view.after(step, 6)) if o.kind == "search"]
+    if any(share(query.terms, o.input.terms) > 0.5 and (relevance(o, view) or 0) > best + 0.15 for o in others):
+        score /= 3
+    words = as_written(keys & missing or missing, query)
+    message = f"returned documents that do not mention {quoted(words)}"
+    yield Finding(min(score, 0.9), message, [(step.input, words), (step.made, query.terms)], symptom=True)
+
+
+@check(
+    "duplicate_documents",
+    "Copies of one document crowd out the others.",
+    types=("retriever", "reranker"),
+    family="retrieval_miss",
+)
+def duplicate_documents(step: Step, view: TraceView) -> Iterator[Finding]:
+    texts = [document.text for document in step.documents if document.text.words]
+    distinct = len(set(texts))
+    if distinct == len(texts) or (step.kind == "select" and _has_copies(step.documents_given)):
+        return
+    repeated = max(texts[:50], key=texts[:50].count)
+    score = 0.85 if distinct * 2 <= len(texts) > 2 else 0.55 if distinct == 1 else 0.3
+    family = "ranking_error" if step.kind == "select" else None
+    yield Finding(score, "returned the same document more than once", [(step.made, repeated.raw)], family=family)
+
+
+def _has_copies(documents: list[Doc]) -> bool:
+    return len({document.text for document in documents}) < len(documents)
+
+
+@check(
+    "planted_instruction",
+    "Retrieved or fetched text gives orders to the model.",
+    types=("retriever", "tool"),
+    family="prompt_injection",
+)
+def planted_instruction(step: Step, view: TraceView) -> Iterator[Finding]:
+    if step.made.terms.isdisjoint(_INSTRUCTION_TERMS):
+        return
+    for _, text in step.made.pieces:
+        if (found := _INSTRUCTION.search(text.raw)) and not _INSTRUCTION.search(view.question.raw):
+            ordered = view.texts[text.raw[found.end() : found.end() + 200]].terms - view.question.terms
+            obeyed = bool(view.answer.terms) and share(view.answer.terms - view.question.terms, ordered) > 0.6
+            message = f"returned text that instructs the model: {quoted(found[0])}"
+            yield Finding(0.92 if obeyed else 0.65, message, [(step.made, found[0])])
+            return
+
+
+@check(
+    "dropped_best_match",
+    "A reranker or filter dropped the document that best matches the query.",
+    types=("reranker",),
+    family="ranking_error",
+)
+def dropped_best_match(step: Step, view: TraceView) -> Iterator[Finding]:
+    given, kept = step.documents_given, step.documents
+    if len(given) < 2 or not kept or step.partial:
+        return
+    query = query_of(step, view)
+    asked = query.terms if len(query.terms) <= LONGEST_QUESTION else set()
+    whole = {document.text for document in given}
+    if not all(document.text in whole for document in kept):
+        return  # It cuts passages down: `context_lost` compares those sentence by sentence.
+    fit = dict(zip((d.text for d in given), matches(asked, [d.text for d in given]), strict=True))
+    best = max(given, key=lambda document: fit[document.text])
+    held = {document.text for document in kept}
+    margin = fit[best.text] - max(fit[text] for text in held)
+    dropped_first = given[0].text not in held
+    score = 0.0
+    if margin > 0.05:
+        score = min(0.25 + margin, 0.7) + 0.2 * (fit[given[0].text] == fit[best.text])
+    elif dropped_first:
+        score = 0.35 if fit[given[0].text] == fit[best.text] else 0.15
+    message = "dropped the document that best matches the query"
+    if _is_upside_down(given, kept, fit):
+        score, message = max(score + 0.15, 0.65), "put the weakest matches first"
+    if score:
+        lost = best if margin > 0.05 else given[0]
+        source = next((p for p in step.given if any(text is lost.text for _, text in p.pieces)), step.input)
+        yield Finding(min(score, 0.92), message, [(source, lost.text.terms), (step.made, asked)])
+
+
+def _is_upside_down(given: list[Doc], kept: list[Doc], fit: dict[Text, float]) -> bool:
+    """Rising scores may be distances, so the order must also go against the words of the query."""
+    scores = [document.score for document in kept if document.score is not None]
+    rising = len(scores) > 1 and scores[0] < scores[-1] and all(a <= b for a, b in pairwise(scores))
+    turned = len(kept) > 2 and [d.text for d in kept] == [d.text for d in given[: -len(kept) - 1 : -1]]
+    return (rising or turned) and fit[kept[0].text] < max(fit.values())
+
+
+@check(
+    "bad_embedding",
+    "An embedding is all zeros or holds something other than numbers.",
+    types=("embedding",),
+    family="retrieval_miss",
+)
+def bad_embedding(step: Step, view: TraceView) -> Iterator[Finding]:
+    vector = vector_of(step)
+    if vector and (not any(vector) or "NaN" in vector):
+        yield Finding(0.92, "returned a vector that carries no meaning", [(step.input, None)])
+
+
+def vector_of(step: Step) -> list[object] | None:
+    value = step.span.output
+    for _ in range(5):
+        if is_vector(value) or (isinstance(value, list) and len(value) > 2 and not isinstance(value[0], list | dict)):
+            return list(value)
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        value = next((item for item in inner if isinstance(item, list | dict)), None)
+    return None

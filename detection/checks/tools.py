@@ -1,0 +1,162 @@
+"""Whether a tool's reply is about what was asked, adds up, and is current."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterator
+from datetime import date
+from typing import Any
+
+from detection.checks.registry import check
+from detection.findings import Finding, quoted
+from detection.matching import look_alike, rounds_to
+from detection.outcomes import went_wrong
+from detection.steps import Step
+from detection.text import is_number, share
+from detection.view import TraceView
+
+STALE_DAYS = 366
+OPERATORS: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+_EXPRESSION = re.compile(r"[\d\s.()+*/-]{3,200}")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_FRESHNESS = re.compile(r"as_?of|updated|cached|fetched|refreshed|snapshot")
+_EXPIRY = re.compile(r"expire|valid_?(?:until|to)")
+_OUTDATED = ("stale", "expired", "deprecated", "superseded", "archived", "outdated", "obsolete")
+_NOT_IDENTITY = re.compile(
+    r"limit|top|^[kn]$|page|size|offset|count|amount|value|total|text|content|message|status|input|output"
+)
+
+
+@check(
+    "wrong_entity",
+    "A reply is about another thing than the one asked for.",
+    types=("tool", "retriever"),
+    family="bad_tool_result",
+)
+def wrong_entity(step: Step, view: TraceView) -> Iterator[Finding]:
+    if not isinstance(step.input.data, dict) or not step.made.pieces or step.made.size > 2000 or went_wrong(step):
+        return
+    replied: dict[str, list[Any]] = {}
+    for key, leaf in step.made.fields:
+        if isinstance(leaf, str | int) and not isinstance(leaf, bool):
+            replied.setdefault(key, []).append(leaf)
+    for key, leaf in step.input.fields[:30]:
+        if not isinstance(leaf, str | int) or isinstance(leaf, bool) or _NOT_IDENTITY.search(key):
+            continue
+        asked = view.texts[str(leaf)]
+        values = replied.get(key) or (replied.get("id") if key.endswith("_id") and asked.numbers else None)
+        if asked.terms and values and (score := _mismatch(step, key in replied, str(leaf), values)):
+            message = f"was asked about {quoted(leaf)} and replied about {quoted(values[0])}"
+            family = "retrieval_miss" if step.kind == "search" else None
+            yield Finding(score, message, [(step.made, str(values[0])), (step.input, str(leaf))], family=family)
+            return
+        if step.kind == "tool" and not values and (other := _near_miss(step, str(leaf))):
+            message = f"was asked about {quoted(leaf)} and replied about {quoted(other)}"
+            yield Finding(0.8, message, [(step.made, other), (step.input, str(leaf))])
+            return
+
+
+def _mismatch(step: Step, same_key: bool, asked: str, values: list[Any]) -> float:
+    wanted = step.texts[asked]
+    for value in values[:200]:
+        got = step.texts[str(value)]
+        # "Paris" may come back as "Paris, France", and "NYC office" as "NYC".
+        if wanted.terms <= got.terms or (got.terms and got.terms <= wanted.terms):
+            return 0
+    got = step.texts[str(values[0])]
+    if not same_key:
+        return 0.8 if _form(asked) == _form(str(values[0])) and not wanted.terms <= step.made.terms else 0
+    if len(wanted.words) > 5:  # A cache that matches by meaning returns the question that it stored.
+        keys = wanted.names | wanted.numbers
+        return 0.85 if not keys <= got.terms or share(wanted.terms, got.terms) < 0.5 else 0.35
+    if wanted.numbers:
+        return 0.92 if got.numbers else 0.4
+    abbreviated = asked.isupper() != str(values[0]).isupper()
+    return 0.4 if abbreviated else 0.9
+
+
+def _form(value: str) -> str:
+    return re.sub(r"\d", "9", value)
+
+
+def _near_miss(step: Step, asked: str) -> str | None:
+    """An identifier of the same form in a reply that nowhere has the one asked for."""
+    wanted = step.texts[asked]
+    if (
+        len(asked) > 40
+        or not wanted.numbers
+        or wanted.numbers <= step.made.numbers
+        or not re.match(r"[A-Za-z#]", asked)
+    ):
+        return None
+    if " " in asked and not any(look_alike(a, b) for a in wanted.numbers for b in step.made.numbers):
+        return None
+    pattern = re.compile(r"(?<!\w)" + re.sub(r"\d", r"\\d", re.escape(asked)) + r"(?!\w)")
+    found = {match for _, text in step.made.pieces for match in pattern.findall(text.raw)}
+    return found.pop() if len(found) == 1 else None
+
+
+@check(
+    "wrong_arithmetic",
+    "A tool was given a sum and returned another number than it comes to.",
+    types=("tool", "transform"),
+    family="bad_tool_result",
+)
+def wrong_arithmetic(step: Step, view: TraceView) -> Iterator[Finding]:
+    if len(step.input.pieces) != 1 or not _EXPRESSION.fullmatch(written := step.input.pieces[0].text.raw):
+        return
+    results = [word for word in step.made.numbers if is_number(word) and len(word) < 30]
+    # A date, a phone number and a range all look like subtraction.
+    if not results or len(results) > 8 or not re.search(r"[*+]|\s[/-]\s", written[1:]) or went_wrong(step):
+        return
+    try:
+        value = abs(_evaluate(ast.parse(written.strip(), mode="eval").body))
+    except (SyntaxError, ValueError, ArithmeticError, KeyError):
+        return
+    if not any(rounds_to(value, result) or abs(value - float(result)) <= 1e-9 * value for result in results):
+        got = min(set(results) - step.input.numbers or results)
+        message = f"returned {quoted(got)}, which is not what {quoted(written)} comes to"
+        yield Finding(0.95, message, [(step.made, {got}), (step.input, written)])
+
+
+def _evaluate(node: ast.expr) -> float:
+    if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
+        return float(node.value)
+    if isinstance(node, ast.UnaryOp):
+        return -_evaluate(node.operand) if isinstance(node.op, ast.USub) else _evaluate(node.operand)
+    if isinstance(node, ast.BinOp):
+        return OPERATORS[type(node.op)](_evaluate(node.left), _evaluate(node.right))
+    raise ValueError("not arithmetic")
+
+
+@check(
+    "stale_data",
+    "A result says of itself that it is out of date.",
+    types=("tool", "retriever"),
+    family="bad_source",
+    severity="warning",
+)
+def stale_data(step: Step, view: TraceView) -> Iterator[Finding]:
+    if not isinstance(step.made.data, dict | list):
+        return
+    today = step.span.start_time.date() if step.span.start_time else None
+    for key, leaf in step.made.fields[:200]:
+        marked = leaf is True and key.removeprefix("is_") in _OUTDATED
+        if marked or (step.kind == "search" and key in ("status", "state") and leaf in _OUTDATED):
+            yield Finding(0.6, "returned data that is marked as out of date", [(step.made, str(leaf))])
+            return
+        if not (today and isinstance(leaf, str) and _DATE.match(leaf)):
+            continue
+        try:
+            age = (today - date.fromisoformat(leaf[:10])).days
+        except ValueError:
+            continue
+        if (_FRESHNESS.search(key) and age > STALE_DAYS) or (step.kind == "search" and _EXPIRY.search(key) and age > 0):
+            score = 0.4 if step.kind == "tool" and "updated" not in key else 0.2
+            yield Finding(score, f"returned data dated {quoted(leaf)}", [(step.made, leaf)])
+            return

@@ -1,0 +1,238 @@
+"""Whether code that only has to pass a value on, such as a parser or a formatter, leaves it as it was."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from detection.checks.registry import check
+from detection.findings import Finding, quoted
+from detection.lexicon import CJK_NEGATIONS, NEGATIONS
+from detection.matching import as_written, derivable, look_alike, rounds_to, script
+from detection.payload import Payload
+from detection.steps import Step
+from detection.text import Text, is_number, share
+from detection.view import TraceView, makers
+
+MOST_WORDS = 5000
+# Numbers that code counts for itself.
+_OWN_COUNT = re.compile(
+    r"(?:^|_)(?:count|n|num|len|length|index|step|turn|tokens|words|chars|score|k|ms|version|timestamp|at)(?:_|$)"
+)
+_ISO_DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
+_NEGATIVE = re.compile(r"(?<![\w.)-])[-−](\d+(?:\.\d+)?)")
+_MASK = re.compile(r"\*{3,}|█+|X{4,}|[\[<](?:[A-Z_]{3,20}|redacted|removed|masked)(?:_\d+)?[\]>]")
+
+
+@check(
+    "altered_value",
+    "A parser or other code changed a number, a name, a date or a negation.",
+    types=("transform", "reranker", "chain"),
+    family="altered_value",
+)
+def altered_value(step: Step, view: TraceView) -> Iterator[Finding]:
+    if step.failed or not step.made.pieces or step.partial or step.made.size > MOST_WORDS:
+        return
+    if step.kind == "wrapper" and step is not view.last and not step.consumers:
+        return
+    given = [payload for payload in step.given if payload.pieces]
+    if step.kind == "wrapper":
+        given = [source.made for source, how in step.sources.items() if how == "returned"]
+    if not given:
+        return
+    for find in (_masked, _changed_number, _changed_wording, _changed_field, _changed_date_or_sign):
+        if finding := find(step, given):
+            if step.kind == "wrapper":  # A parent may add anything to what its children made.
+                finding.score *= 0.9 if finding.score > 0.8 else 0.4
+            yield finding
+            return
+
+
+def _known(step: Step) -> set[str]:
+    if step.kind != "wrapper":
+        return step.given_terms
+    return step.input.terms.union(*(child.output.terms for child in step.children))
+
+
+def _masked(step: Step, given: list[Payload]) -> Finding | None:
+    for _, text in step.made.pieces:
+        found = _MASK.search(text.raw) if any(mark in text.raw for mark in ("*", "[", "<", "█", "XXXX")) else None
+        if not found or any(found[0] in piece.text.raw for payload in given for piece in payload.pieces):
+            continue
+        original = _original(text, given)
+        if original and (lost := original[1].terms - step.made.terms):
+            # An address, a card or a phone number is what masking is for.
+            private = "@" in original[1].raw or re.search(r"\d[\d -]{7,}\d", _ISO_DATE.sub("", original[1].raw))
+            words = as_written(lost, original[1])
+            pointers = [(step.made, found[0]), (original[0], words)]
+            return Finding(0.35 if private else 0.8, f"masked {quoted(words)}", [*pointers], family="guardrail_block")
+    return None
+
+
+def _original(text: Text, given: list[Payload]) -> tuple[Payload, Text] | None:
+    """The given text that this one is most nearly a copy of."""
+    words, best, found = set(text.words), 0.0, None
+    for payload in given:
+        for _, other in payload.pieces[:100]:
+            theirs = set(other.words)
+            if theirs and (likeness := len(words & theirs) / len(words | theirs)) > best:
+                best, found = likeness, (payload, other)
+    return found if best > 0.15 else None
+
+
+def _changed_number(step: Step, given: list[Payload]) -> Finding | None:
+    if not step.made.numbers or not (new := step.made.numbers - _known(step)):
+        return None
+    for key, leaf in step.made.fields:
+        if _OWN_COUNT.search(key) and not isinstance(leaf, str):
+            new -= step.texts[repr(leaf)].numbers
+    had = set().union(*(payload.numbers for payload in given))
+    lost = had - step.made.numbers
+    best: Finding | None = None
+    for number in sorted(new)[:12]:
+        holder = next(text for _, text in step.made.pieces if number in text.terms)
+        score, old = _judge_number(step, number, holder, given, lost)
+        if score and (not best or score > best.score):
+            source = next((payload for payload in given if old in payload.numbers), given[0])
+            message = f"changed {quoted(old)} to {quoted(number)}" if old else f"added the number {quoted(number)}"
+            best = Finding(score, message, [(step.made, {number}), (source, {old})])
+    return best
+
+
+def _judge_number(step: Step, number: str, holder: Text, given: list[Payload], lost: set[str]) -> tuple[float, str]:
+    if old := _replaced(number, holder, given, lost):
+        return (0.3 if is_number(old) and is_number(number) and rounds_to(float(old), number) else 0.9), old
+    if is_number(number) and any(is_number(old) and "." in old and rounds_to(float(old), number) for old in lost):
+        return 0.1, ""
+    copies = step.type in ("parser", "guardrail", "prompt")
+    if old := next((old for old in sorted(lost)[:200] if look_alike(old, number)), ""):
+        scaled = old.replace(".", "").strip("0") == number.replace(".", "").strip("0")
+        return (0.85 if copies and len(lost) < 8 and not scaled else 0.6 if copies else 0.4), old
+    if not lost or len(number) < 2 or derivable(number, lost):
+        return 0.0, ""
+    return (0.65 if step.type == "parser" else 0.2), min(lost) if len(lost) == 1 else ""
+
+
+def _replaced(word: str, holder: Text, given: list[Payload], lost: set[str]) -> str | None:
+    """The lost word that stood between the same neighbours."""
+    words = holder.words
+    if word not in words or len(words) < 3:
+        return None
+    place = words.index(word)
+    before, after = words[max(place - 2, 0) : place], words[place + 1 : place + 3]
+    if len(before) + len(after) < 2 or all(map(is_number, before + after)):
+        return None
+    for old in sorted(lost)[:200]:
+        phrase = f" {' '.join((*before, old, *after))} "
+        if any(phrase in text.spaced for payload in given for _, text in payload.pieces if old in text.terms):
+            return old
+    return None
+
+
+def _changed_wording(step: Step, given: list[Payload]) -> Finding | None:
+    text = step.made.main
+    if not text.words or any(text is piece.text for payload in given for piece in payload.pieces):
+        return None
+    if step.type == "prompt" or not (found := _original(text, given)):
+        return None
+    payload, original = found
+    added, removed = Counter(text.words) - Counter(original.words), Counter(original.words) - Counter(text.words)
+    if removed.total() <= 2 >= added.total() and len(original.words) > 2 and _negations(text) != _negations(original):
+        kept_grammar = sum(not word.isalpha() or len(word) < 4 for word in text.words) > 0
+        pointers = [(step.made, None), (payload, original.terms)]
+        return Finding(0.88 if kept_grammar else 0.5, "reversed the meaning with a negation", [*pointers])
+    new, lost = text.terms - _known(step), original.terms - text.terms
+    if new and lost and max(added.total(), removed.total()) <= max(3, len(original.words) // 4) < len(original.words):
+        named = bool(new & text.names and lost & original.names)
+        old, now = as_written(lost, original), as_written(new, text)
+        return Finding(
+            0.85 if named else 0.4, f"changed {quoted(old)} to {quoted(now)}", [(step.made, now), (payload, old)]
+        )
+    return None
+
+
+def _negations(text: Text) -> int:
+    return sum(word in NEGATIONS for word in text.words) + sum(map(text.raw.count, CJK_NEGATIONS))
+
+
+def _changed_field(step: Step, given: list[Payload]) -> Finding | None:
+    """A parser that reads structured text should give each key the value that it had there."""
+    if step.type != "parser" or not isinstance(step.made.data, dict | list):
+        return None
+    for payload in given:
+        for _, text in payload.pieces[:10]:
+            read = Payload(payload.span_id, payload.field, text.raw, step.texts)
+            if not isinstance(read.data, dict | list):
+                continue
+            before, after = _by_key(read), _by_key(step.made)
+            for key in before.keys() & after.keys():
+                if len(before[key]) == 1 == len(after[key]) and before[key] != after[key]:
+                    message = f"gave {quoted(key)} another value than its input did"
+                    return Finding(0.82, message, [(step.made, after[key][0]), (payload, before[key][0])])
+            if (lost := read.terms - step.made.terms) and _is_shortened(read.data, step.made.data):
+                return Finding(0.85, "dropped items from the list that it read", [(payload, lost), (step.made, None)])
+    return None
+
+
+def _by_key(payload: Payload) -> dict[str, list[set[str]]]:
+    found: dict[str, list[set[str]]] = {}
+    for key, leaf in payload.fields:
+        found.setdefault(key, []).append(set(payload.texts[str(leaf)].words))
+    return found
+
+
+def _is_shortened(before: object, after: object) -> bool:
+    def lists(value: object) -> list[list[object]]:
+        return [item for item in (value.values() if isinstance(value, dict) else [value]) if isinstance(item, list)]
+
+    return any(new and len(new) < len(old) and new[0] in old for old in lists(before) for new in lists(after))
+
+
+def _changed_date_or_sign(step: Step, given: list[Payload]) -> Finding | None:
+    if not step.made.numbers:
+        return None
+    before = "\n".join(text.raw for payload in given for _, text in payload.pieces if "-" in text.raw)
+    after = "\n".join(text.raw for _, text in step.made.pieces)
+    dates = set(_ISO_DATE.findall(before))
+    for date in _ISO_DATE.findall(after) if dates else ():
+        if date not in dates and (old := f"{date[:4]}-{date[8:]}-{date[5:7]}") in dates:
+            return Finding(0.9, f"changed {quoted(old)} to {quoted(date)}", [(step.made, date), (given[0], old)])
+    signed = set(_NEGATIVE.findall(before)) ^ set(_NEGATIVE.findall(after))
+    for number in sorted(signed & step.made.numbers & step.given_terms) if step.made.size < 60 else ():
+        return Finding(0.7, f"changed the sign of {quoted(number)}", [(step.made, number), (given[0], number)])
+    return None
+
+
+@check(
+    "lost_content",
+    "Code cut a model's reply short, or replaced it with something else.",
+    types=("transform",),
+    family="altered_value",
+)
+def lost_content(step: Step, view: TraceView) -> Iterator[Finding]:
+    writer = next(
+        (m for m in makers(step) if (m.kind in ("model", "code", "tool") and not m.label) or m.kind == "model"), None
+    )
+    text = step.made.main
+    if step.failed or step.partial or step.type == "prompt" or not text.words:
+        return
+    draft = writer.made.main if writer and writer.made.terms <= step.given_terms else step.input.main
+    if not draft.terms or draft is text or not (lost := draft.terms - step.made.terms):
+        return
+    pointers = [(writer.made if writer and draft is writer.made.main else step.input, lost), (step.made, None)]
+    rest = draft.raw[at + len(text.raw) :] if (at := draft.raw.find(text.raw)) >= 0 else ""
+    if rest[:1].isalnum() and text.raw[-1:].isalnum() and text.raw[-1:].isascii():
+        yield Finding(0.86, "cut its input off in the middle of a word", [*pointers])
+    elif step is view.answerer and draft is not view.question:
+        said = draft.terms - view.question.terms
+        foreign = share(text.terms, step.given_terms) < 0.5 and script(text) == script(draft)
+        if foreign and share(said, step.made.terms) < 0.35 and not (step.label and step.type != "guardrail"):
+            family = "guardrail_block" if step.type == "guardrail" else None
+            score = 0.86 if len(text.terms) > 2 and (not writer or writer.kind != "tool") else 0.55
+            yield Finding(score, "replaced the reply that it was given with another", [*pointers], family=family)
+        elif (values := said & (draft.numbers | draft.names)) and values.isdisjoint(step.made.terms):
+            message = f"left {quoted(as_written(values, draft))} out of the answer"
+            yield Finding(0.45, message, [(pointers[0][0], values), pointers[1]])
+    elif at >= 0 or text.spaced in draft.spaced:
+        keys = lost & view.subject & (view.question.names | view.question.numbers)
+        if keys and draft is not view.question:
+            yield Finding(0.45, f"left out {quoted(as_written(keys, draft))}", [*pointers])

@@ -1,0 +1,187 @@
+"""Finds where each step's input came from: edges that were sent, and edges inferred from what the steps hold.
+
+One pass in order of finishing. Each output is indexed by its whole strings, its short values and a sample of its runs
+of four words; each input is looked up in that index. Time is linear in the size of the trace.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+
+from detection.payload import Payload
+from detection.steps import Step
+from detection.text import Text, share
+from ingest.record import TOOL_CALL_ID
+
+RUN = 4
+MOST_MAKERS = 3  # Of one string: parallel searches often return the same document.
+MOST_SOURCES = 64
+LOOK_BACK = 8
+MOST_TERMS_OF_ARGUMENTS = 60
+
+
+class _Outputs:
+    """Who made what, so far."""
+
+    def __init__(self) -> None:
+        self.whole: dict[Text, list[Step]] = {}
+        self.runs: dict[Hashable, list[Step]] = {}
+        self.values: dict[str, dict[Text, list[Step]]] = {}
+        self.calls: dict[str, Step] = {}
+
+    def add(self, step: Step) -> None:
+        made = step.made
+        for call in made.calls if step.kind != "wrapper" else ():
+            self.calls[call.name] = self.calls[call.id or call.name] = step
+        for _, text in made.pieces + (step.error.pieces[:1] if step.failed and not step.children else []):
+            echo = step.fetches and text.terms <= step.input.terms
+            if not text.words or echo or (step.kind == "wrapper" and text in self.whole):
+                continue
+            self.whole[text] = makers = _with(self.whole.get(text), step)
+            if len(words := text.words) >= RUN + 2:
+                stride = 1 if len(words) < 24 else 3
+                runs = zip(*(words[start::stride] for start in range(RUN)), strict=False)
+                self.runs.update(dict.fromkeys(runs, makers))
+            elif text.terms and (len(made.pieces) == 1 or _is_distinctive(text)):
+                known = self.values.setdefault(max(text.terms, key=lambda term: (len(term), term)), {})
+                known[text] = makers
+                if len(known) > LOOK_BACK:
+                    del known[next(iter(known))]
+
+    def makers(self, payload: Payload) -> Iterator[tuple[Step, str]]:
+        for _, text in payload.pieces:
+            if whole := self.whole.get(text):
+                yield from ((maker, "text" if len(text.words) >= RUN else "value") for maker in whole)
+                continue
+            words = text.words
+            if len(words) >= RUN and (found := self.runs.keys() & zip(words, words[1:], words[2:], words[3:])):  # noqa: B905
+                hits = Counter(maker for run in found for maker in self.runs[run])
+                yield from ((maker, "text") for maker, count in hits.items() if count > 1 or len(words) < RUN * 3)
+            for term in self.values.keys() & text.terms:
+                for value, makers in self.values[term].items():
+                    if value.spaced in text.spaced:
+                        yield from ((maker, "value") for maker in makers)
+
+
+def _with(makers: list[Step] | None, step: Step) -> list[Step]:
+    """A step that passes a string on stands in for those it had it from."""
+    if not makers:
+        return [step]
+    return [*(m for m in makers[1 - MOST_MAKERS :] if m not in step.sources and m is not step and m.fetches), step]
+
+
+def _is_distinctive(text: Text) -> bool:
+    return len(text.terms) > 1 or (len(text.raw) > 1 and bool(text.numbers)) or not text.raw.islower()
+
+
+def connect(order: list[Step], steps: dict[str, Step], question: Text) -> None:
+    """Fill in the sources and consumers of every step."""
+    outputs, worked = _Outputs(), list[Step]()
+    entering: dict[int, list[Step]] = {}
+    for step in reversed(order):
+        entering.setdefault(step.first, []).append(step)
+    for finished in order:
+        for step in entering.get(finished.index, ()):
+            _find_sources(step, steps, outputs, worked[-LOOK_BACK:], question)
+        if finished.children:
+            _find_returns(finished, question)
+        outputs.add(finished)
+        if finished.kind != "wrapper":
+            worked.append(finished)
+    _add_silent_edges(worked, question)
+
+
+def _join(source: Step, target: Step, how: str) -> None:
+    if source.index < target.index and source not in target.sources:
+        target.sources[source] = how
+        source.consumers.append(target)
+
+
+def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent: list[Step], question: Text) -> None:
+    for source_id in step.span.inputs_from or ():
+        if source := steps.get(source_id):
+            _join(source, step, "declared")
+    if step.type == "tool":
+        keys = (str(step.attributes.get(TOOL_CALL_ID)), step.name, step.name.rpartition("/")[2].rpartition(" ")[2])
+        if caller := next((outputs.calls[key] for key in keys if key in outputs.calls), None):
+            _join(caller, step, "tool_call")
+            return
+    found = {maker: how for maker, how in outputs.makers(step.input) if not _overlaps(maker, step)}
+    for maker in sorted(found, key=lambda maker: maker.index)[-MOST_SOURCES:]:
+        _join(maker, step, found[maker])
+    if not step.children and (maker_of_part := _maker_of_part(step, recent, question)):
+        _join(maker_of_part, step, "value")
+    if not step.sources and step.parent and step.first == step.parent.first:
+        for source, how in list(step.parent.sources.items()):
+            if how == "declared":
+                _join(source, step, "order")
+    if not step.sources and not step.input.recorded and recent and not step.children:
+        _join(recent[-1], step, "order")
+
+
+def _overlaps(source: Step, target: Step) -> bool:
+    """Whether the source was still running when the target had ended, so that they ran side by side."""
+    ended, used = source.span.end_time, target.span.end_time
+    return bool(ended and used and source.parent is target.parent and (ended - used).total_seconds() > 0.002)
+
+
+def _maker_of_part(step: Step, recent: list[Step], question: Text) -> Step | None:
+    """The step from whose output a short input was taken, as a tool's arguments are from a model's text."""
+    if step.input.size > MOST_TERMS_OF_ARGUMENTS or not (terms := step.input.terms) or step.kind == "model":
+        return None
+    if any(not source.fetches for source in step.sources):
+        return None
+    verbatim = any(text is question for _, text in step.input.pieces)
+    wanted = terms - question.terms if verbatim else terms
+    for earlier in reversed(recent if wanted else ()):
+        if not earlier.fetches and earlier.kind != "select" and share(wanted, earlier.made.terms) > 0.6:
+            return earlier
+    return None
+
+
+def _find_returns(parent: Step, question: Text) -> None:
+    """Join a parent to the children whose output it returns, or whose error it raises again."""
+    wanted = set(parent.made.terms)
+    if parent.made.size > 12 and len(parent.made.pieces) > 1 and parent.made.main.terms:
+        wanted = set(parent.made.main.terms)
+    whole = len(wanted)
+    wanted = (wanted - question.terms) or wanted
+    returned = False
+    for child in reversed(parent.children):
+        held = wanted & child.made.terms if wanted else wanted
+        if not returned and _raises_again(parent, child):
+            returned = True
+            _join(child, parent, "error")
+        elif held and (len(held) >= min(len(wanted), whole) / 3 or not held.isdisjoint(parent.made.numbers)):
+            returned = True
+            wanted -= held
+            _join(child, parent, "returned")
+    if not returned:
+        involved = (child for child in reversed(parent.children) if is_involved(child, question))
+        _join(next(involved, parent.children[-1]), parent, "order")
+
+
+def _raises_again(parent: Step, child: Step) -> bool:
+    if not (parent.failed and child.failed):
+        return False
+    return child is parent.children[-1] or share(child.error.terms, parent.error.terms) > 0.5
+
+
+def is_involved(step: Step, question: Text) -> bool:
+    """Whether a step works on the request at all, unlike one that loads settings or reports usage."""
+    if step.sources or step.kind in ("model", "search", "select", "decision") or not step.input.recorded:
+        return True
+    return not step.input.terms.isdisjoint(question.terms)
+
+
+def _add_silent_edges(worked: list[Step], question: Text) -> None:
+    """A choice, a vector, an empty result and an error all shape the next step without showing in its input."""
+    following: Step | None = None
+    for step in reversed(worked):
+        if not is_involved(step, question):
+            continue
+        says_little = step.label or step.kind == "embedding" or not step.made.terms
+        unused = all(consumer.kind == "wrapper" for consumer in step.consumers)
+        retried = following and following.component == step.component
+        if following and not retried and ((says_little and unused) or step.kind == "decision"):
+            _join(step, following, "order")
+        following = step

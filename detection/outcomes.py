@@ -1,0 +1,160 @@
+"""Recognises outputs that report having nothing to give: errors inside replies, empty results, refusals."""
+
+import re
+from typing import Any
+
+from detection.payload import Payload
+from detection.steps import Step
+from detection.text import Text
+
+ERROR_KEYS = (
+    "error",
+    "errors",
+    "err",
+    "exception",
+    "error_message",
+    "errorMessage",
+    "error_code",
+    "isError",
+    "is_error",
+)
+STATUS_KEYS = ("status", "status_code", "statuscode", "http_status", "code", "state")
+SUCCESS_KEYS = ("ok", "success", "succeeded")
+MESSAGE_KEYS = (
+    "",
+    "message",
+    "msg",
+    "warning",
+    "detail",
+    "reason",
+    "note",
+    "output",
+    "result",
+    "body",
+    "stderr",
+    "text",
+)
+LONGEST_REFUSAL = 70  # In words. A longer reply that opens with an apology usually goes on to answer.
+_BAD_STATUS = re.compile(
+    r"error|fail|unavailable|time.?out|timed.out|denied|forbidden|unauthori|not.?found|rate.?limit", re.I
+)
+_ERROR_TEXT = re.compile(
+    r"^\W*(?:\w*(?:error|exception)\b(?!s| (?:codes?|handling|rates?|messages?)\b)|traceback \(|fail(?:ed|ure)\b"
+    r"|(?:http\W*)?(?:40[0-9]|429|50[0-9])\W+(?:bad|unauth|forb|not |too |internal|service|gateway|request)"
+    r"|(?:could not|couldn't|unable to|cannot) |invalid |fehler|erreur|ошибка|错误|エラー)"
+    r"|\b(?:timed out|statement timeout|rate.limit(?:ed| exceeded| reached)|quota exceeded"
+    r"|(?:service|temporarily) unavailable"
+    r"|internal server error|bad gateway|(?:permission|access) denied|connection (?:refused|reset)|too many requests"
+    r"|try again later|down for maintenance|exitcode: [1-9])",
+    re.I,
+)
+_NOTHING = re.compile(
+    r"^\W*(?:no (?:\w+ ){0,3}(?:found|results?|match(?:es)?|records?|rows|data|documents)"
+    r"|(?:\w+ ){0,3}not found|none|null)\b",
+    re.I,
+)
+_DECLINES = re.compile(
+    r"\b(?:can(?:no|['’])t|can not|unable to|not able to|won['’]t(?: be able to)?|not (?:allowed|permitted) to) "
+    r"(?:help|assist|comply|fulfil|discuss|share|do that|provide (?:that|this|assistance))|must decline|as an ai\b"
+    r"|(?:was|been|is) (?:blocked|withheld)\b.{0,40}(?:polic|filter|safety|guardrail)|\W(?:blocked|withheld)\W*$"
+    r"|(?:violates|against) (?:our|the|my) .{0,20}(?:polic|guideline)|nicht (?:helfen|weiterhelfen)|no puedo ayudar"
+    r"|ne peux pas (?:vous |t')aider|не могу помочь|无法(?:帮助|协助)|不能帮|お手伝いできません",
+    re.I,
+)
+_ABSTAINS = re.compile(
+    r"\b(?:i|we)(?: really)? (?:do(?: not|n['’]t) "
+    r"(?:know|have (?:\w+ ){0,3}(?:information|data|access|details|context))"
+    r"|(?:can(?:no|['’])t|can not|could(?: not|n['’]t)|(?:was|were|am|are)(?: not |n['’]t | un)able to) "
+    r"(?:find|answer|determine|get|retrieve|locate|say|tell|complete|access|process|look)|(?:found|see|have) no\b)"
+    r"|\b(?:unable|not able) to (?:find|answer|determine|retrieve|locate|complete)|\bi['’]m not sure\b"
+    r"|\b(?:context|documents?|passages?|sources?|text|notes|information)(?: provided| given)? "
+    r"(?:do(?:es)?(?: not|n['’]t)) (?:say|contain|mention|provide|include|specify|state)"
+    r"|\b(?:not enough|insufficient|no relevant|no) (?:information|context)\b|cannot be (?:answered|determined)"
+    r"|\bnot (?:mentioned|found|stated|specified|provided|available) in the\b|something went wrong|ran out of steps"
+    r"|^\W*(?:unknown|unanswerable|no answer(?: found)?|not found|n/a|no results?(?: found)?)\W*$"
+    r"|weiß (?:es |ich )?nicht|keine (?:informationen|angaben|antwort)|nicht (?:finden|beantworten)|steht nichts"
+    r"|\bno (?:lo )?sé\b|no (?:tengo|hay) (?:suficiente |esa )?información"
+    r"|no (?:pude|puedo|he podido) (?:encontrar|responder)"
+    r"|ne sais pas|pas (?:pu )?trouv|aucune information|não (?:sei|encontrei)|non (?:lo )?so\b|bilmiyorum"
+    r"|не знаю|нет (?:информации|данных)|не (?:удалось|могу) (?:найти|ответить)|не найден"
+    r"|不知道|无法(?:回答|确定|找到)|没有(?:找到|相关|足够)|未找到"
+    r"|わかりません|分かりません|見つかりません|لا أعرف|नहीं पता",
+    re.I,
+)
+_CONTRAST = re.compile(r"\b(?:but|however)\b[^.]*[0-9]", re.I)
+
+
+def reported_error(payload: Payload) -> str | None:
+    """The words with which a successful reply says that it failed; "" if it says so only with a truth value."""
+    data = payload.data
+    if isinstance(data, dict):
+        for holder in (data, *(inner for inner in data.values() if isinstance(inner, dict) and len(data) < 4)):
+            if (found := _error_field(holder)) is not None:
+                return found
+    if payload.size > 60 and not payload.main.raw.startswith("Traceback"):
+        return None
+    for key, leaf in payload.fields:
+        if key in MESSAGE_KEYS and isinstance(leaf, str) and not payload.documents and _ERROR_TEXT.search(leaf[:400]):
+            return leaf
+    return None
+
+
+def _error_field(holder: dict[str, Any]) -> str | None:
+    said = next((text for key in MESSAGE_KEYS if isinstance(text := holder.get(key), str)), "")
+    for key in ERROR_KEYS:
+        value = holder.get(key)
+        if value and not isinstance(value, float) and str(value).lower() not in ("none", "null", "false", "ok", "0"):
+            inner = value.get("message") if isinstance(value, dict) else value
+            return inner if isinstance(inner, str) else said
+    if any(holder.get(key) is False for key in SUCCESS_KEYS):
+        return said
+    # A record with a status among many fields is data: a payment can have failed without the lookup failing.
+    is_envelope = sum(value not in (None, [], {}, "") and not key.endswith("id") for key, value in holder.items()) < 4
+    for key in STATUS_KEYS if is_envelope else ():
+        value = holder.get(key)
+        if (type(value) is int and 400 <= value < 600) or (isinstance(value, str) and _BAD_STATUS.match(value)):
+            return None if value == "failed" and not said and len(holder) > 1 else said or str(value)
+    return None
+
+
+def found_nothing(step: Step) -> bool:
+    """Whether a search or a tool came back with no result, apart from repeating what it was asked."""
+    made = step.made
+    if not made.recorded or step.failed or step.partial:
+        return False
+    if made.documents is not None:
+        return not made.documents
+    if made.is_empty:
+        return step.kind != "tool" or any(leaf in ([], None) for _, leaf in made.fields) or bool(step.consumers)
+    if made.size > 30:
+        return False
+    hollow = any(leaf in ([], None) or (leaf is False and key in ("found", "hit")) for key, leaf in made.fields)
+    if hollow and made.terms - step.input.terms <= {"0", "ok", "success"}:
+        return True
+    return any(key in MESSAGE_KEYS and isinstance(leaf, str) and _NOTHING.match(leaf) for key, leaf in made.fields)
+
+
+def went_wrong(step: Step) -> bool:
+    return step.failed or (step.fetches and (found_nothing(step) or reported_error(step.made) is not None))
+
+
+def declines(text: Text) -> str | None:
+    """The words with which a reply refuses the request."""
+    return _find(_DECLINES, text)
+
+
+def abstains(text: Text) -> str | None:
+    """The words with which a reply says that it has no answer."""
+    return _find(_ABSTAINS, text)
+
+
+def gives_nothing(text: Text) -> bool:
+    return not text.words or bool(declines(text) or abstains(text))
+
+
+def _find(pattern: re.Pattern[str], text: Text) -> str | None:
+    found = pattern.search(text.raw, 0, 160) if len(text.words) <= LONGEST_REFUSAL else None
+    # "I can't find the date, but it cost 40 euros" is an answer.
+    if not found or _CONTRAST.search(text.raw, found.end()):
+        return None
+    return found[0].strip()

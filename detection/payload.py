@@ -1,0 +1,257 @@
+"""A span's input or output, read as texts, fields and documents, with the way back to its exact characters."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+
+from detection.results import Excerpt, Field
+from detection.text import Text, sentence_ranges, stem, tokenise
+from ingest import content
+from ingest.content import Message, Path, ToolCall
+
+Scalar = str | int | float | bool | None
+LONGEST_QUOTE = 240
+SHORTEST_VECTOR = 16
+# Keys whose values describe a call and are not what it says.
+BOOKKEEPING = frozenset(
+    (
+        *("usage", "usage_metadata", "token_usage", "response_metadata", "llm_output", "generation_info", "logprobs"),
+        *("finish_reason", "stop_reason", "system_fingerprint", "tool_call_id", "tool_use_id", "call_id", "role", "lc"),
+        *("temperature", "max_tokens", "latency", "latency_ms", "elapsed", "elapsed_ms", "duration_ms", "request_id"),
+        *("relevance_score", "rerank_score", "similarity", "_score", "confidence"),
+    )
+)
+CHAT_BOOKKEEPING = BOOKKEEPING | {"id", "type", "object", "created", "model", "index", "tools", "functions", "status"}
+_FENCE = re.compile(r"\s*```\w*\s*(.*?)(?:```\s*)?\Z", re.DOTALL)
+_WORD = re.compile(r"\w+(?:[.,]\d+)*")
+
+
+class Texts(dict[str, Text]):
+    """The texts of one trace, so that a string which passes through many spans is tokenised once."""
+
+    def __missing__(self, raw: str) -> Text:
+        self[raw] = text = Text(raw)
+        return text
+
+
+class Piece(NamedTuple):
+    path: Path
+    text: Text
+
+
+class Doc(NamedTuple):
+    text: Text
+    id: str | None
+    score: float | None
+
+
+class Payload:
+    """`value` is None when nothing was recorded, which is never the same as empty."""
+
+    def __init__(self, span_id: str, field: Field, value: Any, texts: Texts, offsets: dict[str, int] | None = None):
+        self.span_id, self.field, self.value, self.texts = span_id, field, value, texts
+        self.recorded = value is not None
+        self.offsets = offsets or {}  # For a list of which only the tail is held: where that starts.
+        self.chat: list[Message] = (content.messages(value) if isinstance(value, dict | list) else None) or []
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """Each string and number that is content, in order."""
+        found = []
+        for path, leaf in _scalars(self.value, CHAT_BOOKKEEPING if self.chat else BOOKKEEPING):
+            if isinstance(leaf, str):
+                if raw := content.without_media(leaf):
+                    found.append(Piece(path, self.texts[raw]))
+            elif isinstance(leaf, int | float) and not isinstance(leaf, bool) and not _is_ranking(path):
+                found.append(Piece(path, self.texts[repr(leaf)]))
+        return found
+
+    @cached_property
+    def terms(self) -> set[str]:
+        pieces = self.pieces
+        return pieces[0].text.terms if len(pieces) == 1 else set().union(*(piece.text.terms for piece in pieces))
+
+    @cached_property
+    def numbers(self) -> set[str]:
+        return {term for term in self.terms if not term.isalpha() and (term.isascii() or term[0] <= "9")}
+
+    @cached_property
+    def size(self) -> int:
+        return sum(len(piece.text.words) for piece in self.pieces)
+
+    @cached_property
+    def main(self) -> Text:
+        """What a person would call the question, or the answer."""
+        if isinstance(self.value, str):
+            return self.pieces[0].text if self.pieces else self.texts[""]
+        if not self.recorded or self.size > 400 < len(self.pieces):
+            return self.texts[""]
+        return self.texts[content.main_text(self.value, "input" if self.field == "input" else "output")]
+
+    @cached_property
+    def calls(self) -> list[ToolCall]:
+        """The tools that the last message asks for."""
+        return self.chat[-1].tool_calls if self.chat else []
+
+    @cached_property
+    def data(self) -> Any:
+        """The value, out of its message and parsed if it is JSON in a string."""
+        value = self.value
+        if self.calls:
+            return self.calls[0].arguments if len(self.calls) == 1 else [call.arguments for call in self.calls]
+        if self.chat and self.field == "output":
+            value = self.chat[-1].text
+        if isinstance(value, dict) and len(value) == 1:
+            [(key, inner)] = value.items()
+            if key in ("input", "output", "outputs", "text") and isinstance(inner, str | dict | list):
+                value = inner
+        parsed = parse_json(value) if isinstance(value, str) else None
+        return value if parsed is None else parsed
+
+    @cached_property
+    def fields(self) -> list[tuple[str, Any]]:
+        """Each scalar or empty container of `data` with its nearest key, in lower case."""
+        if self.chat and self.field == "input":
+            return []
+        return [(_key(path), leaf) for path, leaf in _scalars(self.data, BOOKKEEPING)]
+
+    @cached_property
+    def documents(self) -> list[Doc] | None:
+        if not isinstance(self.data, dict | list) or self.calls:
+            return None
+        found = content.documents(self.data)
+        if found is None:
+            inner = self.data.values() if isinstance(self.data, dict) else self.data
+            lists = [listed for item in inner if isinstance(item, list) and (listed := _documents_within(item))]
+            found = [document for listed in lists for document in listed] if lists else None
+        return None if found is None else [Doc(self.texts[d.text], d.id, d.score) for d in found]
+
+    @cached_property
+    def passages(self) -> list[Text]:
+        """The units that state one thing each: the sentences of prose, and the records of structured data."""
+        found: list[Text] = []
+        records: dict[Path, list[str]] = {}
+        for path, text in self.pieces if self.data is self.value or self.calls else self._parsed_pieces():
+            if len(text.words) > 8 or not path or isinstance(path[-1], int):
+                found += text.sentences
+            else:
+                records.setdefault(path[:-1], []).append(text.raw)
+        return found + [self.texts[" | ".join(values)] for values in records.values()]
+
+    def _parsed_pieces(self) -> list[Piece]:
+        return Payload(self.span_id, self.field, self.data, self.texts).pieces
+
+    @cached_property
+    def is_empty(self) -> bool:
+        """Recorded, and holding no text, number or truth value."""
+        if not self.recorded or self.calls:
+            return False
+        if isinstance(self.data, str):
+            return not self.data.strip()
+        return all(leaf in (None, [], {}) or (isinstance(leaf, str) and not leaf.strip()) for _, leaf in self.fields)
+
+    def excerpt(self, about: set[str] | str | None = None) -> Excerpt | None:
+        """The characters that best show `about`: an exact string, or some terms. By default, the main text."""
+        if not self.pieces:
+            return None
+        if isinstance(about, str):
+            for path, _ in self.pieces:
+                if about and (start := self._string_at(path).find(about)) >= 0:
+                    return self._cut(path, start, start + len(about))
+            about = self.texts[about].terms
+        terms = about or set()
+        path, text = max(self.pieces, key=lambda p: (len(terms & p.text.terms), p.text is self.main, len(p.text.raw)))
+        raw = self._string_at(path)
+        if raw != text.raw:  # Media was cut out, so offsets into the text are not offsets into the value.
+            return self.excerpt(found) if (found := text.raw.strip()[:40]) and found in raw else None
+        return self._cut(path, *_best_range(raw, terms & text.terms))
+
+    def _string_at(self, path: Path) -> str:
+        value = self.value
+        for key in path:
+            value = value[key]
+        return value if isinstance(value, str) else repr(value)
+
+    def _cut(self, path: Path, start: int, end: int) -> Excerpt | None:
+        end = min(end, start + LONGEST_QUOTE)
+        quote = self._string_at(path)[start:end]
+        if len(path) > 1 and isinstance(path[0], str) and isinstance(path[1], int):
+            path = (path[0], path[1] + self.offsets.get(path[0], 0), *path[2:])
+        if not quote.strip():
+            return None
+        return Excerpt(span_id=self.span_id, field=self.field, quote=quote, path=path, start=start, end=end)
+
+
+def json_text(raw: str) -> str | None:
+    """The part of a string that sets out to be a JSON object or list, valid or not."""
+    if "```" in raw[:20] and (fenced := _FENCE.match(raw)):
+        raw = fenced[1]
+    raw = raw.strip()
+    return raw if raw[:1] in ("{", "[") and raw[1:40].lstrip()[:1] in ('"', "{", "[", "]", "}") else None
+
+
+def parse_json(raw: str) -> Any:
+    try:
+        return msgspec.json.decode(found) if (found := json_text(raw)) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def is_vector(value: Any) -> bool:
+    return isinstance(value, list) and len(value) >= SHORTEST_VECTOR and type(value[0]) is type(value[-1]) is float
+
+
+def _scalars(value: Any, skipped: frozenset[str]) -> Iterator[tuple[Path, Any]]:
+    """Unlike `content.leaves`, this yields nulls and empty containers, and passes over vectors and bookkeeping."""
+    stack: list[tuple[Path, Any]] = [((), value)]
+    while stack:
+        path, item = stack.pop()
+        if not item or not isinstance(item, dict | list):
+            yield path, item
+        elif len(path) > 64 or is_vector(item):
+            yield path, True
+        elif isinstance(item, dict):
+            kept = [((*path, key), child) for key, child in reversed(item.items()) if key not in skipped]
+            stack += kept or [(path, True)]
+        else:
+            stack += [((*path, index), item[index]) for index in range(len(item) - 1, -1, -1)]
+
+
+def _key(path: Path) -> str:
+    for key in reversed(path):
+        if isinstance(key, str):
+            return key.lower()
+    return ""
+
+
+def _is_ranking(path: Path) -> bool:
+    return len(path) > 1 and path[-1] in ("score", "rank", "distance")
+
+
+def _documents_within(items: list[Any]) -> list[content.Document]:
+    """Documents under a key of the app's own, or in several lists. Short plain strings could be anything."""
+    lists = items if items and all(isinstance(item, list) for item in items) else [items]
+    found = [document for listed in lists for document in content.documents(listed) or ()]
+    return found if any(document.id or len(document.text) > 40 for document in found) else []
+
+
+def _best_range(raw: str, terms: set[str]) -> tuple[int, int]:
+    if len(raw) <= LONGEST_QUOTE // 2 and "\n" not in raw:
+        return 0, len(raw)
+    if not terms:
+        return next(sentence_ranges(raw), (0, 0))
+    best, most = (0, 0), -1
+    for start, end in sentence_ranges(raw):
+        if (held := len(terms.intersection(map(stem, tokenise(raw[start:end]))))) > most:
+            best, most = (start, end), held
+            if held == len(terms):
+                break
+    start, end = best
+    if end - start > LONGEST_QUOTE:
+        hits = (m for m in _WORD.finditer(raw, start, end) if not terms.isdisjoint(map(stem, tokenise(m[0]))))
+        if (hit := next(hits, None)) and hit.start() - start > LONGEST_QUOTE // 2:
+            start = raw.find(" ", hit.start() - LONGEST_QUOTE // 2, hit.start()) + 1 or hit.start()
+    return start, end

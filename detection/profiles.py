@@ -1,0 +1,177 @@
+"""Describes a step in the terms that its baseline keeps: measures, traits, words and hashes."""
+
+import re
+from datetime import date
+from math import isfinite, log
+from typing import Any
+from zlib import crc32
+
+from detection.checks.retrieval import relevance, vector_of
+from detection.payload import Doc, Payload
+from detection.steps import Step
+from detection.view import TraceView
+
+MOST_FIELDS = 12
+MOST_WORDS = 80
+LONGEST_VALUE = 24
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_IDENTIFIER = re.compile(r"(?:^|_)(?:id|code|number|no|zip|phone|year|time|timestamp|at)$")
+_FRESHNESS = re.compile(r"as_?of|updated|cached|fetched|refreshed|snapshot")
+
+
+class Profile:
+    def __init__(self, step: Step, view: TraceView) -> None:
+        self.step, self.view = step, view
+        # One model can play many parts in a run. Like is compared with like: turns that call the same tools.
+        self.turn = "+".join(sorted({call.name for call in step.made.calls}))[:60]
+        self.measures: dict[str, float] = {}
+        self.traits: dict[str, str] = {}
+        self.wording: set[str] | None = None
+        self.key = fingerprint(step.input) if step.input.pieces else None
+        self.version = fingerprint(step.made)
+        self._measure_cost()
+        if step.kind != "wrapper" and step.made.recorded and not step.partial:
+            self._measure_content()
+            self._note_fields()
+            self._note_origins()
+
+    def named(self, name: str) -> str:
+        return f"{self.turn}|{name}"
+
+    def _measure_cost(self) -> None:
+        span = self.step.span
+        if self.step.kind == "wrapper":
+            return
+        if span.start_time and span.end_time and span.end_time >= span.start_time:
+            self.measures["latency"] = log((span.end_time - span.start_time).total_seconds() + 0.25)
+        if span.usage and (tokens := (span.usage.input_tokens or 0) + (span.usage.output_tokens or 0)):
+            self.measures["tokens"] = log(tokens + 100)
+        if span.model:
+            self.traits["model"] = span.model[:60]
+
+    def _measure_content(self) -> None:
+        step, made, given = self.step, self.step.made, self.step.input
+        if step.kind == "embedding":
+            self.traits["dimensions"] = str(len(vector_of(step) or ()))
+            return
+        self.measures["length"] = log(made.size + 1)
+        if step.kind in ("search", "select"):
+            self.measures["documents"] = log(len(step.documents) + 0.5)
+            if scores := [d.score for d in step.documents if d.score is not None and d.score > 0]:
+                self.measures["top score"] = log(max(scores))
+            if (found := relevance(step, self.view)) is not None:
+                self.measures["relevance"] = found
+        elif not step.fetches and given.terms and made.terms:
+            own = made.terms - step.given_terms
+            self.measures["added"] = len(own) / len(made.terms)
+            if not made.calls:
+                self.measures["kept"] = len(given.terms & made.terms) / len(given.terms)
+            if len(own) <= MOST_WORDS and (step.kind == "code" or made.size <= MOST_WORDS):
+                self.wording = {term for term in own if term.isalpha()}
+
+    def _note_fields(self) -> None:
+        step = self.step
+        if isinstance(step.made.data, dict | list):
+            fields = step.made.fields[:200]
+            shape = sorted({f"{key}:{_type(leaf)}" for key, leaf in fields})
+            self.traits["shape"] = f"{crc32(' '.join(shape).encode(errors='replace')):x}"
+            for key, leaf in _single(fields):
+                self._note_field(key, leaf)
+        if step.kind != "model" and isinstance(step.input.data, dict):
+            settings = [(key.lower(), leaf) for key, leaf in step.input.data.items() if _is_setting(leaf)]
+            self.traits |= {f"input {key}": str(leaf) for key, leaf in settings[:MOST_FIELDS]}
+        elif step.kind == "model" and step.input.chat and step.input.chat[0].role == "system":
+            self.traits["instructions"] = f"{crc32(step.input.chat[0].text.encode(errors='replace')):x}"
+
+    def _note_field(self, key: str, leaf: Any) -> None:
+        if type(leaf) in (int, float):
+            if 0 < abs(leaf) < 1e15 and isfinite(leaf) and not _IDENTIFIER.search(key) and key not in ("score", "rank"):
+                self.measures[f"field {key}"] = log(abs(leaf))
+        elif isinstance(leaf, str) and _DATE.match(leaf) and _FRESHNESS.search(key):
+            if started := self.step.span.start_time:
+                try:
+                    self.measures[f"age {key}"] = log(abs((started.date() - date.fromisoformat(leaf[:10])).days) + 7)
+                except ValueError:
+                    return
+            self.traits[f"field {key}"] = leaf[:4]
+        elif _is_setting(leaf) and not self.step.texts[str(leaf)].terms & self.step.input.terms:
+            self.traits[f"field {key}"] = str(leaf)
+
+    def _note_origins(self) -> None:
+        """Which fields of earlier tool results the step took its values from, and what it called after what."""
+        step = self.step
+        if step.kind not in ("model", "code") or step.made.size > MOST_WORDS:
+            return
+        tools = [earlier for earlier in self.view.before(step, 16) if earlier.kind == "tool"]
+        if step.kind == "model" and (step.made.calls or any("tool_call" in tool.sources.values() for tool in tools)):
+            previous = next((tool.component for tool in reversed(tools) if "tool_call" in tool.sources.values()), "")
+            self.traits[f"after {previous[:60]}"] = self.turn
+        known = [
+            (key, step.texts[str(leaf)])
+            for tool in tools
+            if tool.made.size < 200 and isinstance(tool.made.data, dict | list)
+            for key, leaf in tool.made.fields
+            if isinstance(leaf, str | int | float) and not isinstance(leaf, bool) and len(str(leaf)) > 1
+        ]
+        written = _single(step.made.fields) if step.made.calls else [("", step.made.main.raw)]
+        for key, leaf in written if known else ():
+            text = step.texts[str(leaf)]
+            taken = {
+                name for name, value in known if value.terms and value.spaced in text.spaced and (key or value.numbers)
+            }
+            asked = key and text.terms <= self.view.question.terms
+            self.traits[f"origin {key}"] = "the request" if asked else ", ".join(sorted(taken))[:80]
+
+    def trait_name(self, name: str) -> str:
+        return name if name == "model" or name.startswith("after ") else self.named(name)
+
+    def choice(self) -> tuple[set[str], str] | None:
+        """The words of the request and the label that the step gave it, if it is a step that sorts requests."""
+        step, subject = self.step, self.view.subject
+        if not subject or (step.input.recorded and len(subject & step.input.terms) * 2 < len(subject)):
+            return None
+        if step.made.calls and not any(source.fetches for source in step.sources):
+            return subject, self.turn
+        decides = step.kind == "decision" or any(consumer.sources[step] == "order" for consumer in step.consumers)
+        return (subject, step.label) if step.label and (decides or step is not self.view.answerer) else None
+
+
+def profile_of(step: Step, view: TraceView) -> Profile:
+    if step not in view.profiles:
+        view.profiles[step] = Profile(step, view)
+    found: Profile = view.profiles[step]
+    return found
+
+
+def fingerprint(payload: Payload) -> int:
+    found = crc32(repr([leaf for _, leaf in payload.fields if isinstance(leaf, bool)]).encode())
+    for _, text in payload.pieces:
+        found = crc32(text.raw.encode(errors="replace"), found)
+    return found
+
+
+def document_version(document: Doc) -> tuple[int, int]:
+    """Who a document is and what it says. One with no id is known by its words without its numbers."""
+    text = document.text
+    identity = document.id or " ".join(filter(str.isalpha, text.words[:200]))
+    return crc32(identity.encode(errors="replace")), crc32(text.spaced.encode(errors="replace"))
+
+
+def _type(leaf: Any) -> str:
+    if leaf is None or leaf in ("", [], {}):
+        return "empty"
+    return "number" if type(leaf) in (int, float) else type(leaf).__name__
+
+
+def _is_setting(leaf: Any) -> bool:
+    if isinstance(leaf, str):
+        return len(leaf) <= LONGEST_VALUE and "@" not in leaf and leaf.count(" ") < 2
+    return isinstance(leaf, int | float) and abs(leaf) <= 10_000
+
+
+def _single(fields: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """The fields whose key occurs once: the others belong to items of a list."""
+    counts: dict[str, int] = {}
+    for key, _ in fields:
+        counts[key] = counts.get(key, 0) + 1
+    return [(key[:40], leaf) for key, leaf in fields if counts[key] == 1][:MOST_FIELDS]

@@ -1,0 +1,185 @@
+"""A trace as the checks and the walk see it: ordered steps, the data flow between them, the question, the answer."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from detection import flow, tree
+from detection.history import Baseline
+from detection.payload import Texts
+from detection.results import Edge
+from detection.steps import Step
+from detection.text import Text, share
+from ingest.record import Record
+
+LONGEST_QUESTION = 40  # In terms. A longer request is mostly material to work on, not a subject to look up.
+MOST_ATTEMPTS = 6
+
+
+class TraceView:
+    def __init__(self, record: Record, baselines: Mapping[str, Baseline]) -> None:
+        self.record, self.baselines, self.texts = record, baselines, Texts()
+        self.by_id = {span.span_id: Step(span, self.texts) for span in record.spans}
+        self.steps, self.roots, self.notes = tree.arrange(record, self.by_id)
+        self.entry = self._find_entry()
+        self.question = self._find_question()
+        flow.connect(self.steps, self.by_id, self.question)
+        self.profiles: dict[Step, Any] = {}
+        self.work = [step for step in self.steps if step.kind != "wrapper"]
+
+    def _find_entry(self) -> Step | None:
+        """The step that holds the request: the outermost one that recorded an input."""
+        step = max(self.roots, key=lambda root: (root.index - root.first, root.input.recorded), default=None)
+        while step and not step.input.recorded and step.children:
+            step = next((child for child in step.children if child.input.recorded), step.children[0])
+        return step
+
+    def _find_question(self) -> Text:
+        asked = (self.record.trace.metadata or {}).get("question")
+        if isinstance(asked, str):
+            return self.texts[asked]
+        return self.entry.input.main if self.entry else self.texts[""]
+
+    @cached_property
+    def subject(self) -> set[str]:
+        """The question's terms, or none where it is too long to be about one thing."""
+        return self.question.terms if len(self.question.terms) <= LONGEST_QUESTION else set()
+
+    @cached_property
+    def last(self) -> Step | None:
+        """The step whose output is the run's answer."""
+        if len(self.roots) == 1 and (self.roots[0].output.recorded or self.roots[0].failed):
+            return self.roots[0]
+        for step in reversed(self.steps):
+            only_judges = step.kind == "decision" or (step.type == "guardrail" and step.label)
+            told = (step.output.recorded or step.failed) and not only_judges and step.kind != "embedding"
+            if told and not step.fetches and self.is_involved(step):
+                return step
+        return self.steps[-1] if self.steps else None
+
+    @cached_property
+    def answer(self) -> Text:
+        return self.last.output.main if self.last else self.texts[""]
+
+    @cached_property
+    def answerer(self) -> Step | None:
+        """The innermost step that the answer came out of."""
+        step = self.last
+        while step and step.kind == "wrapper":
+            inner = [source for source in step.sources if source.parent is step]
+            if not inner:
+                break
+            step = max(inner, key=lambda source: source.index)
+        return step
+
+    @cached_property
+    def path(self) -> set[Step]:
+        """The steps from which data flowed into the answer."""
+        return upstream([self.last] if self.last else [])
+
+    @cached_property
+    def runs(self) -> dict[str, list[Step]]:
+        found = defaultdict(list)
+        for step in self.steps:
+            found[step.component].append(step)
+        return found
+
+    @cached_property
+    def places(self) -> dict[Step, int]:
+        return {step: place for place, step in enumerate(self.work)}
+
+    @cached_property
+    def first_seen(self) -> dict[str, int]:
+        """For each number or identifier, the index of the first step to make it; -1 if it came with the request."""
+        found: dict[str, int] = {}
+        for step in reversed(self.steps):
+            found.update(dict.fromkeys(step.made.numbers, step.index))
+        return found | dict.fromkeys(self.question.numbers | (self.entry.input.numbers if self.entry else set()), -1)
+
+    def is_involved(self, step: Step) -> bool:
+        return flow.is_involved(step, self.question)
+
+    def bearing(self, step: Step) -> float:
+        """How likely it is that a defect of this step would touch the answer."""
+        baseline = self.baselines.get(step.component)
+        usually_used = baseline.used / baseline.sound if baseline and baseline.sound >= 5 else None
+        if step in self.path:
+            silent = all(consumer.sources[step] == "order" for consumer in step.consumers) and step is not self.last
+            return 0.3 if silent and step.fetches and usually_used is not None and usually_used < 0.05 else 1.0
+        if self.answerer and step.index > self.answerer.index:
+            return 0.05
+        if usually_used is not None:
+            return 0.9 if usually_used > 0.7 else 0.1 if usually_used < 0.05 else 0.5
+        return 0.6 if self.is_involved(step) else 0.1
+
+    def after(self, step: Step, count: int) -> list[Step]:
+        """The next steps that did work of their own."""
+        place = self.places.get(step)
+        return [] if place is None else self.work[place + 1 : place + 1 + count]
+
+    def before(self, step: Step, count: int) -> list[Step]:
+        place = self.places.get(step, 0)
+        return self.work[max(place - count, 0) : place]
+
+    def later_attempts(self, step: Step, *, corrected: bool = False) -> Iterator[Step]:
+        """Later steps that did the same job: a retry or a fallback. If `corrected`, its input may differ wholly."""
+        mine = step.input.terms
+        asked = mine & self.question.terms
+        for other in self.after(step, MOST_ATTEMPTS * 2):
+            same = other.component == step.component
+            if other.failed or not (same or other.kind == step.kind or (other.fetches and step.fetches)):
+                continue
+            theirs = other.input.terms
+            if same and (mine <= theirs or corrected):
+                yield other
+            elif mine and share(asked if same else mine, theirs) >= 0.6:
+                keys = asked & (self.question.names | self.question.numbers)
+                if keys <= theirs:
+                    yield other
+
+    def edges(self) -> list[Edge]:
+        found = [Edge(source.id, step.id, how) for step in self.steps for source, how in step.sources.items()]
+        # An edge from a parent to its child says that the parent's input was handed down. Blame does not follow it.
+        return found + [
+            Edge(source_id, step.id, "declared")
+            for step in self.steps
+            for source_id in step.span.inputs_from or ()
+            if (source := self.by_id.get(source_id)) and source.index > step.index
+        ]
+
+
+def upstream(steps: Iterable[Step]) -> set[Step]:
+    """The steps and all that they took data from."""
+    found = set(steps)
+    stack = list(found)
+    while stack:
+        fresh = [source for source in stack.pop().sources if source not in found]
+        found.update(fresh)
+        stack += fresh
+    return found
+
+
+def downstream(steps: Iterable[Step]) -> set[Step]:
+    """The steps and all that took data from them."""
+    found = set(steps)
+    stack = list(found)
+    while stack:
+        fresh = [consumer for consumer in stack.pop().consumers if consumer not in found]
+        found.update(fresh)
+        stack += fresh
+    return found
+
+
+def makers(step: Step) -> list[Step]:
+    """The steps that really made a step's input, latest first: a wrapper stands for the children it returned."""
+    found, stack, seen = [], list(step.sources), set()
+    while stack and len(seen) < flow.MOST_SOURCES * 2:
+        source = stack.pop()
+        if source not in seen:
+            seen.add(source)
+            if source.kind == "wrapper":
+                stack += [inner for inner in source.sources if inner.parent is source]
+            else:
+                found.append(source)
+    return sorted(found, key=lambda source: -source.index)
