@@ -11,6 +11,7 @@ from tracelens.api import (
     metrics,
     reviews,
     traces,
+    tuning,
 )
 
 urlpatterns = [
@@ -21,6 +22,7 @@ urlpatterns = [
     *reviews.urlpatterns,
     *datasets.urlpatterns,
     *eval_runs.urlpatterns,
+    *tuning.urlpatterns,
     *assist.urlpatterns,
     *administration.urlpatterns,
     *metrics.urlpatterns,

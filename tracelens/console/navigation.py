@@ -34,6 +34,9 @@ SIDEBAR = [
 ]
 SETTINGS_TABS = [
     Item("Set-up", "setup"),
+    Item("Checks", "checks"),
+    Item("Masking", "masking", role=Role.ADMIN),
+    Item("Webhook", "webhook", role=Role.ADMIN),
     Item("Members", "members", role=Role.ADMIN),
     Item("Keys", "keys", role=Role.ADMIN),
     Item("Data", "data", role=Role.ADMIN),

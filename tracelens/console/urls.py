@@ -18,6 +18,7 @@ from tracelens.console import (
     sessions,
     setup,
     traces,
+    tuning,
 )
 from tracelens.console.trace import views as trace
 
@@ -38,6 +39,7 @@ project_pages = [
     path("first-trace", setup.first_trace, name="first-trace"),
     path("settings", entry.settings_home, name="settings"),
     path("settings/setup", setup.settings_tab, name="setup"),
+    path("settings/", include(tuning.urlpatterns)),
     path("settings/models", model_settings.page, name="model-settings"),
     path("settings/models/test", model_settings.test, name="model-test"),
     path("traces/<sent_id:trace_id>/spans/<sent_id:span_id>/reruns", reruns.panel, name="span-reruns"),
