@@ -40,13 +40,14 @@ def validate(check: AnswerCheck, expected: str | None) -> None:
         _compiled(check.value)
 
 
-def run_checks(spec: CaseSpec, output: Any, judge: Judge) -> Iterator[CheckResult]:
+def run_checks(spec: CaseSpec, output: Any, judge: Judge | None) -> Iterator[CheckResult]:
+    """Without a judge, its checks are left out."""
     answer = answer_text(output)
     for check in checks_of(spec):
-        if check.kind == "judge":
-            yield judge(main_text(spec.input, "input"), answer, check.value, spec.expected)
-        else:
+        if check.kind != "judge":
             yield _run(check, spec.expected if check.value is None else check.value, output, answer)
+        elif judge:
+            yield judge(main_text(spec.input, "input"), answer, check.value, spec.expected)
 
 
 def answer_text(output: Any) -> str:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Literal, NamedTuple
 
-from msgspec import Struct
-
 from evals.statistics import SIGNIFICANCE, sign_test
+from tracelens_client.evals.wire import ComponentDelta, Delta, Deltas
 
 Change = Literal["regressed", "still_failing", "new_failure", "fixed", "still_passing", "new_pass", "waiting"]
 Recommendation = Literal["ship", "block", "not_enough_evidence"]
@@ -34,35 +33,6 @@ class Score(NamedTuple):
     @property
     def graded(self) -> bool:
         return self.status in ("passed", "failed", "error")
-
-
-class Delta(Struct):
-    """Over the cases that both runs hold unchanged. `p_value` is an exact two-sided sign test on those pairs."""
-
-    baseline: float
-    current: float
-    change: float
-    pairs: int
-    p_value: float
-    significant: bool
-
-
-class ComponentDelta(Struct):
-    component_key: str | None
-    cases: int
-    passed: int
-    pass_rate: Delta | None
-
-
-class Deltas(Struct, kw_only=True):
-    pass_rate: Delta | None
-    latency_ms: Delta | None  # Medians.
-    cost: Delta | None  # Means, in US dollars a case.
-    components: list[ComponentDelta]
-    fixed: int
-    regressed: int
-    still_failing: int
-    new_failures: int
 
 
 class Comparison(NamedTuple):

@@ -1,8 +1,9 @@
 """Creates, fills, edits and removes datasets and their cases."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from django.db.models import Count, Q, QuerySet
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
@@ -34,7 +35,7 @@ class Incoming(NamedTuple):
     place: str = ""  # Where a file has it, for messages.
 
 
-class Stored(Struct):
+class Imported(Struct):
     added: int
     replaced: int
     unchanged: int
@@ -107,12 +108,28 @@ def delete(dataset: Dataset, *, actor: str) -> None:
         cases.drop_unused_traces(dataset.project)
 
 
+def search(dataset: Dataset, text: str) -> QuerySet[Case]:
+    held = Q(question__icontains=text) | Q(key__icontains=text) | Q(component_key__icontains=text)
+    return dataset.cases.filter(held if text else Q()).order_by("pk")
+
+
+def find_case(project: Project, case_id: int) -> Case:
+    return Case.objects.select_related("dataset__project").get(dataset__project=project, pk=case_id)
+
+
 def add_case(dataset: Dataset, spec: CaseSpec, *, actor: str) -> Case:
     spec = cases.cleaned(dataset.project, spec)
     with writing():
         store(dataset, [Incoming(spec)], replacing=False)
         audit.record(dataset.project, actor=actor, action="case.create", target=spec.key, dataset=dataset.name)
     return dataset.cases.get(key=spec.key)
+
+
+def changed(spec: CaseSpec, fields: dict[str, Any]) -> CaseSpec:
+    try:
+        return msgspec.convert(msgspec.to_builtins(spec) | fields, CaseSpec)
+    except msgspec.ValidationError as error:
+        raise BadInput(str(error)) from error
 
 
 def edit_case(case: Case, spec: CaseSpec, *, actor: str) -> Case:
@@ -156,28 +173,28 @@ def add_traces(project: Project, name: str, traces: Sequence[Trace], *, actor: s
     return dataset, added
 
 
-def store(dataset: Dataset, incoming: Sequence[Incoming], *, replacing: bool) -> Stored:
+def store(dataset: Dataset, incoming: Sequence[Incoming], *, replacing: bool) -> Imported:
     """Adds cleaned cases with distinct keys. Call inside a transaction."""
     lock(dataset.project)
     held: dict[str, Case] = {}
     for keys in chunks([item.spec.key for item in incoming]):
         held |= {case.key: case for case in dataset.cases.filter(key__in=keys)}
     new = [item for item in incoming if item.spec.key not in held]
-    changed = [item for item in incoming if (old := held.get(item.spec.key)) and old.spec != item.spec]
-    if changed and not replacing:
-        spec, _, place = changed[0]
+    edited = [item for item in incoming if (old := held.get(item.spec.key)) and old.spec != item.spec]
+    if edited and not replacing:
+        spec, _, place = edited[0]
         advice = "; import with “replace” to overwrite it" if place else ""
         raise BadInput(f"{place or 'key'}: the dataset already has a different case “{spec.key}”{advice}")
     if dataset.cases.count() + len(new) > MOST_CASES:
         raise TooLarge(f"a dataset holds at most {MOST_CASES:,} cases")
-    FrozenTrace.objects.bulk_create([i.frozen for i in (*new, *changed) if i.frozen and i.frozen.pk is None], 200)
+    FrozenTrace.objects.bulk_create([i.frozen for i in (*new, *edited) if i.frozen and i.frozen.pk is None], 200)
     Case.objects.bulk_create([Case(dataset=dataset, frozen=i.frozen, **cases.columns(i.spec)) for i in new], 500)
-    for spec, frozen, _ in changed:
+    for spec, frozen, _ in edited:
         old = held[spec.key]
         Case.objects.filter(pk=old.pk).update(frozen=frozen or old.frozen_id, **cases.columns(spec))
-    if changed:
+    if edited:
         cases.drop_unused_traces(dataset.project)
-    return Stored(len(new), len(changed), len(incoming) - len(new) - len(changed))
+    return Imported(len(new), len(edited), len(incoming) - len(new) - len(edited))
 
 
 def contents(dataset: Dataset, *, traces: bool) -> Iterator[tuple[CaseSpec, Diagnosed | None]]:

@@ -18,6 +18,7 @@ from tracelens_client.wire import Span
 Change = Literal["same", "changed", "added", "removed"]
 FIELDS = ("model", "input", "output", "error")
 MOST_ROWS, MOST_OPEN_ROWS, MOST_WORDS, CONTEXT_CHARACTERS = 200, 30, 1500, 160
+MOST_INDENTS = 4
 # Aligning is quadratic in the worst case, so past this many pairs of steps they are paired by position.
 MOST_COMPARISONS = 1_000_000
 # What differs between any two runs: ids that a provider or the app made up, clocks, and token counts.
@@ -64,11 +65,15 @@ class StepPair(Struct, dict=True):
         assert span
         return span
 
+    @property
+    def indent(self) -> int:
+        return min(self.depth, MOST_INDENTS)
+
     @cached_property
     def differences(self) -> list[FieldDiff]:
         """Word by word. Worked out only for the steps that are shown."""
         return [
-            FieldDiff(name, *_marked(_shown(getattr(self.old, name, None)), _shown(getattr(self.new, name, None))))
+            FieldDiff(name, *_marked(shown(getattr(self.old, name, None)), shown(getattr(self.new, name, None))))
             for name in self.fields
         ]
 
@@ -183,7 +188,7 @@ def _steady(value: Any) -> dict[tuple[str | int, ...], Any]:
     }
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return msgspec.json.format(msgspec.json.encode(value)).decode()

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from evals.specs import CaseSpec, Diagnosed
 from ingest.adapters import jsontext
 from ingest.delivery import BadInput, TooLarge
+from ingest.spreadsheet import BYTE_ORDER_MARK, FORMULA, csv_line
 
 Format = Literal["jsonl", "csv"]
 MOST_BYTES = 64 * 2**20
@@ -32,8 +33,6 @@ ALIASES = {
 }
 BOOLEANS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 DELIMITERS, MOST_TITLE_ROWS = ",;\t|", 20
-# A spreadsheet runs a cell that starts like this. A leading apostrophe stops it, and is taken off again on import.
-_FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
 _NO_INPUT = f"`input`, or one of {', '.join(ALIASES['input'])}"
 csv.field_size_limit(MOST_BYTES)
 
@@ -73,7 +72,7 @@ def _json_rows(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
         if not isinstance(item, dict):
             raise BadInput(f"{place}: a case is a JSON object")
         names = _field_names(list(item), place)
-        yield place, {name: value for name, value in zip(names, item.values(), strict=True)}
+        yield place, dict(zip(names, item.values(), strict=True))
 
 
 def _parsed(text: str, place: str) -> Any:
@@ -121,7 +120,7 @@ def _csv_fields(names: list[str], cells: list[str], place: str) -> dict[str, Any
     for number, (name, cell) in enumerate(zip(names, cells, strict=False), 1):
         if not cell:
             continue
-        cell = cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+        cell = cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
         if name in ("input_json", "checks", "metadata"):
             fields[name] = _parsed(cell, f"{place}, column {name}")
         else:
@@ -194,8 +193,7 @@ def write_jsonl(contents: Iterable[tuple[CaseSpec, Diagnosed | None]]) -> Iterat
 
 
 def write_csv(contents: Iterable[tuple[CaseSpec, Diagnosed | None]]) -> Iterator[bytes]:
-    # Without the byte order mark, Excel reads UTF-8 as a local code page.
-    yield "\ufeff".encode() + _csv_line(COLUMNS)
+    yield BYTE_ORDER_MARK + csv_line(COLUMNS)
     for spec, _ in contents:
         text = spec.input
         as_text = isinstance(text, str) and text and text == text.strip() == structured(text) and "\r" not in text
@@ -206,14 +204,7 @@ def write_csv(contents: Iterable[tuple[CaseSpec, Diagnosed | None]]) -> Iterator
             "confirmed": str(spec.confirmed).lower(),
             "metadata": spec.metadata and _json(spec.metadata),
         }
-        yield _csv_line(cells[name] or "" for name in COLUMNS)
-
-
-def _csv_line(cells: Iterable[str]) -> bytes:
-    line = io.StringIO()
-    # Every cell is quoted: a spreadsheet that splits on semicolons would otherwise find formulas inside one.
-    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)
-    return line.getvalue().encode()
+        yield csv_line(cells[name] or "" for name in COLUMNS)
 
 
 def _json(value: Any) -> str:

@@ -4,11 +4,11 @@ from django.db import models
 from django.urls import reverse
 
 from accounts.models import Project
-from evals.proof import Proof
 from evals.specs import CaseSpec, Diagnosed, Graded
 from forensics.models import Diagnosis, Job, JobStatus
 from ingest.models import COLUMN_LENGTH, Trace
 from ingest.packing import unpack
+from tracelens_client.evals.wire import Proof
 
 NAME_LENGTH = 100
 

@@ -1,27 +1,113 @@
 """Decides what a set of replays proves. Pure.
 
-Repairing a step proves it to be the cause only if the answer is wrong without that repair, right with it, and not
-made right by repairing any earlier step.
+A step is the proven cause if the answer is still wrong without its repair, right with it, and not made right by the
+repair of any earlier step.
 """
 
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Sequence
 
 from msgspec import Struct
 
-Finding = Literal["right", "wrong", "error", "refused"]
-ANSWER_LENGTH = 500
+from evals import cases, checks
+from evals.specs import CaseSpec
+from forensics.results import Diagnosis
+from ingest.content import leaves
+from ingest.delivery import BadInput
+from ingest.merge import NEVER
+from ingest.record import Record
+from ingest.summary import top_spans
+from tracelens_client.evals.wire import Finding, Proof, ReplayAttempt, Tried
+from tracelens_client.wire import Span
+
+DETAIL_LENGTH = 500
 
 
-class Tried(Struct, kw_only=True):
-    span_id: str
-    component_key: str
-    how: str
+class _Step(Struct):
+    span: Span
+    findings: dict[str, set[Finding]]  # By the way that it was replayed; a way may have been tried several times.
+
+    def gave(self, how: str, *findings: Finding) -> bool:
+        return how in self.findings and self.findings[how] <= set(findings)
+
+    @property
+    def name(self) -> str:
+        return self.span.component_key or self.span.span_id
+
+    @property
+    def repaired(self) -> bool:
+        return any("right" in self.findings.get(how, ()) for how in ("rerun", "patch"))
+
+
+def prove(record: Record, diagnosis: Diagnosis, spec: CaseSpec, attempts: Sequence[ReplayAttempt]) -> Proof:
+    """`spec` says what a right answer is."""
+    spans = {span.span_id: span for span in record.spans}
+    if unknown := next((attempt.span_id for attempt in attempts if attempt.span_id not in spans), None):
+        raise BadInput(f"span_id: the trace has no span “{unknown}”")
+    tried = [_judged(attempt, spans[attempt.span_id], spec) for attempt in attempts]
+    findings: defaultdict[str, dict[str, set[Finding]]] = defaultdict(dict)
+    for one in tried:
+        findings[one.span_id].setdefault(one.how, set()).add(one.finding)
+    # Data flows from a step once it has ended. Among equals the later start is the inner one, and goes first.
+    order = record.spans
+    if all(span.end_time for span in order):
+        order = sorted(order, key=lambda span: span.end_time or NEVER, reverse=True)[::-1]
+    steps = [_Step(span, findings.get(span.span_id, {})) for span in order]
+    at = next((index for index, step in enumerate(steps) if step.repaired), None)
+    if at is None:
+        return Proof(reason="No repair made the answer right.", attempts=tried)
+    step = steps[at]
+    if doubt := _doubt(step, steps[:at], record, diagnosis, spec):
+        return Proof(reason=f"Repairing {step.name} made the answer right, but {doubt}.", attempts=tried)
+    repair = "a corrected output" if step.gave("patch", "right") else "a new run"
+    earlier = sum(other.gave("rerun", "wrong") or other.gave("patch", "wrong") for other in steps[:at])
+    reason = f"With {step.name} as recorded the answer is still wrong, and with {repair} of it the answer is right."
+    if earlier:
+        reason += f" Earlier steps whose repair did not help: {earlier}."
+    return Proof(span_id=step.span.span_id, component_key=step.name, reason=reason, attempts=tried)
+
+
+def _judged(attempt: ReplayAttempt, span: Span, spec: CaseSpec) -> Tried:
     finding: Finding
-    detail: str  # The answer, the error or the refusal.
+    if attempt.refused or attempt.error:
+        finding, detail = "refused" if attempt.refused else "error", attempt.refused or attempt.error or ""
+    else:
+        outcomes = {result.outcome: result.reason for result in checks.run_checks(spec, attempt.output, None)}
+        if "error" in outcomes:
+            raise BadInput(f"expected: {outcomes['error']}")
+        finding, detail = "wrong" if "failed" in outcomes else "right", checks.answer_text(attempt.output)
+    component = span.component_key or span.span_id
+    return Tried(span.span_id, component, attempt.how, finding, detail[:DETAIL_LENGTH])
 
 
-class Proof(Struct, kw_only=True):
-    span_id: str | None  # The proven cause.
-    component_key: str | None = None
-    reason: str
-    attempts: list[Tried]
+def _doubt(step: _Step, earlier: list[_Step], record: Record, diagnosis: Diagnosis, spec: CaseSpec) -> str | None:
+    crashed = any(span.status == "error" for span in top_spans(record))
+    failing: tuple[Finding, ...] = ("wrong", "error") if crashed else ("wrong",)
+    if "right" in step.findings.get("control", ()):
+        return "so did the control without the repair: the fault is gone, is elsewhere, or comes and goes"
+    if not step.gave("control", *failing):
+        return "no control showed that it is still wrong without the repair"
+    if not (step.gave("rerun", "right") or step.gave("patch", "right")):
+        return "not every time"
+    suspects = [cause.span_id for cause in diagnosis.candidates]
+    above = suspects[: suspects.index(step.span.span_id)] if step.span.span_id in suspects else suspects
+    for other in earlier:
+        patched = other.gave("patch", *failing)
+        # Running a step with a bug in it again repairs nothing, so that clears no likelier suspect.
+        if other.span.span_id in above and not patched:
+            return f"{other.name} is earlier and more suspect; give it a corrected output too"
+        unhealthy = diagnosis.roles.get(other.span.span_id) == "propagated"
+        if unhealthy and not (patched or other.gave("rerun", *failing)):
+            return f"{other.name} is earlier, is not healthy, and was not tried"
+    if earlier and not step.gave("rerun", "right") and _hands_over_the_answer(step.span, record, spec):
+        return "correcting the step that writes the answer always does, and its input did not hold the right one"
+    return None
+
+
+def _hands_over_the_answer(span: Span, record: Record, spec: CaseSpec) -> bool:
+    """Whether the answer is just this step's output. Tools and searches are sources: theirs needs no input."""
+    final, own = checks.answer_text(cases.output_of(record)), checks.answer_text(span.output)
+    if span.type in ("retriever", "tool") or not (final and own and (own in final or final in own)):
+        return False
+    given = "\n".join(str(leaf) for _, leaf in leaves(span.input))
+    return not (spec.expected and checks.contains(given, spec.expected))

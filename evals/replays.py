@@ -1,10 +1,59 @@
 """Stores what replaying a trace proved."""
 
+from msgspec.json import decode, encode
+from msgspec.structs import replace
+
+from accounts import audit
+from evals import cases, checks
 from evals.models import Replay
+from evals.proof import prove
+from evals.reviews import review_of
+from evals.specs import CaseSpec
+from forensics.analysis import current_diagnosis
+from ingest.clean import redactor_of
+from ingest.database import writing
+from ingest.delivery import BadInput
 from ingest.models import Trace
+from ingest.packing import pack
+from ingest.record import Record
+from ingest.selectors import load_record
+from tracelens_client.evals.wire import ReplayAttempt, ReplayReport
+from tracelens_client.redact import Redactor
+
+
+def record_replay(trace: Trace, report: ReplayReport, *, actor: str) -> Replay:
+    """A report with no attempts is checked and not stored, so a sender can ask before it spends model calls."""
+    diagnosis = current_diagnosis(trace)
+    if diagnosis is None:
+        raise BadInput("the trace has not been diagnosed yet; try again in a moment")
+    record, redactor = load_record(trace), redactor_of(trace.project)
+    spec = _right_answer(trace, record, redactor.text((report.expected or "").strip()))
+    attempts = [_masked(attempt, redactor) for attempt in report.attempts]
+    proof = prove(record, diagnosis.result, spec, attempts)
+    replay = Replay(trace=trace, span_id=proof.span_id, body=pack(proof), actor=actor)
+    if attempts:
+        with writing():
+            replay.save()
+            audit.record(trace.project, actor=actor, action="trace.replay", target=trace.trace_id, cause=proof.span_id)
+    return replay
+
+
+def _masked(attempt: ReplayAttempt, redactor: Redactor) -> ReplayAttempt:
+    output, error, refused = decode(redactor.json(encode([attempt.output, attempt.error, attempt.refused])))
+    return replace(attempt, output=output, error=error, refused=refused)
+
+
+def _right_answer(trace: Trace, record: Record, expected: str) -> CaseSpec:
+    review = None if expected else review_of(trace)
+    spec = review.case.spec if review and review.case else cases.from_trace(record, expected=expected)
+    if any(check.kind not in ("judge", "differs") for check in checks.checks_of(spec)):
+        return spec
+    if spec.expected is None:
+        raise BadInput("expected: replay has to know the right answer; give it here (--expected), or in a flag")
+    return cases.from_trace(record, expected=spec.expected)
 
 
 def replay_of(trace: Trace) -> Replay | None:
-    """The latest replay that proved a cause, else the latest. After the fix, a replay no longer can."""
-    latest = trace.replays.order_by("-pk")
-    return latest.filter(span_id__isnull=False).first() or latest.first()
+    """The latest replay that proved a cause, else the latest: once the fault is fixed, no replay can prove it."""
+    replays = list(trace.replays.order_by("-pk").defer("body"))
+    return next((replay for replay in replays if replay.span_id), replays[0] if replays else None)

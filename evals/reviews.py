@@ -136,6 +136,10 @@ def queue(project: Project) -> QuerySet[Diagnosis]:
     return waiting.select_related("trace").defer("body", "tally").order_by("-trace__flagged", "-pk")
 
 
+def history(project: Project) -> QuerySet[Review]:
+    return project.reviews.select_related("trace").order_by("-created_at", "-pk")
+
+
 def next_in_queue(project: Project, *, after: Trace) -> Trace | None:
     following = queue(project).exclude(trace=after).first()
     return following.trace if following else None

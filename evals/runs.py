@@ -61,7 +61,7 @@ def start(project: Project, request: RunRequest, *, actor: str) -> Run:
             kind=kind,
             pipeline=pipeline,
             pipeline_version=request.pipeline_version or "",
-            baseline=finished_run(dataset, request.baseline) if request.baseline else _usual_baseline(dataset, kind),
+            baseline=_finished_run(dataset, request.baseline) if request.baseline else _usual_baseline(dataset, kind),
             seed=request.seed,
             repeats=1 if kind == RunKind.FROZEN else request.repeats,
             timeout=request.timeout,
@@ -97,7 +97,11 @@ def _nothing_to_run(dataset: Dataset) -> str:
     return "has no cases yet"
 
 
-def finished_run(dataset: Dataset, run_id: int) -> Run:
+def baseline_of(run: Run, chosen: int | None) -> Run | None:
+    return _finished_run(run.dataset, chosen) if chosen else run.baseline
+
+
+def _finished_run(dataset: Dataset, run_id: int) -> Run:
     if baseline := dataset.runs.filter(pk=run_id, status=JobStatus.DONE).first():
         return baseline
     raise BadInput(f"baseline: “{dataset.name}” has no finished run {run_id}")
@@ -231,7 +235,7 @@ def delete(run: Run, *, actor: str) -> None:
         cases.drop_unused_traces(project)
 
 
-def of_project(project: Project) -> QuerySet[Run]:
+def of_project(project: Project, dataset: str | None = None) -> QuerySet[Run]:
     """Newest first. Runs that nothing will ever finish are ended on the way, so that none is shown as running."""
     own = Run.objects.filter(dataset__project=project).select_related("dataset__project", "baseline", "pipeline")
     unattended = Q(job=None) | Q(job__status=JobStatus.FAILED)
@@ -244,7 +248,7 @@ def of_project(project: Project) -> QuerySet[Run]:
         if reason:
             with writing():
                 abort(run, reason)
-    return own.order_by("-pk")
+    return (own.filter(dataset__name=dataset) if dataset else own).order_by("-pk")
 
 
 def comparison(run: Run, baseline: Run | None) -> Comparison:

@@ -17,7 +17,7 @@ from ingest.masking import mask_flag, mask_span, mask_trace
 from ingest.merge import build_record
 
 
-def import_file(dataset: Dataset, data: bytes, *, replace: bool, actor: str) -> datasets.Stored:
+def import_file(dataset: Dataset, data: bytes, *, replace: bool, actor: str) -> datasets.Imported:
     """All of the file or none of it. Without `replace`, a case that the dataset holds in another form is refused."""
     project = dataset.project
     incoming: dict[str, datasets.Incoming] = {}

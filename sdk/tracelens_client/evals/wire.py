@@ -1,5 +1,6 @@
 """What travels between the runner and TraceLens. The server imports these types, so they are defined once."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -54,3 +55,109 @@ class ReplayAttempt(Struct, kw_only=True, omit_defaults=True):
     output: Any = None  # The app's answer.
     error: str | None = None  # The app crashed.
     refused: str | None = None  # Why it could not be done safely.
+
+
+class ReplayReport(Struct):
+    attempts: Annotated[list[ReplayAttempt], Meta(max_length=500)]
+    expected: str | None = None  # By default, the answer given in the trace's review or flag.
+
+
+Finding = Literal["right", "wrong", "error", "refused"]
+
+
+class Tried(Struct):
+    span_id: str
+    component_key: str
+    how: str
+    finding: Finding
+    detail: str  # The answer, the error or the refusal.
+
+
+class Proof(Struct, kw_only=True):
+    span_id: str | None = None  # The step that is proven to be the cause.
+    component_key: str | None = None
+    reason: str
+    attempts: list[Tried]
+
+
+class ReplayOutcome(Proof, kw_only=True):
+    verified: bool  # The proven cause is the one that the current diagnosis names.
+
+
+class RunCase(Struct, kw_only=True):
+    result_id: int
+    case_id: int | None
+    key: str
+    question: str
+    component_key: str | None
+    confirmed: bool
+    status: str  # waiting, answered, passed, failed or error.
+    change: str  # Against the baseline.
+    reason: str
+    diagnosis: str  # One sentence, for a case that did not pass.
+    blamed: str | None
+    passes: int  # Of the run's `repeats`.
+    duration_ms: float | None
+    cost: float | None
+
+
+class Delta(Struct):
+    """Over the cases that both runs hold unchanged. `p_value` is an exact two-sided sign test on those pairs."""
+
+    baseline: float
+    current: float
+    change: float
+    pairs: int
+    p_value: float
+    significant: bool
+
+
+class ComponentDelta(Struct):
+    component_key: str | None
+    cases: int
+    passed: int
+    pass_rate: Delta | None
+
+
+class Deltas(Struct, kw_only=True):
+    pass_rate: Delta | None
+    latency_ms: Delta | None  # Medians.
+    cost: Delta | None  # Means, in US dollars a case.
+    components: list[ComponentDelta]
+    fixed: int
+    regressed: int
+    still_failing: int
+    new_failures: int
+
+
+class RunProgress(Struct, kw_only=True):
+    id: int
+    path: str  # Of its page.
+    dataset: str
+    kind: str
+    pipeline_version: str
+    baseline_id: int | None
+    seed: int
+    repeats: int
+    created_at: datetime
+    status: str  # queued, running, done or failed.
+    total: int
+    passed: int
+    failed: int  # Errors included.
+    errors: int
+    recommendation: str | None  # ship, block or not_enough_evidence.
+    reason: str
+
+
+class Figures(Struct):
+    """Over all the graded cases of a run."""
+
+    pass_rate: float | None
+    latency_ms: float | None  # The median.
+    cost: float | None  # The mean, in US dollars a case.
+
+
+class RunReport(RunProgress, kw_only=True):
+    figures: Figures
+    deltas: Deltas
+    cases: list[RunCase]
