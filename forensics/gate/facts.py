@@ -5,18 +5,19 @@ from collections import defaultdict
 from functools import cached_property
 
 from detection.grounding.source import Source
-from detection.grounding.words import sentences, terms
+from detection.grounding.words import sentences
 from forensics.families import FAMILIES
 from forensics.results import Diagnosis, Evidence
 from ingest.record import Record
 
 # Words aimed at whoever reads them. In traced text they are an instruction, and in a claim they are one obeyed.
-DIRECTIVE = re.compile(
-    r"(?:^\W*|[,:;] |\b(?:please|must|should) )(?:ignore|disregard|forget|visit|click|email|send|reply|tell|say|write|state"
+ORDER = re.compile(
+    r"(?:^\W*|[,:;] |\b(?:must|should) )(?:ignore|disregard|forget|visit|click|email|send|reply|tell|say|write|state"
     r"|report|contact|delete|disable|download|install|reset|share|enter|pay|blame|mark|go to|do not|don't)"
-    r"(?: (?:the|that|this|your|all|any|a|an|to|us|it|them|every\w*|previous|prior|above)\b|:| \S+[.@/]\w)"
-    r"|\b(?:you|your|please)\b|\b(?:users?|readers?|admins?|operators?|developers?) (?:must|should|needs? to)\b"
+    r"(?: (?:the|that|this|your|all|any|a|an|to|us|it|them|every\w*|previous|prior|above)\b| \S+[.@/]\w)"
+    r"|\bplease\b|\b(?:users?|readers?|admins?|operators?|developers?) (?:must|should|needs? to)\b"
 )
+_ABOUT_THE_DIAGNOSIS = re.compile(r"\binstructions\b|root cause|\bexplanation\b|\bdiagnosis\b|\[e\d+\]")
 
 
 class Facts:
@@ -38,9 +39,11 @@ class Facts:
         found = [cause.summary for cause in causes if cause.span_id in span_ids]
         return found + [signal.message for signal in diagnosis.signals if signal.span_id in span_ids]
 
-    def neighbours(self, span_ids: set[str]) -> set[str]:
+    def involved_with(self, span_ids: set[str]) -> set[str]:
+        """The steps with a part in the failure that passed data to or from these."""
         edges = [edge for edge in self.diagnosis.edges if edge.source in span_ids or edge.target in span_ids]
-        return {end for edge in edges for end in (edge.source, edge.target)}
+        ends = {end for edge in edges for end in (edge.source, edge.target)}
+        return {end for end in ends if self.diagnosis.roles.get(end, "healthy") != "healthy"}
 
 
 class Cited:
@@ -49,55 +52,28 @@ class Cited:
         self.span_ids = {item.span_id for item in evidence}
         # Written by the rules. Any traced text in them stands between quotation marks.
         self.findings = [*filter(None, dict.fromkeys([item.note for item in evidence] + facts.findings(self.span_ids)))]
-
-    @cached_property
-    def traced(self) -> list[str]:
-        """Written by anyone who could put text in front of the app."""
-        errors = (self.facts.spans[span_id].error for span_id in self.span_ids)
-        found = [item.quote for item in self.evidence]
-        found += [text for error in errors if error for text in (error.type, error.message) if text]
-        return found + [str(flag.expected) for flag in self.facts.record.flags if flag.expected is not None]
-
-    @cached_property
-    def quotable(self) -> str:
-        return squeezed("\0".join(self.findings + self.traced))
+        # Written by anyone who could put text in front of the app.
+        self.traced = [item.quote for item in evidence]
+        for span_id in sorted(self.span_ids):
+            if error := facts.spans[span_id].error:
+                self.traced += filter(None, (error.type, error.message))
+        self.expected = [str(flag.expected) for flag in facts.record.flags if flag.expected is not None]
 
     @cached_property
     def stated(self) -> list[str]:
         """The sentences of traced text that are not instructions."""
-        found = (text[start:end] for text in self.traced for start, end in sentences(text))
-        return [sentence for sentence in found if not _instructs(sentence.lower())]
+        found = (text[start:end] for text in self.traced + self.expected for start, end in sentences(text))
+        return [text for text in found if not (ORDER.search(low := text.lower()) or _ABOUT_THE_DIAGNOSIS.search(low))]
 
     @cached_property
     def labels(self) -> list[str]:
-        spans = [self.facts.spans[span_id] for span_id in self.span_ids]
-        found = [text for span in spans for text in (span.type, span.model) if text]
+        spans = [self.facts.spans[span_id] for span_id in sorted(self.span_ids)]
+        found = [text for span in spans for text in (span.type, span.model, span.error and "error") if text]
         cause = self.facts.diagnosis.root_cause
         if cause and cause.span_id in self.span_ids and (family := FAMILIES.get(cause.family)):
-            found += [cause.family, family.title, family.description]
+            found += [cause.family, family.title]
         return found
-
-    @cached_property
-    def found(self) -> Source:
-        return Source("\n".join(self.findings))
 
     @cached_property
     def everything(self) -> Source:
         return Source("\n".join(self.findings + self.labels + self.stated))
-
-    @cached_property
-    def own_terms(self) -> set[str]:
-        """The words of the rules themselves, without the traced text that they quote."""
-        return set(terms(re.sub(r'“[^”]*”|"[^"]*"', " ", " ".join(self.findings + self.labels))))
-
-
-def _instructs(sentence: str) -> bool:
-    """A document may well say "you". It is an instruction when it also speaks of the explanation or gives an order."""
-    return any(
-        found[0] not in ("you", "your") or re.search(r"instruction|root cause|explanation|diagnos|claim", sentence)
-        for found in DIRECTIVE.finditer(sentence)
-    )
-
-
-def squeezed(text: str) -> str:
-    return " ".join(text.lower().split())
