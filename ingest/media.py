@@ -14,10 +14,10 @@ def without_media(text: str) -> str:
         text = _DATA_URL.sub("", text)
     if len(text) < SHORTEST:
         return text
-    # Any long run covers one of these windows, and prose has a space in each, so prose is never scanned.
+    # A long run covers one of these windows; prose has a space or a non-ASCII letter in each, so it is not scanned.
     window = SHORTEST // 2
     for start in range(0, len(text) - window + 1, window):
-        if text.find(" ", start, start + window) < 0:
+        if text.find(" ", start, start + window) < 0 and text[start : start + window].isascii():
             return _RUN.sub(_unless_media, text)
     return text
 

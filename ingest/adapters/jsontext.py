@@ -15,6 +15,7 @@ MOST_CONTAINERS = 5_000_000  # An empty list is 3 bytes on the wire and 64 in me
 TOO_DEEP = f"values are nested more than {MOST_DEPTH} levels deep"
 LONGEST_INTEGER = 4300  # Digits. Python converts no more; a longer one is kept as a string.
 REPLACEMENT = "\ufffd"
+BACKSLASH = ord("\\")
 
 _decode = msgspec.json.Decoder().decode
 _ENCODED_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
@@ -35,7 +36,8 @@ def parse(body: bytes) -> Any:
     if len(body) > MOST_CONTAINERS and body.count(b"[") + body.count(b"{") > MOST_CONTAINERS:
         raise TooLarge(f"the JSON holds more than {MOST_CONTAINERS:,} lists and objects")
     try:
-        if b"\\u0000" not in body:
+        # A search for one byte is many times quicker than one for six.
+        if BACKSLASH not in body or b"\\u0000" not in body:
             try:
                 return _decode(body)
             except ValueError:

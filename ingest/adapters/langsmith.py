@@ -26,11 +26,8 @@ INFO = {
         "scale_down_nempty_trigger": 4,
     },
 }
-# After a boundary: the part's headers, with its name split into operation, id and field.
-_HEAD = re.compile(
-    rb'[ \t]*\r\n(?:[^\r]++\r\n)*?(?i:content-disposition):[^\r]*?[; ]name="?([^".;\r]*)\.?([^".;\r]*)\.?([^"\r]*)'
-    rb"[^\r]*+\r\n(?:[^\r]++\r\n)*+\r\n"
-)
+# In a part's headers, its name: operation, id and field.
+_NAME = re.compile(rb'name="([^."]*+)\.?([^."]*+)\.?([^"]*+)')
 _MEDIA_TYPE = re.compile(rb"(?i)\ncontent-type: *([\w.+-]+/[\w.+-]+)")
 
 
@@ -44,6 +41,7 @@ class Operation(Struct, gc=False):
 
     verb: bytes
     fields: dict[str, Any]
+    has_main: bool = False
     problem: str | None = None
 
 
@@ -84,7 +82,7 @@ def read_multipart(body: bytes, content_type: str) -> Delivery:
         if operation.verb == b"feedback":
             add_feedback(operation.fields, runs.delivery)
         else:
-            runs.add(operation.fields, created=operation.verb == b"post" and "name" in operation.fields)
+            runs.add(operation.fields, created=operation.verb == b"post" and operation.has_main)
 
     each(_operations(_parts(body, content_type)), add, runs.delivery, "runs")
     return runs.delivery
@@ -108,28 +106,29 @@ def _operations(parts: list[bytes]) -> list[Operation]:
     operations: list[Operation] = []
     latest: dict[tuple[bytes, bytes], Operation] = {}
     for number, part in enumerate(parts):
-        head = _HEAD.match(part)
-        if head is None:
-            raise BadInput(f"part {number} of the multipart body has no name")
-        verb, item_id, field = head.groups()
+        head, _, content = part.partition(b"\r\n\r\n")
+        name = _NAME.search(head)
+        if name is None:
+            raise BadInput(f'part {number} of the multipart body has no name="..."')
+        verb, item_id, field = name.groups()
         operation = latest.get((verb, item_id))
         if verb == b"attachment":
             operation = latest.get((b"patch", item_id)) or latest.get((b"post", item_id))
         # A second main part for one run is a second message.
-        if operation is None or (not field and "name" in operation.fields):
+        if operation is None or (not field and operation.has_main):
             operation = latest[verb, item_id] = Operation(verb, {"id": item_id.decode(errors="replace")})
             operations.append(operation)
         try:
-            _read_part(operation, verb, field, head, part[head.end() :])
+            _read_part(operation, verb, field, head, content)
         except BadInput as error:
-            operation.problem = f"{jsontext.text_of(b'.'.join(filter(None, head.groups()))[:200])}: {error}"
+            operation.problem = f"{jsontext.text_of(b'.'.join(filter(None, name.groups()))[:200])}: {error}"
     check_count(len(operations))
     return operations
 
 
-def _read_part(operation: Operation, verb: bytes, field: bytes, head: re.Match[bytes], content: bytes) -> None:
+def _read_part(operation: Operation, verb: bytes, field: bytes, head: bytes, content: bytes) -> None:
     if verb == b"attachment":
-        declared = _MEDIA_TYPE.search(head[0])
+        declared = _MEDIA_TYPE.search(head)
         media_type = declared[1] if declared else b"application/octet-stream"
         url = b"data:" + media_type + b";base64," + base64.b64encode(content)
         operation.fields[f"attachment.{jsontext.text_of(field)}"] = url.decode()
@@ -138,7 +137,7 @@ def _read_part(operation: Operation, verb: bytes, field: bytes, head: re.Match[b
     elif field:
         operation.fields[_FIELD_NAMES.get(field) or jsontext.text_of(field)] = jsontext.parse(content)
     elif isinstance(main := jsontext.parse(content), dict):
-        operation.fields = main | operation.fields
+        operation.fields, operation.has_main = main | operation.fields, True
     else:
         raise BadInput("must be a JSON object")
 

@@ -89,6 +89,11 @@ def test_a_multipart_body_reads_as_the_same_batch_would():
     assert langsmith.read_multipart(multipart(*parts), MULTIPART) == batch
 
 
+def test_two_patches_of_one_run_are_two_messages():
+    body = multipart(("patch.r", {"outputs": None}), ("patch.r", {"outputs": {"a": 1}}))
+    assert [span.output for span in langsmith.read_multipart(body, MULTIPART).spans] == [None, {"a": 1}]
+
+
 def test_a_broken_part_costs_its_run_only():
     body = multipart(("post.a", RUN | {"id": "a"}), ("post.a.inputs", b"{oops"), ("post.r", RUN))
     delivery = langsmith.read_multipart(body, MULTIPART)
