@@ -6,7 +6,7 @@ services:
     stop_grace_period: 15s
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["tracelens:/data"]
-    environment:
+    environment: &settings
       DATABASE_URL: postgresql://tracelens:${POSTGRES_PASSWORD:?choose one}@postgres/tracelens
       TRACELENS_S3_BUCKET: tracelens
       TRACELENS_S3_ENDPOINT: http://s3:8333
@@ -14,7 +14,21 @@ services:
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET:?choose one}
     depends_on:
       postgres: { condition: service_healthy }
-      s3: { condition: service_started }
+      bucket: { condition: service_completed_successfully }
+
+  bucket:
+    build: .
+    restart: on-failure
+    environment: *settings
+    depends_on: [s3]
+    entrypoint:
+      - python
+      - -c
+      - |
+        import boto3
+        s3 = boto3.client("s3", endpoint_url="http://s3:8333")
+        if "tracelens" not in [bucket["Name"] for bucket in s3.list_buckets()["Buckets"]]:
+            s3.create_bucket(Bucket="tracelens")
 
   postgres:
     image: postgres:17

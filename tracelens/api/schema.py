@@ -5,14 +5,12 @@ from typing import Any
 import msgspec
 from drf_spectacular.utils import OpenApiParameter
 
-_components: dict[str, Any] = {}
+_components: list[tuple[str, Any]] = []
 
 
 def schema_of(kind: Any) -> dict[str, Any]:
     (schema,), components = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
-    for name, component in components.items():
-        if _components.setdefault(name, component) != component:
-            raise TypeError(f"two different types in the API are named {name}")
+    _components.extend(item for item in components.items() if item not in _components)
     return schema
 
 
@@ -25,7 +23,10 @@ def query_parameters(kind: type[msgspec.Struct]) -> list[OpenApiParameter]:
 
 
 def add_struct_components(result: dict[str, Any], **_: Any) -> dict[str, Any]:
-    result.setdefault("components", {}).setdefault("schemas", {}).update(_components)
+    schemas = result.setdefault("components", {}).setdefault("schemas", {})
+    for name, component in _components:
+        if schemas.setdefault(name, component) != component:
+            raise TypeError(f"two different types in the API are named {name}")
     return result
 
 
