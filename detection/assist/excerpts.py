@@ -3,19 +3,15 @@
 import re
 
 from detection.results import Excerpt
-from ingest.content import leaves
-from tracelens_client.wire import Span
+from detection.steps import Step
 
 LONGEST_QUOTE = 400
 
 
-def locate_in_output(span: Span, quote: str) -> Excerpt | None:
+def locate_in_output(step: Step, quote: str) -> Excerpt | None:
     words = quote[:LONGEST_QUOTE].strip(" \n\"'“”.…").split()
     if sum(map(len, words)) < 2:
         return None
     pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
-    for path, leaf in leaves(span.output):
-        if found := pattern.search(str(leaf)):
-            start, end = found.span()
-            return Excerpt(span_id=span.span_id, field="output", quote=found[0], path=path, start=start, end=end)
-    return None
+    found = next(filter(None, (pattern.search(piece.text.raw) for piece in step.output.pieces)), None)
+    return step.output.excerpt(found[0]) if found else None

@@ -9,15 +9,19 @@ from detection.assist import untrusted
 from detection.assist.calls import ModelFailed
 from detection.assist.decisions import Decision, DecisionGate, Question, yes_or_no
 from detection.assist.excerpts import locate_in_output
-from detection.assist.exchange import Exchange
 from detection.assist.fitting import as_text, fit, fit_all, terms
 from detection.assist.gateway import Gateway
-from detection.results import CheckSetting, Judgement, Signal
-from ingest.content import main_text
-from ingest.record import CONTENT_DROPPED
+from detection.detect import NO_SETTING
+from detection.findings import Finding, quoted
+from detection.results import CheckSetting, Judgement
+from detection.steps import Step
+from detection.view import TraceView, upstream
 
 # Below this, a failed check only degrades the trace. Chosen, not fitted.
 FAILS_THE_TRACE = 0.85
+# A failed check says that the answer is bad, and less about which step made it so.
+WEIGHT = 0.6
+SLIP = "reasoning_error"
 
 FOLLOWS = yes_or_no(
     "Does the draft follow from the evidence?",
@@ -26,7 +30,7 @@ FOLLOWS = yes_or_no(
 )
 ANSWERS = yes_or_no(
     "Does the answer address the question?",
-    yes="It gives what was asked for, rightly or wrongly, or it asks for a detail that is needed.",
+    yes="It answers, rightly or wrongly, asks for a detail that is needed, or declines an improper request.",
     no="It is about something else, leaves out the main point, refuses, or says that it does not know.",
 )
 AGREES = yes_or_no(
@@ -46,42 +50,39 @@ class Verdict(Struct, kw_only=True):
 class _Check(NamedTuple):
     name: str
     question: Question
-    complaint: str
-    family: str | None = None
+    complaint: str  # To follow the step's name.
+    family: str
+    tuned_as: str  # The rules' check whose project settings apply.
+
+
+class Judged(NamedTuple):
+    judgement: Judgement
+    finding: Finding | None  # If the check failed.
 
 
 def judge_trace(
-    gate: DecisionGate, exchange: Exchange, criteria: Sequence[str], settings: Mapping[str, CheckSetting]
-) -> tuple[list[Judgement], list[Signal]]:
+    gate: DecisionGate, view: TraceView, criteria: Sequence[str], settings: Mapping[str, CheckSetting]
+) -> list[Judged]:
     """The judge is not told of flags: health is detection's own view."""
-    author, room = exchange.author, gate.gateway.config.context_chars
-    checks = {key: c for key, c in _checks(exchange, criteria).items() if settings.get(c.name, CheckSetting()).enabled}
+    if not (view.answer.raw.strip() and (author := _author(view))):
+        return []
+    checks = {k: c for k, c in _checks(view, author, criteria).items() if settings.get(c.tuned_as, NO_SETTING).enabled}
     if not checks:
-        return [], []
-    parts = {"question": exchange.question, "answer": exchange.answer}
+        return []
+    parts = {"question": view.question.raw, "answer": view.answer.raw}
     if "follows" in checks:
-        parts |= {"draft": main_text(author.output, "output"), "evidence": as_text(author.input)}
-    fitted = dict(zip(parts, fit_all(list(parts.values()), terms(list(parts.values())[:3]), room), strict=True))
-    state = {name: part.text for name, part in fitted.items()}
+        given = [p for p in author.given if p is author.input or not p.terms <= author.input.terms]
+        parts |= {"draft": author.output.main.raw, "evidence": "\n".join(as_text(p.value) for p in given)}
+    texts = list(parts.values())
+    fitted = fit_all(texts, terms(texts[:3]), gate.gateway.config.context_chars)
+    state = {name: part.text for name, part in zip(parts, fitted, strict=True)}
     decided = gate.decide("judge", state, {key: check.question for key, check in checks.items()})
-    saw_all = all(part.whole for part in fitted.values()) and not (author.attributes or {}).get(CONTENT_DROPPED)
-    judgements, signals = [], []
-    for key, decision in decided.items():
-        check = checks[key]
-        judgements.append(
-            Judgement(
-                span_id=author.span_id,
-                check=check.name,
-                question=check.question.text.replace("draft", "answer") if key == "follows" else check.question.text,
-                verdict="pass" if decision.label == "yes" else "fail",
-                score=_score(decision),
-                decided_by=decision.decided_by,
-            )
-        )
-        setting = settings.get(check.name, CheckSetting())
-        if decision.label == "no" and decision.confidence >= (setting.min_score or 0):
-            signals.append(_signal(exchange, check, decision, setting, saw_all=saw_all))
-    return judgements, signals
+    saw_all = all(part.whole for part in fitted) and not author.partial
+    return [
+        Judged(_judgement(author, check, decision), _finding(author, check, decision, settings, saw_all=saw_all))
+        for key, check in checks.items()
+        if (decision := decided.get(key))
+    ]
 
 
 def judge_answer(
@@ -108,18 +109,25 @@ def judge_answer(
     )
 
 
-def _checks(exchange: Exchange, criteria: Sequence[str]) -> dict[str, _Check]:
-    checks, author = dict[str, _Check](), exchange.author
-    if not exchange.answer.strip():
-        return checks
-    if author.type == "llm" and author.input is not None and author.output is not None:
-        complaint = "The judge found that the answer does not follow from its evidence."
-        checks["follows"] = _Check("ungrounded_answer", FOLLOWS, complaint, "hallucination")
-    if exchange.question.strip():
-        checks["answers"] = _Check("unanswered_question", ANSWERS, "The judge found the question unanswered.")
+def _author(view: TraceView) -> Step | None:
+    """The model whose words the answer is, behind any parser or guardrail."""
+    step = view.answerer
+    if step is None or step.kind == "model":
+        return step
+    models = (source for source in upstream([step]) if source.kind == "model" and not source.label)
+    return max(models, key=lambda model: model.index, default=step)
+
+
+def _checks(view: TraceView, author: Step, criteria: Sequence[str]) -> dict[str, _Check]:
+    checks = {}
+    if author.kind == "model" and author.input.recorded and author.output.main.words:
+        complaint = "gave an answer that does not follow from its input"
+        checks["follows"] = _Check("ungrounded_answer", FOLLOWS, complaint, "hallucination", "ungrounded_answer")
+    if view.question.words:
+        checks["answers"] = _Check("unanswered_question", ANSWERS, "left the question open", SLIP, "refusal")
     for number, criterion in enumerate(criteria, 1):
-        complaint = f'The judge found that the answer does not meet the criterion "{criterion}".'
-        checks[f"criterion_{number}"] = _Check("unmet_criterion", _meets(criterion), complaint)
+        complaint = f"gave an answer that does not meet the criterion {quoted(criterion)}"
+        checks[f"criterion_{number}"] = _Check("unmet_criterion", _meets(criterion), complaint, SLIP, "")
     return checks
 
 
@@ -132,18 +140,35 @@ def _score(decision: Decision) -> float:
     return round(decision.confidence if decision.label == "yes" else 1 - decision.confidence, 4)
 
 
-def _signal(exchange: Exchange, check: _Check, decision: Decision, setting: CheckSetting, *, saw_all: bool) -> Signal:
+def _judgement(author: Step, check: _Check, decision: Decision) -> Judgement:
+    return Judgement(
+        span_id=author.id,
+        check=check.name,
+        question="Does the answer follow from the evidence?" if check.question is FOLLOWS else check.question.text,
+        verdict="pass" if decision.label == "yes" else "fail",
+        score=_score(decision),
+        decided_by=decision.decided_by,
+    )
+
+
+def _finding(
+    author: Step, check: _Check, decision: Decision, settings: Mapping[str, CheckSetting], *, saw_all: bool
+) -> Finding | None:
     """Its words are ours. Of the LLM's own, only a quote that is really in the span is shown."""
-    excerpt = locate_in_output(exchange.author, decision.quote)
+    setting = settings.get(check.tuned_as, NO_SETTING)
+    if decision.label == "yes" or decision.confidence < (setting.min_score or 0):
+        return None
+    excerpt = locate_in_output(author, decision.quote)
     unproven = check.question is FOLLOWS and decision.decided_by == "llm" and not excerpt
     firm = decision.confidence >= FAILS_THE_TRACE and saw_all and not unproven
-    return Signal(
-        span_id=exchange.author.span_id,
+    return Finding(
+        decision.confidence,
+        f"{check.complaint}, in the judge's view",
+        [excerpt or (author.output, None)],
+        author,
+        check.family,
+        setting.severity or ("error" if firm else "warning"),
+        weight=WEIGHT,
+        symptom=True,
         check=check.name,
-        severity=setting.severity or ("error" if firm else "warning"),
-        score=decision.confidence,
-        message=check.complaint,
-        family=check.family,
-        excerpts=[excerpt] if excerpt else [],
-        decided_by=decision.decided_by,
     )

@@ -6,10 +6,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from detection.assist.exchange import Exchange
 from detection.assist.fitting import as_text, fit_all, terms
+from detection.view import TraceView
 from forensics.results import Diagnosis
-from ingest.record import Record
 from tracelens_client.wire import Span
 
 OUTLINED_STEPS, CHARS_AN_OUTLINE = 12, 300
@@ -20,12 +19,12 @@ NOT_RECORDED = "(not recorded)"
 
 
 class Briefing:
-    """Steps go by their number in the trace. The sender's ids are traced text too, and stay out of our questions."""
+    """Steps are numbered as they finished. The sender's ids are traced text too, and stay out of our questions."""
 
-    def __init__(self, record: Record, exchange: Exchange, diagnosis: Diagnosis) -> None:
-        self.record, self.exchange, self.diagnosis = record, exchange, diagnosis
-        self.spans = {span.span_id: span for span in record.spans}
-        self.number = {span.span_id: number for number, span in enumerate(record.spans, 1)}
+    def __init__(self, view: TraceView, diagnosis: Diagnosis) -> None:
+        self.view, self.record, self.diagnosis = view, view.record, diagnosis
+        self.spans = {span.span_id: span for span in self.record.spans}
+        self.number = {step.id: step.index + 1 for step in view.steps}
         self._sources: defaultdict[str, list[str]] = defaultdict(list)
         self._targets: defaultdict[str, list[str]] = defaultdict(list)
         for edge in diagnosis.edges:
@@ -58,13 +57,13 @@ class Briefing:
     def _focus(self) -> set[str]:
         said = [text for flag in self.record.flags for text in (flag.reason, flag.expected or "")]
         quotes = [evidence.quote for evidence in self.diagnosis.evidence]
-        return terms([self.exchange.question, self.exchange.answer, *said, *quotes])
+        return terms([self.view.question.raw, self.view.answer.raw, *said, *quotes])
 
     def _frame(self, chars: int) -> dict[str, str]:
         flags = self.record.flags[::-1]
         parts = {
-            "question": self.exchange.question,
-            "final_answer": self.exchange.answer,
+            "question": self.view.question.raw,
+            "final_answer": self.view.answer.raw,
             "complaint": next((flag.reason for flag in flags if flag.reason), ""),
             "expected_answer": next((flag.expected for flag in flags if flag.expected), ""),
         }

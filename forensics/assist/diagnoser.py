@@ -7,22 +7,24 @@ from msgspec.structs import replace
 
 from detection.assist.config import configured
 from detection.assist.decisions import DecisionGate
-from detection.assist.exchange import exchange_of
 from detection.assist.gateway import Gateway, MemoryLedger
 from detection.assist.judge import judge_trace
-from detection.detect import Detection
-from detection.results import CheckSetting, Signal
+from detection.detect import Detection, health_of
+from detection.findings import Finding, Pointer
+from detection.results import CheckSetting
 from forensics.assist.briefing import Briefing
 from forensics.assist.explainer import PLANTED, explain
-from forensics.assist.weighing import SETTLED, Finding, weigh
-from forensics.diagnose import diagnose
+from forensics.assist.weighing import Charge, is_settled, weigh
+from forensics.diagnose import LIKELY, diagnose
 from forensics.families import FAMILIES
 from forensics.offline import Diagnoser, Similar, by_rules
 from forensics.results import Diagnosis
 
 log = logging.getLogger(__name__)
-# When blame moves, the two steps' confidence is pooled, and the new cause gets this much of it.
+# When blame moves, the two steps' confidence is pooled, and the new cause gets this much, or what the old one had.
 MOVED_SHARE = 0.75
+# Low, so that what a rule found in the same step still leads the explanation and names the family.
+WEIGHT = 0.45
 BY_RULES = "This diagnosis is by the rules alone."
 
 
@@ -59,65 +61,55 @@ def _improved(
     criteria: Sequence[str],
     settings: Mapping[str, CheckSetting],
 ) -> Diagnosis:
-    record, diagnosis = detection.record, ruled
-    exchange, settled = exchange_of(record), bool(ruled.root_cause and ruled.root_cause.confidence >= SETTLED)
-    judgements, signals = judge_trace(gate, exchange, criteria, settings)
-    if signals:
-        detection = _with_signals(detection, signals)
-        keep = ruled.root_cause.span_id if ruled.root_cause and settled else None
-        diagnosis = diagnose(detection, similar=similar, blame=keep)
-        if (cause := diagnosis.root_cause) and (not ruled.root_cause or ruled.root_cause.span_id != cause.span_id):
-            diagnosis = _decided(diagnosis, decided_by=signals[0].decided_by)
-    weighing = weigh(gate, Briefing(record, exchange, diagnosis), settled=settled)
-    if weighing.finding and not settled:
-        diagnosis = _blaming(weighing.finding, diagnosis, detection, similar)
-    notes = [*diagnosis.notes, *weighing.notes]
-    return explain(gate, replace(diagnosis, judgements=judgements + weighing.judgements, notes=notes), record)
+    diagnosis, settled = ruled, is_settled(ruled, detection.record)
+    judged = judge_trace(gate, detection.view, criteria, settings)
+    if failed := [(one.finding, one.judgement.decided_by) for one in judged if one.finding]:
+        detection = _with_findings(detection, failed)
+        detection.health = health_of(detection.signals)
+        blamed = ruled.root_cause and ruled.root_cause.span_id
+        diagnosis = diagnose(detection, similar=similar, blame=blamed if settled else None)
+        if diagnosis.root_cause and diagnosis.root_cause.span_id != blamed:
+            diagnosis.root_cause.decided_by = failed[0][1]
+    weighing = weigh(gate, Briefing(detection.view, diagnosis), settled=settled)
+    if weighing.charge and not settled:
+        diagnosis = _blaming(weighing.charge, diagnosis, detection, similar)
+    judgements = [*(one.judgement for one in judged), *weighing.judgements]
+    diagnosis = replace(diagnosis, judgements=judgements, notes=[*diagnosis.notes, *weighing.notes])
+    return explain(gate, diagnosis, detection.record)
 
 
-def _with_signals(detection: Detection, signals: list[Signal]) -> Detection:
-    health, severities = detection.health, {signal.severity for signal in signals}
-    if "error" in severities:
-        health = "failed"
-    elif "warning" in severities and health == "healthy":
-        health = "degraded"
-    return replace(detection, health=health, signals=[*detection.signals, *signals])
-
-
-def _blaming(finding: Finding, before: Diagnosis, detection: Detection, similar: Similar) -> Diagnosis:
-    """Roles, evidence and the template's claims are made again by the rules' own walk, from the model's signal."""
-    assert before.root_cause
-    opinion, old = finding.opinion, before.root_cause
-    family = opinion.family.label
-    if opinion.span_id == old.span_id and family in (old.family, "unknown"):
-        return before
-    signal = Signal(
-        span_id=opinion.span_id,
-        check="model_review",
-        severity="warning",
-        score=opinion.health.confidence,
-        message="A model found its output faulty, given its input.",
-        family=family,
-        excerpts=[finding.excerpt] if finding.excerpt else [],
-        decided_by=opinion.health.decided_by,
+def _with_findings(detection: Detection, found: list[tuple[Finding, str]]) -> Detection:
+    """Each finding comes with who decided it."""
+    return replace(
+        detection,
+        findings=[*detection.findings, *(finding for finding, _ in found)],
+        signals=[*detection.signals, *(replace(finding.signal(), decided_by=who) for finding, who in found)],
     )
-    # Health stays as it was: this model has seen the flags.
-    after = diagnose(replace(detection, signals=[*detection.signals, signal]), similar=similar, blame=opinion.span_id)
-    assert after.root_cause
-    shares = {cause.span_id: cause.confidence for cause in before.candidates}
-    if opinion.span_id != old.span_id:
-        pooled = old.confidence + shares.get(opinion.span_id, 0)
-        shares |= {opinion.span_id: pooled * MOVED_SHARE, old.span_id: pooled * (1 - MOVED_SHARE)}
-    others = [replace(c, confidence=shares[c.span_id]) for c in before.candidates if c.span_id != opinion.span_id]
-    after = replace(after, candidates=[after.root_cause, *sorted(others, key=lambda cause: -cause.confidence)])
-    after = _decided(after, decided_by=opinion.health.decided_by, confidence=shares[opinion.span_id], family=family)
-    return replace(after, suggested_fix=FAMILIES[family].fix)
 
 
-def _decided(diagnosis: Diagnosis, **changes: str | float) -> Diagnosis:
-    assert diagnosis.root_cause
-    cause = replace(diagnosis.root_cause, **changes)
-    return replace(diagnosis, root_cause=cause, candidates=[cause, *diagnosis.candidates[1:]])
+def _blaming(charge: Charge, before: Diagnosis, detection: Detection, similar: Similar) -> Diagnosis:
+    """The rules' own walk makes the roles, evidence and claims again. Health stays: this model has seen the flags."""
+    assert before.root_cause
+    (span_id, health, family), old = charge.opinion, before.root_cause
+    step, kind = detection.view.by_id[span_id], FAMILIES.get(family.label, FAMILIES["unknown"])
+    message = f"made faulty output ({kind.title.lower()}), in a model's view"
+    pointers: list[Pointer] = [charge.excerpt] if charge.excerpt else []
+    finding = Finding(health.confidence, message, pointers, step, family.label, "warning", WEIGHT, check="model_review")
+    after = diagnose(_with_findings(detection, [(finding, health.decided_by)]), similar=similar, blame=span_id)
+    cause = after.root_cause
+    assert cause
+    if span_id == old.span_id and cause.family in (old.family, "unknown"):
+        return before
+    shares = {candidate.span_id: candidate.confidence for candidate in before.candidates}
+    if span_id != old.span_id:
+        pooled = old.confidence + shares.get(span_id, 0)
+        moved = max(pooled * MOVED_SHARE, old.confidence)
+        shares |= {span_id: round(moved, 3), old.span_id: round(pooled - moved, 3)}
+    cause = replace(cause, confidence=shares[span_id], decided_by=health.decided_by)
+    others = [replace(c, confidence=shares[c.span_id]) for c in before.candidates if c.span_id != span_id]
+    candidates = [cause, *sorted(others, key=lambda other: -other.confidence)]
+    verdict = f"{'Likely cause' if cause.confidence >= LIKELY else 'Best guess'}: {cause.summary}"
+    return replace(after, root_cause=cause, candidates=candidates, verdict=verdict)
 
 
 def _notes(gate: DecisionGate, diagnosis: Diagnosis) -> list[str]:

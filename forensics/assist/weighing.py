@@ -7,14 +7,13 @@ from msgspec import Struct
 
 from detection.assist.decisions import Decision, DecisionGate, Question, yes_or_no
 from detection.assist.excerpts import locate_in_output
-from detection.assist.fitting import terms
 from detection.results import Excerpt, Judgement
+from detection.steps import Step
 from forensics.assist.briefing import Briefing
 from forensics.conversation import is_conversation
 from forensics.families import FAMILIES
-from forensics.results import Cause
-from ingest.content import leaves
-from tracelens_client.wire import Span
+from forensics.results import Cause, Diagnosis
+from ingest.record import Record
 
 # Where the rules are this sure, a model's dissent is noted and changes nothing. Chosen, not fitted.
 SETTLED = 0.75
@@ -37,7 +36,7 @@ class Opinion(NamedTuple):
         return self.health.decided_by != "rules" and self.health.label in labels
 
 
-class Finding(Struct):
+class Charge(Struct):
     """A model's case that one step is the cause."""
 
     opinion: Opinion
@@ -46,8 +45,17 @@ class Finding(Struct):
 
 class Weighing(Struct):
     judgements: list[Judgement]
-    finding: Finding | None = None
+    charge: Charge | None = None
     notes: list[str] = []
+
+
+def is_settled(ruled: Diagnosis, record: Record) -> bool:
+    """In a short trace the rules can be confident by elimination alone, which is where a model helps most."""
+    cause = ruled.root_cause
+    if not cause or cause.confidence < SETTLED:
+        return False
+    seen = any(signal.span_id == cause.span_id and signal.severity != "info" for signal in ruled.signals)
+    return seen or any(flag.expected for flag in record.flags)
 
 
 def weigh(gate: DecisionGate, briefing: Briefing, *, settled: bool) -> Weighing:
@@ -58,10 +66,10 @@ def weigh(gate: DecisionGate, briefing: Briefing, *, settled: bool) -> Weighing:
         return weighing
     blamed, others = opinions[0], [opinion for opinion in opinions[1:] if opinion.is_("faulty")]
     if blamed.is_("faulty"):
-        weighing.finding = _finding(briefing, blamed)
+        weighing.charge = _charge(briefing, blamed)
     elif blamed.is_("healthy", "inherited"):
-        weighing.finding = None if settled else _moved(gate, briefing, blamed, others)
-        if not weighing.finding:
+        weighing.charge = None if settled else _moved(gate, briefing, blamed, others)
+        if not weighing.charge:
             weighing.notes.append(_dissent(cause, blamed, settled=settled))
     return weighing
 
@@ -104,53 +112,52 @@ def _by_rules(briefing: Briefing, span_id: str) -> tuple[Decision, Decision]:
     )
 
 
-def _moved(gate: DecisionGate, briefing: Briefing, blamed: Opinion, faulty: list[Opinion]) -> Finding | None:
-    number, span = briefing.number, briefing.spans[blamed.span_id]
+def _moved(gate: DecisionGate, briefing: Briefing, blamed: Opinion, faulty: list[Opinion]) -> Charge | None:
+    number, step = briefing.number, briefing.view.by_id[blamed.span_id]
     feeding, talk = set(briefing.upstream(blamed.span_id)), is_conversation(briefing.record)
-    earlier = [other for other in faulty if other.span_id in feeding or number[other.span_id] < number[span.span_id]]
+    earlier = [other for other in faulty if other.span_id in feeding or number[other.span_id] < number[step.id]]
     # No edge shows an omission, and everybody in a conversation hears what was said before.
-    sources = [o for o in earlier if talk or o.span_id in feeding or _gave_nothing(briefing.spans[o.span_id])]
-    if found := _inherited_from(gate, briefing, span, sources):
+    sources = [o for o in earlier if talk or o.span_id in feeding or _gave_nothing(briefing.view.by_id[o.span_id])]
+    if found := _inherited_from(gate, briefing, step, sources):
         return found
-    later = (_finding(briefing, other) for other in faulty if other not in earlier and blamed.is_("healthy"))
+    later = (_charge(briefing, other) for other in faulty if other not in earlier and blamed.is_("healthy"))
     return next(filter(None, later), None)
 
 
-def _inherited_from(gate: DecisionGate, briefing: Briefing, heir: Span, sources: list[Opinion]) -> Finding | None:
+def _inherited_from(gate: DecisionGate, briefing: Briefing, heir: Step, sources: list[Opinion]) -> Charge | None:
     """The earliest of `sources` whose defect, on a second look at just these steps, reached `heir`."""
-    shown = [found for source in sources if (found := _finding(briefing, source))]
-    findings = {f"inherited_{briefing.number[f.opinion.span_id]}": f for f in shown}
-    if not findings:
+    shown = [found for source in sources if (found := _charge(briefing, source))]
+    charges = {f"inherited_{briefing.number[f.opinion.span_id]}": f for f in shown}
+    if not charges:
         return None
-    step = briefing.number[heir.span_id]
+    step = briefing.number[heir.id]
     questions = {
         name: yes_or_no(
             f"Was the result of step {step} bad because of a defect in the output of step {name.partition('_')[2]}?",
             yes="The defect reached it, and with that output put right it would have done well.",
             no="The defect did not reach it, did not matter, or it would have gone wrong anyway.",
         )
-        for name in findings
+        for name in charges
     }
-    steps = [heir.span_id, *(finding.opinion.span_id for finding in shown)]
+    steps = [heir.id, *(charge.opinion.span_id for charge in shown)]
     decided = gate.decide("trace_back", briefing.state(steps, gate.gateway.config.context_chars), questions)
-    passed_on = [findings[name] for name, decision in decided.items() if decision.label == "yes"]
-    return min(passed_on, key=lambda finding: briefing.number[finding.opinion.span_id], default=None)
+    passed_on = [charges[name] for name, decision in decided.items() if decision.label == "yes"]
+    return min(passed_on, key=lambda charge: briefing.number[charge.opinion.span_id], default=None)
 
 
-def _finding(briefing: Briefing, opinion: Opinion) -> Finding | None:
+def _charge(briefing: Briefing, opinion: Opinion) -> Charge | None:
     """An LLM must point at the defect, where there is output to point at. Jev cannot quote."""
-    span = briefing.spans[opinion.span_id]
-    excerpt = locate_in_output(span, opinion.health.quote)
-    return Finding(opinion, excerpt) if excerpt or opinion.health.decided_by == "jev" or _gave_nothing(span) else None
+    step = briefing.view.by_id[opinion.span_id]
+    excerpt = locate_in_output(step, opinion.health.quote)
+    return Charge(opinion, excerpt) if excerpt or opinion.health.decided_by == "jev" or _gave_nothing(step) else None
 
 
-def _gave_nothing(span: Span) -> bool:
-    empty = span.output is not None and not terms(str(leaf) for _, leaf in leaves(span.output))
-    return empty or span.status == "error"
+def _gave_nothing(step: Step) -> bool:
+    return step.failed or step.made.is_empty
 
 
 def _recorded(briefing: Briefing, opinion: Opinion) -> list[Judgement]:
-    name = briefing.spans[opinion.span_id].name
+    name = briefing.view.by_id[opinion.span_id].name
     asked = [("span_health", f'How did "{name}" do?', opinion.health)]
     if opinion.health.label == "faulty":
         asked.append(("failure_family", f'In what way did "{name}" fail?', opinion.family))

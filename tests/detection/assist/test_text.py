@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from detection.assist.excerpts import locate_in_output
 from detection.assist.fitting import GAP, as_text, fit, fit_all, terms
 from detection.assist.untrusted import addresses_a_model
+from detection.payload import Texts
+from detection.steps import Step
 from tracelens_client.wire import Span
 
 
@@ -62,11 +64,12 @@ def test_an_image_is_never_text():
 
 def test_a_quote_is_found_at_its_exact_place_or_not_at_all():
     span = Span(trace_id="t", span_id="s", output={"documents": [{"content": "You have 90\ndays (a.*b)."}]})
-    found = locate_in_output(span, '"you have 90 days"')
+    step = Step(span, Texts())
+    found = locate_in_output(step, '"you have 90 days"')
     assert (found.path, found.start, found.end, found.quote) == (
         ("documents", 0, "content"),
         0,
         16,
         "You have 90\ndays",
     )
-    assert [locate_in_output(span, quote) for quote in ("30 days", "", "Y.*s")] == [None] * 3
+    assert [locate_in_output(step, quote) for quote in ("30 days", "", "Y.*s")] == [None] * 3

@@ -40,7 +40,7 @@ def cited(claim):
 def blaming(batch, server):
     """Makes the server blame the step that the rules do not, with all that a move needs."""
     ruled = diagnosed(batch, by_rules)
-    number = {"search": 2, "answer": 3}
+    number = {"search": 1, "answer": 2}
     other = "answer" if ruled.root_cause.span_id == "search" else "search"
     server.answers = {
         f"health_{number[other]}": ("faulty", 1, "days"),

@@ -4,9 +4,9 @@ import pytest
 
 from detection.assist.config import configured
 from detection.assist.decisions import DecisionGate
-from detection.assist.exchange import exchange_of
 from detection.assist.gateway import Gateway, MemoryLedger
 from detection.results import Edge
+from detection.view import TraceView
 from forensics.assist.briefing import Briefing
 from forensics.assist.weighing import weigh
 from forensics.results import Cause, Diagnosis
@@ -39,7 +39,7 @@ def briefing(steps=STEPS, edges=EDGES, candidates=("answer", "weather", "format"
         roles={candidates[0]: "root_cause"},
         edges=[Edge(*edge, "declared") for edge in edges],
     )
-    return Briefing(record, exchange_of(record), diagnosis)
+    return Briefing(TraceView(record, {}), diagnosis)
 
 
 def weighed(case=None, *, settled=False):
@@ -51,7 +51,7 @@ def test_blame_moves_upstream_where_the_defect_was_inherited(request, service):
     server = request.getfixturevalue(service)
     server.answers = {"health_2": STALE, "health_3": "inherited", "family_2": "bad_source", "inherited_2": "yes"}
     weighing = weighed()
-    opinion = weighing.finding.opinion
+    opinion = weighing.charge.opinion
     assert (opinion.span_id, opinion.family.label, opinion.health.decided_by) == ("search", "bad_source", service)
     assert {step["name"]: step["output"] for step in server.asked[0].data["steps"]} == STEPS
     deciders = {j.span_id: j.decided_by for j in weighing.judgements if j.check == "span_health"}
@@ -71,31 +71,31 @@ def test_blame_moves_upstream_where_the_defect_was_inherited(request, service):
 def test_blame_stays_and_the_dissent_is_noted(llm, answers):
     llm.answers = {"health_3": "inherited", "inherited": "yes"} | answers
     weighing = weighed()
-    assert weighing.finding is None
+    assert weighing.charge is None
     assert "The blame stays" in weighing.notes[0]
 
 
 def test_a_step_with_a_fault_of_its_own_keeps_the_blame(llm):
     llm.answers = {"health_2": STALE, "health_3": ("faulty", 0.8, "14 days"), "inherited": "yes"}
-    assert weighed().finding.opinion.span_id == "answer"
+    assert weighed().charge.opinion.span_id == "answer"
 
 
 def test_a_later_step_is_blamed_once_the_first_suspect_is_cleared(llm):
     llm.answers = {"health_3": "healthy", "health_4": ("faulty", 0.9, "days!")}
-    finding = weighed().finding
-    assert (finding.opinion.span_id, finding.excerpt.quote) == ("format", "days!")
+    charge = weighed().charge
+    assert (charge.opinion.span_id, charge.excerpt.quote) == ("format", "days!")
 
 
 def test_an_omission_is_inherited_without_an_edge_or_a_quote(llm):
     llm.answers = {"health_2": "faulty", "health_3": "inherited", "inherited": "yes"}
     case = briefing(STEPS | {"search": {"documents": []}}, [], ("answer", "search"))
-    assert weighed(case).finding.opinion.span_id == "search"
+    assert weighed(case).charge.opinion.span_id == "search"
 
 
 def test_no_model_overrules_strong_evidence(llm):
     llm.answers = {"health_2": STALE, "health_3": "inherited", "inherited": "yes"}
     weighing = weighed(settled=True)
-    assert weighing.finding is None
+    assert weighing.charge is None
     assert "evidence is strong" in weighing.notes[0]
 
 
