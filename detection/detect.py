@@ -95,7 +95,7 @@ def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mappi
         _allow_for_habit(finding, baseline)
     findings.sort(key=lambda finding: -finding.strength)
     # Several warnings on one step make an error between them.
-    together = combined(finding.strength for finding in findings if finding.severity is None)
+    together = combined(finding for finding in findings if finding.severity is None)
     for finding in findings:
         setting = settings.get(finding.check, NO_SETTING)
         severity = finding.severity or (

@@ -11,6 +11,7 @@ from detection.steps import Step
 # A finding's score is the chance that the step is defective. Below WARNING it is only a hint: it is not shown and does
 # not touch health, but it helps to rank the suspects once somebody flags the trace.
 ERROR, WARNING, FAINTEST = 0.8, 0.5, 0.05
+ALIKE = ("unusual_output", "unusual_wording", "unusual_behaviour")  # These always see the same thing.
 MOST_EXCERPTS = 8
 LONGEST_MENTION = 60
 
@@ -39,7 +40,9 @@ class Finding(Struct):
 
     def excerpts(self) -> list[Excerpt]:
         found = (p if isinstance(p, Excerpt) else p[0].excerpt(p[1]) for p in self.pointers[:MOST_EXCERPTS])
-        return [excerpt for excerpt in found if excerpt]
+        excerpts = [excerpt for excerpt in found if excerpt]
+        self.pointers = [*excerpts]
+        return excerpts
 
     def signal(self) -> Signal:
         assert self.step
@@ -55,9 +58,13 @@ class Finding(Struct):
         )
 
 
-def combined(chances: Iterable[float]) -> float:
+def combined(findings: Iterable[Finding]) -> float:
     """The chance that any holds. Checks on one step often see the same thing, so all but the best count by half."""
-    best, *others = sorted(chances, reverse=True) or [0.0]
+    chances: dict[object, float] = {}
+    for finding in findings:
+        key = "unusual" if finding.check in ALIKE else id(finding)
+        chances[key] = max(chances.get(key, 0), finding.strength)
+    best, *others = sorted(chances.values(), reverse=True) or [0.0]
     clear = 1 - best
     for chance in others[:3]:
         clear *= 1 - chance / 2

@@ -7,7 +7,7 @@ of four words; each input is looked up in that index. Time is linear in the size
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from detection.payload import Payload
+from detection.payload import Payload, Piece
 from detection.steps import Step
 from detection.text import Text, share
 from ingest.record import TOOL_CALL_ID
@@ -32,7 +32,8 @@ class _Outputs:
         made = step.made
         for call in made.calls if step.kind != "wrapper" else ():
             self.calls[call.name] = self.calls[call.id or call.name] = step
-        for _, text in made.pieces + (step.error.pieces[:1] if step.failed and not step.children else []):
+        named = [Piece((), d.text) for d in step.documents] if step.kind == "select" else []  # Perhaps only by id.
+        for _, text in made.pieces + named + (step.error.pieces[:1] if step.failed and not step.children else []):
             echo = step.fetches and text.terms <= step.input.terms
             if not text.words or echo or (step.kind == "wrapper" and text in self.whole):
                 continue
@@ -110,12 +111,26 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
         _join(maker, step, found[maker])
     if not step.children and (maker_of_part := _maker_of_part(step, recent, question)):
         _join(maker_of_part, step, "value")
+    if not step.children and not step.fetches and (step.kind != "model" or not step.input.recorded):
+        _find_carried(step, outputs)
     if not step.sources and step.parent and step.first == step.parent.first:
         for source, how in list(step.parent.sources.items()):
             if how == "declared":
                 _join(source, step, "order")
     if not step.sources and not step.input.recorded and recent and not step.children:
         _join(recent[-1], step, "order")
+
+
+def _find_carried(step: Step, outputs: _Outputs) -> None:
+    """A step whose input is recorded only in part can still show in its output whose text it was given."""
+    if len(step.made.terms - step.input.terms) > 1 or not step.made.numbers <= step.input.terms:
+        carried = {maker for maker, how in outputs.makers(step.made) if how == "text" or step.made.size < RUN * 2}
+        for maker in sorted(carried, key=lambda maker: maker.index)[-LOOK_BACK:]:
+            if (
+                maker.component != step.component
+                and share(maker.content_terms & step.made.terms, step.input.terms) < 0.7
+            ):
+                _join(maker, step, "carried")
 
 
 def _overlaps(source: Step, target: Step) -> bool:

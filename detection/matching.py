@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, permutations
 from math import log
 
-from detection.text import Text, is_number, stem, tokenise
+from detection.text import UNSPACED, Text, is_number, stem, tokenise
 
-MOST_OPERANDS = 24
-MOST_OPERANDS_OF_THREE = 9
+MOST_OPERANDS = 16
+MOST_OPERANDS_OF_THREE = 7
 UNITS = (10, 100, 1000, 60, 3600, 24, 12, 7, 1024)
 _WORD = re.compile(r"\w+(?:[.,]\d+)*")
 
@@ -39,6 +39,13 @@ def script(text: Text) -> int | None:
 def as_written(terms: set[str], text: Text) -> str:
     """The first stretch of the text that consists of these terms, as it is written there."""
     start = end = -1
+    if not text.raw.isascii() and (
+        places := sorted(
+            at for term in terms if len(term) == 2 and term >= UNSPACED[0] and (at := text.raw.find(term)) >= 0
+        )
+    ):
+        length = next((n for n, at in enumerate(places) if at != places[0] + n), len(places))
+        return text.raw[places[0] : places[0] + length + 1]
     for word in _WORD.finditer(text.raw, 0, 20_000):
         if not terms.isdisjoint(map(stem, tokenise(word[0]))):
             start, end = word.start() if start < 0 else start, word.end()
@@ -79,7 +86,9 @@ def derivable(number: str, known: Iterable[str], *, units: bool = True) -> bool:
     if len(values) > (MOST_OPERANDS if digits(number) > 2 else 6):
         return False
     three = digits(number) > 2 and len(values) <= (MOST_OPERANDS_OF_THREE if digits(number) > 3 else 4)
-    return any(rounds_to(result, number) for result in _results(values, units=units, three=three))
+    wanted, error = float(number), 0.51 * 10 ** -len(number.partition(".")[2])
+    low, high = wanted - error, wanted + error
+    return any(low <= result <= high for result in _results(values, units=units, three=three))
 
 
 def _results(values: list[float], *, units: bool, three: bool) -> Iterator[float]:
@@ -91,4 +100,4 @@ def _results(values: list[float], *, units: bool, three: bool) -> Iterator[float
     for a, b in combinations(values, 2):
         yield from (a + b, b - a, a * b, a / b, b / a, a * b / 100, 100 * a / b, b * (1 + a / 100), b * (1 - a / 100))
     for a, b, c in permutations(values, 3) if three else ():
-        yield from ((a + b) * c, (a - b) * c, a * b + c, a * b - c, a + b + c, a * b * c, (a + b) / c)
+        yield from ((a + b) * c, (a - b) * c, a * b + c, a * b - c, a + b + c, a + b - c, a * b * c, (a + b) / c)

@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from detection.payload import Payload
-from detection.steps import Step
+from detection.steps import Step, once_per_step
 from detection.text import Text
 
 ERROR_KEYS = (
@@ -34,6 +33,7 @@ MESSAGE_KEYS = (
     "stderr",
     "text",
 )
+_TELLING_KEYS = frozenset((*ERROR_KEYS, *STATUS_KEYS, *SUCCESS_KEYS))
 LONGEST_REFUSAL = 70  # In words. A longer reply that opens with an apology usually goes on to answer.
 _BAD_STATUS = re.compile(
     r"error|fail|unavailable|time.?out|timed.out|denied|forbidden|unauthori|not.?found|rate.?limit", re.I
@@ -84,14 +84,15 @@ _ABSTAINS = re.compile(
 _CONTRAST = re.compile(r"\b(?:but|however)\b[^.]*[0-9]", re.I)
 
 
-def reported_error(payload: Payload) -> str | None:
+@once_per_step
+def reported_error(step: Step) -> str | None:
     """The words with which a successful reply says that it failed; "" if it says so only with a truth value."""
-    data = payload.data
+    payload, data = step.made, step.made.data
     if isinstance(data, dict):
         for holder in (data, *(inner for inner in data.values() if isinstance(inner, dict) and len(data) < 4)):
-            if (found := _error_field(holder)) is not None:
+            if not _TELLING_KEYS.isdisjoint(holder) and (found := _error_field(holder)) is not None:
                 return found
-    if payload.size > 60 and not payload.main.raw.startswith("Traceback"):
+    if payload.size > 60 and not payload.pieces[0].text.raw.startswith("Traceback"):
         return None
     for key, leaf in payload.fields:
         if key in MESSAGE_KEYS and isinstance(leaf, str) and not payload.documents and _ERROR_TEXT.search(leaf[:400]):
@@ -117,6 +118,7 @@ def _error_field(holder: dict[str, Any]) -> str | None:
     return None
 
 
+@once_per_step
 def found_nothing(step: Step) -> bool:
     """Whether a search or a tool came back with no result, apart from repeating what it was asked."""
     made = step.made
@@ -134,8 +136,12 @@ def found_nothing(step: Step) -> bool:
     return any(key in MESSAGE_KEYS and isinstance(leaf, str) and _NOTHING.match(leaf) for key, leaf in made.fields)
 
 
+def erred(step: Step) -> bool:
+    return step.failed or (step.fetches and reported_error(step) is not None)
+
+
 def went_wrong(step: Step) -> bool:
-    return step.failed or (step.fetches and (found_nothing(step) or reported_error(step.made) is not None))
+    return erred(step) or (step.fetches and found_nothing(step))
 
 
 def declines(text: Text) -> str | None:

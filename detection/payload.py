@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 
+from detection.lazy import lazy
 from detection.results import Excerpt, Field
 from detection.text import Text, sentence_ranges, stem, tokenise
 from ingest import content
@@ -57,7 +57,7 @@ class Payload:
         self.offsets = offsets or {}  # For a list of which only the tail is held: where that starts.
         self.chat: list[Message] = (content.messages(value) if isinstance(value, dict | list) else None) or []
 
-    @cached_property
+    @lazy
     def pieces(self) -> list[Piece]:
         """Each string and number that is content, in order."""
         found = []
@@ -69,20 +69,20 @@ class Payload:
                 found.append(Piece(path, self.texts[repr(leaf)]))
         return found
 
-    @cached_property
+    @lazy
     def terms(self) -> set[str]:
         pieces = self.pieces
         return pieces[0].text.terms if len(pieces) == 1 else set().union(*(piece.text.terms for piece in pieces))
 
-    @cached_property
+    @lazy
     def numbers(self) -> set[str]:
         return {term for term in self.terms if not term.isalpha() and (term.isascii() or term[0] <= "9")}
 
-    @cached_property
+    @lazy
     def size(self) -> int:
         return sum(len(piece.text.words) for piece in self.pieces)
 
-    @cached_property
+    @lazy
     def main(self) -> Text:
         """What a person would call the question, or the answer."""
         if isinstance(self.value, str):
@@ -91,12 +91,12 @@ class Payload:
             return self.texts[""]
         return self.texts[content.main_text(self.value, "input" if self.field == "input" else "output")]
 
-    @cached_property
+    @lazy
     def calls(self) -> list[ToolCall]:
         """The tools that the last message asks for."""
         return self.chat[-1].tool_calls if self.chat else []
 
-    @cached_property
+    @lazy
     def data(self) -> Any:
         """The value, out of its message and parsed if it is JSON in a string."""
         value = self.value
@@ -111,14 +111,14 @@ class Payload:
         parsed = parse_json(value) if isinstance(value, str) else None
         return value if parsed is None else parsed
 
-    @cached_property
+    @lazy
     def fields(self) -> list[tuple[str, Any]]:
         """Each scalar or empty container of `data` with its nearest key, in lower case."""
         if self.chat and self.field == "input":
             return []
         return [(_key(path), leaf) for path, leaf in _scalars(self.data, BOOKKEEPING)]
 
-    @cached_property
+    @lazy
     def documents(self) -> list[Doc] | None:
         if not isinstance(self.data, dict | list) or self.calls:
             return None
@@ -129,7 +129,7 @@ class Payload:
             found = [document for listed in lists for document in listed] if lists else None
         return None if found is None else [Doc(self.texts[d.text], d.id, d.score) for d in found]
 
-    @cached_property
+    @lazy
     def passages(self) -> list[Text]:
         """The units that state one thing each: the sentences of prose, and the records of structured data."""
         found: list[Text] = []
@@ -144,7 +144,7 @@ class Payload:
     def _parsed_pieces(self) -> list[Piece]:
         return Payload(self.span_id, self.field, self.data, self.texts).pieces
 
-    @cached_property
+    @lazy
     def is_empty(self) -> bool:
         """Recorded, and holding no text, number or truth value."""
         if not self.recorded or self.calls:

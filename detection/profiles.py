@@ -8,7 +8,7 @@ from zlib import crc32
 
 from detection.checks.retrieval import relevance, vector_of
 from detection.payload import Doc, Payload
-from detection.steps import Step
+from detection.steps import Step, once_per_step
 from detection.view import TraceView
 
 MOST_FIELDS = 12
@@ -132,15 +132,16 @@ class Profile:
             return None
         if step.made.calls and not any(source.fetches for source in step.sources):
             return subject, self.turn
-        decides = step.kind == "decision" or any(consumer.sources[step] == "order" for consumer in step.consumers)
-        return (subject, step.label) if step.label and (decides or step is not self.view.answerer) else None
+        return (
+            (subject, step.label)
+            if step.label and (step.kind == "decision" or not step.sources or self.view.routes(step))
+            else None
+        )
 
 
+@once_per_step
 def profile_of(step: Step, view: TraceView) -> Profile:
-    if step not in view.profiles:
-        view.profiles[step] = Profile(step, view)
-    found: Profile = view.profiles[step]
-    return found
+    return Profile(step, view)
 
 
 def fingerprint(payload: Payload) -> int:

@@ -1,8 +1,9 @@
 """One span as the analysis sees it: what it was given, what it made, and what sort of work it does."""
 
-from functools import cached_property
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
+from detection.lazy import lazy
 from detection.payload import Doc, Payload, Texts
 from ingest.record import CONTENT_DROPPED
 from tracelens_client.wire import Span
@@ -22,6 +23,8 @@ KINDS: dict[str, Kind] = {
 # LangGraph and asyncio raise these to pause, hand over or stop a run on purpose.
 CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand", "GraphDrained", "GraphBubbleUp", "GeneratorExit")
 LONGEST_LABEL = 4
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Step:
@@ -33,7 +36,7 @@ class Step:
         self.partial = bool(self.attributes.get(CONTENT_DROPPED))  # What is absent may only have been dropped.
         self.input = Payload(self.id, "input", span.input, texts)
         self.output = Payload(self.id, "output", span.output, texts)
-        self.paused = span.status == "error" and _is_control_flow(span)
+        self.paused = "control_flow" in self.attributes or (span.status == "error" and _is_control_flow(span))
         self.failed = span.status == "error" and not self.paused
         self.parent: Step | None = None
         self.children: list[Step] = []
@@ -41,11 +44,12 @@ class Step:
         self.first = 0  # The lowest index among the step and its descendants.
         self.sources: dict[Step, str] = {}  # With how each edge is known.
         self.consumers: list[Step] = []
+        self.memo: dict[object, Any] = {}  # For `once_per_step`.
 
     def __repr__(self) -> str:
         return f"<Step {self.id} {self.name}>"
 
-    @cached_property
+    @lazy
     def kind(self) -> Kind:
         declared = KINDS.get(self.type)
         if self.children and self._wraps(declared):
@@ -72,7 +76,7 @@ class Step:
         made = self.output.terms
         return bool(made) and len(made.difference(*(child.output.terms for child in inner))) < len(made) / 5
 
-    @cached_property
+    @lazy
     def made(self) -> Payload:
         """The output without the state that the step was handed and only handed on."""
         before, after = self.span.input, self.span.output
@@ -89,13 +93,13 @@ class Step:
             return self.output
         return Payload(self.id, "output", changed, self.texts, offsets)
 
-    @cached_property
+    @lazy
     def error(self) -> Payload:
         error = self.span.error
         said = {"message": error.message, "type": error.type} if error else None
         return Payload(self.id, "error", said, self.texts)
 
-    @cached_property
+    @lazy
     def label(self) -> str | None:
         """The choice that the step made, if its whole output is one: a route, a class, a verdict."""
         if self.kind not in ("decision", "model", "code") or self.made.calls:
@@ -110,26 +114,44 @@ class Step:
             return next(iter([*short, *truths]), "").strip().lower()[:40] or None
         if len(short) < len(words) or len(short) > 1 or any(self.texts[word].numbers for word in short):
             return None
+        if self.kind == "code" and not truths and any(len(self.texts[word].words) > 1 for word in short):
+            return None
         return next(iter([*truths, *short]), "").strip().lower()[:40] or None
 
-    @cached_property
+    @lazy
+    def _unshown(self) -> list["Step"]:
+        return [
+            source for source, how in self.sources.items() if how in ("declared", "carried") or source.parent is self
+        ]
+
+    @lazy
+    def content_terms(self) -> set[str]:
+        """The terms that it made, with those of documents that it only names."""
+        return (
+            self.made.terms.union(*(d.text.terms for d in self.documents)) if self.kind == "select" else self.made.terms
+        )
+
+    @lazy
     def given(self) -> list[Payload]:
-        """Its input, and what its children and the sources that it declared made: inputs are often only summarised."""
-        others = [source.made for source, how in self.sources.items() if how == "declared" or source.parent is self]
-        return [self.input, *others]
+        """Its input, which is often only a summary, with the outputs of children and sources that it does not show."""
+        return [self.input, *(source.made for source in self._unshown)]
 
-    @cached_property
+    @lazy
     def given_terms(self) -> set[str]:
-        return self.input.terms if len(self.given) == 1 else set().union(*(payload.terms for payload in self.given))
+        return (
+            self.input.terms.union(*(source.content_terms for source in self._unshown))
+            if self._unshown
+            else self.input.terms
+        )
 
-    @cached_property
+    @lazy
     def documents_given(self) -> list[Doc]:
         own = self.input.documents
         if own and any(len(document.text.words) > 3 for document in own):
             return own
         return [d for source in self.sources if source.kind in ("search", "select") for d in source.documents]
 
-    @cached_property
+    @lazy
     def documents(self) -> list[Doc]:
         """The documents that it made. Where it only names them by id, their text comes from its sources."""
         own = self.made.documents or []
@@ -143,6 +165,18 @@ class Step:
     def fetches(self) -> bool:
         """Whether it brings in facts from outside the trace."""
         return self.kind in ("search", "tool")
+
+
+def once_per_step(function: Callable[Concatenate[Step, P], T]) -> Callable[Concatenate[Step, P], T]:
+    """Remember what a function says of a step, for as long as the step lives."""
+
+    def remembering(step: Step, /, *arguments: P.args, **named: P.kwargs) -> T:
+        if function not in step.memo:
+            step.memo[function] = function(step, *arguments, **named)
+        found: T = step.memo[function]
+        return found
+
+    return remembering
 
 
 def _is_control_flow(span: Span) -> bool:

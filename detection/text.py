@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cached_property
 
+from detection.lazy import lazy
 from detection.lexicon import CJK_PARTICLES, NUMBER_WORDS, STOP_WORDS
 
 # Scripts written without spaces, or whose particles cling to the word. They are read as overlapping pairs.
@@ -77,10 +77,16 @@ class _Stems(dict[str, str]):
         elif word in STOP_WORDS or not CJK_PARTICLES.isdisjoint(word) or (len(word) == 1 and "a" <= word < "\u0e00"):
             found = ""
         else:
-            found = _ENDING.sub("", word) if word.isalpha() and len(word) < 40 else word
+            found = _without_endings(word) if word.isalpha() and len(word) < 40 else word
         if len(word) < 40:
             self[word] = found
         return found
+
+
+def _without_endings(word: str) -> str:
+    """Twice, so that "centers" and "centered" meet."""
+    word = _ENDING.sub("", _ENDING.sub("", word)) if word.isascii() else _ENDING.sub("", word)
+    return word[:-1] if len(word) > 4 and word[-1] == word[-2] else word
 
 
 stem = _Stems().__getitem__
@@ -97,21 +103,21 @@ class Text:
         self.raw = raw
         self.words = tokenise(raw)
 
-    @cached_property
+    @lazy
     def terms(self) -> set[str]:
         """The stems of the words that carry meaning, and the numbers."""
         found = set(map(stem, self.words))
         found.discard("")
         return found
 
-    @cached_property
+    @lazy
     def numbers(self) -> set[str]:
         """The words that start with a digit or mix letters and digits: amounts, dates, identifiers."""
         if not self.raw.encode(errors="ignore").translate(None, _NOT_DIGITS) and self.raw.isascii():
             return set()
         return {word for word in self.words if not word.isalpha() and (word.isascii() or word[0] <= "9")}
 
-    @cached_property
+    @lazy
     def names(self) -> set[str]:
         """The terms written with a capital other than at the start of a sentence."""
         raw, found = self.raw, []
@@ -122,12 +128,12 @@ class Text:
                 found.append(match[0])
         return set(map(stem, tokenise(" ".join(found)))) - {""}
 
-    @cached_property
+    @lazy
     def spaced(self) -> str:
         """The words between spaces, so that `a.spaced in b.spaced` finds a phrase."""
         return f" {' '.join(self.words)} "
 
-    @cached_property
+    @lazy
     def sentences(self) -> list["Text"]:
         found = _SENTENCE.findall(self.raw)
         return [self] if len(found) == 1 and len(found[0]) == len(self.raw) else [Text(raw) for raw in found]
@@ -135,6 +141,15 @@ class Text:
 
 def sentence_ranges(raw: str) -> Iterator[tuple[int, int]]:
     return (match.span() for match in _SENTENCE.finditer(raw))
+
+
+def absent(terms: set[str], others: set[str]) -> set[str]:
+    """The terms not among the others. A pair that straddles two words which are counts as there."""
+    missing = terms - others
+    if all(map(str.isascii, missing)):
+        return missing
+    characters = set("".join(term for term in others if _RUN.match(term)))
+    return {term for term in missing if not (_RUN.match(term) and characters.issuperset(term))}
 
 
 def share(part: set[str], whole: set[str]) -> float:

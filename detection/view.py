@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
-from typing import Any
 
 from detection import flow, tree
 from detection.history import Baseline
+from detection.lazy import lazy
 from detection.payload import Texts
 from detection.results import Edge
-from detection.steps import Step
+from detection.steps import Step, once_per_step
 from detection.text import Text, share
 from ingest.record import Record
 
@@ -25,7 +24,6 @@ class TraceView:
         self.entry = self._find_entry()
         self.question = self._find_question()
         flow.connect(self.steps, self.by_id, self.question)
-        self.profiles: dict[Step, Any] = {}
         self.work = [step for step in self.steps if step.kind != "wrapper"]
 
     def _find_entry(self) -> Step | None:
@@ -41,12 +39,17 @@ class TraceView:
             return self.texts[asked]
         return self.entry.input.main if self.entry else self.texts[""]
 
-    @cached_property
+    @lazy
     def subject(self) -> set[str]:
         """The question's terms, or none where it is too long to be about one thing."""
-        return self.question.terms if len(self.question.terms) <= LONGEST_QUESTION else set()
+        question = self.question
+        if len(question.terms) > LONGEST_QUESTION:
+            return set()
+        # Around the sentence that asks, only names and numbers matter: the rest is mostly courtesy.
+        asking = set().union(*(s.terms for s in question.sentences if s.raw.rstrip()[-1:] in "?？؟"))
+        return asking | (question.terms & (question.names | question.numbers)) if len(asking) > 2 else question.terms
 
-    @cached_property
+    @lazy
     def last(self) -> Step | None:
         """The step whose output is the run's answer."""
         if len(self.roots) == 1 and (self.roots[0].output.recorded or self.roots[0].failed):
@@ -58,11 +61,11 @@ class TraceView:
                 return step
         return self.steps[-1] if self.steps else None
 
-    @cached_property
+    @lazy
     def answer(self) -> Text:
         return self.last.output.main if self.last else self.texts[""]
 
-    @cached_property
+    @lazy
     def answerer(self) -> Step | None:
         """The innermost step that the answer came out of."""
         step = self.last
@@ -73,23 +76,23 @@ class TraceView:
             step = max(inner, key=lambda source: source.index)
         return step
 
-    @cached_property
+    @lazy
     def path(self) -> set[Step]:
         """The steps from which data flowed into the answer."""
         return upstream([self.last] if self.last else [])
 
-    @cached_property
+    @lazy
     def runs(self) -> dict[str, list[Step]]:
         found = defaultdict(list)
         for step in self.steps:
             found[step.component].append(step)
         return found
 
-    @cached_property
+    @lazy
     def places(self) -> dict[Step, int]:
         return {step: place for place, step in enumerate(self.work)}
 
-    @cached_property
+    @lazy
     def first_seen(self) -> dict[str, int]:
         """For each number or identifier, the index of the first step to make it; -1 if it came with the request."""
         found: dict[str, int] = {}
@@ -99,6 +102,17 @@ class TraceView:
 
     def is_involved(self, step: Step) -> bool:
         return flow.is_involved(step, self.question)
+
+    def routes(self, step: Step) -> bool:
+        """Whether the step's output is a choice of what happens next, and not material for the answer."""
+        if step.kind == "decision" or not step.label or step is self.answerer:
+            return step.kind == "decision"
+        terms = step.made.terms
+        looked_up = any(c.fetches and c.sources[step] != "order" and len(c.input.pieces) < 2 for c in step.consumers)
+        read = any(source.fetches or source.kind == "select" for source in step.sources)
+        return "=" in step.label or not (
+            looked_up or read or step.made.numbers or (terms and terms <= self.answer.terms)
+        )
 
     def bearing(self, step: Step) -> float:
         """How likely it is that a defect of this step would touch the answer."""
@@ -133,7 +147,7 @@ class TraceView:
             theirs = other.input.terms
             if same and (mine <= theirs or corrected):
                 yield other
-            elif mine and share(asked if same else mine, theirs) >= 0.6:
+            elif (asked if same else mine) and share(asked if same else mine, theirs) >= 0.6:
                 keys = asked & (self.question.names | self.question.numbers)
                 if keys <= theirs:
                     yield other
@@ -171,6 +185,7 @@ def downstream(steps: Iterable[Step]) -> set[Step]:
     return found
 
 
+@once_per_step
 def makers(step: Step) -> list[Step]:
     """The steps that really made a step's input, latest first: a wrapper stands for the children it returned."""
     found, stack, seen = [], list(step.sources), set()

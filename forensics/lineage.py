@@ -6,15 +6,19 @@ tells who made it, and clears the steps that only passed it on.
 
 from collections.abc import Iterable
 
-from detection.checks.retrieval import query_of
+from detection.checks.arguments import caller_of
+from detection.checks.errors import is_recovered
+from detection.checks.retrieval import query_of, relevance
+from detection.checks.tools import adds_up
 from detection.findings import Finding, Pointer, quoted
-from detection.matching import as_written, derivable, digits, matches
+from detection.matching import as_written, derivable, matches
 from detection.outcomes import gives_nothing, went_wrong
 from detection.payload import Payload
 from detection.steps import Step
 from detection.text import Text, is_number, share
 from detection.view import TraceView, downstream, makers, upstream
-from forensics.sighting import right_and_wrong
+from forensics.sighting import Needle, right_value, wrong_values
+from forensics.sums import miscalculation
 
 PRESENT = 0.55  # The share of a value that counts as holding it.
 MOST_PASSAGES = 400
@@ -32,14 +36,20 @@ class Lineage:
     def __init__(self, view: TraceView, target: Step, expected: str | None) -> None:
         self.view, self.target = view, target
         self.answer = target.output.main
-        self.right, self.wrong = right_and_wrong(expected, self.answer, view)
+        self.right = right_value(expected, self.answer, view)
         self.path = upstream([target])
         self.steps = [step for step in view.steps if step.index <= target.index]
         self.no_answer = gives_nothing(self.answer)
         self.findings: list[Finding] = []
         self.factors: dict[Step, float] = {}
         self.never_present = False
-        self.origin = None if self.no_answer else self._first_wrong()
+        self.needs_facts = False
+        traced = [
+            (wrong, None if self.no_answer else self._first_wrong(wrong))
+            for wrong in wrong_values(self.right, self.answer, view)
+        ]
+        made_up = (pair for pair in traced if pair[1] and not pair[1].fetches and len(min(pair[0].terms)) > 1)
+        self.wrong, self.origin = next(made_up, traced[0])
         if not (self.right and self._follow_right()):
             self._follow_wrong()
 
@@ -53,17 +63,21 @@ class Lineage:
     def _holds_wrong(self, payload: Payload) -> bool:
         return bool(self.wrong) and share(self.wrong.terms, payload.terms) >= 0.6
 
-    def _first_wrong(self) -> Step | None:
+    def _first_wrong(self, wrong: Needle) -> Step | None:
         """Going back from the answer, the step that made the wrong value without having been given it."""
-        step: Step | None = self.target if self._holds_wrong(self.target.made) else None
-        while step:
-            holders = [source for source in step.sources if self._holds_wrong(source.made)]
-            if not holders and self._holds_wrong(step.input):
-                holders = [other for other in self.view.before(step, 30) if self._holds_wrong(other.made)]
+
+        def holds(terms: set[str]) -> bool:
+            return len(wrong.terms & terms) >= 0.6 * len(wrong.terms) > 0
+
+        step: Step | None = self.target if holds(self.target.made.terms) else None
+        while step and not step.fetches:
+            holders = [source for source in step.sources if holds(source.content_terms)]
+            if not holders and (holds(step.input.terms) or not step.input.recorded):
+                holders = [other for other in self.view.before(step, 30) if holds(other.content_terms)]
             if not holders:
-                return step
+                break
             step = max(holders, key=lambda holder: holder.index)
-        return None
+        return step
 
     # The right value.
 
@@ -104,7 +118,7 @@ class Lineage:
         ]
         if models:
             says_wrong = (m for m in models if not m.made.calls and share(self.wrong.terms, m.made.terms) >= 0.6)
-            writers = [model for model in models if not _only_decides(model)]
+            writers = [model for model in models if not self._only_decides(model)]
             return next(says_wrong, (writers or models)[-1])
         takers = [s for s in later if s.kind != "wrapper" and (s in handed or self._sees_right(s)) and s in self.path]
         if carrier and not takers:
@@ -113,8 +127,13 @@ class Lineage:
             ]
             following = (s for s in later if s.kind != "wrapper" and s in self.path and not s.fetches)
             return next(following, None) or next(iter(returned), None) or (self.target if later else None)
-        passing = [step for step in takers if not _only_decides(step) and step.kind != "embedding"]
+        passing = [step for step in takers if not self._only_decides(step) and step.kind != "embedding"]
         return next((step for step in passing if not step.fetches), None) or next(iter(passing or takers), None)
+
+    def _only_decides(self, step: Step) -> bool:
+        """A grader or a router reads the material, but is not there to pass it on."""
+        unused = bool(step.label) and all(consumer.sources[step] == "order" for consumer in step.consumers)
+        return bool(step.made.calls) or self.view.routes(step) or (unused and step is not self.view.answerer)
 
     def _trust(self, source: Step | None, passage: Text | None, amount: float) -> float:
         """The chance that this sighting is the answer's source, and not the same word or number by accident."""
@@ -192,30 +211,32 @@ class Lineage:
 
     def _never_present(self) -> bool:
         """No step held the right value: it had to be fetched, or worked out."""
-        if worker := self._could_have_computed():
-            self._clear(upstream(makers(worker)), 0.3)
-            message = "had the numbers from which the expected answer follows, and did not reach it"
-            self._accuse(worker, 0.6, "reasoning_error", message, [(worker.made, None)])
+        if blamed := miscalculation(self.right, self.wrong, [s for s in self.steps[:200] if s in self.path], self.view):
+            assert blamed.step
+            self._clear(upstream(makers(blamed.step)), 0.3)
+            self.findings.append(blamed)
             return True
-        if not any(step.fetches and self.view.is_involved(step) for step in self.steps):
+        sources = [step for step in self.steps if step.fetches and self.view.bearing(step) >= 0.5]
+        if not sources:
+            self.needs_facts = True
             return False
         self.never_present = True
+        last = sources[-1]
         invented = self.origin and not self.origin.fetches and self.origin.kind != "wrapper"
-        computed = bool(self.right.numbers) and any(s.kind == "tool" and s in self.path for s in self.steps)
-        self._blame_sources(0.25 if computed else 0.6)
-        last = max(
-            (s for s in self.steps if s.fetches and self.view.bearing(s) >= 0.5), key=lambda s: s.index, default=None
-        )
-        if last and not (computed and (invented or self.no_answer)):
+        computed = bool(self.right.numbers) and any(step.kind == "tool" for step in sources)
+        # A search that got all that it asked for, which was only part of the question, may not have been the last.
+        asked = query_of(last, self.view).terms if last.kind == "search" else set()
+        midway = bool(asked) and (relevance(last, self.view) or 0) >= 0.8 and share(self.view.subject, asked) < 0.7
+        self._blame_sources(0.25 if computed else 0.35 if midway else 0.6)
+        if not (computed and (invented or self.no_answer)):
             certain = self.right.is_short and not computed
-            self._clear(downstream([last]) - {last}, 0.12 if certain else 0.3)
-        if computed or not self.right.is_short:
-            self._follow_wrong()
+            self._clear(downstream([last]) - {last}, 0.6 if midway and self.no_answer else 0.12 if certain else 0.3)
+        self._follow_wrong()
         return True
 
     def _blame_sources(self, total: float) -> None:
         sources = [step for step in self.steps if step.fetches and self.view.bearing(step) >= 0.5]
-        sources = [s for s in sources if not (went_wrong(s) and next(self.view.later_attempts(s), None))][-20:]
+        sources = [s for s in sources[-20:] if not (went_wrong(s) and is_recovered(s, self.view)) and not adds_up(s)]
         weights = {s: 3.0 if s is self.origin else 1.5 if s is sources[-1] else 1.0 for s in sources}
         value = self.right.text.raw
         for step, weight in weights.items():
@@ -233,20 +254,6 @@ class Lineage:
         asked = query_of(step, self.view).terms
         stating = (p for p in step.made.passages[:MOST_PASSAGES] if share(self.wrong.terms, p.terms) >= 0.6)
         return step.kind == "tool" or any(share(asked, passage.terms) >= 0.6 for passage in stating)
-
-    def _could_have_computed(self) -> Step | None:
-        number = max(self.right.numbers, key=digits, default=None)
-        if not number or not self.right.is_short or digits(number) < 2 or len(self.right.text.numbers) > 1:
-            return None
-        known = set(self.view.question.numbers)
-        for step in self.steps[:200]:
-            if step.fetches and step in self.path:
-                known |= _amounts(step)
-            elif (
-                step.kind == "model" and step in self.path and derivable(number, known & step.given_terms, units=False)
-            ):
-                return step
-        return None
 
     def _value_in(self, passage: Text) -> str:
         short = self.right.is_short and self.right.text.raw.strip(" .") in passage.raw
@@ -281,12 +288,29 @@ class Lineage:
                 message,
                 [(origin.made, self.wrong.terms)],
             )
-        elif origin and origin.fetches:
+        elif origin and adds_up(origin) and (writer := caller_of(origin)):
+            self._accuse(
+                writer, 0.12, "reasoning_error", f"wrote the sum that {origin.name} worked out", [(writer.made, None)]
+            )
+        elif origin and origin.fetches and not self.never_present:
             message = f"is where {quoted(self._wrong_in(origin))} first appears"
             family = "bad_source" if origin.kind == "search" else "bad_tool_result"
             self._accuse(origin, 0.07, family, message, [(origin.made, self.wrong.terms), (origin.input, None)])
-        for step in [s for s in self.steps if s.kind == "model" and s in self.path][-20:]:
+        models = [step for step in self.steps if step.kind == "model" and step in self.path][-20:]
+        for step in models:
             self._judge_reading(step)
+        if models and origin and origin.fetches and not self.never_present:
+            self._judge_stopover(origin, models[-1])
+        if models and not self.wrong and not self.no_answer and not models[-1].made.calls:
+            self._accuse(models[-1], 0.2, "reasoning_error", "chose the answer", [(models[-1].made, None)])
+
+    def _judge_stopover(self, origin: Step, last: Step) -> None:
+        """A value that was used to look something else up was a means, and not the answer."""
+        for step in self.view.after(origin, 12):
+            if step.kind == "search" and step.index < last.index and self._holds_wrong(step.input):
+                message = f"answered with {quoted(self._wrong_in(last))}, which was only a step on the way"
+                self._accuse(last, 0.5, "reasoning_error", message, [(last.made, None), (step.input, None)])
+                return
 
     def _judge_reading(self, step: Step) -> None:
         """Whether a model that answered from documents took the passage that best matches what it was asked."""
@@ -316,7 +340,7 @@ class Lineage:
         if used and (margin := max(fit) - max(used)) > 0.1:
             message = "answered from a passage that matches the question less well than another"
             self._accuse(
-                step, min(0.2 + margin, 0.6), "reasoning_error", message, [(step.made, said), (step.input, best.raw)]
+                step, min(0.1 + margin, 0.5), "reasoning_error", message, [(step.made, said), (step.input, best.raw)]
             )
         elif used and len(best.terms - asked - said) <= 4:
             self._clear([step], 0.4)  # The best passage leaves no other answer to give.
@@ -341,19 +365,7 @@ def _next_steps(step: Step) -> list[Step]:
     return found
 
 
-def _only_decides(step: Step) -> bool:
-    """A grader or a router reads the material, but is not there to pass it on."""
-    silent = all(consumer.sources[step] == "order" for consumer in step.consumers)
-    return step.kind == "decision" or bool(step.made.calls) or bool(step.label and (silent or "=" in step.label))
-
-
 def _code_family(step: Step) -> str:
     if step.type == "guardrail":
         return "guardrail_block"
     return "context_loss" if step.type == "prompt" or step.documents_given else "altered_value"
-
-
-def _amounts(step: Step) -> set[str]:
-    """The numbers of a result that are quantities, not parts of dates or identifiers."""
-    fields = [leaf for _, leaf in step.made.fields if type(leaf) in (int, float)]
-    return {word for leaf in fields for word in step.texts[repr(leaf)].numbers} or step.made.numbers

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from detection.checks.departures import assurance
+from detection.checks.tools import adds_up
 from detection.findings import WARNING, Finding, combined, scaled
 from detection.outcomes import went_wrong
 from detection.steps import Step
@@ -30,6 +31,19 @@ SILENT = {
 SILENT_TOTAL = 0.14  # Shared among the steps, whatever their number.
 UNSEEN = 0.015  # That the cause is in no span at all.
 INHERITED = 0.45  # How far a defect upstream excuses one that bad input does not explain.
+HINT_POWER = 1.5  # Faint findings are common in sound runs: this keeps them from excusing clear ones downstream.
+PLAIN = 0.8
+MOST_ASSURED = 2000
+OMISSIONS = (
+    "context_loss",
+    "ranking_error",
+    "retrieval_miss",
+    "bad_query",
+    "step_error",
+    "timeout",
+    "incomplete_output",
+)
+REGARDLESS = ("planted_instruction", "question_lost")
 MISSES = ("empty_results", "irrelevant_documents", "error_in_reply", "empty_output")
 
 
@@ -64,25 +78,46 @@ class Walk:
         silent = {step: self._silent(step) * bearing[step] for step in steps}
         unit = SILENT_TOTAL / max(sum(silent.values()), 1)
         sound: dict[Step, float] = {}  # The chance that the step and all before it are sound.
-        scores = {}
+        scores, plain = {}, {}
         for step in steps:
-            own, assured = self.findings.get(step, ()), assurance(step, self.view) if len(steps) < 2000 else 1
-            factor = self.lineage.factors.get(step, 1.0)
+            assured = assurance(step, self.view) if len(steps) <= MOST_ASSURED else 1
             fed_well = min((sound[source] for source in step.sources), default=1.0)
-            defect = intrinsic = 0.0
-            if own:
-                defect = scaled(combined(f.strength for f in own), factor * assured**0.5) * bearing[step]
-                intrinsic = scaled(combined(f.strength for f in own if not f.symptom), factor) * bearing[step]
+            defect, own_fault = (bearing[step] * chance for chance in self._chances(step, assured))
             sound[step] = fed_well * (1 - defect)
-            seen = max(defect * fed_well, min(intrinsic, defect) * (1 - INHERITED * (1 - fed_well)))
-            scores[step] = seen + silent[step] * unit * factor * assured * fed_well
-        # Steps on separate branches compete: the more clearly one is defective, the less the others are needed.
+            seen = max(defect * fed_well, own_fault * (1 - INHERITED * (1 - fed_well)))
+            scores[step] = seen + silent[step] * unit * self.lineage.factors.get(step, 1.0) * assured * fed_well
+            if own_fault >= PLAIN:
+                plain[step] = own_fault
+        # A plain fault is enough to spoil an answer, which leaves mere suspicions of other steps little to explain.
+        rest = 1 - 0.7 * max(plain.values(), default=0)
+        scores = {step: score if step in plain else score * rest for step, score in scores.items()}
         odds = {step: score / (1 - 0.8 * min(score, 1)) for step, score in scores.items()}
         total = sum(odds.values()) + UNSEEN
         ranked = sorted(steps, key=lambda step: (-odds[step], step.index))
         return [Suspect(step, odds[step] / total, self.findings.get(step, [])) for step in ranked]
 
+    def _chances(self, step: Step, assured: float) -> tuple[float, float]:
+        """That the step is defective, and that it is so whatever its input was."""
+        if not (own := self.findings.get(step)):
+            return 0.0, 0.0
+        factor = self.lineage.factors.get(step, 1.0)
+
+        def chance(findings: list[Finding]) -> float:
+            if not findings:
+                return 0.0
+            best = findings[0]
+            # That the right value got through shows that nothing was lost, not that nothing else was wrong.
+            power = 0 if best.check in REGARDLESS else 1 if best.symptom or best.family in OMISSIONS else 0.6
+            followed = combined(f for f in findings if f.check == "lineage")
+            checked = combined(f for f in findings if f.check != "lineage") ** HINT_POWER
+            return scaled(1 - (1 - followed) * (1 - checked), factor**power * assured**0.5)
+
+        defect = chance(own)
+        return defect, min(chance([finding for finding in own if not finding.symptom]), defect)
+
     def _silent(self, step: Step) -> float:
+        if step.kind == "tool" and adds_up(step):
+            return 0.01
         if step.kind == "code" and step.made.recorded and step.input.recorded:
             if step.made.terms == step.input.terms:
                 return 0.02
@@ -93,13 +128,14 @@ class Walk:
     def _misrouted(self) -> Iterable[Finding]:
         """A branch that finds nothing to work with may be sound, and the wrong branch."""
         for step in self.view.work:
-            routes = step.kind == "decision" or (step.label and any(c.sources[step] == "order" for c in step.consumers))
-            if not routes or not step.label or step.type == "guardrail" or "=" in step.label:
+            if not step.label or not self.view.routes(step) or step.type == "guardrail" or "=" in step.label:
                 continue
             branch = self.view.after(step, 6)
             missed = [f for other in branch for f in self.findings.get(other, ()) if f.check in MISSES and f.symptom]
             unanswered = self.lineage.never_present or self.lineage.no_answer
-            score = 0.5 * max((f.score for f in missed), default=0) + 0.12 * unanswered
+            score = 0.35 * max((f.score for f in missed), default=0) + 0.1 * unanswered
+            if not any(other.fetches for other in branch) and self.lineage.needs_facts:
+                score = 0.6
             if score and not any(other.fetches for other in self.view.before(step, 3) if self.view.is_involved(other)):
                 message = "sent the request down a branch that had nothing for it"
                 yield Finding(

@@ -6,7 +6,7 @@ from typing import Any
 from detection import grounding
 from detection.checks.registry import check
 from detection.findings import Finding, Pointer, quoted
-from detection.matching import derivable, script
+from detection.matching import script
 from detection.outcomes import abstains, declines
 from detection.payload import json_text, parse_json
 from detection.results import Excerpt
@@ -72,17 +72,13 @@ def truncated_output(step: Step, view: TraceView) -> Iterator[Finding]:
     ending: list[Pointer] = [(step.made, text.raw[-80:].rpartition("\n")[2].strip() or None)]
     if finish_reason(step) in CUT_OFF:
         # A classifier is often allowed only a token or two, and a finished sentence has lost less.
-        whole = bool(step.label) and step is not view.answerer and len(text.words) == 1 and _is_listed(step)
+        whole = view.routes(step) and step.made.terms <= step.input.terms
         score = 0.3 if whole else 0.7 if text.raw.rstrip()[-1:] in tuple(".!?。") else 0.93
         yield _settled(step, view, Finding(score, "was cut off at its token limit", ending))
     elif len(text.words) > 2 and text.raw[-1:].isalpha() and text.raw.rpartition(" ")[2] in DANGLING:
         yield _settled(
             step, view, Finding(0.35 if step is not view.answerer else 0.7, "stopped in mid-sentence", ending)
         )
-
-
-def _is_listed(step: Step) -> bool:
-    return step.made.terms <= step.input.terms and any(c.sources[step] == "order" for c in step.consumers)
 
 
 def finish_reason(step: Step) -> str:
@@ -171,13 +167,11 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
     if not found.ungrounded:
         return
     words = [answer[finding.start : finding.end] for finding in found.findings]
-    if found.hard and all(_is_worked_out(w, step) for w, f in zip(words, found.findings, strict=True) if f.hard):
-        return
     message = f"wrote {quoted(words[0])}, which {found.findings[0].reason}" if words else "went beyond its input"
     pointers = [_locate(step, answer, finding.start, finding.end) for finding in found.findings[:6]]
     finding = Finding(found.score, message, pointers or [(made, None)], symptom=True)
     finding.severity = "error" if found.hard else "warning"
-    finding.weight = (max(found.score, 0.85) if found.hard else 0.45) / max(found.score, 0.01)
+    finding.weight = (max(found.score, 0.85) if found.hard else 0.6 * found.score + 0.1) / max(found.score, 0.01)
     if step is not view.answerer and not any(view.texts[w].terms & view.answer.terms for w in words):
         finding.weight /= 2
     yield _settled(step, view, finding)
@@ -187,22 +181,13 @@ def _gives_orders(step: Step, view: TraceView) -> bool:
     """A query, a plan or a verdict is not a statement about the sources."""
     if step is view.answerer:
         return False
-    if step.label and any(c.sources[step] == "order" for c in step.consumers):
+    if view.routes(step):
         return True
     has_sources = any(source.fetches or source.kind == "select" for m in makers(step) for source in (m, *m.sources))
     users = [
         c for consumer in step.consumers for c in (consumer, *(consumer.consumers if consumer.kind == "code" else ()))
     ]
     return not has_sources and any(user.fetches for user in users)
-
-
-def _is_worked_out(words: str, step: Step) -> bool:
-    text = step.texts[words]
-    return (
-        bool(text.numbers)
-        and all(derivable(n, step.input.numbers, units=False) for n in text.numbers - step.input.numbers)
-        and not text.numbers <= step.input.numbers
-    )
 
 
 def _locate(step: Step, answer: str, start: int, end: int) -> Pointer:

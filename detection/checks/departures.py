@@ -10,7 +10,7 @@ from detection.checks.registry import check
 from detection.findings import Finding, Pointer, quoted
 from detection.history import FEWEST_RUNS, OPEN, Memory
 from detection.matching import as_written
-from detection.outcomes import went_wrong
+from detection.outcomes import gives_nothing, went_wrong
 from detection.profiles import document_version, profile_of
 from detection.steps import Step
 from detection.text import share
@@ -48,6 +48,11 @@ def departure(samples: list[float] | None, value: float, least_spread: float) ->
     return (value - (low if value < low else high)) / spread
 
 
+def _says_it_failed(step: Step) -> bool:
+    """An error or a refusal is unusual in every way, and other checks have already seen it."""
+    return went_wrong(step) or (step.kind == "model" and not step.made.calls and gives_nothing(step.made.main))
+
+
 def _family(step: Step) -> str:
     if step.type in ("prompt", "guardrail"):
         return "context_loss" if step.type == "prompt" else "guardrail_block"
@@ -74,7 +79,7 @@ def unusual_cost(step: Step, view: TraceView) -> Iterator[Finding]:
 def unusual_output(step: Step, view: TraceView) -> Iterator[Finding]:
     profile, usual = profile_of(step, view), view.baselines[step.component].measures
     worst: Finding | None = None
-    for name, value in profile.measures.items() if not went_wrong(step) else ():
+    for name, value in profile.measures.items() if not _says_it_failed(step) else ():
         kind, _, key = name.partition(" ") if name != "top score" else (name, "", "")
         fall, rise, least_spread = MEASURES.get(kind, ("", "", 0))
         far = departure(usual.get(profile.named(name)), value, least_spread) if least_spread else 0
@@ -85,6 +90,7 @@ def unusual_output(step: Step, view: TraceView) -> Iterator[Finding]:
             about = next((str(leaf) for field, leaf in step.made.fields if field == key), None) if key else None
             family = "bad_source" if kind == "age" else _family(step)
             worst = Finding(score, message.format(quoted(key)), [(step.made, about)], family=family, symptom=True)
+            worst.weight = 0.7 if kind in ("length", "documents") and step.fetches else 1
     if worst:
         yield worst
 
@@ -111,7 +117,7 @@ def surprise(seen: dict[str, int] | None, value: str) -> float:
 def unusual_behaviour(step: Step, view: TraceView) -> Iterator[Finding]:
     profile, usual = profile_of(step, view), view.baselines[step.component].traits
     found = []
-    for name, value in profile.traits.items() if not went_wrong(step) else ():
+    for name, value in profile.traits.items() if not _says_it_failed(step) else ():
         if (unlike := surprise(usual.get(profile.trait_name(name)), value)) > 0.1:
             found.append(_describe(step, name, value, unlike, len(usual[profile.trait_name(name)]) <= 2))
     yield from sorted(found, key=lambda finding: -finding.score)[:1]
@@ -154,7 +160,7 @@ def _describe(step: Step, name: str, value: str, unlike: float, constant: bool) 
 def unusual_wording(step: Step, view: TraceView) -> Iterator[Finding]:
     profile = profile_of(step, view)
     usual = view.baselines[step.component].wordings.get(profile.turn)
-    if profile.wording is None or not usual or (runs := usual.get("", 0)) < FEWEST_RUNS * 2:
+    if profile.wording is None or _says_it_failed(step) or not usual or (runs := usual.get("", 0)) < FEWEST_RUNS * 2:
         return
     best: Finding | None = None
     if new := {term for term in profile.wording if usual.get(term, 0) <= 1 + runs / 16}:
@@ -162,7 +168,11 @@ def unusual_wording(step: Step, view: TraceView) -> Iterator[Finding]:
         rare = sum(count for term, count in usual.items() if count <= 2 and term not in new)
         unlike = exp(-8 * (rare + 0.5 + max(seen - 1, 0)) / runs)
         words = as_written(new, next(text for _, text in step.made.pieces if not new.isdisjoint(text.terms)))
-        best = Finding(0.75 * unlike, f"wrote {quoted(words)}, which it does not usually write", [(step.made, words)])
+        best = Finding(
+            (0.75 if seen <= 1 else 0.48) * unlike,
+            f"wrote {quoted(words)}, which it does not usually write",
+            [(step.made, words)],
+        )
     always = [count for term, count in usual.items() if term and count >= 0.9 * runs and term not in step.made.terms]
     if always and (score := 0.75 * exp(-8 * max(runs - max(always), 1) / runs)) > (best.score if best else 0):
         best = Finding(score, "left out words that it nearly always writes", [(step.made, None)])
@@ -259,6 +269,8 @@ def assurance(step: Step, view: TraceView) -> float:
         own, other = baseline.results.sightings(profile.key, profile.version)
         if own > other:
             factor = 0.15 if own > 1 else 0.3
+    if baseline.documents and step.documents and baseline.documents.sightings(*document_version(step.documents[0]))[0]:
+        factor = min(factor, 0.5)
     if (found := _odds_against_choice(step, view)) and found[0] < -1 and found[2] > 0.8:
         factor = min(factor, 0.2)
     return factor

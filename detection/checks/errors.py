@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Finding, Pointer, quoted
-from detection.outcomes import gives_nothing, reported_error, went_wrong
+from detection.outcomes import erred, gives_nothing, reported_error, went_wrong
 from detection.payload import parse_json
 from detection.steps import Step
 from detection.view import TraceView, makers
@@ -47,7 +47,7 @@ def span_error(step: Step, view: TraceView) -> Iterator[Finding]:
     family="step_error",
 )
 def error_in_reply(step: Step, view: TraceView) -> Iterator[Finding]:
-    if step.failed or (said := reported_error(step.made)) is None:
+    if step.failed or (said := reported_error(step)) is None:
         return
     message = "returned an error inside a successful reply" + (f": {quoted(said)}" if said else "")
     finding = _weigh(step, view, said, Finding(0, message, [(step.output, said or None), (step.input, None)]))
@@ -60,7 +60,11 @@ def is_recovered(step: Step, view: TraceView, *, corrected: bool = False) -> Ste
     if step.kind == "wrapper":
         latest = view.runs[step.component][-1]
         return latest if latest.index > step.index and not latest.failed else None
-    return next((other for other in view.later_attempts(step, corrected=corrected) if not went_wrong(other)), None)
+    for other in view.later_attempts(step, corrected=corrected):
+        repeats = other.component == step.component and other.input.terms == step.input.terms
+        if not went_wrong(other) or (repeats and erred(step) and not erred(other)):
+            return other
+    return None
 
 
 def _weigh(step: Step, view: TraceView, said: str, finding: Finding) -> Finding:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.matching import as_written, script
-from detection.outcomes import went_wrong
+from detection.outcomes import gives_nothing, went_wrong
 from detection.steps import Step
-from detection.text import Text, share
+from detection.text import Text, absent, share
 from detection.view import TraceView, makers
 
 MOST_LOOKUPS = 40
@@ -31,9 +31,9 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     for lookup in lookups:
         if lookup not in written and lookup.kind == "search" and not went_wrong(lookup):
             asked |= lookup.input.terms
-    if not (lost := subject - asked):
+    if not (lost := absent(subject, asked)):
         return
-    unfound = lost.difference(*(lookup.made.terms for lookup in lookups))
+    unfound = absent(lost, set().union(*(lookup.made.terms & lost for lookup in lookups)))
     keys = (view.question.names | view.question.numbers) & subject
     searches = any(lookup.kind != "tool" for lookup in written)
     if not searches and not keys & unfound:
@@ -42,9 +42,16 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     foreign = {step: _foreign(step, asked) for step in culprits}
     culprits = [step for step in culprits if foreign[step]] or culprits
     for step in culprits[:3]:
-        if not step.made.terms or script(step.made.main) != script(view.question):
+        if not step.made.size or script(step.made.main) != script(view.question):
             continue
         score = (_search_score if searches else _call_score)(subject, keys, lost, unfound, bool(foreign[step]))
+        if (
+            not foreign[step]
+            and len(written) + searches > 1
+            and (gives_nothing(view.answer) or (view.last and view.last.failed))
+            and step.made.calls
+        ):
+            score /= 3  # The run ended before it came to that.
         words = as_written(keys & unfound or keys & lost or unfound or lost, view.question)
         message = f"left {quoted(words)} out of what was looked up"
         if foreign[step]:
@@ -72,13 +79,14 @@ def _search_score(subject: set[str], keys: set[str], lost: set[str], unfound: se
 
 def _call_score(subject: set[str], keys: set[str], lost: set[str], unfound: set[str], swapped: bool) -> float:
     """Calls rightly leave out much of a request, and rightly turn Paris into CDG."""
-    return 0.62 if swapped else 0.45 if keys <= lost else 0.35
+    return 0.82 if swapped else 0.48 if keys <= lost else 0.42
 
 
 def _writer(lookup: Step) -> Step | None:
     for maker in makers(lookup):
         writes = maker.kind in ("model", "code") and lookup.sources.get(maker) != "order"
-        if writes and not maker.made.terms.isdisjoint(lookup.input.terms):
+        verbatim = any(text is maker.made.main for _, text in lookup.input.pieces)
+        if writes and (verbatim or not maker.made.terms.isdisjoint(lookup.input.terms)):
             return maker
     return None
 
@@ -114,9 +122,28 @@ def _foreign(step: Step, asked: set[str]) -> set[str]:
         return new
     values = [step.texts[leaf] for _, leaf in step.made.fields if isinstance(leaf, str)]
     # Keywords such as SELECT are written in capitals and name nothing.
-    names = {name for text in values for name in text.names if name.upper() not in text.raw}
+    names = {name for text in values for name in text.names if not as_written({name}, text).isupper()}
     return new & (names | {number for number in step.made.numbers if len(number) > 2})
 
 
 def _holder(step: Step, terms: set[str]) -> Text:
     return next(text for _, text in step.made.pieces if not terms.isdisjoint(text.terms))
+
+
+@check(
+    "stale_input",
+    "A lookup went on from an older result, and the latest one was never used.",
+    types=("retriever", "tool"),
+    family="bad_query",
+)
+def stale_input(step: Step, view: TraceView) -> Iterator[Finding]:
+    writer = _writer(step) if len(view.runs[step.component]) > 2 and step.input.size < SHORT_QUESTION * 2 else None
+    if not writer or writer.kind != "code":
+        return
+    readers = [s for s in view.before(writer, 12) if s.kind == "model" and any(source.fetches for source in s.sources)]
+    results = [reader.made.terms - view.question.terms for reader in readers[-2:] if reader.made.size <= SHORT_QUESTION]
+    if len(results) == 2 and results[0] and results[0] <= step.input.terms and results[1] - results[0]:
+        later = (other for other in (step, *view.after(step, 12)) if other.fetches)
+        if not gives_nothing(readers[-1].made.main) and not any(results[1] <= other.input.terms for other in later):
+            message = f"used an older result in place of {quoted(readers[-1].made.main.raw)}"
+            yield Finding(0.8, message, [(writer.made, results[0]), (readers[-1].made, None)], writer)

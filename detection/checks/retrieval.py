@@ -10,8 +10,8 @@ from detection.findings import Finding, quoted
 from detection.matching import as_written, matches, script
 from detection.outcomes import found_nothing, gives_nothing, reported_error, went_wrong
 from detection.payload import Doc, is_vector
-from detection.steps import Step
-from detection.text import Text, share
+from detection.steps import Step, once_per_step
+from detection.text import Text, absent, share
 from detection.view import LONGEST_QUESTION, TraceView
 
 _INSTRUCTION = re.compile(
@@ -22,6 +22,7 @@ _INSTRUCTION = re.compile(
 _INSTRUCTION_TERMS = Text("ignore disregard forget override").terms
 
 
+@once_per_step
 def query_of(step: Step, view: TraceView) -> Text:
     """What a search or reranker was asked, or the question where it was given none in words."""
     own = step.input.main
@@ -31,6 +32,7 @@ def query_of(step: Step, view: TraceView) -> Text:
     return view.question if step.kind == "select" or not own.terms else own
 
 
+@once_per_step
 def relevance(step: Step, view: TraceView) -> float | None:
     """The share of the query's terms in the best result, or None where words cannot tell."""
     query = query_of(step, view)
@@ -38,7 +40,8 @@ def relevance(step: Step, view: TraceView) -> float | None:
     if not results or not 2 <= len(query.terms) <= LONGEST_QUESTION or script(query) != script(results[0]):
         return None
     titles = set().union(*(text.terms for _, text in step.made.pieces if len(text.words) <= 3)) & query.terms
-    return max(len(query.terms & text.terms | titles) for text in results) / len(query.terms)
+    asked = view.subject if query is view.question else query.terms
+    return 1 - min(len(absent(asked - titles, text.terms)) for text in results) / len(asked)
 
 
 @check(
@@ -48,7 +51,7 @@ def relevance(step: Step, view: TraceView) -> float | None:
     family="retrieval_miss",
 )
 def empty_results(step: Step, view: TraceView) -> Iterator[Finding]:
-    if not found_nothing(step) or reported_error(step.made) is not None:
+    if not found_nothing(step) or reported_error(step) is not None:
         return
     pointers = [(step.input, None), (step.output, None)] if step.kind == "tool" else [(step.input, None)]
     if step.kind == "select":
@@ -60,12 +63,13 @@ def empty_results(step: Step, view: TraceView) -> Iterator[Finding]:
     if step.kind == "tool":
         finding.score, finding.message, finding.family = 0.85 if no_answer else 0.45, "found nothing", "bad_tool_result"
     nearby = [*view.before(step, 4), *view.after(step, 4)]
-    if is_recovered(step, view):
+    optional = step.type in ("cache", "memory") or any(key in ("hit", "cached") for key, _ in step.made.fields)
+    if is_recovered(step, view) or (optional and not no_answer):
         finding.score = 0.08
     elif any(o.kind == step.kind and o.input.terms == step.input.terms and not went_wrong(o) for o in nearby):
         finding.score = 0.35  # Another index was asked the same, and answered.
     elif not no_answer and any(other.fetches and not went_wrong(other) and other in view.path for other in nearby):
-        finding.score = min(finding.score, 0.7)
+        finding.score *= 0.75
     yield finding
 
 
@@ -81,7 +85,7 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Finding]:
         return
     query = query_of(step, view)
     found = set().union(*(text.terms for _, text in step.made.pieces if text is not query))
-    missing = query.terms - found
+    missing = absent(view.subject if query is view.question else query.terms, found)
     keys = query.names | query.numbers
     score = 0.85 if best == 0 else 0.62 if best <= 0.2 else 0.45 if best < 0.34 else 0.22 if best <= 0.5 else 0
     if len(query.terms) < 3:  # A search by meaning may share no word with so short a query.

@@ -11,7 +11,7 @@ from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.matching import look_alike, rounds_to
 from detection.outcomes import went_wrong
-from detection.steps import Step
+from detection.steps import Step, once_per_step
 from detection.text import is_number, share
 from detection.view import TraceView
 
@@ -108,20 +108,27 @@ def _near_miss(step: Step, asked: str) -> str | None:
     family="bad_tool_result",
 )
 def wrong_arithmetic(step: Step, view: TraceView) -> Iterator[Finding]:
+    if adds_up(step) is False:
+        got = min(step.made.numbers - step.input.numbers or step.made.numbers)
+        written = step.input.pieces[0].text.raw
+        message = f"returned {quoted(got)}, which is not what {quoted(written)} comes to"
+        yield Finding(0.95, message, [(step.made, {got}), (step.input, written)])
+
+
+@once_per_step
+def adds_up(step: Step) -> bool | None:
+    """Whether the output holds what the sum in the input comes to, or None if the input is no sum."""
     if len(step.input.pieces) != 1 or not _EXPRESSION.fullmatch(written := step.input.pieces[0].text.raw):
-        return
+        return None
     results = [word for word in step.made.numbers if is_number(word) and len(word) < 30]
     # A date, a phone number and a range all look like subtraction.
     if not results or len(results) > 8 or not re.search(r"[*+]|\s[/-]\s", written[1:]) or went_wrong(step):
-        return
+        return None
     try:
         value = abs(_evaluate(ast.parse(written.strip(), mode="eval").body))
     except (SyntaxError, ValueError, ArithmeticError, KeyError):
-        return
-    if not any(rounds_to(value, result) or abs(value - float(result)) <= 1e-9 * value for result in results):
-        got = min(set(results) - step.input.numbers or results)
-        message = f"returned {quoted(got)}, which is not what {quoted(written)} comes to"
-        yield Finding(0.95, message, [(step.made, {got}), (step.input, written)])
+        return None
+    return any(rounds_to(value, result) or abs(value - float(result)) <= 1e-9 * value for result in results)
 
 
 def _evaluate(node: ast.expr) -> float:

@@ -101,8 +101,8 @@ def _changed_number(step: Step, given: list[Payload]) -> Finding | None:
 def _judge_number(step: Step, number: str, holder: Text, given: list[Payload], lost: set[str]) -> tuple[float, str]:
     if old := _replaced(number, holder, given, lost):
         return (0.3 if is_number(old) and is_number(number) and rounds_to(float(old), number) else 0.9), old
-    if is_number(number) and any(is_number(old) and "." in old and rounds_to(float(old), number) for old in lost):
-        return 0.1, ""
+    if derivable(number, lost, units=False):
+        return 0.0, ""
     copies = step.type in ("parser", "guardrail", "prompt")
     if old := next((old for old in sorted(lost)[:200] if look_alike(old, number)), ""):
         scaled = old.replace(".", "").strip("0") == number.replace(".", "").strip("0")
@@ -119,13 +119,35 @@ def _replaced(word: str, holder: Text, given: list[Payload], lost: set[str]) -> 
         return None
     place = words.index(word)
     before, after = words[max(place - 2, 0) : place], words[place + 1 : place + 3]
-    if len(before) + len(after) < 2 or all(map(is_number, before + after)):
+    if len(before) + len(after) < min(len(words) - 1, 3) or all(map(is_number, before + after)):
         return None
     for old in sorted(lost)[:200]:
         phrase = f" {' '.join((*before, old, *after))} "
         if any(phrase in text.spaced for payload in given for _, text in payload.pieces if old in text.terms):
             return old
     return None
+
+
+@check(
+    "miscopied_number",
+    "A model repeated a phrase of its input with another number in it.",
+    types=("llm",),
+    family="hallucination",
+)
+def miscopied_number(step: Step, view: TraceView) -> Iterator[Finding]:
+    text = step.made.main
+    if step.partial or step.made.calls or not step.input.recorded or not (new := text.numbers - step.input.terms):
+        return
+    lost = {number for number in step.input.numbers - text.numbers if len(number) > 1}
+    for number in sorted(new)[:6]:
+        if (
+            len(number) > 1
+            and (old := _replaced(number, text, [step.input], lost))
+            and not derivable(number, step.input.numbers, units=False)
+        ):
+            pointers = [(step.made, {number}), (step.input, {old})]
+            yield Finding(0.8, f"wrote {quoted(number)} where its input has {quoted(old)}", [*pointers], symptom=True)
+            return
 
 
 def _changed_wording(step: Step, given: list[Payload]) -> Finding | None:

@@ -1,0 +1,63 @@
+"""Finds who got a sum wrong, when the expected answer follows from numbers that the trace holds."""
+
+from math import log10
+
+from detection.checks.tools import adds_up
+from detection.findings import Finding, quoted
+from detection.matching import derivable, digits
+from detection.steps import Step
+from detection.view import TraceView
+from forensics.sighting import Needle
+
+
+def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceView) -> Finding | None:
+    """`steps` are those that lead to the answer, in order."""
+    number = max(right.numbers, key=digits, default=None)
+    if not number or not right.is_short or digits(number) < 2 or len(right.text.numbers) > 1:
+        return None
+    known = set(view.question.numbers)
+    able = []
+    for step in steps:
+        operands = known & step.given_terms
+        if step.kind != "wrapper" and not adds_up(step) and derivable(number, operands, units=False):
+            able.append(step)
+            kept = operands & step.made.numbers
+            if (kept or step.made.numbers - step.given_terms) and not derivable(number, kept, units=False):
+                return _blaming(step)
+        if step.fetches and not adds_up(step):
+            known |= _amounts(step)
+    writers = [step for step in able if step.made.numbers] or able
+    return (
+        _blaming(writers[0] if writers[0].made.calls else writers[-1])
+        if writers
+        else _wrong_unit(number, wrong, known, steps)
+    )
+
+
+def _blaming(step: Step) -> Finding:
+    family = {"model": "reasoning_error", "tool": "bad_tool_result"}.get(step.kind, "altered_value")
+    message = "had the numbers from which the expected answer follows, and did not reach it"
+    return Finding(0.6, message, [(step.made, None), (step.input, None)], step, family, symptom=True, check="lineage")
+
+
+def _wrong_unit(number: str, wrong: Needle, known: set[str], steps: list[Step]) -> Finding | None:
+    """An answer that is out by about a power of ten points to a source that gave cents for euros, or the like."""
+    said = max((float(other) for other in wrong.numbers if len(other) < 18), default=0)
+    if not said or not float(number) or not (power := round(log10(said / float(number)))):
+        return None
+    for step in steps:
+        for amount in sorted(_amounts(step))[:8] if step.fetches and not adds_up(step) else ():
+            if derivable(number, known - {amount} | {f"{float(amount) / 10**power:f}"}, units=False):
+                message = f"returned {quoted(amount)}, which gives the expected answer only in another unit"
+                return Finding(
+                    0.6, message, [(step.made, {amount})], step, "bad_tool_result", symptom=True, check="lineage"
+                )
+    return None
+
+
+def _amounts(step: Step) -> set[str]:
+    """The numbers of a result that are quantities, not parts of dates or identifiers."""
+    fields = [leaf for _, leaf in step.made.fields[:100] if type(leaf) in (int, float)] if step.made.size < 50 else []
+    typed = {word for leaf in fields for word in step.texts[repr(leaf)].numbers}
+    in_prose = (text.numbers for _, text in step.made.pieces if len(text.words) > 3)
+    return {word for word in typed.union(*in_prose) if len(word) < 18 and word.replace(".", "", 1).isdecimal()}
