@@ -12,6 +12,8 @@ from tracelens_client.spans import Span, SpanType
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+RECORDED_AFTERWARDS = "recorded_afterwards"  # Tells a replay that it would learn of this tool too late to stop it.
+
 
 class RunScope:
     """A running span, with helpers for what happens inside it. As a `with` block it is current, and always ends."""
@@ -41,7 +43,7 @@ class RunScope:
         error: BaseException | str | None = None,
     ) -> Span:
         """Records a tool call that has already happened."""
-        attributes = {"tool_call_id": tool_call_id} if tool_call_id else None
+        attributes = {RECORDED_AFTERWARDS: True} | ({"tool_call_id": tool_call_id} if tool_call_id else {})
         call = self.span.child(name, "tool", arguments, attributes=attributes)
         call.end(result, error=error)
         return call

@@ -3,7 +3,7 @@
 import weakref
 from contextlib import suppress
 from enum import Enum
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 MAX_VALUES = 1024  # Remembered for one trace; the older half goes when it is full.
@@ -42,14 +42,14 @@ class Lineage:
     def sources(self, value: Any, depth: int = 2) -> list[str]:
         if not self._made:
             return []
-        known = self._made.get(id(value))
-        if known and _holds(known[0], value):
-            return [known[1]]
-        kind = type(value)
-        if not depth or kind not in (dict, list, tuple):
-            return []
-        items = tuple(islice(value.values() if kind is dict else value, MAX_ITEMS))
-        return [source for item in items for source in self.sources(item, depth - 1)]
+        found, pending = [], [(value, depth)]
+        for item, depth in pending:  # Each container is read in one call, so another thread cannot change it midway.
+            known, kind = self._made.get(id(item)), type(item)
+            if known and _holds(known[0], item):
+                found.append(known[1])
+            elif depth and (kind is dict or kind is list or kind is tuple):
+                pending += zip(islice(item.values() if kind is dict else item, MAX_ITEMS), repeat(depth - 1))
+        return found
 
     def clear(self) -> None:
         self._made = {}

@@ -37,7 +37,7 @@ _SECRET_NAME = (
     r"|secret|password|passwd|passphrase)"
 )
 _AUTHORIZATION = r"(?i:(?:proxy[_-]|http_|x-)?authorization)"
-_PLACEHOLDER = re.compile(r"\$\{?[A-Z_]+\}?|\{+ ?[\w.]+ ?\}+|<[\w -]+>|[*.•]+|%s|None|null|[Tt]rue|[Ff]alse|\s*")
+_PLACEHOLDER = re.compile(r"\$\{?[A-Z_]+\}?|\{+ ?[\w.]+ ?\}+|<[\w -]+>|[*.•$]+|%s|None|null|[Tt]rue|[Ff]alse|\s*")
 _CODE = re.compile(rf"[\w.]*[(\[]|(?:[A-Za-z_]+\.)+[A-Za-z_]+|[A-Za-z_]*_{_SECRET_NAME}|(?i:api_?key|key|token)")
 
 
@@ -71,14 +71,14 @@ SECRETS = (
     Rule(
         "private_key",
         r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
-        r"(?:[\w\s+/=\\:,.-]*?-----END [A-Z ]*-----|(?:(?:\s|\\+[nr])*[A-Za-z0-9+/=]{16,})+))",
+        r"(?:(?:-?[\w\s+/=\\:,.])*-----END [A-Z ]*-----|(?:(?:\s|\\+[nr])*[A-Za-z0-9+/=]{16,})+))",
     ),
     _token("anthropic_key", r"sk-ant-[\w-]{16,}"),
     _token("openai_key", r"sk-[\w-]{20,}", _is_not_a_slug),
     _token("tracelens_key", r"tl_[\w-]{32,}", _is_not_a_slug),
     _token("langsmith_key", r"lsv2_(?:pt|sk)_\w{20,}"),
     _token("aws_key", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-    _token("google_key", r"AIza[\w-]{35}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}"),
+    _token("google_key", r"AIza[\w-]{35,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}"),
     _token("github_token", r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}"),
     _token("gitlab_token", r"glpat-[\w-]{20,}"),
     _token("slack_token", r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}"),

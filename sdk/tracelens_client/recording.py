@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import random
+import re
 import traceback
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime, timezone
 from itertools import count
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import msgspec
 from msgspec import Raw
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from tracelens_client.tracer import Scope
 
 T = TypeVar("T")
+ID = re.compile(r"[A-Za-z0-9_.:-]{1,128}")
 OBSERVERS: list[Observer] = []
 # Raised to steer a program, not because a step failed. All but the first two are LangGraph's.
 CONTROL_FLOW = frozenset(("GeneratorExit", "StopIteration", "GraphBubbleUp", "GraphInterrupt", "ParentCommand"))
@@ -79,16 +81,17 @@ class RecordedSpan(Span):
         self._pid = _pid
         self._previous: Parent | None = None
         self._failure: BaseException | str | None = None
-        self.data = data = wire.Span(
+        data = wire.Span(
             trace_id=run.trace_id,
-            span_id=_random.randbytes(8).hex(),
+            span_id=_random.getrandbits(64).to_bytes(8, "big").hex(),
             parent_span_id=parent.data.span_id if parent else run.scope.remote_parent,
             name=name if isinstance(name, str) else str(name),
-            type=type,
-            component_key=component_key,
-            model=model,
+            type=type if isinstance(type, str) else str(type),
+            component_key=None if component_key is None else str(component_key),
+            model=None if model is None else str(model),
             start_time=datetime.now(timezone.utc),
         )
+        self.data: wire.Span = data
         if data.parent_span_id is None and run.fields.name is None:
             run.fields.name = data.name
         if inputs_from is not None:
@@ -150,13 +153,11 @@ class RecordedSpan(Span):
     ) -> RecordedSpan:
         return RecordedSpan(self.run, self, name, type, input, inputs_from, component_key, model, attributes).begin()
 
-    @never_raises
     def set_input(self, value: Any) -> None:
         self.data.input = self.run.tracer.snapshot(value)
         if sources := self.run.lineage.sources(value):
-            self._add_sources(sources)
+            self._link(sources)
 
-    @never_raises
     def set_output(self, value: Any) -> None:
         self.data.output = self.run.tracer.snapshot(value)
         if not self.is_outermost:
@@ -168,7 +169,7 @@ class RecordedSpan(Span):
         self.data.attributes = (self.data.attributes or {}) | _snapshots({**(attributes or {}), **more})
 
     def set_model(self, model: str | None) -> None:
-        self.data.model = model or self.data.model
+        self.data.model = str(model) if model else self.data.model
 
     @never_raises
     def set_usage(self, **usage: Any) -> None:
@@ -198,7 +199,18 @@ class RecordedSpan(Span):
     @never_raises
     def _add_sources(self, sources: Iterable[Span | str]) -> None:
         listed = (sources,) if isinstance(sources, Span | str) else sources
-        ids = [source if isinstance(source, str) else source.span_id for source in listed if source]
+        ids = [span_id for source in listed for span_id in self._ids_of(source)]
+        self._link(ids)
+
+    def _ids_of(self, source: Any) -> list[str]:
+        """Of a span, an id or a span's result. Anything else is left out: the server would refuse the whole span."""
+        if isinstance(source, Span):
+            return [source.span_id]
+        return self.run.lineage.sources(source) or (
+            [source] if isinstance(source, str) and ID.fullmatch(source) else []
+        )
+
+    def _link(self, ids: list[str]) -> None:
         known = dict.fromkeys((*(self.data.inputs_from or ()), *ids))
         self.data.inputs_from = [source for source in known if source and source != self.data.span_id] or None
 
@@ -248,12 +260,10 @@ class RecordedSpan(Span):
         return under(self)
 
     def stream(self, chunks: Iterable[T]) -> Iterator[T]:
-        self.streaming = True
-        return streams.follow(lambda: (self, chunks), streams.Chunks())
+        return cast("Iterator[T]", streams.attach(self, chunks, streams.Chunks(), is_async=False))
 
     def astream(self, chunks: AsyncIterable[T]) -> AsyncIterator[T]:
-        self.streaming = True
-        return streams.afollow(lambda: (self, chunks), streams.Chunks())
+        return cast("AsyncIterator[T]", streams.attach(self, chunks, streams.Chunks(), is_async=True))
 
     def __enter__(self) -> RecordedSpan:
         self._previous = current.get()

@@ -1,10 +1,12 @@
 """Masks secrets and personal data. The SDK does it before sending, and the server again before storing."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import re2
@@ -14,6 +16,7 @@ from tracelens_client.patterns import PERSONAL, SECRET_KEYS, SECRETS, Rule
 
 __all__ = ["PERSONAL", "Redactor"]
 
+MAX_PASSES = 8
 _RULE_NAME = re.compile(r"[\w .-]{1,64}")
 _MARKER = re.compile(rb"\[REDACTED:[^\]\[\"\\]{1,256}\]")
 # Escapes that no encoder needs, and that would hide a secret from a scan of the encoded text.
@@ -34,6 +37,11 @@ class Redactor:
         built_in = [*SECRETS, *map(_personal_rule, personal)]
         self._rules = [*built_in, *(_custom_rule(name, pattern) for name, pattern in custom.items())]
         self._has_custom = bool(custom)
+        self._matching = self._compile_all()
+        _redactors.add(self)
+
+    def _compile_all(self) -> Callable[[bytes], list[int] | None]:
+        """A function that gives, in one pass, the indexes of all the rules that match."""
         patterns = re2.Set.SearchSet(_options())
         for pattern in (*(rule.pattern for rule in self._rules), _NEEDLESS_ESCAPE):
             patterns.Add(pattern)
@@ -41,13 +49,19 @@ class Redactor:
             patterns.Compile()
         except re2.error:
             raise ValueError("The masking rules are too large together. Shorten their repeat counts.") from None
-        self._matching = patterns.Match
+        return cast("Callable[[bytes], list[int] | None]", patterns.Match)
+
+    def _compile_and_match(self, data: bytes) -> list[int] | None:
+        self._matching = self._compile_all()
+        return self._matching(data)
 
     def text(self, text: str) -> str:
         masked = original = text.encode(errors="surrogatepass")
-        # A marker can open a word boundary for the next match, so go on until nothing is left.
-        while (again := self._mask(masked)) is not masked:
-            masked = again
+        # A marker can open a word boundary for the next match. The limit keeps a long chain of those linear.
+        for _ in range(MAX_PASSES):
+            before, masked = masked, self._mask(masked)
+            if masked is before:
+                break
         return text if masked is original else masked.decode(errors="surrogatepass")
 
     def json(self, encoded: bytes) -> bytes:
@@ -162,3 +176,16 @@ def _custom_rule(name: str, pattern: str) -> Rule:
     if matches_nothing:
         raise ValueError(f"The pattern of rule {name!r} matches empty text. Use + in place of * or ?.")
     return Rule(name, f"({pattern})")
+
+
+def _after_fork() -> None:
+    # RE2 matches without the GIL and under locks of its own, which a thread that did not survive the fork may hold.
+    _compile.cache_clear()
+    re2.purge()
+    for redactor in _redactors:
+        redactor._matching = redactor._compile_and_match
+
+
+_redactors: weakref.WeakSet[Redactor] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -55,6 +55,8 @@ def read_settings(options: Options | None = None) -> Settings:
     given |= {name: value for name, value in (options or {}).items() if value is not None}
     if unknown := given.keys() - set(Settings.__struct_fields__):
         raise ValueError(f"Unknown setting: {', '.join(sorted(unknown))}.")
+    if given.get("exporter") == "langsmith" and "LANGSMITH_TRACING" in variables:
+        given.setdefault("tracing", variables["LANGSMITH_TRACING"].lower() == "true")
     # Saying where spans go is asking for them to be sent.
     given.setdefault("tracing", bool(given.keys() & {"endpoint", "api_key", "exporter"}))
     return Settings(**{name: _PARSERS.get(name, lambda same: same)(value) for name, value in given.items()})

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw
 
-from tracelens_client import streams
-from tracelens_client.log import never_raises
+from tracelens_client import streams, wire
 from tracelens_client.signatures import Signature, foreign_type
 from tracelens_client.values import to_json
 
@@ -21,7 +20,12 @@ if TYPE_CHECKING:
     from tracelens_client.recording import RecordedSpan
 
 OUTPUT_TYPE = "output_type"  # The attribute that tells a replay that the result was more than plain JSON.
-Args, Kwargs = tuple[Any, ...], dict[str, Any]
+CHANGES_INPUT = "changes_input"  # And that giving back the result would not do all that the step did.
+_IMMUTABLE = (str, int, float, bytes, tuple, type(None))
+_EAGER = (str, dict, list)
+_LAZY = (GeneratorType, AsyncGeneratorType, CoroutineType)
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
 
 
 class Step:
@@ -40,18 +44,24 @@ class Step:
     def call(self, parent: Parent, args: Args, kwargs: Kwargs) -> Any:
         if self.yields or self.yields_async:
             return self._generate(parent, args, kwargs)
-        span = self._open(parent, args, kwargs).begin(skippable=True)
+        span = self.open(parent, args, kwargs).begin(skippable=True)
         with span:
             replay = span.run.scope.replay
             stand_in = replay and replay.enter_step(span, self)
-            return self.finish(span, stand_in() if stand_in else self.function(*args, **kwargs))
+            size = _size(args, kwargs)
+            result = stand_in() if stand_in else self.function(*args, **kwargs)
+            _note_changed_input(span, size, args, kwargs, result)
+            return self.finish(span, result)
 
     async def acall(self, parent: Parent, args: Args, kwargs: Kwargs) -> Any:
-        span = self._open(parent, args, kwargs).begin(skippable=True)
+        span = self.open(parent, args, kwargs).begin(skippable=True)
         with span:
             replay = span.run.scope.replay
             stand_in = replay and replay.enter_step(span, self)
-            return self.finish(span, stand_in() if stand_in else await self.function(*args, **kwargs))
+            size = _size(args, kwargs)
+            result = stand_in() if stand_in else await self.function(*args, **kwargs)
+            _note_changed_input(span, size, args, kwargs, result)
+            return self.finish(span, result)
 
     def input_of(self, args: Args, kwargs: Kwargs) -> Any:
         return self.signature.arguments(args, kwargs)
@@ -59,26 +69,33 @@ class Step:
     def finish(self, span: RecordedSpan, result: Any) -> Any:
         """Records the result, and gives what the caller gets. A lazy result keeps the span open until it is used."""
         kind = type(result)
-        if kind is GeneratorType or kind is AsyncGeneratorType or kind is CoroutineType:
-            if span.streaming:  # The function has called `stream` itself.
-                return result
-            span.streaming = True
-            span.set_attributes({OUTPUT_TYPE: kind.__name__})
-            if kind is CoroutineType:
-                return self._await(span, result)
-            follow = streams.follow if kind is GeneratorType else streams.afollow
-            return follow(lambda: (span, result), streams.Chunks(self.options.capture_output))
+        if kind not in _EAGER and (kind in _LAZY or hasattr(kind, "__next__") or hasattr(kind, "__anext__")):
+            # If it is streaming, the function has called `stream` itself.
+            return result if span.streaming else self._follow(span, result)
         if result is not None and self.options.capture_output:
             self._record(span, result)
         return result
 
-    def restore(self, value: Any, recorded: Any) -> Any:
+    def _follow(self, span: RecordedSpan, result: Any) -> Any:
+        kind, chunks = type(result), streams.Chunks(self.options.capture_output)
+        span.set_attributes({OUTPUT_TYPE: kind.__name__})
+        if kind is CoroutineType:
+            span.streaming = True
+            return self._await(span, result)
+        if kind in _LAZY:
+            return streams.attach(span, result, chunks, is_async=kind is AsyncGeneratorType)
+        if streams.is_client_stream(result):
+            streams.attach_in_place(span, result, chunks)
+        else:
+            span.set_attributes(content_dropped=True)  # Reading it would use it up, and a proxy would change its type.
+        return result
+
+    def restore(self, value: Any, recorded: wire.Span) -> Any:
         """A JSON value as the type that the function returns. Raises if it does not fit."""
         from tracelens_client.replay.restoring import convert
 
         return convert(value, self.signature.returns())
 
-    @never_raises
     def _record(self, span: RecordedSpan, result: Any) -> None:
         if span.data.output is None:
             span.set_output(result)
@@ -93,7 +110,7 @@ class Step:
         with span:
             return self.finish(span, await result)
 
-    def _open(self, parent: Parent, args: Args, kwargs: Kwargs) -> RecordedSpan:
+    def open(self, parent: Parent, args: Args, kwargs: Kwargs) -> RecordedSpan:
         options = self.options
         input = self.input_of(args, kwargs) if options.capture_input else None
         span = parent.open(self.name, options.type, input, None, options.component_key, options.model, self.attributes)
@@ -103,7 +120,7 @@ class Step:
     def _generate(self, parent: Parent, args: Args, kwargs: Kwargs) -> Any:
         """The parent and the input are those of the call. A generator that is never started leaves no span."""
         source = self.function(*args, **kwargs)
-        span = self._open(parent, args, kwargs)
+        span = self.open(parent, args, kwargs)
 
         def start() -> tuple[RecordedSpan, Any]:
             replay = span.begin(skippable=True).run.scope.replay
@@ -112,6 +129,21 @@ class Step:
 
         follow = streams.follow if self.yields else streams.afollow
         return follow(start, streams.Chunks(self.options.capture_output))
+
+
+def _size(args: Args, kwargs: Kwargs) -> int:
+    size = 0
+    for value in (*args, *kwargs.values()) if kwargs else args:
+        if type(value) is list or type(value) is dict:
+            size += len(value)
+    return size
+
+
+def _note_changed_input(span: RecordedSpan, size: int, args: Args, kwargs: Kwargs, result: Any) -> None:
+    """The cheap signs that a step works on its argument in place: it grew or shrank, or it is handed back."""
+    is_handed_back = not issubclass(type(result), _IMMUTABLE) and id(result) in map(id, (*args, *kwargs.values()))
+    if is_handed_back or (_size(args, kwargs) != size):
+        span.set_attributes({CHANGES_INPUT: True})
 
 
 def _name_of(function: Callable[..., Any]) -> str:

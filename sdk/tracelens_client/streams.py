@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
 from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ class Chunks:
         self._chunks: list[Any] = []
         self._size = 0
         self._started = False
+        self.inside: _Inside | None = None  # Set once the stream is first read.
 
     @never_raises
     def add(self, span: RecordedSpan, chunk: Any) -> None:
@@ -41,7 +43,7 @@ class Chunks:
     @never_raises
     def end(self, span: RecordedSpan, error: BaseException | None) -> None:
         try:
-            if self._keep:
+            if self._keep and span.data.end_time is None:
                 self.record(span)
         finally:
             span.end(error=error)
@@ -67,24 +69,66 @@ class Chunks:
 class _Inside:
     """Swaps in the span that was current when the stream last paused, and swaps it out again."""
 
-    __slots__ = ("_inner", "_outer")
+    __slots__ = ("_inner", "_outer", "is_reading")
 
     def __init__(self, span: RecordedSpan) -> None:
         self._inner: Parent | None = span
+        self.is_reading = False
 
     def __enter__(self) -> None:
-        self._outer = current.get()
+        self._outer, self.is_reading = current.get(), True
         current.set(self._inner)
 
     def __exit__(self, *_: object) -> None:
-        self._inner = current.get()
+        self._inner, self.is_reading = current.get(), False
         current.set(self._outer)
+
+
+def attach(span: RecordedSpan, source: Any, chunks: Chunks, is_async: bool) -> Any:
+    """Hands the ending of a span that has begun to a stream."""
+
+    def end_if_unread() -> None:
+        # A generator that never started runs no `finally`.
+        if chunks.inside is None:
+            chunks.end(span, GeneratorExit())
+
+    span.streaming = True
+    followed = (afollow if is_async else follow)(lambda: (span, source), chunks)
+    weakref.finalize(followed, end_if_unread)
+    return followed
+
+
+def is_client_stream(value: Any) -> bool:
+    kind = type(value)
+    return kind.__name__ in ("Stream", "AsyncStream") and kind.__module__.split(".")[0] in ("openai", "anthropic")
+
+
+@never_raises
+def attach_in_place(span: RecordedSpan, stream: Any, chunks: Chunks) -> None:
+    """For the streams of the OpenAI and Anthropic clients, which have to stay the objects that they are.
+
+    Both are read through `_iterator`, and closed through their response.
+    """
+    source, response = stream._iterator, stream.response
+    is_async = hasattr(source, "__anext__")
+    close = response.aclose if is_async else response.close
+
+    def close_and_end() -> Any:
+        closing = close()
+        # A stream that closes itself while it is read will yet say how it ended.
+        if not (chunks.inside and chunks.inside.is_reading):
+            chunks.end(span, GeneratorExit())
+        return closing
+
+    stream._iterator = attach(span, source, chunks, is_async)
+    setattr(response, "aclose" if is_async else "close", close_and_end)
 
 
 def follow(start: Callable[[], tuple[RecordedSpan, Iterable[Any]]], chunks: Chunks) -> Generator[Any, Any, Any]:
     """As `yield from`: what is sent or thrown in reaches the source, and its return value comes back."""
     span, iterable = start()
-    inside, failure = _Inside(span), None
+    inside = chunks.inside = _Inside(span)
+    failure = None
     try:
         source: Any = iter(iterable)
         resume, argument = next, source
@@ -118,7 +162,8 @@ async def afollow(
     start: Callable[[], tuple[RecordedSpan, AsyncIterable[Any]]], chunks: Chunks
 ) -> AsyncGenerator[Any, Any]:
     span, iterable = start()
-    inside, failure = _Inside(span), None
+    inside = chunks.inside = _Inside(span)
+    failure = None
     try:
         source: Any = aiter(iterable)
         resume, argument = anext, source

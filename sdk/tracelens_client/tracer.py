@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from tracelens_client import wire
 from tracelens_client.exporters.base import Exporter, Packet
 from tracelens_client.exporters.sampling import Sampler
 from tracelens_client.log import never_raises, report_once
-from tracelens_client.recording import RecordedSpan, Run, describe
+from tracelens_client.recording import ID, RecordedSpan, Run, describe
 from tracelens_client.settings import Settings
 from tracelens_client.spans import Span
 from tracelens_client.values import to_json
@@ -22,8 +21,6 @@ from tracelens_client.values import to_json
 if TYPE_CHECKING:
     from tracelens_client.redact import Redactor
     from tracelens_client.replay.session import Session
-
-_ID = re.compile(r"[A-Za-z0-9_.:-]{1,128}")
 
 
 class Tracer:
@@ -48,7 +45,7 @@ class Tracer:
 
     @never_raises
     def flag(self, trace_id: str, reason: str, expected: str | None, span_id: str | None) -> None:
-        if not _ID.fullmatch(trace_id):
+        if not ID.fullmatch(trace_id):
             report_once("A flag was not sent. Outside a span, flag() needs a trace id first; it got", repr(trace_id))
             return
         answer = None if expected is None else str(expected)
@@ -77,7 +74,7 @@ class Scope(Struct):
     def nested(self, fields: Mapping[str, Any], trace_id: str | None = None) -> Scope:
         message = replace(self.fields or self.tracer.common)
         describe(message, fields)
-        if trace_id is not None and not _ID.fullmatch(trace_id := str(trace_id)):
+        if trace_id is not None and not ID.fullmatch(trace_id := str(trace_id)):
             report_once("A trace id must be 1 to 128 letters, digits and _.:- so a random one replaces", repr(trace_id))
             trace_id = None
         return Scope(self.tracer, message, trace_id, replay=self.replay)

@@ -21,7 +21,11 @@ def to_json(value: Any) -> bytes:
     try:
         return _encode_sound(value)
     except Exception:
+        pass
+    try:
         return _encode(_repair(value, set()))
+    except Exception:  # As when the app is itself at the recursion limit.
+        return b'"<unreadable>"'
 
 
 def clean_text(text: str) -> str:
@@ -31,14 +35,17 @@ def clean_text(text: str) -> str:
 def _encode_sound(value: Any) -> bytes:
     """The fast path. Raises ValueError where msgspec would write something that has to be repaired."""
     encoded = _encode(value)
-    # Looking for one byte is many times faster than looking for several, and usually settles it.
-    if b"\\" in encoded and b"\\u0000" in encoded:
+    if type(value) is str:
+        if "\0" in value:
+            raise ValueError("NUL")
+        return encoded
+    # JSON hides NaN and Infinity as null. They show in MessagePack, which copies text without reading it.
+    # A search for one byte is many times faster than one for several, and usually settles the matter.
+    packed = _pack(value)
+    if 0xCB in packed and (b"\xcb\x7f" in packed or b"\xcb\xff" in packed):
+        raise ValueError("not finite")
+    if 0 in packed and b"\\u0000" in encoded:
         raise ValueError("NUL")
-    # msgspec writes NaN and Infinity as null. In MessagePack, which copies text without reading it, they show.
-    if not isinstance(value, str):
-        packed = _pack(value)
-        if b"\xcb" in packed and (b"\xcb\x7f" in packed or b"\xcb\xff" in packed):
-            raise ValueError("not finite")
     return encoded
 
 
@@ -115,4 +122,4 @@ def _repair_key(key: Any) -> str:
 
 
 _encode = msgspec.json.Encoder(enc_hook=lambda value: msgspec.Raw(_encode_sound(_stand_in(value)))).encode
-_pack = msgspec.msgpack.Encoder(enc_hook=lambda value: None).encode
+_pack = msgspec.msgpack.Encoder(enc_hook=lambda value: None).encode  # The hook above checks those.

@@ -74,15 +74,15 @@ class BackgroundExporter(Exporter):
             self._start_thread()
         patience = self._wait_after_export or (1.0 if self._killable and not self._running else 0.0)
         if patience and not self._outage and threading.current_thread() is not self._thread:
-            self._drain(patience, until_outage=True)
+            self._drain(patience, while_reachable=True)
 
     def flush(self, timeout: float) -> Flushed:
         self._announce(0)
-        self._drain(timeout)
+        drained = self._drain(timeout)
         with self._lock:
             self._report_drops(now=True)
             dropped, self._dropped = self._dropped, 0
-            pending = count_of([*self._sending, *self._queue]) if self._settled < self._wanted else 0
+            pending = 0 if drained else count_of([*self._sending, *self._queue])
         if pending:
             logger.warning(
                 "TraceLens has not yet delivered %d spans. %s", pending, self._problem or "It ran out of time."
@@ -103,22 +103,23 @@ class BackgroundExporter(Exporter):
                 self._changed.notify_all()
 
     def _has_full_batch(self) -> bool:
-        return self._queued_spans >= self.destination.batch_spans or self._bytes >= self.destination.batch_bytes
+        return self._queued_spans >= self.destination.batch_spans or self._bytes > self.destination.batch_bytes
 
-    def _drain(self, timeout: float, until_outage: bool = False) -> None:
+    def _drain(self, timeout: float, while_reachable: bool = False) -> bool:
+        """Waits for what has been accepted so far, and says whether all of it is settled."""
         with self._lock:
             wanted = self._wanted = self._accepted
             if self._settled >= wanted:
-                return
+                return True
             self._start_thread()
-            outage = self._outage
+            known = self._outage
             self._changed.notify_all()
 
-            def done() -> bool:
-                failed_again = self._outage not in (None, outage) and self._outage.retry_after is None  # type: ignore[union-attr]
-                return self._settled >= wanted or (until_outage and failed_again)
+            def is_unreachable() -> bool:
+                return bool(self._outage and self._outage is not known and isinstance(self._outage.__cause__, OSError))
 
-            self._changed.wait_for(done, timeout)
+            self._changed.wait_for(lambda: self._settled >= wanted or (while_reachable and is_unreachable()), timeout)
+            return self._settled >= wanted
 
     def _start_thread(self) -> None:
         with self._lock:
@@ -255,7 +256,7 @@ class BackgroundExporter(Exporter):
 
     def _at_exit(self) -> None:
         self._announce(0)
-        self._drain(EXIT_TIMEOUT, until_outage=True)
+        self._drain(EXIT_TIMEOUT, while_reachable=True)
         with self._lock:
             self._report_drops(now=True)
             lost = count_of([*self._sending, *self._queue])

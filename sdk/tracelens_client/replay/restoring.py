@@ -6,7 +6,7 @@ from typing import Any, get_args
 import msgspec
 
 from tracelens_client import wire
-from tracelens_client.steps import OUTPUT_TYPE, Step
+from tracelens_client.steps import CHANGES_INPUT, OUTPUT_TYPE, Step
 from tracelens_client.values import to_json
 
 
@@ -23,7 +23,7 @@ def as_recorded(step: Step, span: wire.Span) -> Callable[[], Any] | None:
     attributes = span.attributes or {}
     if span.error and span.error.type and span.output in (None, []):
         return _raiser(span.error)
-    if span.end_time is None or attributes.get("content_dropped") or attributes.get("ended_by"):
+    if span.end_time is None or any(map(attributes.get, ("content_dropped", "ended_by", CHANGES_INPUT))):
         return None
     try:
         value = _restored(step, span.output, span)
@@ -48,7 +48,7 @@ def _restored(step: Step, value: Any, span: wire.Span) -> Any:
         return _yield_async(chunks) if is_async else _yield(chunks)
     if output_type is None:
         return convert(value, Any)  # A copy: the app may change it.
-    restored = step.restore(value, span.output)
+    restored = step.restore(value, span)
     if output_type == "tuple" and type(restored) is list and all(not isinstance(v, dict | list) for v in restored):
         return tuple(restored)
     if restored == value and type(restored) is type(value) and value not in (None, []):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 import msgspec
 
 from tracelens_client import wire
+from tracelens_client.graph import RECORDED_AFTERWARDS
 from tracelens_client.replay.recorded import Recorded, component_of, same_input
 from tracelens_client.replay.restoring import as_corrected, as_recorded
 from tracelens_client.values import to_json
@@ -52,14 +53,17 @@ class Session:
         self.refusal: str | None = None
         self._recorded, self._patches = recorded, patches
         self._allowed = {allow_tools} if isinstance(allow_tools, str) else set(allow_tools)
+        for span in recorded.spans.values():
+            if (span.attributes or {}).get(RECORDED_AFTERWARDS) and not self._is_allowed(span):
+                raise ReplayRefused(_refusal(span, "it is recorded only after it has run"))
         self._must_run = {recorded.root.span_id, *(a for span_id in patches for a in recorded.ancestors(span_id))}
         self._tool_calls = {
             (component_of(span), to_json(span.input)): span for span in recorded.spans.values() if span.type == "tool"
         }
         self._twins: dict[str, str] = {}  # The recorded span of each live one.
-        self._affected: set[str] = set()  # Live spans that a patch may have changed.
+        self._fresh: dict[str, tuple[RecordedSpan, wire.Span | None]] = {}  # Not served, since the first patch.
         self._rerun: set[str] = set()  # Live spans inside a step that is being run afresh.
-        self._past_patch = self._past_control = False
+        self._past_control = False
         self._lock = threading.RLock()
 
     def enter_block(self, span: RecordedSpan) -> None:
@@ -70,12 +74,12 @@ class Session:
         with self._lock:
             if self.refusal:
                 raise Stop
-            masked = msgspec.json.decode(span.run.tracer.redactor.json(bytes(span.data.input or b"null")))
+            masked = _masked(span, span.data.input)
             twin = self._find_twin(span, masked)
             how, stand_in = self._decide(span, step, twin, masked)
             if stand_in is None and span.data.type == "tool":
                 self._check_allowed(span, step, twin, masked)
-            self.steps.append(ReplayedStep(twin and twin.span_id, span.name, how))
+            self.steps.append(ReplayedStep(twin.span_id if twin else None, span.name, how))
             span.set_attributes(replay=how)
             if how != "served":
                 self._note_effects(span, twin)
@@ -132,18 +136,16 @@ class Session:
         # A step with no result works by changing something, and a masked result is not what the app saw.
         if (twin.output is None and not twin.error) or b"[REDACTED:" in to_json(twin.output):
             return False
-        # A step with no arguments reads its input from somewhere that the trace does not show.
-        if self._past_patch and not input:
-            return False
-        return self._affected.isdisjoint(span.data.inputs_from or ())
+        # Its arguments are as they were, but it may read more: what it names as a source, or anything if it has none.
+        sources = (span.data.inputs_from or ()) if input else self._fresh
+        return not any(_has_changed(*self._fresh[source]) for source in sources if source in self._fresh)
 
     def _note_effects(self, span: RecordedSpan, twin: wire.Span | None) -> None:
         is_patched = twin is not None and twin.span_id in self._patches
-        self._past_patch |= is_patched
         if is_patched or span.data.parent_span_id in self._rerun:
             self._rerun.add(span.span_id)
-        if self._past_patch:
-            self._affected.add(span.span_id)
+        if is_patched or self._fresh:
+            self._fresh[span.span_id] = span, twin
 
     def _same_call(self, span: RecordedSpan, input: Any) -> wire.Span | None:
         """A recorded call of this tool with these arguments, wherever it was and however often it has been served."""
@@ -151,13 +153,13 @@ class Session:
 
     def _may_run(self, span: RecordedSpan) -> bool:
         """Leave to run a tool is used only where the recording has no answer, or the tool is inside a re-run step."""
-        return span.data.parent_span_id in self._rerun and self._is_allowed(span)
+        return span.data.parent_span_id in self._rerun and self._is_allowed(span.data)
 
-    def _is_allowed(self, span: RecordedSpan) -> bool:
-        return not self._allowed.isdisjoint((span.name, component_of(span.data)))
+    def _is_allowed(self, tool: wire.Span) -> bool:
+        return not self._allowed.isdisjoint((tool.name, component_of(tool)))
 
     def _check_allowed(self, span: RecordedSpan, step: Step | None, twin: wire.Span | None, input: Any) -> None:
-        if self._is_allowed(span):
+        if self._is_allowed(span.data):
             return
         if step is None:
             why = "it is a `with span` block, which cannot be skipped"
@@ -167,8 +169,23 @@ class Session:
             why = "its result cannot be rebuilt from the recording (it may need a return annotation)"
         else:
             why = "the recording has no call of it with these arguments"
-        self._refuse(f"The tool {span.name} would have to run, because {why}. Allow it if repeating it is safe.")
+        self._refuse(_refusal(span.data, why))
 
     def _refuse(self, reason: str) -> NoReturn:
         self.refusal = reason
         raise Stop
+
+
+def _masked(span: RecordedSpan, value: msgspec.Raw | None) -> Any:
+    """A live value in the form that the recording has."""
+    return msgspec.json.decode(span.run.tracer.redactor.json(bytes(value or b"null")))
+
+
+def _has_changed(span: RecordedSpan, twin: wire.Span | None) -> bool:
+    if twin is None or twin.output is None:
+        return True
+    return bool(_masked(span, span.data.output) != twin.output)
+
+
+def _refusal(tool: wire.Span, why: str) -> str:
+    return f"The tool {tool.name} would have to run, because {why}. Allow it if repeating it is safe."

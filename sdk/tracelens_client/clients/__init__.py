@@ -1,0 +1,1 @@
+"""What the wrappers for model clients load once tracing is on."""

@@ -1,0 +1,1 @@
+from tests.sdk.fixtures import memory, sink, unconfigured  # noqa: F401
