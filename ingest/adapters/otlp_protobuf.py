@@ -12,9 +12,13 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from ingest.adapters import jsontext
 from ingest.adapters.fields import check_count, each
 from ingest.adapters.otel import Link, OtelSpan, Resource, event
-from ingest.delivery import BadInput, Delivery
+from ingest.delivery import BadInput, Delivery, TooLarge
 
 STATUS_ERROR = 2
+# A tiny message takes some fifty times its size once parsed, and has a length byte under 32, which text seldom has.
+# Counting those bytes bounds memory before parsing; 512 spans with 3,072-number embeddings stay under it.
+MOST_SMALL_FIELDS = 6_000_000
+_NOT_SMALL = bytes(range(32, 256))
 
 
 def _request_class() -> Any:
@@ -32,6 +36,8 @@ _Request = _request_class()
 
 
 def read(body: bytes) -> Delivery:
+    if len(body) > MOST_SMALL_FIELDS and len(body.translate(None, _NOT_SMALL)) > MOST_SMALL_FIELDS:
+        raise TooLarge("the request has millions of fields; send smaller batches")
     try:
         request = _Request.FromString(body)
     except DecodeError:

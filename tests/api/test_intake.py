@@ -72,6 +72,11 @@ def test_otlp_errors_come_in_the_requests_encoding(api):
     assert api.post("/v1/traces", b"x", "text/plain").status_code == 415
 
 
+def test_a_flood_of_empty_protobuf_messages_is_refused_before_it_is_parsed(api):
+    response = api.post("/v1/traces", b"\n\x00" * 4_000_000, "application/x-protobuf")
+    assert (response.status_code, "millions of fields" in Status.FromString(response.content).message) == (413, True)
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "error"),
     [(store, "write", OperationalError("database is locked")), (SyncedFolder, "save", OSError(28, "No space left"))],
