@@ -59,27 +59,23 @@ def _route(config: Config, request: Request) -> dict[str, Any]:
     if isinstance(request, Poll):
         name = f"typesafe/{request.model}"
         return {"model": name, "api_base": config.jev_base or None, "api_key": config.jev_key or NO_KEY}
-    provider = _provider(request.model)
-    # Another provider's model is not at this address, and must not be sent this key.
-    if config.model and provider not in (None, _provider(config.model) or "openai"):
-        return {"model": request.model}
-    if not config.api_base:
-        return {"model": request.model, "api_key": config.api_key or None}
-    keyless = provider in (None, "openai") and not os.environ.get("OPENAI_API_KEY")
-    return {
-        # A name that litellm does not know, at the operator's own address, is an OpenAI-style server's.
-        "model": request.model if provider else f"openai/{request.model}",
-        "api_base": config.api_base,
-        "api_key": config.api_key or (NO_KEY if keyless else None),
-    }
+    model, provider, main = request.model, _prefix(request.model), _prefix(config.model)
+    if config.api_base and provider in (None, main or "openai"):
+        keyless = provider in (None, "openai") and not os.environ.get("OPENAI_API_KEY")
+        return {
+            # At the operator's own address, a bare name is an OpenAI-style server's, whichever cloud has one like it.
+            "model": model if provider else f"openai/{model}",
+            "api_base": config.api_base,
+            "api_key": config.api_key or (NO_KEY if keyless else None),
+        }
+    # Another provider must not be sent this one's key.
+    shares_key = model == config.model or (provider and provider == main)
+    return {"model": model, "api_key": config.api_key if shares_key and config.api_key else None}
 
 
-@functools.cache
-def _provider(model: str) -> str | None:
-    try:
-        return str(library().get_llm_provider(model)[1])
-    except library().BadRequestError:
-        return None
+def _prefix(model: str) -> str | None:
+    provider, _, name = model.partition("/")
+    return provider if name and provider in library().provider_list else None
 
 
 def _listed(model: str) -> dict[str, Any]:

@@ -1,10 +1,13 @@
+from contextlib import closing
+
 import pytest
 
+from detection.assist.calls import Chat, Turn
 from detection.assist.config import configured
 from detection.assist.decisions import Decision, DecisionGate, Question, yes_or_no
 from detection.assist.gateway import Gateway, MemoryLedger
 from ingest.delivery import BadInput
-from tests.model_servers import HANG, TRICKLE, Status
+from tests.model_servers import HANG, TRICKLE, ModelServer, Status
 
 STATE = {"output": "The search found nothing."}
 QUESTIONS = {
@@ -130,7 +133,9 @@ def test_a_server_that_takes_no_schema_is_asked_without_one(llm):
     assert ["response_format" in asked.body for asked in llm.asked] == [True, False]
 
 
-@pytest.mark.parametrize("name", ["llama3.2", "HuggingFaceTB/SmolLM2-135M-Instruct", "openai/llama3.2"])
+@pytest.mark.parametrize(
+    "name", ["llama3.2", "HuggingFaceTB/SmolLM2-135M-Instruct", "openai/llama3.2", "claude-haiku-4-5"]
+)
 def test_a_local_server_needs_no_key_and_no_prefix(llm, monkeypatch, name):
     monkeypatch.setenv("TRACELENS_MODEL", name)
     llm.answers = SURE
@@ -162,3 +167,15 @@ def test_a_wrong_setting_is_named(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     with pytest.raises(BadInput, match=name):
         configured()
+
+
+def test_another_provider_gets_neither_the_address_nor_the_key(llm, monkeypatch):
+    other = ModelServer()
+    other.prose = "Hello."
+    monkeypatch.setenv("TRACELENS_MODEL_API_KEY", "the-main-key")
+    monkeypatch.setenv("HOSTED_VLLM_API_BASE", f"{other.url}/v1")
+    request = Chat(model="hosted_vllm/small", turns=[Turn("user", "Hi")])
+    with closing(other):
+        assert new_gate().gateway.ask("test", request, lambda reply: reply.text) == "Hello."
+    assert not llm.asked
+    assert "the-main-key" not in str(other.asked[0].headers)
