@@ -18,6 +18,7 @@ PASSAGE = 12  # The terms on either side of a match that count as the same place
 VERBATIM = 0.7  # The share of its pairs of terms that a statement takes from the source, when it quotes.
 FOREIGN_WEIGHT = 0.5  # Only English has lists of the words that paraphrase brings along.
 
+_AFTER_A_NAME = re.compile(r"\b(?:in|at|to|from|near|for|of) [A-Z]\w+(?: [A-Z]\w+)?, $")
 _DIGIT = re.compile(r"\d")
 _ABSTRACT = (
     "ly",
@@ -87,7 +88,7 @@ class Statement:
                 if first + second in source.vocabulary:
                     novel -= {stem(first), stem(second)}
         if not novel.isdisjoint(CALENDAR):
-            novel -= set(stems(list(source.figures.months)))
+            novel -= set(stems(list(source.figures.calendar)))
         if is_unspaced(self.text):  # A pair of characters may only straddle two words that the source has.
             padded = ["", *self.sequence, ""]
             for before, term, after in zip(padded, padded[1:], padded[2:], strict=False):
@@ -125,7 +126,14 @@ class Statement:
             elif self.bare or len(missing) > 1 or not capitalises_nouns:
                 kind: Kind = "time" if missing <= CALENDAR else "name"
                 hard = not missing <= GENERAL and (self.bare or missing == own or len(missing) > 1)
+                hard = hard and not (kind == "name" and self._is_incidental(start))
                 self._find("missing_name", start, end, kind, "is not named in the input", hard=hard)
+
+    def _is_incidental(self, start: int) -> bool:
+        """A heading or a signature, or the France of "Paris, France"."""
+        if not self.bare and self.text.istitle() and not self.text.endswith("."):
+            return True
+        return _AFTER_A_NAME.search(self.text, max(start - 30, 0), start) is not None
 
     def _compare_wording(self, weight: float) -> None:
         source, own = self.source, self.sequence

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from detection.grounding.words import FRAMING, stem, stems, words
 
+DENIAL_REACH = 4  # Words. A negator further back is too likely to be about something else to contradict a true field.
+MOST_NAMESAKES = 8  # Fields that one word may stand for.
 SHARED_PREFIX = 2  # A first word that this many keys share is a namespace, not a part of their meaning.
 
 _VALUE = r"""(?:[Tt]rue|[Ff]alse|null|None)\b|\\?"?u?\\?['"](?:[Nn]o|none|[Yy]es)\\?['"]"""
@@ -26,6 +28,7 @@ _DENIALS = frozenset(("not", "no", "never", "cannot", "without", "neither", "nor
 _DENIED_AFTER = re.compile(
     r"(?:\w+ )?(?:no|none|false)$|(?:\w+ ){0,6}?(?:(?:is|are|was|were) (?:\w+ly )?not|not \w+$|unavailable)"
 )
+_UNREAL = frozenset(("will", "ll", "would", "if", "once", "until", "when", "be", "get"))  # "It will be delivered".
 _FLAG_WORDS = ("allowed", "available", "enabled", "included", "supported", "offered", "accepted", "flag")
 _UNKNOWN = re.compile(r"information|specif|unknown|unclear|mention|listed|details|null|whether")
 
@@ -88,7 +91,12 @@ def _is_named(field: Field, plain: list[str], at: int) -> bool:
 
 
 def _differs(field: Field, plain: list[str], at: int) -> bool:
-    denied = not _DENIALS.isdisjoint(plain[:at]) or _DENIED_AFTER.match(" ".join(plain[at + 1 :])) is not None
+    before = plain[:at]
+    if not _UNREAL.isdisjoint(before):
+        return False
+    reach = before[-DENIAL_REACH:] if field.state else before
+    denied = not _DENIALS.isdisjoint(reach) or before[-2:] == ["out", "of"]
+    denied = denied or _DENIED_AFTER.match(" ".join(plain[at + 1 :])) is not None
     if field.state is not None and field.state != denied:
         return False
     return not ((denied or field.state is None) and _UNKNOWN.search(" ".join(plain)))
@@ -110,7 +118,8 @@ def _index(entries: list[tuple[str, str]]) -> tuple[dict[str, list[Field]], froz
         if written and (parts := _key_words(key)):
             field, triggers = _field(holder, key, written, len(parts) > 1 and parts[0] in namespaces)
             for trigger in triggers:
-                by_word.setdefault(trigger, []).append(field)
+                if len(namesakes := by_word.setdefault(trigger, [])) < MOST_NAMESAKES:
+                    namesakes.append(field)
     return by_word, key_terms
 
 

@@ -3,15 +3,18 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
 from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from detection.grounding.lexicon import CARDINALS, MONTHS, ORDINALS, SCALES
+from detection.grounding.lexicon import CARDINALS, DAYS, MONTHS, ORDINALS, SCALES
 
 HEDGED_ERROR = 0.1  # "About 500" stands for 450 to 550.
 # With more numbers than this in a source, some pair of them adds up to nearly any value by chance.
 MOST_OPERANDS = 10
+LONGEST_FIGURE = 200  # Characters, short of where a float overflows.
 LARGEST_OPERAND = 10**12
 LARGEST_COUNT = 10  # An answer may have counted this many things for itself.
 
@@ -19,21 +22,22 @@ _LONG_SCALES = "|".join(sorted((word for word in SCALES if len(word) > 2), key=l
 _MERIDIEM = r" ?[AaPp]\.?[Mm]\b"
 _DIGITS = re.compile(
     rf"\d(?:\d?:\d\d?(?!\d)(?::\d\d)?(?:{_MERIDIEM})?|\d?(?:\.\d\d)?{_MERIDIEM}"
-    rf"|\d{{0,40}}(?:[.,]\d{{1,20}}|[\u00a0\u202f']\d{{3}}){{0,6}}"
+    rf"|\d*+(?:[.,]\d{{1,20}}|[\u00a0\u202f']\d{{3}}){{0,6}}"
     rf"(?:[ -]?(?i:{_LONG_SCALES})\b|(?:[kKmMB]|[bm]n)\b|[百千万萬만亿億억])?)"
 )
 _PARTS = re.compile(r"([\d.,:\u00a0\u202f']*\d)[ -]?(.*)")
 _SMALL = "|".join(sorted(CARDINALS, key=len, reverse=True))
 _LARGE = "hundred|thousand|million|billion|dozen"
 _SPELLED = re.compile(
-    rf"\b(?:{_SMALL}|a(?= (?:{_LARGE})))(?:[ -](?:{_LARGE})(?:(?: and)? (?:{_SMALL}))?|(?<=ty)[ -](?:{_SMALL})){{0,6}}\b",
+    rf"\b(?:{_SMALL}|a(?= (?:{_LARGE})))"
+    rf"(?:[ -](?:{_LARGE})(?:(?: and)? (?:{_SMALL}))?|(?<=ty)[ -](?:{_SMALL})){{0,6}}\b",
     re.IGNORECASE,
 )
 _HAN_DIGITS = {**{char: value for value, char in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2}
 _HAN = re.compile(f"[{''.join(_HAN_DIGITS)}十][{''.join(_HAN_DIGITS)}十百千万萬亿億]{{0,15}}")
 _SPACED = re.compile(r"\d(?<!\d\d)\d{0,2}(?: (?:, )?\d{3}\b){1,4}")  # 2 500, which may also be two numbers.
 _SHORT_RANGE = re.compile(r"[-–/](?<=(\d\d)\d\d.)(\d\d)\b(?![-/])")
-_ISO_MONTH = re.compile(r"-(?<=\d{4}-)(0[1-9]|1[0-2])-\d\d")
+_ISO_DATE = re.compile(r"[-/](?<=(\d{4}).)(\d\d)[-/](\d\d)")
 _SLASHED_DATE = re.compile(r"\b(\d\d?)[/.](\d\d?)[/.]\d\d")
 _HEDGE = re.compile(
     r"(?:about|around|approx\w*\.?|roughly|nearly|almost|over|under|than|least|some|to|estimated|~|约|約)\s?[$€£]?$",
@@ -100,7 +104,7 @@ def figures(text: str, *, spelled: bool = True) -> list[Figure]:
 
 @lru_cache(maxsize=1 << 14)
 def read(written: str) -> Reading:
-    parts = _PARTS.match(written)
+    parts = _PARTS.match(written[-LONGEST_FIGURE:])
     assert parts
     digits, suffix = parts[1], parts[2].lower().replace(".", "")
     if suffix in ("am", "pm") or ":" in digits:
@@ -203,18 +207,25 @@ class Figures:
             return self._near(value * 1.8 + 32, 5) if unit[0] == "c" else self._near((value - 32) / 1.8, 1)
         if step == 0.01 and self._near(value * 100, 0.001):
             return True  # Money, kept in cents.
-        shown = {other.reading.values[0] for other in figures(text, spelled=False)} & self.numbers
-        written = {reading.values[0] for reading in self.readings if not reading.is_time}
-        operands = written if len(written) <= MOST_OPERANDS else shown
+        shown = _written_in(text) & self.numbers
+        operands = self._written if len(self._written) <= MOST_OPERANDS else shown
         if len(operands) > MOST_OPERANDS:
             return False
         error = step / 2 if figure.reading.step or unit in ("%", "percent") else 1e-9
-        results = _arithmetic(operands, shown, percent=unit in ("%", "percent"), rates="%" in self.text)
+        results = _arithmetic(operands, shown, percent=unit in ("%", "percent"), rates=self._has_rates)
         return any(abs(result - value) <= error for result in results)
 
     def _near(self, value: float, error: float) -> bool:
         at = bisect_left(self._ordered, value - error)
         return at < len(self._ordered) and self._ordered[at] <= value + error
+
+    @cached_property
+    def _written(self) -> set[float]:
+        return {reading.values[0] for reading in self.readings if not reading.is_time}
+
+    @cached_property
+    def _has_rates(self) -> bool:
+        return "%" in self.text
 
     @cached_property
     def _ordered(self) -> list[float]:
@@ -250,10 +261,20 @@ class Figures:
         return {word.removesuffix("s") for word in re.findall(r"\d[ -]([a-z]+)", self.text)}
 
     @cached_property
-    def months(self) -> set[str]:
-        """The months that the source writes in digits."""
-        numbers = [*_ISO_MONTH.findall(self.text), *(n for date in _SLASHED_DATE.findall(self.text) for n in date)]
-        return {MONTHS[int(number) - 1] for number in numbers if 1 <= int(number) <= 12}
+    def calendar(self) -> set[str]:
+        """The months, and the days of the week, of the dates that the source writes in digits."""
+        numbers = [int(number) for written in _SLASHED_DATE.findall(self.text) for number in written]
+        found = {MONTHS[number - 1] for number in numbers if 1 <= number <= 12}
+        for parts in set(_ISO_DATE.findall(self.text)):
+            with suppress(ValueError):
+                day = date(*map(int, parts))
+                found |= {MONTHS[day.month - 1], DAYS[day.weekday()]}
+        return found
+
+
+@lru_cache(maxsize=1)
+def _written_in(statement: str) -> set[float]:
+    return {figure.reading.values[0] for figure in figures(statement, spelled=False)}
 
 
 def _has_scale(written: str, vocabulary: set[str]) -> bool:

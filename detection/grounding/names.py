@@ -10,6 +10,7 @@ from detection.grounding.words import terms, terms_of, words
 
 LONGEST_HEADING = 60
 CALENDAR = frozenset(terms(" ".join(lexicon.DAYS + lexicon.MONTHS)))
+_STATE_CODES = {name: code for code, name in lexicon.STATES.items()}
 _NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я](?<!\w.)[^\W_]+(?:[ -][A-ZÀ-ÞΑ-ΩА-Я][^\W_]+){0,8}")
 _NOT_NAMES = frozenset(
     terms("mr mrs ms doctor president senator fahrenheit celsius am pm ai id ids json tv diy faq pdf")
@@ -50,4 +51,4 @@ def _is_another_form(name: str, missing: set[str], source: Source, *, bare: bool
     initials = "".join(filter(str.isupper, name))
     if len(initials) > 1:
         return initials in source.capitals or "".join(words(name)) in source.vocabulary
-    return any(lexicon.STATES.get(short, "") == name for short in source.capitals)
+    return _STATE_CODES.get(name) in source.capitals

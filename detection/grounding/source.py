@@ -16,6 +16,8 @@ from ingest.content import messages, without_media
 
 STOP = "0stop"  # Marks the end of a sentence among the terms.
 _STOP = f" {STOP} "
+LONGEST_QUESTION = 300
+_SENTENCE_START = re.compile(r'[.!\n"]')
 _QUESTION = re.compile(r"[?？]|\b(?:[Qq]uestion|[Qq]uery|Q)\W{0,2}:")
 _ESCAPE = re.compile(r"\\\\?(?:u([0-9a-fA-F]{4})|[nrt])")
 
@@ -52,7 +54,17 @@ class Source:
 
     @cached_property
     def counts(self) -> Counter[str]:
-        return Counter(self.words)
+        """How often each word is used, but for its uses in asking."""
+        asked = [_SENTENCE_START.split(part[-LONGEST_QUESTION:])[-1] for part in self.text.split("?")[:-1]]
+        if self.has_tool_replies:
+            asked = [message.text for message in self.chat or () if message.role in ("user", "assistant")]
+        counts = Counter(self.words)
+        counts.subtract(words(" ".join(asked)))
+        return counts
+
+    @property
+    def has_tool_replies(self) -> bool:
+        return any(message.role == "tool" for message in self.chat or ())
 
     def asserts(self, first: str, second: str) -> bool:
         """Whether the two terms stand together outside a question."""

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from detection.grounding.lexicon import listed
 from detection.grounding.words import sentences, words
 
+LONGEST_STATEMENT = 800  # Characters.
+
 _CODE = re.compile(
-    r"```(?!json|text|markdown|\s{0,9}[{\[]).*?(?:```|\Z)|```.*?(```)|<think\w*>.*?(?:</think\w*>|\Z)", re.S
+    r"```(?!json|text|markdown|\s{0,9}[{\[]).*?(?:```|\Z)|```.*?(```)|<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S
 )
 _JSON_SYNTAX = re.compile(
     r'"\w{0,30}(?:confidence|score|probability)": ?[\d.]+|"[\w -]{1,60}": ?(?:true|false|null)?|\\[nrt]|```\w*'
@@ -23,24 +25,28 @@ _POINTER = re.compile(
     rf"\b(?i:{_PARTS.replace(' ', '|')})s? ?#?\d\d?\b(?:(?:, ?|,? and | ?& ?|-)\d\d?\b){{0,9}}|\b\d{{1,4}}[ -]words?\b"
     r"|(?:out of |/(?<!/\d\d/)(?<!/\d/))(?:5|five|10|ten|100)(?:\.0)?\b(?![/.,]\d)"
 )
-_OPENERS = listed(
-    "sure here let sorry unable thank thanks hello hi hey please feel you thought action plan search query look if"
-)
+_OPENERS = listed("""
+sure here let sorry unable thank thanks hello hi hey please feel you thought action plan search query look if
+""")
 _OPENING = re.compile(
     r"(?:sure|here(?: is|'s| are))\b.*[:!]$|(?:let me|let's|please (?:let|provide|contact)|feel free|you're welcome"
-    r"|thought:|action(?: input)?:|plan:|(?:search )?query:|search for|look up|if you (?:have|need) (?:any|more|further))"
+    r"|thought:|action(?: input)?:|plan:|(?:search )?query:|search for|look up|if you (?:have|need) (?:any"
+    r"|more|further))"
     r"|(?:sorry|unable|thanks?|hello|hi|hey)\b[^,]*$"
 )
-_REMARK_CUES = listed(
-    "i we not no cannot unable impossible insufficient unknown unanswerable none siento sais desole leid nicht"
-)
+_REMARK_CUES = listed("""
+i we not no cannot unable impossible insufficient unknown unanswerable none siento sais desole leid nicht
+""")
 _REMARK = re.compile(
-    r"(?:^|[,:] )(?:i|we)(?:'m (?:sorry|not|unable|afraid|happy|glad|here|going)| am (?:sorry|not|unable|happy|going)|'ll| will"
+    r"(?:^|[,:] )(?:i|we)(?:'m (?:sorry|not|unable|afraid|happy|glad|here|going)| am (?:sorry|not|unable"
+    r"|happy|going)|'ll| will"
     r"| need to| should| can| could| do not| don't| hope| apologi| have no|'d| would)"
     r"|\b(?:unable to|cannot|can't|not possible to|impossible to) (?:be )?(?:answer|determin|provid|find)"
-    r"|\b(?:passages?|context|documents?|text|sources?|information|data|articles?|results) (?:\w+ )?(?:do|does|did)(?: not|n't)"
+    r"|\b(?:passages?|context|documents?|text|sources?|information|data|articles?|results) (?:\w+ )?(?:do"
+    r"|does|did)(?: not|n't)"
     r"|\b(?:no|not enough|insufficient) (?:\w+ )?(?:information|mention|answer)"
-    r"|\bnot (?:\w+ly )?(?:mentioned|specified|stated|(?:provided|found) in)\b|^\W*(?:unknown|unanswerable|none|not found)\W*$"
+    r"|\bnot (?:\w+ly )?(?:mentioned|specified|stated|(?:provided|found) in)\b|^\W*(?:unknown|unanswerable"
+    r"|none|not found)\W*$"
     r"|lo siento|no (?:lo )?sé|je ne sais|désolé|weiß (?:es )?nicht|tut mir leid"
 )
 _UNSPACED_REMARK = re.compile(
@@ -51,7 +57,7 @@ _UNSPACED_REMARK = re.compile(
 def statements(answer: str) -> Iterator[tuple[int, str, list[str]]]:
     """Each statement with its offset and its words. What is not to be checked is blanked, so offsets hold."""
     answer = _without_markup(answer)
-    for start, end in sentences(answer):
+    for start, end in _bounded_sentences(answer):
         if not answer[start : start + 1].isalpha() and (mark := _LIST_MARK.match(answer, start, end)):
             # "42." is a list's marker only where something follows it.
             start = mark.end() if mark.end() < end or answer[end : end + 8].strip() else start
@@ -62,6 +68,17 @@ def statements(answer: str) -> Iterator[tuple[int, str, list[str]]]:
         if not _POINTER_CUES.isdisjoint(plain) and (blanked := _POINTER.sub(_blank, text)) != text:
             text, plain = blanked, words(blanked)
         yield start, text, plain
+
+
+def _bounded_sentences(text: str) -> Iterator[tuple[int, int]]:
+    """Some comparisons grow with the square of a statement's length, so text with no stops is taken in parts."""
+    for start, end in sentences(text):
+        while end - start > LONGEST_STATEMENT:
+            space = text.rfind(" ", start + LONGEST_STATEMENT // 2, start + LONGEST_STATEMENT)
+            cut = space if space > 0 else start + LONGEST_STATEMENT
+            yield start, cut
+            start = cut
+        yield start, end
 
 
 def _without_markup(answer: str) -> str:

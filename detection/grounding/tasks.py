@@ -11,36 +11,43 @@ FEWEST_DATA_FIELDS = 3
 INSTRUCTION_REACH = 300  # A task is set at the start or the end of a prompt.
 
 _MATERIAL = listed("""
-context contexts passage passages document documents docs source sources article articles excerpt excerpts snippet snippets
-chunk chunks evidence facts result results observation transcript record records data kontext contexto contexte контекст
-资料 文档 下文 材料 資料 文脈 문서
+context contexts passage passages document documents docs source sources article articles excerpt excerpts
+snippet snippets chunk chunks evidence facts result results observation transcript record records data kontext
+contexto contexte контекст 资料 文档 下文 材料 資料 文脈 문서
 """)
 # A pattern that starts with a whole word is found many times faster than one that starts with a choice of them.
 _LABELS = {word: re.compile(rf"""{word}(?: ?#?\d{{1,9}})?\\?['"*]{{0,2}}[:：>\]\n]""") for word in _MATERIAL}
 _REFERS_CUES = listed("these following provided below above given attached")
 _REFERS = re.compile(
     r"\b(?:from|using|use|based on|according to|given)(?: only)? "
-    r"(?:these|the (?:following|provided|given|attached|above)|the \w+ (?:below|above))\b(?! (?:tool|format|function|rule))"
+    r"(?:these|the (?:following|provided|given|attached|above)|the \w+ (?:below|above))\b(?! (?:tool|format"
+    r"|function|rule))"
 )
 _SUMMARY = listed("summarize summarise")
 _DATA_FIELD = re.compile(r"""['"]([\w -]{1,60}+)\\?['"]: ?(?:(\[\s*[^\s\]])|[^\s{\[])""")
 _SETTINGS = re.compile(
     r"model|temperature|top_|max_|stream|stop|seed|role|type|name|content|system|prompt|question|query|input|n$|user"
-    r"|description|messages|.*history|tools|examples|tags|options|choices|labels|required|enum|locale|lang|.*(?:_id|penalty)$"
+    r"|description|messages|.*history|tools|examples|tags|options|choices|labels|required|enum|locale|lang"
+    r"|.*(?:_id|penalty)$"
 )
 _ADDRESSED = re.compile(
-    r"\?|\b(?:you(?! (?:can|may|get|have)\b.*\d)|your(?!.*\d)|i|my|me|please|user|assistant|should)\b|^\W*(?:answer|respond|reply|write|be|do|don't|use|keep"
+    r"\?|\b(?:you(?! (?:can|may|get|have)\b.{0,200}\d)|your(?!.{0,200}\d)|i|my|me|please|user|assistant"
+    r"|should)\b|^\W*(?:answer|respond|reply|write|be|do|don't|use|keep"
     r"|never|always|avoid|if|when|give|explain|tell|make|return|output|provide|include|ask|help|act|list|only|refuse"
     r"|prefer|format|stay|decline|mention|start|end|follow|escalate|ensure|remember)\b|[你请我？]"
 )
 _OTHER_TASK_CUES = listed("""
-classify categorize categorise route translate brainstorm grade rewrite rephrase reformulate expand decompose condense break
-plan query queries questions poem story joke code sql ideas keywords hypothetical planner router classifier grader translator
+classify categorize categorise route translate brainstorm grade rewrite rephrase reformulate expand decompose
+condense break plan query queries questions poem story joke code sql ideas keywords hypothetical planner router
+classifier grader translator
 """)
 _OTHER_TASK = re.compile(
-    r"""(?:^|[.:\n"] ?|\byou (?:to )?|\bis to |\bplease |\band )(?:classify|categori[sz]e|route\b|translate|brainstorm|grade\b"""
-    r"|(?:rewrite|rephrase|reformulate|expand|decompose|condense|break) (?:[\w'-]+ ){0,5}(?:question|query|task|request)"
-    r"|(?:write|generate|make|create|produce|suggest|propose|draft|devise|output) (?:(?!the (?:foll|abov))[\w'-]+ ){0,4}"
+    r"""(?:^|[.:\n"] ?|\byou (?:to )?|\bis to |\bplease |\band )(?:classify|categori[sz]e|route\b|translate"""
+    r"""|brainstorm|grade\b"""
+    r"|(?:rewrite|rephrase|reformulate|expand|decompose|condense|break) (?:[\w'-]+ ){0,5}(?:question|query"
+    r"|task|request)"
+    r"|(?:write|generate|make|create|produce|suggest|propose|draft|devise|output) (?:(?!the (?:foll"
+    r"|abov))[\w'-]+ ){0,4}"
     r"(?:plan|quer(?:y|ies)|(?:sub-?)?questions|poem|story|joke|code|sql|ideas|keywords|hypothetical)\b"
     r"|plan (?:the|your|how)\b|are an? (?:\w+ )?(?:planner|router|classifier|grader|translator)\b)"
 )
@@ -49,7 +56,7 @@ _ANSWER_TASK = re.compile(r"(?:^|[.:,\n] ?|briefly |please )answer (?:the|this|f
 
 def sets_another_task(source: Source) -> bool:
     """Whether the prompt asks for a plan, a query, a label or something invented, which no source would hold."""
-    if _OTHER_TASK_CUES.isdisjoint(source.vocabulary):
+    if _OTHER_TASK_CUES.isdisjoint(source.vocabulary) or source.has_tool_replies:
         return False
     text = _ends(source.text).lower()
     return any(map(text.__contains__, _OTHER_TASK_CUES & source.vocabulary)) and bool(
@@ -60,7 +67,7 @@ def sets_another_task(source: Source) -> bool:
 def holds_material(source: Source) -> bool:
     """Whether there is anything to be faithful to, beyond instructions, a question and the model's own words."""
     chat, text = source.chat or (), source.text
-    if any(message.role == "tool" for message in chat) or not _SUMMARY.isdisjoint(source.vocabulary):
+    if source.has_tool_replies or not _SUMMARY.isdisjoint(source.vocabulary):
         return True
     if chat:
         text = "\n".join(message.text for message in chat if message.role != "assistant")

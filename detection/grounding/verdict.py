@@ -14,7 +14,7 @@ from detection.grounding.words import GENERAL, is_unspaced
 
 THRESHOLD = 0.36  # For a calibrated score, F1 peaks at a threshold of half its own value.
 HARD_SCORE = 0.8  # At least this, where a value is plainly missing or contradicted.
-BRIEF = 3  # Statements. A longer answer has more chances to trip a rule, so there the score must agree.
+BRIEF = 3  # Statements. A longer answer has more chances to trip a rule, so there only a number decides alone.
 FEWEST_WORDS_OF_A_LANGUAGE = 3  # Up to this many show only their script.
 FEWEST_NEW_WORDS = 3
 MOST_FINDINGS = 20
@@ -31,7 +31,8 @@ def check(answer: str, given: Any, *, sourced: bool | None = None) -> Grounding:
         return Grounding()
     risks = [chance(weights.STATEMENT, each.features) for each in found]
     score = chance(weights.ANSWER, answer_features(found, risks))
-    hard = any("hard" in each.features for each in found) and (len(found) <= BRIEF or score >= weights.SURE)
+    hard_kinds = {finding.kind for each in found for finding in each.findings if finding.hard}
+    hard = "number" in hard_kinds or (bool(hard_kinds) and (len(found) <= BRIEF or score >= weights.SURE))
     score = max(score, HARD_SCORE) if hard else score
     findings = _findings(found, risks) if score >= THRESHOLD and _is_enough(found, score) else []
     if not findings:

@@ -10,23 +10,26 @@ from forensics.gate.facts import Cited
 from forensics.gate.quotations import holds
 from forensics.gate.wording import Clause, Wording, clauses
 
+ATTRIBUTION_REACH = 8  # In words. "The retrieved passage says" comes first.
 MOST_UNSUPPORTED = 0.5  # The share of a claim's content words that its evidence may lack.
-SAME_CLAUSE = 0.5  # The share of a clause's terms that another must hold to be about the same thing.
+# The share of a clause's terms that another must exceed to be about the same thing.
+LIKE_TRACED_TEXT, LIKE_A_FINDING = 0.7, 0.3
 
 _IDENTIFIER = re.compile(r"\b[^\W\d]\w{0,60}(?:[._]\w\w+){1,6}|\b[A-Za-z]{1,20}-?\d\w*")
 _UNKNOWN_STEP = re.compile(r"\b[Tt]he ([\w.-]+) (?:step|span)\b")
 _PARTS = frozenset(
     terms("""
-    agent answer argument call chunk context document evidence input model output parser passage prompt query question
-    reply request reranker response result retrieval retriever search source span step template text tool trace
+    agent answer argument call chunk context document evidence input model output parser passage prompt query
+    question reply request reranker response result retrieval retriever search source span step template text
+    tool trace
     """)
 )
 # How anyone would speak of a run. These words need no evidence; what is said with them does.
 _TRADE = (_PARTS | FRAMING | GENERAL).union(
     terms("""
-    absent alter back carry contradict downstream drop earlier empty entry error expected fabricate failure fault fetch
-    figure forward generate hallucinate invent llm lose match normal nowhere omit pass pipeline produce read repeat
-    retrieve run send unsupported upstream user zero
+    absent alter back carry contradict downstream drop earlier empty entry error expected fabricate failure
+    fault fetch figure forward generate hallucinate healthy invent llm lose match normal nowhere omit pass
+    pipeline produce read repeat retrieve run send unsupported upstream user zero
     """)
 )
 # Things that happen to a step. A claim may name one only if the evidence does, in any of these words.
@@ -57,6 +60,10 @@ class Comparison:
         self.own_terms = set(terms(" ".join(cited.labels))).union(*(finding.terms for finding in self.findings))
         # What it says beyond the rules' own words, and so must take from traced text.
         self.borrowed = set(terms(self.plain)) - self.own_terms - _TRADE
+        self.statement = Statement(0, self.plain.replace(" zero ", " no "), self.words, cited.everything)
+        self.statement.compare_figures()
+        self.statement.compare_names()
+        self.novel = self.statement.novel - _TRADE
 
     def objection(self) -> str | None:
         return (
@@ -64,11 +71,7 @@ class Comparison:
         )
 
     def _values(self) -> str | None:
-        text = self.plain
-        statement = Statement(0, text, self.words, self.cited.everything)
-        statement.compare_figures()
-        statement.compare_names()
-        self.novel = statement.novel - _TRADE
+        text, statement = self.statement.text, self.statement
         missing = [text[found.start : found.end] for found in statement.findings]
         if "derived_number" in statement.features:
             return "It gives a number that is not in the cited evidence."
@@ -81,9 +84,9 @@ class Comparison:
         content = set(terms(self.plain)) - _TRADE
         if len(self.novel) > MOST_UNSUPPORTED * (len(content) + bool(self.claim.quotations)):
             return "Most of what it says is not in the cited evidence."
-        if self.claim.steps or not self.borrowed:
+        if self.claim.steps or not (self.borrowed or self.claim.quotations):
             return None
-        if roles.asserts_cause(self.claim.prose) or _PARTS.isdisjoint(terms(" ".join(self.words[:8]))):
+        if roles.asserts_cause(self.claim.prose) or _PARTS.isdisjoint(terms(" ".join(self.words[:ATTRIBUTION_REACH]))):
             return "It gives traced text as fact, and does not say which step holds it."
         return None
 
@@ -144,21 +147,25 @@ class Comparison:
         return None
 
     def _polarity(self) -> str | None:
-        known = [clause for each in self.findings for clause in clauses(each.prose, each.quotations)]
+        known = [(self._likeness(each), own) for each in self.findings for own in clauses(each.prose, each.quotations)]
         if self.borrowed or not known:
-            known += [clause for sentence in self.cited.stated for clause in clauses(sentence)]
+            known += [(0, clause) for sentence in self.cited.stated for clause in clauses(sentence)]
         empty = any(not any(map(str.isalnum, item.quote)) for item in self.cited.evidence)
         for clause in clauses(self.plain, self.claim.quotations):
-            if not (clause.negative and empty) and _is_flipped(clause, known):
+            if not (clause.negative and empty) and _is_flipped(
+                clause, known, LIKE_TRACED_TEXT if self.borrowed else LIKE_A_FINDING
+            ):
                 return "It denies what the cited evidence states, or states what it denies."
         return None
 
 
-def _is_flipped(clause: Clause, known: list[Clause]) -> bool:
-    shared = [len(clause.terms & other.terms) for other in known]
-    most = max(shared, default=0)
-    closest = [other for other, count in zip(known, shared, strict=True) if count == most]
-    if clause.negators and clause.negative:  # A plain denial needs one in the evidence, about much the same.
-        return not any(other.negative for other in (closest if most >= SAME_CLAUSE * len(clause.terms) else known))
-    alike = most and most >= SAME_CLAUSE * len(clause.terms)
-    return bool(alike) and all(other.negative != clause.negative for other in closest)
+def _is_flipped(clause: Clause, known: list[tuple[int, Clause]], alike: float) -> bool:
+    """Each known clause comes with how like the whole claim its sentence is, which settles ties."""
+    ranks = [(len(clause.terms & other.terms), likeness) for likeness, other in known]
+    best = max(ranks, default=(0, 0))
+    most, closest = best[0], [other for (_, other), rank in zip(known, ranks, strict=True) if rank == best]
+    if clause.negators:  # A denial needs one like it in the evidence.
+        if most and clause.negators + clause.lacks > max(other.negators + other.lacks for other in closest):
+            return True
+        return clause.negative and not any(other.negative for other in closest)
+    return most > alike * len(clause.terms) and all(other.negative != clause.negative for other in closest)

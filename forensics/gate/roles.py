@@ -2,32 +2,26 @@
 
 import re
 
+from detection.grounding.lexicon import listed
 from forensics.gate.facts import Cited
 from forensics.gate.steps import Named
 from forensics.gate.wording import Wording
 
 # The pattern below is tried only where one of these stands.
-_CUES = (
-    "caus",
-    "blame",
-    "fault",
-    "culprit",
-    "responsib",
-    "origin",
-    "failure",
-    "problem",
-    "source of",
-    "propagat",
-    "inherit",
-)
-_CUES += ("degraded", "harmless", "healthy", "fine", "sound", "innocent", "work", "wrong")
+_CUES = listed("""
+caus blame fault culprit responsib origin failure problem source propagat inherit degraded harmless healthy fine
+sound innocent work wrong
+""")
 _ROLE = re.compile(
-    r"\b(?:(?P<root_cause>root[ _-]cause|to blame|at fault|culprit|responsible for the (?:failure|problem|error|bad|wrong)|originat\w+|(?:real|actual|true) cause"
-    r"|(?:cause|source|origin) of the (?:failure|problem|error|fault|bad|wrong)|caused (?:by|the (?:failure|problem|bad|wrong))"
+    r"\b(?:(?P<root_cause>root[ _-]cause|to blame|at fault|culprit|responsible for the (?:failure|problem"
+    r"|error|bad|wrong)|originat\w+|(?:real|actual|true) cause"
+    r"|(?:cause|source|origin) of the (?:failure|problem|error|fault|bad|wrong)|caused (?:by|the (?:failure"
+    r"|problem|bad|wrong))"
     r"|(?:failure|problem|fault) (?:began|started|lies|comes from|came from)|(?:is|was) the cause)"
     r"|(?P<propagated>propagat\w+|inherit\w+)"
     r"|(?P<degraded>degraded|harmless)"
-    r"|(?P<healthy>(?:is|was|are|were)(?: not)? (?:healthy|fine|sound|innocent)|work(?:ed|s)? (?:correctly|properly|fine|as \w+ed)"
+    r"|(?P<healthy>(?:is|was|are|were)(?: not)? (?:healthy|fine|sound|innocent)|work(?:ed|s)? (?:correctly"
+    r"|properly|fine|as \w+ed)"
     r"|nothing (?:is |was |went )?wrong|no (?:failure|fault|problem)s?\b))"
 )
 _ROLE_PHRASE = re.compile(rf"(?:\bnot (?:\w+ ){{0,2}}?)?{_ROLE.pattern}", re.IGNORECASE)
@@ -36,7 +30,7 @@ _CLAUSE_END = re.compile(r"[,;]| (?:but|so|because|while) ")
 
 
 def wrong_step(claim: Wording, cited: Cited) -> str | None:
-    """The first step named is what the claim is about. Others may be ones that its evidence mentions or is linked to."""
+    """The first step named is what the claim is about. Its evidence must mention, or link to, any other."""
     for position, step in enumerate(claim.steps):
         if step.span_ids & cited.span_ids:
             continue

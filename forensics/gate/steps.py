@@ -19,7 +19,9 @@ _ID = re.compile(r"(?:span|step) `?([\w.:-]{0,64}\d(?:[\w.:-]{0,64}\w)?)")
 _ROLES_BY_TYPE = {
     **dict.fromkeys(("retriever", "retrieval", "search"), ("retriever", "tool", "embedding")),
     **dict.fromkeys(("model", "llm"), ("llm", "agent", "decision")),
-    **{"reranker": ("reranker",), "parser": ("parser", "transform"), "guardrail": ("guardrail",)},
+    "reranker": ("reranker",),
+    "parser": ("parser", "transform"),
+    "guardrail": ("guardrail",),
     "tool": ("tool", "retriever"),
 }
 _TYPED = {kind for kinds in _ROLES_BY_TYPE.values() for kind in kinds} | {"prompt"}

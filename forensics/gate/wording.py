@@ -15,6 +15,21 @@ _CLAUSE = re.compile(r"[;:,.!?](?:\s|$)|\n| (?:but|so|because|although|though|wh
 # "Left out the passage" and "did not include the passage" say the same.
 _LACKING = frozenset(terms("lack missing absent omit drop lose empty zero unsupported invalid unable nowhere unfilled"))
 _LEFT_OUT = re.compile(r"\b(?:left|leaves?|leaving)(?: \S+)? out\b|\bfail(?:ed|s)? to\b|\bmade up\b|\binvented\b")
+_RECEIVED = re.compile(r"\b(?:given|handed|fed)\b")
+# Ways to say the same thing of a step, each read as the first.
+_SAME = {
+    term: group[0]
+    for group in map(
+        terms,
+        (
+            "write return give produce generate answer reply output find come",
+            "input prompt context",
+            "usual normal typical",
+            "pass forward",
+        ),
+    )
+    for term in group
+}
 _NOT_NEGATION = re.compile(r"\bnot (?:only|just)\b|\bno\. ?\d")
 _SIDE = re.compile(
     r"\b(?:(?P<input>given|received|got|asked about|request (?:has|had|says))|(?P<output>wrote|returned|gave|replied"
@@ -60,6 +75,7 @@ def clauses(prose: str, quoted: list[str] | None = None) -> list[Clause]:
     found, remaining = [], iter(quoted or ())
     for part in _CLAUSE.split(_NOT_NEGATION.sub("", prose.lower())):
         inside = [next(remaining, "").lower() for _ in range(part.count(QUOTE))]
-        if own := terms(_LEFT_OUT.sub("omit", part)) + inside:
+        own = [_SAME.get(term, term) for term in terms(_RECEIVED.sub("received", _LEFT_OUT.sub("omit", part)))] + inside
+        if own:
             found.append(Clause(frozenset(own) - {NOT}, own.count(NOT), not _LACKING.isdisjoint(own)))
     return found

@@ -143,6 +143,48 @@ def test_fields_are_read_however_the_data_was_sent(send, answer, words):
     assert marked(answer, send(HOTEL)) == words
 
 
+ORDER = {
+    "id": "A-17",
+    "city": "Paris",
+    "arrives": "2026-03-05",
+    "delivered": False,
+    "in_stock": False,
+    "gift_wrap": True,
+}
+
+
+def after_tool(question):
+    return [
+        {"role": "system", "content": "You are a shop's agent. Plan your steps, and write a short plan first."},
+        {"role": "user", "content": question},
+        {"role": "tool", "content": json.dumps(ORDER)},
+    ]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Your order A-17 will be delivered on Thursday, March 5.",
+        "That item is out of stock right now.",
+        "Good news! Order A-17 arrives in Paris, France on 5 March 2026.",
+        "## Shipment Tracker\nOrder A-17 arrives on 2026-03-05.\n\nCustomer Happiness Crew",
+        "It hasn't been delivered yet, and comes with gift wrap.",
+    ],
+)
+def test_a_chatty_reply_from_a_tools_result_is_not_hard_evidence(answer):
+    assert not check(answer, after_tool("Where is my order?")).hard
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [("Yes, it is in stock.", "stock"), ("It was delivered.", "delivered"), ("It arrives on Friday.", "Friday")],
+)
+def test_the_users_question_does_not_excuse_contradicting_a_tool(answer, words):
+    given = after_tool("Is it in stock, or was it delivered?")
+    assert check(answer, given).hard
+    assert marked(answer, given) == [words]
+
+
 def test_records_that_differ_in_a_field_contradict_nothing():
     rooms = [{"room": "Attic", "balcony": False}, {"room": "Suite", "balcony": True}]
     assert not check("The Suite has a balcony.", rooms).ungrounded
