@@ -1,6 +1,7 @@
 // The dashboard's charts, drawn with uPlot from the figures that the page carries.
 
 const DAY = 86400;
+const DASHES = { dashed: [5, 3], dotted: [2, 3] };
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 const percent = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 }).format;
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 3 }).format;
@@ -10,7 +11,7 @@ const duration = (ms) => (ms < 1000 ? `${compact(ms)} ms` : `${compact(ms / 1000
 const CHARTS = {
   volume: { bars: true, whole: true, format: compact, series: [["All", "--chart-soft", (p) => p.count], ["Failed", "--chart-bad", (p) => p.failed]] },
   failures: { format: percent, series: [["Rate", "--chart-bad", (p) => p.failure_rate]] },
-  latency: { format: duration, series: [["p50", "--chart", (p) => p.p50_ms], ["p95", "--chart", (p) => p.p95_ms, [5, 3]], ["p99", "--muted", (p) => p.p99_ms, [2, 3]]] },
+  latency: { format: duration, series: [["p50", "--chart", (p) => p.p50_ms], ["p95", "--carried", (p) => p.p95_ms, "dashed"], ["p99", "--muted", (p) => p.p99_ms, "dotted"]] },
   tokens: { bars: true, whole: true, format: compact, series: [["All", "--chart-soft", (p) => p.input_tokens + p.output_tokens], ["Output", "--chart", (p) => p.output_tokens]] },
   cost: { bars: true, format: dollars, series: [["Known", "--chart-soft", (p) => p.cost]] },
 };
@@ -36,6 +37,7 @@ function draw(figure, { seconds, starts, periods }) {
     ...size(),
     padding: [10, 14, 0, 0],
     cursor: { y: false, drag: { x: false }, sync: { key: "dashboard" }, points: { show: !bars && undefined } },
+    legend: { markers: { dash: (_, i) => series[i - 1]?.[3] ?? "solid" } },
     scales: {
       x: { time: false, range: [starts[0] - seconds / 2, starts.at(-1) + seconds / 2] },
       y: { range: (_, least, most) => [0, most > 0 ? most * 1.1 : 1] },
@@ -51,7 +53,7 @@ function draw(figure, { seconds, starts, periods }) {
       {
         ...axis,
         size: 58,
-        space: 30,
+        space: 22,
         grid: { stroke: () => colour("--line"), width: 1 },
         values: (_, splits) => splits.map((value) => (whole && value % 1 ? "" : format(value))),
       },
@@ -60,7 +62,7 @@ function draw(figure, { seconds, starts, periods }) {
       { label: "Time", value: (_, start) => (start === null ? "" : time(start)) },
       ...series.map(([label, variable, , dash]) => ({
         label,
-        dash,
+        dash: DASHES[dash],
         stroke: () => colour(variable),
         value: (_, value, index, at) => (at === null ? "" : value === null ? "–" : format(value)),
         ...(bars

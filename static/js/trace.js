@@ -1,6 +1,6 @@
 // The trace page. Its links are ordinary addresses; this fetches only the part that each one changes.
 
-import { drawGraph, zoomGraph } from "./graph.js";
+import { drawGraph, fitWidth, zoomGraph } from "./graph.js";
 
 const page = document.getElementById("trace");
 const find = (selector) => page.querySelector(selector);
@@ -18,9 +18,9 @@ function follow(link, part, forgotten) {
 function reveal(element, scroller) {
   if (!element || !scroller) return;
   const [inner, outer] = [element.getBoundingClientRect(), scroller.getBoundingClientRect()];
-  const bottom = Math.min(outer.bottom, scroller.id === "span" ? innerHeight : Infinity);
+  const bottom = Math.min(outer.bottom, Math.max(innerHeight, outer.top + 120));
   const top = outer.top + (scroller.querySelector(".span-head")?.offsetHeight ?? 0);
-  if (inner.top < top || inner.bottom > bottom) scroller.scrollTop += inner.top - top - (bottom - top) / 3;
+  if (inner.top < top || inner.bottom > bottom) scroller.scrollTop += inner.top - top - (bottom - top) / 4;
   if (inner.left < outer.left || inner.right > outer.right) scroller.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
 }
 
@@ -29,6 +29,9 @@ function showSelection() {
   for (const link of page.querySelectorAll("#structure [data-span]")) {
     if (link.dataset.span === open.dataset.openSpan) link.setAttribute("aria-current", "true");
     else link.removeAttribute("aria-current");
+  }
+  for (const edge of page.querySelectorAll(".edge")) {
+    edge.classList.toggle("near", [edge.dataset.from, edge.dataset.to].includes(open.dataset.openSpan));
   }
   reveal(find("#structure [data-span][aria-current]"), find(".scroller"));
   if (!find("#correction")) return;
@@ -45,9 +48,17 @@ function settle(target) {
   reveal(find("#span mark.focus") ?? find("#span mark"), find("#span"));
 }
 
+function enlarge(large) {
+  page.classList.toggle("enlarged", large);
+  if (find(".graph")) fitWidth(find(".graph"));
+  showSelection();
+}
+document.addEventListener("keydown", ({ key }) => key === "Escape" && page.matches(".enlarged") && enlarge(false));
+
 page.addEventListener("click", async (event) => {
   const link = event.target.closest("a[data-span], a[data-view]");
   const zoom = event.target.closest("[data-zoom]");
+  if (event.target.closest("[data-enlarge]")) enlarge(!page.matches(".enlarged"));
   if (zoom) {
     zoomGraph(find(".graph"), Number(zoom.dataset.zoom));
     showSelection();
@@ -57,7 +68,7 @@ page.addEventListener("click", async (event) => {
   if (link.matches("[data-view]")) return follow(link, "structure", ["start"]);
   await follow(link, "span", ["evidence", "raw"]);
   // In a narrow window the panel is below everything else.
-  if (getComputedStyle(find("#span")).position !== "sticky" && !find("#correction:not([hidden])")) {
+  if (getComputedStyle(find("#span")).position === "static" && !find("#correction:not([hidden])")) {
     (find("#span mark.focus") ?? find("#span h2")).scrollIntoView({ block: "center" });
   }
 });

@@ -10,6 +10,8 @@ UNKNOWN = "–"
 def duration(ms: float | None) -> str:
     if ms is None:
         return UNKNOWN
+    if ms < 0.05:
+        return "<0.1 ms"
     if ms < 9.95:
         return f"{ms:.1f} ms"
     if ms < 999.5:

@@ -94,6 +94,15 @@ def badge(state: str, label: str = "") -> SafeString:
     return format_html('<span class="badge {}">{}{}</span>', colour, icon(shape), label or formats.words(state))
 
 
+@register.simple_tag
+@lru_cache(maxsize=256)
+def symbol(state: str) -> SafeString:
+    """A badge without its word, where there is no room for one."""
+    colour, shape = STATES.get(state, STATES["pending"])
+    html = '<span class="symbol toned {0}" role="img" aria-label="{1}" title="{1}">{2}</span>'
+    return format_html(html, colour, formats.words(state), icon(shape))
+
+
 @register.filter
 def ago(moment: datetime | None) -> str:
     if not moment:

@@ -35,7 +35,7 @@ def flow(spans: Sequence[Span], diagnosis: Diagnosis | None, selected: str) -> F
         shown = [span for span in shown if span.span_id in near]
     ids = {span.span_id for span in shown}
     between = [edge for edge in edges if edge.source in ids and edge.target in ids]
-    return Flow(shown, _thinned(between)[:MOST_EDGES], len(between))
+    return Flow(shown, _thinned(between, shown)[:MOST_EDGES], len(between))
 
 
 def _nearest(starts: list[str], edges: list[Edge], others: Iterable[str]) -> set[str]:
@@ -52,12 +52,12 @@ def _nearest(starts: list[str], edges: list[Edge], others: Iterable[str]) -> set
     return found
 
 
-def _thinned(edges: list[Edge]) -> list[Edge]:
+def _thinned(edges: list[Edge], spans: list[Span]) -> list[Edge]:
     """In a chat each turn feeds every later one. Edges that a longer path implies would hide all the others."""
     if len(edges) <= UNCLUTTERED_EDGES:
         return edges
-    graph = networkx.DiGraph((edge.source, edge.target) for edge in edges)
-    if not networkx.is_directed_acyclic_graph(graph):
-        return edges
-    needed = networkx.transitive_reduction(graph)
-    return [edge for edge in edges if needed.has_edge(edge.source, edge.target)]
+    # Only edges that go forward in time are dropped, as those cannot form a cycle.
+    position = {span.span_id: index for index, span in enumerate(spans)}
+    forward = networkx.DiGraph((e.source, e.target) for e in edges if position[e.source] < position[e.target])
+    implied = forward.edges - networkx.transitive_reduction(forward).edges
+    return [edge for edge in edges if (edge.source, edge.target) not in implied]

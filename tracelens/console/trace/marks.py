@@ -12,7 +12,7 @@ from forensics.results import Diagnosis
 from ingest.content import Path
 
 UNGROUNDED = "ungrounded_answer"
-KEPT_BEFORE_FOLD, KEPT_AFTER_FOLD, SHORTEST_FOLD = 600, 200, 400
+KEPT_BEFORE_FOLD, KEPT_AFTER_FOLD, SHORTEST_FOLD = 600, 200, 200
 MOST_FOLDED = 300_000  # Characters for one value; the download has the rest.
 MOST_MARKS = 200
 TITLES = {"focus": "Quoted as evidence", "cited": "Quoted as evidence", "unsupported": "Not supported by the input"}
@@ -61,6 +61,7 @@ class Marker:
         return mark_safe("".join(pieces))
 
     def _folded(self, text: str, head: int, tail: int) -> SafeString:
+        head = max(text.rfind(" ", head - 30, head), 0) or head  # At the end of a word, if one is near.
         size = len(text) - head - tail
         if size < SHORTEST_FOLD:
             return escape(text)

@@ -86,7 +86,7 @@ def verdict(reading: Reading) -> dict[str, Any]:
     trace, result, job = reading.trace, reading.result, reading.job
     failed_job = job.error if job and job.status == JobStatus.FAILED else ""
     context = {
-        "question": Marker().html(_whole(trace.question, question_of(reading.record)), kept=300),
+        "question": Marker().html(_whole(trace.question, question_of(reading.record)), kept=PREVIEW_LENGTH),
         "answer": _answer(reading),
         "flags": list(trace.flags.order_by("-created_at")[:5]) if trace.flagged else [],
         "analysis_error": trace.analysis_error or failed_job,
@@ -116,7 +116,7 @@ def _whole(preview: str, text: str) -> str:
 def _answer(reading: Reading) -> str:
     text = _whole(reading.trace.answer, answer_of(reading.record))
     marks = unsupported_marks(reading.result) if reading.result else []
-    return Marker(marks).html(text, kept=300)
+    return Marker(marks).html(text, kept=PREVIEW_LENGTH)
 
 
 def _claims(result: results.Diagnosis, names: dict[str, str]) -> list[CitedClaim]:
