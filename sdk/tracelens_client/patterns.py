@@ -37,7 +37,9 @@ _SECRET_NAME = (
     r"|secret|password|passwd|passphrase)"
 )
 _AUTHORIZATION = r"(?i:(?:proxy[_-]|http_|x-)?authorization)"
-_PLACEHOLDER = re.compile(r"\$\{?[A-Z_]+\}?|\{+ ?[\w.]+ ?\}+|<[\w -]+>|[*.•$]+|%s|None|null|[Tt]rue|[Ff]alse|\s*")
+_PLACEHOLDER = re.compile(
+    r"\$\{?[A-Z_]+\}?|\{+ ?[\w.]+ ?\}+|<[\w -]+>|[*.•$]+|%s|(?i:your)[_ -][A-Za-z_ -]+|None|null|[Tt]rue|[Ff]alse|\s*"
+)
 _CODE = re.compile(rf"[\w.]*[(\[]|(?:[A-Za-z_]+\.)+[A-Za-z_]+|[A-Za-z_]*_{_SECRET_NAME}|(?i:api_?key|key|token)")
 
 

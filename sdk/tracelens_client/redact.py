@@ -81,7 +81,7 @@ class Redactor:
             node, list_key = stack.pop()
             is_object = isinstance(node, dict)
             for slot, value in node.items() if is_object else enumerate(node):
-                key = slot if is_object else list_key
+                key = str(slot) if is_object else list_key
                 if node is message and key in _WIRE_VALUES:
                     continue
                 if isinstance(value, str):

@@ -1,11 +1,13 @@
 """Turns any Python value into JSON. A part that JSON cannot hold degrades alone, and nothing here raises."""
 
 import dataclasses
+import gc
 import math
 import re
 from collections import UserList, deque
-from collections.abc import Mapping, MappingView
+from collections.abc import Collection, Mapping, MappingView
 from contextlib import suppress
+from functools import lru_cache
 from os import PathLike, fspath
 from typing import Any
 
@@ -34,11 +36,12 @@ def clean_text(text: str) -> str:
 
 def _encode_sound(value: Any) -> bytes:
     """The fast path. Raises ValueError where msgspec would write something that has to be repaired."""
-    encoded = _encode(value)
     if type(value) is str:
         if "\0" in value:
             raise ValueError("NUL")
-        return encoded
+        return _encode(value)
+    _check_depth(value)
+    encoded = _encode(value)
     # JSON hides NaN and Infinity as null. They show in MessagePack, which copies text without reading it.
     # A search for one byte is many times faster than one for several, and usually settles the matter.
     packed = _pack(value)
@@ -47,6 +50,35 @@ def _encode_sound(value: Any) -> bytes:
     if 0 in packed and b"\\u0000" in encoded:
         raise ValueError("NUL")
     return encoded
+
+
+def _check_depth(value: Any) -> None:
+    """On a cycle msgspec writes its content again and again until the stack runs out, which can take gigabytes.
+
+    The garbage collector knows what each object holds, and passes over text and numbers at the speed of C.
+    """
+    level: Collection[Any] = (value,) if type(value) is dict or _is_container(type(value)) else ()
+    for _ in range(MAX_DEPTH):
+        inner = {}
+        for item in filter(gc.is_tracked, gc.get_referents(*level)):
+            if _is_container(type(item)):
+                inner[id(item)] = item
+        if not inner:
+            return
+        level = inner.values()
+    raise ValueError("too deep")
+
+
+@lru_cache(maxsize=1024)
+def _is_container(kind: type) -> bool:
+    containers = (Mapping, list, tuple, set, frozenset, deque, UserList, msgspec.Struct)
+    return issubclass(kind, containers) or dataclasses.is_dataclass(kind) or hasattr(kind, "__attrs_attrs__")
+
+
+def _encode_unknown(value: Any) -> msgspec.Raw:
+    if type(value) is msgspec.Raw:  # msgspec hands back what it got from here for a key, and would do so for ever.
+        raise TypeError("not a key")
+    return msgspec.Raw(_encode_sound(_stand_in(value)))
 
 
 def _stand_in(value: Any) -> Any:
@@ -72,12 +104,13 @@ def _stand_in(value: Any) -> Any:
 
 def _describe(value: Any) -> str:
     # The default repr holds an address, which would make equal calls look different.
-    if type(value).__repr__ is not object.__repr__:
+    kind: Any = type(value)
+    if kind.__repr__ is not object.__repr__:
         with suppress(Exception):
             text = repr(value)
             # Cut between words: half of a secret would no longer be recognised as one.
             return text if len(text) <= MAX_REPR else text[:MAX_REPR].rpartition(" ")[0] + " …"
-    return f"<{type(value).__qualname__}>"
+    return f"<{kind.__qualname__}>"
 
 
 def _repair(value: Any, ancestors: set[int]) -> Any:
@@ -111,6 +144,8 @@ def _repair_parts(value: Any, ancestors: set[int]) -> Any:
         return {name: _repair(item, ancestors) for name, item in fields if item is not None or not omit}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: _repair(getattr(value, field.name), ancestors) for field in dataclasses.fields(value)}
+    if hasattr(value, "__attrs_attrs__") and not isinstance(value, type):
+        return {field.name: _repair(getattr(value, field.name), ancestors) for field in value.__attrs_attrs__}
     try:
         return msgspec.Raw(msgspec.json.encode(value))
     except TypeError:
@@ -121,5 +156,5 @@ def _repair_key(key: Any) -> str:
     return clean_text(str.__str__(key) if isinstance(key, str) else _describe(key))
 
 
-_encode = msgspec.json.Encoder(enc_hook=lambda value: msgspec.Raw(_encode_sound(_stand_in(value)))).encode
+_encode = msgspec.json.Encoder(enc_hook=_encode_unknown).encode
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda value: None).encode  # The hook above checks those.

@@ -1,7 +1,7 @@
 """Traces the calls of an OpenAI or Anthropic client. Neither library is imported here."""
 
 from collections.abc import Callable
-from functools import cache, reduce, wraps
+from functools import cache, wraps
 from typing import Any, TypeVar
 
 from tracelens_client.context import active
@@ -36,7 +36,9 @@ def _wrap_client(client: C, provider: str, methods: dict[str, str], component_ke
         return client
     for path, dialect in methods.items():
         *owners, method = path.split(".")
-        resource = reduce(lambda owner, name: getattr(owner, name, None), owners, client)
+        resource: Any = client
+        for name in owners:
+            resource = getattr(resource, name, None)
         if original := getattr(resource, method, None):
             setattr(resource, method, _wrap_method(original, provider, dialect, component_key))
     # A copy is a new client, and `client.with_options(timeout=5).chat...` is a common way to call.

@@ -38,6 +38,16 @@ def test_a_full_batch_goes_at_once_with_the_key(sink):
     assert len(sink.received("complete")) == 250
 
 
+def test_a_long_backlog_goes_in_larger_batches(sink):
+    release = threading.Event()
+    sink.answer = lambda request: release.wait(60) and None
+    send_to(sink.url)
+    record(2300)
+    release.set()
+    assert tl.flush()
+    assert len(sink.ended()) == 2300 and len(sink.requests) < 15
+
+
 def test_a_long_span_is_visible_while_it_runs(sink):
     send_to(sink.url, interval=0.02)
     with tl.span("slow", input="question"):

@@ -81,7 +81,7 @@ def test_a_value_under_a_secret_name_is_masked(key, value):
         "A cookie: flour, butter. The secret: patience. The bearer of good news.",
         "client = OpenAI(api_key=api_key, password=None, secret=os.environ['X'], token=self.token)",
         "Use sk-learn-compatible-estimators-everywhere, and task-1234567890123456789012.",
-        "Set api_key=${OPENAI_KEY} or password=<your password>",
+        "Set api_key=${OPENAI_KEY} or password=<your password> or api_key=YOUR_API_KEY",
         "https://example.test:8080/a?key=title&user=me@example.test",
         {"max_tokens": 5, "author": "Ann", "token": "Hello", "next_page_token": RANDOM, "cookie": "oat", "key": "k"},
         {"password": None, "api_key": "", "secret": True, "properties": {"password": {"type": "string"}}},

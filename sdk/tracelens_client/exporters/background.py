@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 FIRST_BACKOFF, MAX_BACKOFF, MAX_RETRY_AFTER = 0.25, 30.0, 300.0
 EXIT_TIMEOUT = 5.0
+LONG_BACKLOG, CATCH_UP = 2000, 20  # Past this many waiting spans, batches are that many times larger.
 IDLE_TICKS = 30  # The thread ends after this many empty intervals, and starts again when it is needed.
 DROP_REPORT_INTERVAL = 60.0
 SHRUNK_FIELD_BYTES = 16 * 1024
@@ -169,17 +170,19 @@ class BackgroundExporter(Exporter):
         """Queues the spans that have been running for `age` seconds, once each."""
         started_by = time.monotonic() - age
         for span, started in self._running.copy().items():
-            if started <= started_by and self._running.pop(span, None):
+            if started <= started_by and self._running.pop(span, None) is not None:
                 self._enqueue(span.packets())
 
     def _take_batch(self) -> list[Packet]:
         batch: list[Packet] = []
         spans = size = 0
+        # Beside a busy app each request waits for the GIL several times, so a long backlog needs fewer of them.
+        limit = self.destination.batch_spans * (CATCH_UP if self._queued_spans > LONG_BACKLOG else 1)
         while self._queue:
             packet = self._queue[0]
             spans += packet.kind == "spans"
             size += packet.size
-            if batch and (spans > self.destination.batch_spans or size > self.destination.batch_bytes):
+            if batch and (spans > limit or size > self.destination.batch_bytes):
                 break
             batch.append(self._queue.popleft())
             self._queued_spans -= packet.kind == "spans"
