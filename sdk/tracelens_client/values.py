@@ -5,7 +5,7 @@ import gc
 import math
 import re
 from collections import UserList, deque
-from collections.abc import Collection, Mapping, MappingView
+from collections.abc import Callable, Collection, Mapping, MappingView
 from contextlib import suppress
 from functools import lru_cache
 from os import PathLike, fspath
@@ -69,8 +69,7 @@ def _check_depth(value: Any) -> None:
     raise ValueError("too deep")
 
 
-@lru_cache(maxsize=1024)
-def _is_container(kind: type) -> bool:
+def _holds_values(kind: type) -> bool:
     containers = (Mapping, list, tuple, set, frozenset, deque, UserList, msgspec.Struct)
     return issubclass(kind, containers) or dataclasses.is_dataclass(kind) or hasattr(kind, "__attrs_attrs__")
 
@@ -156,5 +155,6 @@ def _repair_key(key: Any) -> str:
     return clean_text(str.__str__(key) if isinstance(key, str) else _describe(key))
 
 
+_is_container: Callable[[type], bool] = lru_cache(maxsize=1024)(_holds_values)
 _encode = msgspec.json.Encoder(enc_hook=_encode_unknown).encode
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda value: None).encode  # The hook above checks those.
