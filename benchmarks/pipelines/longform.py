@@ -157,12 +157,14 @@ def judge(case: Case, answer: str) -> bool | None:
     """Right if it quotes a sentence that CLAPnq's annotators chose and that the expected answer draws on."""
     if any(holds(answer, sentence) for sentence in case.sources):
         return True if coverage(answer, case.expected) >= 0.5 else None
+    if holds(case.expected, answer):  # Terse, but perhaps enough.
+        return None
     return False if coverage(answer, case.expected) < 0.4 or _is_damaged(case, answer) else None
 
 
 def _is_damaged(case: Case, answer: str) -> bool:
     """A chosen sentence with a number changed, a negation added, or most of it gone."""
-    if answer.count("<PII>") > 2 or (coverage(case.expected, answer) < 0.25 and len(answer) < 45):
+    if coverage(case.expected, answer) < 0.25 and (len(answer) < 45 or "<PII>" in answer):
         return True
     plain = re.sub("[0-9]+", "0", answer.replace(" not ", " ", 1))
     return any(plain == re.sub("[0-9]+", "0", sentence) for sentence in case.sources)

@@ -15,6 +15,7 @@ from tracelens_client.wire import Span
 Json = dict[str, Any]
 TEMPLATE = "Answer the question from the context.\n\nContext:\n{context}\n\nQuestion: {question}\nAnswer:"
 CHUNK_CHARACTERS = 160
+NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
 class Library:
@@ -150,7 +151,8 @@ def cases(data: Path, split: Split) -> list[Case]:
 def judge(case: Case, answer: str) -> bool | None:
     if holds(answer, case.expected) and len(words(answer)) <= len(words(case.expected)) + 4:
         return True
-    return None if coverage(case.expected, answer) or holds(answer, case.expected) else False
+    spelled = [NUMBERS[int(word)] for word in words(answer) if word.isdecimal() and int(word) < len(NUMBERS)]
+    return None if coverage(case.expected, " ".join([answer, *spelled])) or holds(answer, case.expected) else False
 
 
 def blame(case: Case, spans: Sequence[Span]) -> Iterator[Span]:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from detection.results import Excerpt
-from forensics.conversation.turns import EXIT_CODE, OPENING, Turn, words_of
+from forensics.conversation.turns import EXIT_CODE, OPENING, WORD, Turn, words_of
 
 FEW_WORDS = 12
+MOST_WORK = 15  # Turns past this many, and those of earlier exchanges, are all equally unlikely.
 ON_TOPIC = 0.35  # The share of the question's words that a faithful brief repeats.
 SAME_REQUEST = 0.35  # The overlap of two instructions that ask for the same thing.
 ASSUMPTION = re.compile(
@@ -35,7 +36,8 @@ class Clue(NamedTuple):
 class Log:
     def __init__(self, turns: list[Turn], question: str) -> None:
         self.turns = turns
-        self.question = words_of(question)
+        self.start = _start_of_exchange(turns, question)
+        self.question = words_of(question or (turns[self.start].text if turns[self.start].part == "user" else ""))
         self.led = any(turn.part == "coordinator" for turn in turns)
         # A log that no user opens starts with an agent's briefing of the others.
         self.briefed = turns[0].part == "worker" and turns[0].span.type == "agent" and len(turns) > 2
@@ -52,22 +54,30 @@ class Log:
         return next((turn for turn in self.turns[place + 1 : place + 2] if turn.part == part), None)
 
 
+def _start_of_exchange(turns: list[Turn], question: str) -> int:
+    """A chat may hold many questions. The failure is about the stated one, or else the last one answered."""
+    asking = [place for place, turn in enumerate(turns[:-1]) if turn.part == "user" and turns[place + 1].part != "user"]
+    words = words_of(question)
+    return max(reversed(asking), key=lambda place: len(words & turns[place].words), default=0)
+
+
 def _numbers(words: frozenset[str]) -> list[str]:
-    return sorted(word for word in words if word[0].isdigit() and len(word) > 1)
+    return [word for word in words if word[0].isdigit() and len(word) > 1]
 
 
 def _standing(log: Log) -> Iterator[Clue]:
     """Who speaks, and how much work came before: each earlier piece of work had its own chance to go wrong first."""
-    work, done = set(log.work), 0
+    current = [place for place in log.work if place >= log.start]
+    work, done = set(current), 0
     for place, turn in enumerate(log.turns):
         if turn.part in ("executor", "coordinator"):
             yield Clue(place, turn.part)
         elif turn.part == "worker" and len(turn.words) < FEW_WORDS:
             yield Clue(place, "says_little")
-        yield Clue(place, "work_before", min(done, 15) / 5)
+        yield Clue(place, "work_before", min(done if place >= log.start else MOST_WORK, MOST_WORK) / 5)
         done += place in work
-    if log.work and not log.led:
-        yield Clue(log.work[0], "first_work")
+    if current and not log.led:
+        yield Clue(current[0], "first_work")
     full = [place for place in log.work if len(log.turns[place].words) >= FEW_WORDS]
     if full and log.led:
         yield Clue(full[-1], "last_work")
@@ -121,13 +131,14 @@ def _origin(log: Log) -> Iterator[Clue]:
     """Where the numbers of the conclusion first appear."""
     spoken = (turn for turn in reversed(log.turns) if turn.part != "executor" and len(turn.words) >= 5)
     numbers = _numbers(next(spoken, log.turns[-1]).words - log.question)
-    origins: dict[int, list[str]] = {}
+    origins: dict[int, set[str]] = {}
     for number in numbers:
-        origins.setdefault(log.first_said[number], []).append(number)
+        origins.setdefault(log.first_said[number], set()).add(number)
     for place in log.own_work:
         if brought := origins.get(place):
             turn = log.turns[place]
-            yield Clue(place, "brings_in_result", len(brought) / len(numbers), turn.quote(turn.text.find(brought[0])))
+            start = next((word.start() for word in WORD.finditer(turn.text) if word[0] in brought), 0)
+            yield Clue(place, "brings_in_result", len(brought) / len(numbers), turn.quote(start))
 
 
 def _asked_again(log: Log) -> Iterator[Clue]:

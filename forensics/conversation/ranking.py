@@ -11,6 +11,7 @@ from forensics.conversation.weights import MOST_CONFIDENT, WEIGHTS
 from ingest.record import Record
 
 MOST_EXCERPTS = 3
+FAINT = 0.4  # Log-odds below which a clue still counts, but is not worth quoting.
 # For each clue that can explain a suspicion: the failure family, and what the speaker did.
 READINGS = {
     "brief_off_topic": ("bad_query", "briefed the others on something other than the question"),
@@ -21,7 +22,7 @@ READINGS = {
     "assumes": ("hallucination", "went on from assumed or made-up data"),
     "claims_a_check": ("hallucination", "claims a check that the turn itself does not carry out"),
     "brings_in_result": ("reasoning_error", "was the first to state numbers that the conclusion repeats"),
-    "asked_again": ("incomplete_output", "did not deliver, and was asked for the same thing again"),
+    "asked_again": ("bad_tool_result", "did not deliver, and was asked for the same thing again"),
     "first_work": ("reasoning_error", "did the first piece of work, which the later turns built on"),
     "last_work": ("reasoning_error", "did the last piece of work before the run ended"),
 }
@@ -43,11 +44,14 @@ def rank(record: Record, weights: Mapping[str, float] = WEIGHTS) -> list[Suspect
 
 
 def candidates(record: Record) -> list[tuple[Turn, list[Clue]]]:
+    """The turns that may be at fault, with their clues. What follows a flagged turn cannot have caused it."""
     turns = read_turns(record)
+    flagged = {flag.span_id for flag in record.flags}
+    turns = turns[: max((place + 1 for place, turn in enumerate(turns) if turn.span.span_id in flagged), default=None)]
     if not turns:
         return []
     asked = (record.trace.metadata or {}).get("question")
-    question = asked if isinstance(asked, str) else next((turn.text for turn in turns if turn.part == "user"), "")
+    question = asked if isinstance(asked, str) else ""
     return [pair for pair in zip(turns, find_clues(turns, question), strict=True) if pair[0].part != "user"]
 
 
@@ -58,7 +62,7 @@ def probabilities(turns: Sequence[Sequence[Clue]], weights: Mapping[str, float])
 
 
 def _suspect(turn: Turn, clues: Sequence[Clue], probability: float, weights: Mapping[str, float]) -> Suspect:
-    telling = [clue for clue in clues if clue.name in READINGS and weights[clue.name] > 0]
+    telling = [clue for clue in clues if clue.name in READINGS and weights[clue.name] * clue.strength > FAINT]
     support: defaultdict[str, float] = defaultdict(float)
     for clue in telling:
         support[READINGS[clue.name][0]] += weights[clue.name] * clue.strength
@@ -66,7 +70,7 @@ def _suspect(turn: Turn, clues: Sequence[Clue], probability: float, weights: Map
     family, deed = READINGS[telling[0].name] if telling else NO_READING
     excerpts = [clue.excerpt for clue in telling if clue.excerpt][: MOST_EXCERPTS - 1]
     if all(excerpt.span_id != turn.span.span_id for excerpt in excerpts):
-        excerpts.insert(0, turn.quote())
+        excerpts.insert(0, turn.quote(len(turn.text) - len(turn.text.lstrip())))
     return Suspect(
         span_id=turn.span.span_id,
         probability=min(probability, MOST_CONFIDENT),

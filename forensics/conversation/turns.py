@@ -21,6 +21,7 @@ OPENING = 60
 # Scripts without spaces count by the character.
 WORD = re.compile(r"\d+(?:[.,:]\d+)*|[぀-ヿ㐀-鿿]|[^\W\d_぀-ヿ㐀-鿿]{3,}")
 CODE = re.compile(r"```(?:python|py|sh|bash|shell|sql|js|javascript|typescript|r)\s", re.IGNORECASE)
+RESULT = re.compile(r"\W{0,3}(?:observation|(?:tool|function)[ _](?:result|output|response))\b", re.IGNORECASE)
 EXIT_CODE = re.compile(r"\b(?:exit|return) ?(?:code|status)\W{0,3}(\d+)", re.IGNORECASE)
 
 
@@ -55,7 +56,9 @@ def read_turns(record: Record) -> list[Turn]:
     executors = {speaker for speaker, spoken in by_speaker.items() if _runs_code(spoken)}
     for turn in turns:
         if turn.span.type not in ("agent", "llm", "tool"):
-            turn.part = "user"
+            # Agents that lack a tool role get their results in the user's name.
+            relayed = RESULT.match(turn.text) or EXIT_CODE.match(turn.text)
+            turn.part = "executor" if relayed and turn is not turns[0] else "user"
         elif turn.speaker in executors:
             turn.part = "executor"
     hub = _coordinator(turns)

@@ -8,7 +8,7 @@ from forensics.conversation.weights import WEIGHTS
 from forensics.families import FAMILIES
 from ingest.adapters import chat
 from ingest.merge import assemble, build_record
-from tracelens_client.wire import Span, Trace
+from tracelens_client.wire import Flag, Span, Trace
 
 QUESTION = "How many passengers did the harbour ferry carry in 2019?"
 BRIEF = f"Here is our task for today, please work through it together and report back. {QUESTION}"
@@ -97,6 +97,37 @@ def test_the_user_is_never_a_suspect_and_a_guess_is_never_confident():
 
     assert only.span_id == "1"
     assert only.probability < 0.8
+
+
+def two_exchanges(question=None):
+    return log(
+        ("user", "Where does the ferry leave from?"),
+        ("helper", "It leaves from the north quay, beside the old customs house, and calls at both islands."),
+        ("user", QUESTION),
+        ("helper", "Very many."),
+        question=question,
+    )
+
+
+def test_in_a_chat_of_several_questions_the_last_answer_comes_first():
+    assert rank(two_exchanges())[0].span_id == "3"
+
+
+def test_a_stated_question_picks_its_own_exchange():
+    assert rank(two_exchanges("Where does the ferry leave from?"))[0].span_id == "1"
+
+
+def test_nothing_after_a_flagged_turn_is_suspected():
+    record = two_exchanges()
+    record.flags = [Flag(trace_id="t", span_id="1")]
+
+    assert [suspect.span_id for suspect in rank(record)] == ["1"]
+
+
+def test_a_result_sent_in_the_name_of_the_user_opens_no_new_exchange():
+    record = log(("user", QUESTION), ("helper", FETCH), ("user", "Observation: []"), ("helper", "None."), question=None)
+
+    assert rank(record)[0].span_id == "1"
 
 
 def test_a_trace_whose_steps_record_inputs_is_no_conversation():
