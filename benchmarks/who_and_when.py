@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", help="a litellm model name, to judge the top candidates")
     options = parser.parse_args()
-    diagnoser = by_rules
+    diagnoser: Diagnoser = by_rules
     if options.model:
         from forensics.assist.diagnoser import diagnoser_for
 

@@ -103,7 +103,7 @@ def calculator(expression: str) -> Json:
     factors = [[Decimal(term) for term in factor.strip("() ").split("+")] for factor in expression.split("*")]
     if fault("wrong_calculation"):
         return {"result": float(round(factors[0][0] + factors[0][-1] * factors[-1][0], 2))}
-    return {"result": float(round(prod(sum(terms) for terms in factors), 2))}
+    return {"result": float(round(Decimal(prod(map(sum, factors))), 2))}
 
 
 @step("tool", reads=["assistant"])

@@ -31,8 +31,8 @@ def _replies() -> sqlite3.Connection:
 @cache
 def _load() -> tuple[Any, Any]:
     # Imported late: scoring, and generation from kept replies, need neither.
-    import torch
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+    import torch  # type: ignore[import-not-found]
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer  # type: ignore[import-not-found]
 
     torch.set_num_threads(1)
     return AutoTokenizer.from_pretrained(NAME), AutoModelForSeq2SeqLM.from_pretrained(NAME).eval()

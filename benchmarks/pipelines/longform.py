@@ -68,7 +68,7 @@ def search_titles(query: str) -> list[Json]:
 @step("reranker", reads=["search_bodies", "search_titles"])
 def fuse(rankings: list[list[Json]]) -> list[Json]:
     votes: Counter[str] = Counter()
-    documents = {}
+    documents: dict[str, Json] = {}
     for ranking in rankings:
         for place, document in enumerate(ranking):
             votes[document["metadata"]["source"]] += 12 // (place + 1)

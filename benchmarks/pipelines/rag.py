@@ -66,7 +66,7 @@ def search(query: str, top_k: int) -> list[Json]:
     chores.flaky()
     if fault("tool_crash"):
         raise ConnectionError("the index is not reachable")
-    hits = [library.chunks[i] | {"score": score} for i, score in library.index.search(query.split(), 30)]
+    hits: list[Json] = [library.chunks[i] | {"score": score} for i, score in library.index.search(query.split(), 30)]
     if fault("empty_results"):
         return []
     if rng := fault("irrelevant_results"):
