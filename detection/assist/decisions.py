@@ -68,7 +68,7 @@ class DecisionGate:
         self.asked = True
         self.planted = self.planted or untrusted.addresses_a_model(state)
         if self.planted:
-            message = "The traced text gives orders to a model, so no model had a say in health or blame."
+            message = "The traced text gives orders to a model, so no model's decision about that text was used."
             self.failures.append(ModelFailed("planted", message))
             decided = {}
         else:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
+
 from ingest import words
 from ingest.content import leaves
 
@@ -24,13 +26,14 @@ class Fitted(NamedTuple):
 
 def as_text(value: Any) -> str:
     """A line for each scalar, under its own key. Media is left out."""
-    if value in ([], {}):
-        return str(value)
     lines = []
     for path, leaf in leaves(value):
         key = next((part for part in reversed(path) if isinstance(part, str)), None)
         lines.append(f"{key}: {leaf}" if key else str(leaf))
-    return "\n".join(lines) or ("(nothing but empty fields)" if isinstance(value, dict | list) else "")
+    if lines or not isinstance(value, dict | list):
+        return "\n".join(lines)
+    hollow = msgspec.json.encode(value).decode()
+    return hollow if len(hollow) <= PASSAGE_CHARS else "(no text)"
 
 
 def terms(texts: Iterable[str]) -> set[str]:

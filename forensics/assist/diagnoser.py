@@ -66,7 +66,7 @@ def _improved(
     if failed := [(one.finding, one.judgement.decided_by) for one in judged if one.finding]:
         detection = _with_findings(detection, failed)
         detection.health = health_of(detection.signals)
-        blamed = ruled.root_cause and ruled.root_cause.span_id
+        blamed = ruled.root_cause.span_id if ruled.root_cause else None
         diagnosis = diagnose(detection, similar=similar, blame=blamed if settled else None)
         if diagnosis.root_cause and diagnosis.root_cause.span_id != blamed:
             diagnosis.root_cause.decided_by = failed[0][1]
