@@ -26,7 +26,7 @@ def summarise(record: Record, received_at: datetime) -> Summary:
     ends = [span.end_time for span in record.spans if span.end_time and (span.end_time - received_at).days < 1]
     duration = (max(ends) - min(starts)).total_seconds() * 1000 if starts and ends else None
     return Summary(
-        name=_preview(record.trace.name or top_spans(record)[0].name or ""),
+        name=_preview(record.trace.name or _name(record)),
         question=_preview(question_of(record)),
         answer=_preview(answer_of(record)),
         started_at=started,
@@ -41,7 +41,9 @@ def duration_ms(span: Span) -> float | None:
 
 
 def top_spans(record: Record) -> list[Span]:
-    """The spans whose parent is not in the trace: its root, or what stands in for one."""
+    """A trace's root, or what stands in for one: the spans whose parent is not in it."""
+    if roots := [span for span in record.spans if span.parent_span_id is None]:
+        return roots
     present = {span.span_id for span in record.spans}
     return [span for span in record.spans if span.parent_span_id not in present] or record.spans[:1]
 
@@ -55,6 +57,11 @@ def question_of(record: Record) -> str:
 def answer_of(record: Record) -> str:
     spans = reversed([*record.spans, *top_spans(record)])
     return next((main_text(span.output, "output") for span in spans if span.output is not None), "")
+
+
+def _name(record: Record) -> str:
+    is_chat = (record.trace.metadata or {}).get("format") == "chat"
+    return "Conversation" if is_chat else top_spans(record)[0].name or ""
 
 
 def _preview(text: str) -> str:

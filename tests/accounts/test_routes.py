@@ -16,7 +16,7 @@ from tracelens.api.base import Endpoint
 
 OPEN_TO_ALL = {"/healthz", "/readyz", "/login", "/admin/login/"}
 SENDING = re.compile(r"/(v1/ingest/batch|v1/traces|complete|flags|info|runs(/[^/]+)?|feedback)$")
-MARK = "kettle"  # In every trace of `rag`.
+MARK = re.compile("return a kettle|toasters|90 days")  # What the traces of `rag` say.
 
 
 def routes(patterns=None, prefix="/"):
@@ -101,7 +101,7 @@ def test_another_project_sees_and_changes_nothing(furnished):
         # Through their own project, with each of our ids.
         for number in numbers if "<int:" in route else [1]:
             response = client.generic(method, address(route, "other", number), "{}", "application/json")
-            assert MARK not in response.getvalue().decode().lower(), (method, route)
+            assert not MARK.search(response.getvalue().decode()), (method, route)
             assert response.status_code < 500
             if "<int:" in route:
                 assert response.status_code in (400, 404), (method, route, view, response.status_code)
