@@ -10,7 +10,7 @@ import msgspec
 import re2
 
 from evals.specs import AnswerCheck, CaseSpec, CheckResult
-from ingest.content import main_text
+from ingest.content import main_text, messages
 from ingest.delivery import BadInput
 
 # Given the question, the answer, a criterion and the expected answer, says whether the answer is good, and why.
@@ -63,6 +63,8 @@ def _run(check: AnswerCheck, value: Any, output: Any, answer: str) -> CheckResul
             held = _same(value, output, answer)
             reason = f"The answer is {'' if held else 'not '}{quote(value)}."
         case "differs":
+            if not answer.strip():
+                return CheckResult("differs", "failed", "The answer is empty.")
             held = not _same(value, output, answer)
             reason = f"The answer is {'no longer' if held else 'still'} the one that was flagged, {quote(value)}."
         case "contains":
@@ -88,10 +90,9 @@ def contains(text: str, part: str) -> bool:
     part = part.rstrip(".。") or part
     start = text.find(part)
     while start >= 0:
-        end = start + len(part)
-        if not _runs_on(part[:1], text[max(start - 2, 0) : start][::-1]) and not _runs_on(
-            part[-1:], text[end : end + 2]
-        ):
+        before, after = text[max(start - 2, 0) : start][::-1], text[start + len(part) : start + len(part) + 2]
+        negated = part[:1].isdigit() and before[:1] == "-" and not before[1:].isalnum()
+        if not (negated or _runs_on(part[:1], before) or _runs_on(part[-1:], after)):
             return True
         start = text.find(part, start + 1)
     return False
@@ -101,11 +102,13 @@ def _runs_on(edge: str, beyond: str) -> bool:
     """Whether the word or number that ends in `edge` goes on into the characters beyond it."""
     if edge.isdigit():
         return beyond[:1].isdigit() or (beyond[:1] in (".", ",") and beyond[1:].isdigit())
-    return _in_spaced_word(edge) and _in_spaced_word(beyond[:1])
+    return bool(edge and beyond) and _in_spaced_word(edge) and _in_spaced_word(beyond[0])
 
 
 def _in_spaced_word(character: str) -> bool:
-    return character.isalnum() and not unicodedata.name(character, "").startswith(_UNSPACED_SCRIPTS)
+    return unicodedata.category(character)[0] in "LM" and not unicodedata.name(character, "").startswith(
+        _UNSPACED_SCRIPTS
+    )
 
 
 def _plain(text: str) -> str:
@@ -120,7 +123,7 @@ def _against_schema(schema: Any, output: Any, answer: str) -> CheckResult:
     try:
         problem = best_match(validator.iter_errors(_as_json(output)))
         # A chat reply holds the document as its text.
-        if problem and not isinstance(inner := _as_json(answer), str):
+        if problem and messages(output) and not isinstance(inner := _as_json(answer), str):
             problem = best_match(validator.iter_errors(inner))
     except (Unresolvable, RecursionError, BadInput) as error:
         return CheckResult("schema", "error", f"The schema cannot be used: {str(error)[:200]}")

@@ -25,6 +25,7 @@ class Score(NamedTuple):
     status: str
     duration_ms: float | None
     cost: float | None
+    cause: str | None = None  # The component that its diagnosis blames now.
 
     @property
     def passed(self) -> bool:
@@ -104,11 +105,9 @@ def recommend(comparison: Comparison, *, frozen: bool) -> tuple[Recommendation, 
     scores, deltas, rate = comparison.scores, comparison.deltas, comparison.deltas.pass_rate
     failing = [score for score in scores if not score.passed]
     if confirmed := [score for score in failing if score.confirmed]:
-        components = sorted({score.component_key for score in confirmed if score.component_key})
-        named = f" ({', '.join(components[:3])}{', …' if components[3:] else ''})" if components else ""
-        return "block", f"{_cases(len(confirmed), 'confirmed ')} did not pass{named}."
+        return "block", f"{_cases(len(confirmed), 'confirmed ')} did not pass.{_main_cause(confirmed)}"
     if len(failing) == len(scores):
-        return "block", "No case passed."
+        return "block", f"No case passed.{_main_cause(failing)}"
     moved = f"{deltas.regressed:,} regressed and {deltas.fixed:,} fixed"
     if rate and rate.change < 0 and rate.significant:
         return "block", f"The pass rate fell from {rate.baseline:.1%} to {rate.current:.1%}: {moved} ({_p(rate)})."
@@ -125,6 +124,12 @@ def recommend(comparison: Comparison, *, frozen: bool) -> tuple[Recommendation, 
         return "not_enough_evidence", f"{moved}, which could be chance ({_p(rate)}). More cases would tell."
     unpaired = f" The baseline lacks {_cases(deltas.new_failures, 'failing ')}." if deltas.new_failures else ""
     return "ship", f"No confirmed case failed, and the pass rate held: {moved}.{unpaired}{_rises(deltas)}"
+
+
+def _main_cause(failing: Sequence[Score]) -> str:
+    for component, count in Counter(score.cause for score in failing if score.cause).most_common(1):
+        return f" The diagnosis blames {component}{'' if count == len(failing) else f' in {count:,} of them'}."
+    return ""
 
 
 def _rises(deltas: Deltas) -> str:

@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from ingest.content import leaves
+from ingest.content import without_media
 from ingest.record import Record
-from tracelens_client.wire import Span
+from tracelens_client.wire import Error, Span
 
 Change = Literal["same", "changed", "added", "removed"]
 FIELDS = ("model", "input", "output", "error")
@@ -37,7 +37,7 @@ _VOLATILE_KEYS = frozenset(
         *("usage", "usage_metadata", "token_usage", "latency", "latency_ms", "elapsed", "elapsed_ms", "duration_ms"),
     )
 )
-_CALL_ID = re.compile(r"(?:chatcmpl|call|toolu|msg|resp|req|run|lc_run)[-_]{1,2}[\w-]{6,}")
+_CALL_ID = re.compile(r"(?:chatcmpl|call|toolu|msg|resp|req|run|lc_run)[-_]{1,2}(?=[\w-]*(?:\d|[a-z][A-Z]))[\w-]{6,}")
 _WORD = re.compile(r"[\u2e80-\u9fff]|\w+|\s+|.", re.DOTALL)
 
 
@@ -72,10 +72,12 @@ class StepPair(Struct, dict=True):
     @cached_property
     def differences(self) -> list[FieldDiff]:
         """Word by word. Worked out only for the steps that are shown."""
-        return [
-            FieldDiff(name, *_marked(shown(getattr(self.old, name, None)), shown(getattr(self.new, name, None))))
-            for name in self.fields
-        ]
+        found = []
+        for name in self.fields:
+            old, new = (readable(getattr(span, name, None)) for span in (self.old, self.new))
+            sides = _marked(old, new) if old and new else (_folded([Piece(old, False)]), _folded([Piece(new, False)]))
+            found.append(FieldDiff(name, *sides))
+        return found
 
 
 class TraceDiff(Struct):
@@ -175,23 +177,38 @@ def _pair(old: Span | None, new: Span | None, depth: int) -> StepPair:
 
 
 def _same(old: Any, new: Any) -> bool:
-    return bool(old == new) or (old is not None and new is not None and _steady(old) == _steady(new))
+    return bool(old == new or _steady(old) == _steady(new))
 
 
-def _steady(value: Any) -> dict[tuple[str | int, ...], Any]:
-    if isinstance(value, Struct):  # An error; its stack moves with every edit of the code.
-        return {(name,): getattr(value, name) for name in ("type", "message")}
-    return {
-        path: leaf
-        for path, leaf in leaves(value)
-        if _VOLATILE_KEYS.isdisjoint(path) and not (isinstance(leaf, str) and _CALL_ID.fullmatch(leaf))
-    }
+def _steady(value: Any) -> Any:
+    if isinstance(value, Error):  # Its stack moves with every edit of the code.
+        return value.type, value.message
+    if isinstance(value, dict):
+        return {key: _steady(item) for key, item in value.items() if key not in _VOLATILE_KEYS}
+    if isinstance(value, list):
+        return [_steady(item) for item in value]
+    return "an id" if isinstance(value, str) and _CALL_ID.fullmatch(value) else value
 
 
-def shown(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return msgspec.json.format(msgspec.json.encode(value)).decode()
+def readable(value: Any) -> str:
+    """An indented outline in which text keeps its own line breaks, where JSON would show escapes."""
+    if isinstance(value, Error):
+        return ": ".join(filter(None, (value.type, value.message)))
+    return "" if value is None else "\n".join(_outline(value))
+
+
+def _outline(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return without_media(value).split("\n")
+    if not (value and isinstance(value, dict | list)):
+        return [msgspec.json.encode(value).decode()]
+    lines = []
+    for key, item in value.items() if isinstance(value, dict) else ((None, item) for item in value):
+        inner = _outline(item)
+        label = "-" if key is None else f"{key}:"
+        below = key is not None and item and isinstance(item, dict | list)
+        lines += [label if below else f"{label} {inner.pop(0)}", *(f"  {line}" for line in inner)]
+    return lines
 
 
 def _marked(old: str, new: str) -> tuple[list[Piece], list[Piece]]:

@@ -1,6 +1,7 @@
 """Decides whether a case passed. Pure: the caller brings the diagnosis and the judge."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -14,10 +15,13 @@ from ingest.record import Record
 from tracelens_client import wire
 from tracelens_client.evals.wire import Trial
 
-Diagnose = Callable[[Record], Diagnosis]
 NO_TRACE = "No trace of this call arrived, so its steps could not be checked."
 # A wrong answer says more than a check that could not be made.
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "passed")
+
+
+class Diagnose(Protocol):
+    def __call__(self, record: Record, *, baselines: bool = True) -> Diagnosis: ...
 
 
 def grade(spec: CaseSpec, trials: Sequence[Trial], diagnose: Diagnose, judge: checks.Judge) -> Graded:
@@ -62,7 +66,12 @@ def _grade_trial(
         totals = usage.totals(usage.own_usage(record.spans).values())
         cost = None if totals.unpriced_calls else totals.cost
     if not trial.error and (spec.component_key or not results):
-        results.append(_health(spec, traced))
+        health = _health(spec, traced)
+        # A fix, such as a new document or a larger top-k, is itself a departure from what the component used to do.
+        shown_right = not wrong and any(result.kind != "differs" for result in results)
+        if traced and shown_right and health.outcome == "failed":
+            health = _health(spec, Diagnosed(traced.record, diagnose(traced.record, baselines=False)))
+        results.append(health)
     worst = min(results, key=lambda result: _WORST_FIRST.index(result.outcome))
     graded = GradedTrial(
         seed=trial.seed,

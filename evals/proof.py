@@ -35,6 +35,11 @@ class _Step(Struct):
         return self.span.component_key or self.span.span_id
 
     @property
+    def cleared(self) -> bool:
+        """The answer came out right with this step as it was recorded."""
+        return self.gave("control", "right")
+
+    @property
     def repaired(self) -> bool:
         return any("right" in self.findings.get(how, ()) for how in ("rerun", "patch"))
 
@@ -53,17 +58,19 @@ def prove(record: Record, diagnosis: Diagnosis, spec: CaseSpec, attempts: Sequen
     if all(span.end_time for span in order):
         order = sorted(order, key=lambda span: span.end_time or NEVER, reverse=True)[::-1]
     steps = [_Step(span, findings.get(span.span_id, {})) for span in order]
-    at = next((index for index, step in enumerate(steps) if step.repaired), None)
-    if at is None:
-        return Proof(reason="No repair made the answer right.", attempts=tried)
+    repaired = [index for index, step in enumerate(steps) if step.repaired]
+    if not repaired:
+        refusal = next((f" {one.detail}" for one in reversed(tried) if one.finding == "refused"), "")
+        return Proof(reason=f"No repair made the answer right.{refusal}", attempts=tried)
+    at = next((index for index in repaired if not steps[index].cleared), repaired[-1])
     step = steps[at]
     if doubt := _doubt(step, steps[:at], record, diagnosis, spec):
         return Proof(reason=f"Repairing {step.name} made the answer right, but {doubt}.", attempts=tried)
     repair = "a corrected output" if step.gave("patch", "right") else "a new run"
-    earlier = sum(other.gave("rerun", "wrong") or other.gave("patch", "wrong") for other in steps[:at])
+    earlier = sum(other.cleared or other.gave("rerun", "wrong") or other.gave("patch", "wrong") for other in steps[:at])
     reason = f"With {step.name} as recorded the answer is still wrong, and with {repair} of it the answer is right."
     if earlier:
-        reason += f" Earlier steps whose repair did not help: {earlier}."
+        reason += f" Repairing an earlier step made no difference ({earlier} tried)."
     return Proof(span_id=step.span.span_id, component_key=step.name, reason=reason, attempts=tried)
 
 
@@ -91,7 +98,7 @@ def _doubt(step: _Step, earlier: list[_Step], record: Record, diagnosis: Diagnos
         return "not every time"
     suspects = [cause.span_id for cause in diagnosis.candidates]
     above = suspects[: suspects.index(step.span.span_id)] if step.span.span_id in suspects else suspects
-    for other in earlier:
+    for other in (other for other in earlier if not other.cleared):
         patched = other.gave("patch", *failing)
         # Running a step with a bug in it again repairs nothing, so that clears no likelier suspect.
         if other.span.span_id in above and not patched:

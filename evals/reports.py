@@ -10,7 +10,7 @@ from evals import runs
 from evals.comparison import Change, Comparison
 from evals.models import Result, Run
 from ingest.database import chunks
-from tracelens_client.evals.wire import Figures, RunCase, RunProgress, RunReport
+from tracelens_client.evals.wire import RunCase, RunFigures, RunProgress, RunReport
 
 CHANGES: tuple[Change, ...] = get_args(Change)  # What needs attention comes first.
 _COPIED = (
@@ -40,11 +40,11 @@ def report(run: Run, baseline: Run | None) -> RunReport:
     )
 
 
-def figures(comparison: Comparison) -> Figures:
+def figures(comparison: Comparison) -> RunFigures:
     graded = [score for score in comparison.scores if score.graded]
     durations = [score.duration_ms for score in graded if score.duration_ms is not None and score.status != "error"]
     costs = [score.cost for score in graded if score.cost is not None]
-    return Figures(
+    return RunFigures(
         pass_rate=fmean(score.passed for score in graded) if graded else None,
         latency_ms=median(durations) if durations else None,
         cost=fmean(costs) if costs else None,

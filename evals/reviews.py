@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -132,7 +132,9 @@ def review_of(trace: Trace) -> Review | None:
 
 def queue(project: Project) -> QuerySet[Diagnosis]:
     """Diagnoses of failed or flagged traces that nobody has reviewed: the flagged first, then the newest."""
-    waiting = project.diagnoses.filter(current=True, group__isnull=False, trace__review=None)
+    # A dismissed trace comes back when it gets a new diagnosis, as after a later flag.
+    back = Q(trace__review__verdict="dismiss", created_at__gt=F("trace__review__created_at"))
+    waiting = project.diagnoses.filter(Q(trace__review=None) | back, current=True, group__isnull=False)
     return waiting.select_related("trace").defer("body", "tally").order_by("-trace__flagged", "-pk")
 
 

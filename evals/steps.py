@@ -15,8 +15,10 @@ from django.utils import timezone
 from accounts.models import Project
 from detection.assist.calls import ModelFailed
 from detection.assist.services import judge_for
+from detection.detect import detect
 from detection.services import Detector
 from evals import grading, pipelines, runs
+from evals.checks import checks_of
 from evals.models import Result, ResultStatus, Run, RunKind
 from evals.specs import CheckResult, Graded
 from forensics import jobs
@@ -134,7 +136,9 @@ def _grade(run: Run, result: Result, detector: Detector) -> Graded | None:
     trials = unpack(result.answers, list[Trial])
     if run.kind == RunKind.PIPELINE:
         whole = [_fetch_trace(project, trial) for trial in trials]
-        if not all(whole) and timezone.now() - result.answered_at < TRACE_WAIT:
+        # In a project with no traces at all, only a case that cannot be graded without one waits.
+        needed = result.spec.component_key or not checks_of(result.spec) or visible(project).exists()
+        if needed and not all(whole) and timezone.now() - result.answered_at < TRACE_WAIT:
             return None
     return grading.grade(result.spec, trials, diagnose, partial(_judge, project))
 
@@ -154,14 +158,14 @@ def _fetch_trace(project: Project, trial: Trial) -> bool:
     return trace.closed or any(span.parent_span_id is None and has_ended(span) for span in record.spans)
 
 
-def _diagnose(detector: Detector, record: Record) -> Diagnosis:
+def _diagnose(detector: Detector, record: Record, *, baselines: bool = True) -> Diagnosis:
     """By rules alone, so that a run gives the same result twice and costs nothing."""
 
     def similar(text: str) -> Iterator[Record]:
         found = list_traces(detector.project, TraceQuery(q=text, limit=SIMILAR_TRACES)).traces
         return load_records([trace for trace in found if trace.trace_id != record.trace.trace_id])
 
-    return by_rules(detector.detect(record), similar)
+    return by_rules(detector.detect(record) if baselines else detect(record, settings=detector.settings), similar)
 
 
 def _judge(project: Project, question: str, answer: str, criterion: str | None, expected: str | None) -> CheckResult:

@@ -87,14 +87,14 @@ def _evaluate(options: argparse.Namespace) -> int:
         path.write_bytes(b"")
     names = ("version", "seed", "repeats", "timeout", "concurrency", "baseline", "pipeline", "resume")
     report = evaluate(app, options.dataset, watch=_Progress(), **{name: getattr(options, name) for name in names})
-    endpoint = Server().endpoint
+    good = ("ship",) if options.require_ship else ("ship", "not_enough_evidence")
+    endpoint, blocks = Server().endpoint, report.recommendation not in good
     print(output.as_text(report, endpoint))
     if options.junit:
-        options.junit.write_bytes(output.as_junit(report, endpoint))
+        options.junit.write_bytes(output.as_junit(report, endpoint, blocks=blocks))
     if options.markdown:
         options.markdown.write_text(output.as_markdown(report, endpoint), encoding="utf-8")
-    good = ("ship",) if options.require_ship else ("ship", "not_enough_evidence")
-    return GOOD if report.recommendation in good else BAD
+    return BAD if blocks else GOOD
 
 
 class _Progress:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 from django.contrib import messages
 from django.http import HttpResponseBase
 from django.shortcuts import render
@@ -9,7 +10,7 @@ from django.urls import path
 
 from accounts.models import Role
 from evals import datasets, files
-from evals.diff import shown
+from evals.diff import readable
 from evals.models import Case, Dataset
 from evals.specs import CaseSpec, Diagnosed
 from forensics.families import FAMILIES
@@ -62,7 +63,7 @@ def removal(request: ProjectRequest, case_id: int) -> HttpResponseBase:
 
 def steps_of(traced: Diagnosed | None) -> list[tuple[Span, str, str]]:
     def cut(value: Any) -> str:
-        text = shown(value)
+        text = readable(value)
         return text if len(text) <= CHARACTERS_SHOWN else f"{text[:CHARACTERS_SHOWN]} …"
 
     spans = traced.record.spans[:STEPS_SHOWN] if traced else []
@@ -85,14 +86,20 @@ def _form(request: ProjectRequest, dataset: Dataset, spec: CaseSpec, **more: Any
     context = {
         "dataset": dataset,
         "spec": spec,
-        "input": "null" if spec.input is None else shown(spec.input),
+        "input": "null" if spec.input is None else _editable(spec.input),
         "input_is_json": not isinstance(spec.input, str),
-        "checks": [(check.kind, shown(check.value)) for check in spec.checks] + [("", "")] * BLANK_CHECKS,
+        "checks": [(check.kind, _editable(check.value)) for check in spec.checks] + [("", "")] * BLANK_CHECKS,
         "check_labels": CHECK_LABELS,
         "families": FAMILIES,
-        "metadata": spec.metadata and shown(spec.metadata),
+        "metadata": spec.metadata and readable(spec.metadata),
     }
     return render(request, "evals/case.html", context | more)
+
+
+def _editable(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return msgspec.json.format(msgspec.json.encode(value)).decode()
 
 
 def _sent(request: ProjectRequest, old: CaseSpec) -> CaseSpec:
@@ -102,10 +109,12 @@ def _sent(request: ProjectRequest, old: CaseSpec) -> CaseSpec:
         given = _json(text, "input")
     else:
         given = old.input if isinstance(old.input, str) and form_text(old.input) == text else text
-    kept = {(check.kind, form_text(shown(check.value))): check.value for check in old.checks}
+    kept = {(check.kind, form_text(_editable(check.value))): check.value for check in old.checks}
     checks = []
     for kind, value in zip(request.POST.getlist("kind"), map(form_text, request.POST.getlist("value")), strict=False):
-        if kind:
+        if not kind and value.strip():
+            raise BadInput(f"checks: choose what to check “{value[:40]}” for")
+        if kind not in ("", "removed"):
             checks.append({"kind": kind, "value": kept[kind, value] if (kind, value) in kept else _value(kind, value)})
     fields: dict[str, Any] = {name: typed(request, name) for name in ("key", "expected", "component_key", "family")}
     fields |= {"input": given, "checks": checks, "confirmed": "confirmed" in request.POST}

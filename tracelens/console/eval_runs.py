@@ -10,7 +10,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.models import Role
 from evals import pipelines, reports, runs
-from evals.diff import compare, shown
+from evals.diff import compare, readable
 from evals.models import Run
 from forensics.models import JobStatus
 from tracelens.api.base import read_query
@@ -89,8 +89,8 @@ def result_page(request: ProjectRequest, run_id: int, result_id: int) -> HttpRes
     context = {
         "run": run,
         "result": result,
-        "input": shown(result.spec.input),
-        "trials": [(trial, shown(trial.output)) for trial in graded.trials] if graded else [],
+        "input": readable(result.spec.input),
+        "trials": [(trial, readable(trial.output)) for trial in graded.trials] if graded else [],
         "before": before,
         "new": new,
         "steps": steps_of(new),

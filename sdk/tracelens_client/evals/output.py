@@ -35,7 +35,9 @@ def as_text(report: RunReport, endpoint: str) -> str:
 
 def as_markdown(report: RunReport, endpoint: str) -> str:
     url, notable = endpoint + report.path, _notable(report)
-    lines = [f"## TraceLens: {_headline(report)}", "", _code(report.reason), ""]
+    # Only the reason for a block quotes names from outside.
+    reason = _code(report.reason) if report.recommendation == "block" else report.reason
+    lines = [f"## TraceLens: {_headline(report)}", "", reason, ""]
     lines += [f"{_counts(report)} [Run {report.id}]({url}) of {_code(report.dataset)}."]
     lines += _table(("", "Baseline", "This run", "Paired test"), list(_deltas(report)))
     components = [
@@ -63,9 +65,9 @@ def as_markdown(report: RunReport, endpoint: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def as_junit(report: RunReport, endpoint: str) -> bytes:
-    """Where the run does not block, its failing cases are marked as skipped: CI should agree with the exit status."""
-    suites, blocks = Element("testsuites"), report.recommendation == "block"
+def as_junit(report: RunReport, endpoint: str, *, blocks: bool) -> bytes:
+    """Where the gate lets a run through, its failing cases are skipped: CI should agree with the exit status."""
+    suites = Element("testsuites")
     suite = SubElement(
         suites, "testsuite", name=one_line(report.dataset), timestamp=f"{report.created_at:%Y-%m-%dT%H:%M:%S}"
     )
@@ -119,7 +121,7 @@ def _deltas(report: RunReport) -> Iterator[tuple[str, str, str, str]]:
         ("Cost a case", report.deltas.cost, "${:.5f}".format),
     ]
     for name, delta, shown in rows:
-        if delta:
+        if delta and (delta.baseline or delta.current):
             p_value = "p < 0.001" if delta.p_value < 0.001 else f"p = {delta.p_value:.3f}"
             chance = f"{'significant' if delta.significant else 'could be chance'}, {p_value}"
             yield name, shown(delta.baseline), shown(delta.current), chance if delta.change else "unchanged"

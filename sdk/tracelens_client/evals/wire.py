@@ -20,7 +20,7 @@ class Trial(Struct, kw_only=True, omit_defaults=True):
 
 
 class Answered(Struct):
-    result_id: int
+    result_id: Annotated[int, Meta(ge=1, le=2**62)]
     trials: list[Trial]
 
 
@@ -149,7 +149,7 @@ class RunProgress(Struct, kw_only=True):
     reason: str
 
 
-class Figures(Struct):
+class RunFigures(Struct):
     """Over all the graded cases of a run."""
 
     pass_rate: float | None
@@ -158,6 +158,6 @@ class Figures(Struct):
 
 
 class RunReport(RunProgress, kw_only=True):
-    figures: Figures
+    figures: RunFigures
     deltas: Deltas
     cases: list[RunCase]

@@ -1,0 +1,129 @@
+import json
+import threading
+import time
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from evals import steps
+from evals.models import Run
+from tests import stories
+from tests.live import eventually, free_port
+
+
+@pytest.fixture
+def app():
+    """A pipeline on this machine. `app.reply(body)` gives the status and the body of its answer."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            listener.calls.append((self.headers, body))
+            status, reply = listener.reply(body)
+            self.send_response(status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+            self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply, default=str).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
+        listener.calls, listener.url = [], f"http://127.0.0.1:{listener.server_port}/eval"
+        listener.handle_error = lambda *_: None
+        threading.Thread(target=listener.serve_forever, args=(0.01,)).start()
+        yield listener
+        listener.shutdown()
+
+
+@pytest.fixture
+def registered(api, app):
+    assert api.post("/v1/pipelines", {"name": "staging", "url": app.url, "token": "open-sesame"}).status_code == 201
+    return app
+
+
+def test_a_datasets_pipeline_is_called_with_each_seed_and_the_token(api, registered, dataset, run):
+    api.patch(dataset({"key": "sum", "input": {"n": 2}, "expected": "4"}), {"pipeline": "staging"})
+    registered.reply = lambda body: (200, {"output": body["input"]["n"] * 2})
+
+    report = run(seed=5, repeats=2)
+
+    assert (report["kind"], report["recommendation"]) == ("pipeline", "ship")
+    assert [(h["Authorization"], b["case"], b["seed"]) for h, b in registered.calls] == [
+        ("Bearer open-sesame", "sum", seed) for seed in (5, 6)
+    ]
+    assert b"open-sesame" not in api.get("/v1/pipelines").content
+
+
+def test_spans_in_the_reply_are_diagnosed(registered, confirmed, run):
+    confirmed()
+    registered.reply = lambda _: (200, {"output": "90 days", "spans": stories.rag("x", found=False)["spans"]})
+    assert run(pipeline="staging")["cases"][0]["blamed"] == "search"
+
+
+def test_the_run_waits_for_the_trace_that_the_app_sends(api, registered, confirmed, send):
+    confirmed()
+    registered.reply = lambda _: (200, {"output": "Within 30 days."})
+    run_id = api.post("/v1/eval-runs", {"dataset": "regressions", "pipeline": "staging"}).json()["eval_run_id"]
+    steps.step(Run.objects.get().job)
+    assert api.get(f"/v1/eval-runs/{run_id}").json()["cases"][0]["status"] == "answered"
+
+    _, trace_id, parent, _ = registered.calls[0][0]["traceparent"].split("-")
+    batch = stories.rag(trace_id)
+    batch["spans"][0]["parent_span_id"] = parent
+    send(**batch)
+
+    assert (api.get(f"/v1/eval-runs/{run_id}").json()["recommendation"], len(registered.calls)) == ("ship", 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (lambda _: (500, {"output": "30 days"}), "answered 500"),
+        (lambda _: (307, {"output": "30 days"}), "answered 307"),
+        (lambda _: (200, b"<html>"), "not valid JSON"),
+        (lambda _: (200, {"answer": "30 days"}), "no `output`"),
+        (lambda _: (time.sleep(0.6), (200, {"output": "30 days"}))[1], "no answer within"),
+        (lambda _: (200, {"output": "30 days"}), "No trace"),
+    ],
+)
+def test_a_bad_reply_is_an_error(registered, confirmed, run, monkeypatch, reply, reason):
+    monkeypatch.setattr(steps, "TRACE_WAIT", timedelta())
+    confirmed()
+    registered.reply = reply
+    (case,) = run(pipeline="staging", timeout=0.3 if "within" in reason else 60)["cases"]
+    assert (case["status"], reason in case["reason"], len(registered.calls)) == ("error", True, 1), case["reason"]
+
+
+def test_a_pipeline_that_is_down_blocks(api, dataset, run):
+    api.post("/v1/pipelines", {"name": "down", "url": f"http://127.0.0.1:{free_port()}"})
+    dataset({"input": "1", "expected": "2"})
+    report = run(pipeline="down")
+    assert (report["recommendation"], "could not be reached" in report["cases"][0]["reason"]) == ("block", True)
+
+
+@pytest.mark.parametrize("url", ["", "staging", "ftp://127.0.0.1/", "http://127.0.0.1:99999", "http://a:b@127.0.0.1/"])
+def test_a_bad_address_is_refused(api, url):
+    reply = api.post("/v1/pipelines", {"name": "x", "url": url})
+    assert (reply.status_code, reply.json()["error"][:4]) == (400, "url:")
+
+
+def test_a_run_goes_on_after_the_server_is_killed(running_server, app):
+    may_answer = threading.Event()
+    app.reply = lambda body: (body["input"] < 3 or may_answer.wait(60), (200, {"output": body["input"]}))[1]
+    with running_server() as server:
+        server.http.post("/v1/pipelines", json={"name": "staging", "url": app.url})
+        dataset = server.http.post("/v1/datasets", json={"name": "echo", "pipeline": "staging"}).json()
+        lines = "".join(f'{{"input": {n}, "expected": "{n}"}}\n' for n in range(6))
+        server.http.post(f"/v1/datasets/{dataset['id']}/import", content=lines)
+        run_id = server.http.post("/v1/eval-runs", json={"dataset": "echo", "concurrency": 1}).json()["eval_run_id"]
+        eventually(lambda: len(app.calls) == 4)
+
+        server.kill()
+        may_answer.set()
+        server.start()
+
+        report = eventually(lambda: (r := server.http.get(f"/v1/eval-runs/{run_id}").json())["status"] == "done" and r)
+    assert report["passed"] == 6
+    assert [body["input"] for _, body in app.calls] == [0, 1, 2, 3, 3, 4, 5]
