@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -32,6 +33,7 @@ def revoke_key(key: ApiKey, *, actor: str) -> None:
 
 def find_key(secret: str) -> ApiKey | None:
     """Written as SQL because building this query took a tenth of the time of a whole delivery."""
+    project: Any  # With the key's columns beside its own.
     for project in Project.objects.raw(FIND, [_digest(secret)]):
         return ApiKey(pk=project.key_id, project=project, name=project.key_name, scope=project.key_scope)
     return None

@@ -4,12 +4,14 @@ from accounts.browsing import ReadOnlyAdmin
 from forensics.models import Diagnosis
 from ingest.admin import as_json
 
+SUMMARY = ("id", "trace", "current", "health", "component_key", "family", "confidence")
+
 
 @admin.register(Diagnosis)
 class DiagnosisAdmin(ReadOnlyAdmin):
-    list_display = ["id", "trace", "current", "health", "component_key", "family", "confidence"]
+    list_display = SUMMARY
     search_fields = ["trace__trace_id__exact"]
-    fields = [*list_display, "verdict", "created_at", "content"]
+    fields = [*SUMMARY, "verdict", "created_at", "content"]
 
     def content(self, diagnosis: Diagnosis) -> str:
         return as_json(diagnosis.result)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -126,7 +127,7 @@ def _add_examples(groups: dict[int, RankedGroup], each: int = 3) -> None:
     # One short index walk for each group, in one query; a window function would read every diagnosis.
     newest = 'SELECT id FROM forensics_diagnosis WHERE group_id = %s AND "current" ORDER BY id DESC LIMIT %s'
     latest = f"SELECT id FROM ({newest}) g"
-    found = Diagnosis.objects.raw(
+    found: Iterable[Any] = Diagnosis.objects.raw(
         "SELECT d.id, d.group_id, d.verdict, t.trace_id AS sent_id, t.question FROM forensics_diagnosis d "
         f"JOIN ingest_trace t ON t.id = d.trace_id WHERE d.id IN ({' UNION ALL '.join([latest] * len(groups))}) "
         "ORDER BY d.id DESC",

@@ -113,7 +113,7 @@ def _write_diagnoses(project: Project, found: list[Outcome]) -> None:
     replaced = [before[o.trace.pk] for o in changed if o.trace.pk in before]
     Diagnosis.objects.filter(pk__in=[old.pk for old in replaced]).update(current=False)
     group_ids = groups.assign(project, [o.failure for o in changed if o.failure])
-    placed = [(o, o.failure and group_ids[o.failure.component_key, o.failure.family]) for o in changed]
+    placed = [(o, group_ids[o.failure.component_key, o.failure.family] if o.failure else None) for o in changed]
     now = stamp(timezone.now())
     rows = [
         (

@@ -26,4 +26,4 @@ class SpanAdmin(ReadOnlyAdmin):
     fields = ["trace", "span_id", "name", "payload", "message"]
 
     def message(self, span: Span) -> str:
-        return as_json(StoredMessage(span.pk, bytes(span.body), span.payload).read())
+        return as_json(StoredMessage(span.pk, span.body, span.payload).read())

@@ -1,7 +1,7 @@
 """The values that traces can be filtered by."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from accounts.models import Project
 from ingest.database import chunks, insert
@@ -14,10 +14,10 @@ MOST_OF_A_KIND = 200  # Senders that put an id in every span's name must not flo
 
 def of_record(record: Record) -> Labels:
     trace = record.trace
-    values = {
+    values: dict[LabelKind, Sequence[str | None]] = {
         LabelKind.COMPONENT: [span.component_key for span in record.spans],
         LabelKind.MODEL: [span.model for span in record.spans],
-        LabelKind.TAG: list(trace.tags or ()),
+        LabelKind.TAG: trace.tags or (),
         LabelKind.VERSION: [trace.pipeline_version],
         LabelKind.APP: [trace.app],
         LabelKind.ENVIRONMENT: [trace.environment],

@@ -8,6 +8,7 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.expressions import RawSQL
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from accounts.models import Project
 from ingest import search
@@ -71,7 +72,7 @@ def list_traces(project: Project, query: TraceQuery) -> Page:
 
 def every_trace(project: Project, query: TraceQuery) -> Iterator[list[Trace]]:
     """All the pages of a query."""
-    query = TraceQuery(**{name: getattr(query, name) for name in query.__struct_fields__} | {"limit": 500})
+    query = replace(query, limit=500)
     while True:
         page = list_traces(project, query)
         yield page.traces

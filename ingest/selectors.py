@@ -22,7 +22,7 @@ SPANS_READ_AT_ONCE = 2000
 
 class StoredMessage(NamedTuple):
     pk: int
-    body: bytes
+    body: bytes | memoryview
     payload: str | None
 
     def read(self, *, large: bool = True) -> wire.Span:
@@ -103,7 +103,7 @@ def _read_group(traces: list[Trace]) -> Iterator[Stored]:
     messages: defaultdict[int, list[StoredMessage]] = defaultdict(list)
     rows = Span.objects.filter(trace__in=[trace.pk for trace in traces])
     for trace_pk, pk, body, payload in rows.values_list("trace_id", "pk", "body", "payload"):
-        messages[trace_pk].append(StoredMessage(pk, body, payload))  # type: ignore[arg-type]
+        messages[trace_pk].append(StoredMessage(pk, body, payload))
     flags: defaultdict[int, list[Flag]] = defaultdict(list)
     for flag in Flag.objects.filter(trace__in=[t.pk for t in traces if t.flagged]).order_by("created_at", "pk"):
         flags[flag.trace_id].append(flag)

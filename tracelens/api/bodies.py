@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 from contextlib import suppress
-from typing import IO
+from typing import IO, cast
 
 import zstandard
 from rest_framework.exceptions import UnsupportedMediaType
@@ -46,8 +46,9 @@ def _declared_length(request: Request) -> int | None:
 
 def _stream(request: Request) -> IO[bytes]:
     # Django would read a chunked body as empty; the web server's own stream joins the chunks and ends with them.
-    stream: IO[bytes] = request.META["wsgi.input"] if request.META.get("wsgi.input_terminated") else request._request
-    return stream
+    return cast(
+        IO[bytes], request.META["wsgi.input"] if request.META.get("wsgi.input_terminated") else request._request
+    )
 
 
 def decompress(request: Request, body: bytes, limit: int = MOST_BYTES) -> bytes:

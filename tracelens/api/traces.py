@@ -74,9 +74,10 @@ class Acknowledgement(Struct):
 
 def _row(trace: Trace) -> TraceRow:
     sent = selectors.details(trace)
-    described = asdict(sent) | {"name": sent.name or trace.name, "tags": sorted(set(sent.tags or ()))}
-    derived = {name: getattr(trace, name) for name in TraceRow.__struct_fields__ if name not in described}
-    return TraceRow(**described | derived | {"metadata": sent.metadata or {}})
+    fields: dict[str, Any] = asdict(sent)
+    fields.update(name=sent.name or trace.name, tags=sorted(set(sent.tags or ())), metadata=sent.metadata or {})
+    fields.update({name: getattr(trace, name) for name in TraceRow.__struct_fields__ if name not in fields})
+    return TraceRow(**fields)
 
 
 class Traces(Otlp):

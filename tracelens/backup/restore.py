@@ -45,7 +45,7 @@ def _build_schema(manifest: tables.Manifest) -> None:
         raise BadInput("this backup was made by a newer TraceLens; upgrade, then restore it")
     if Project._meta.db_table in connection.introspection.table_names() and Project.objects.exists():
         raise BadInput("this database already holds a project; restore into a new data folder or an empty database")
-    executor.migrate(manifest.migrations)  # type: ignore[arg-type]
+    executor.migrate(manifest.migrations)
 
 
 def _restore_payloads(archive: zipfile.ZipFile) -> None:

@@ -26,7 +26,7 @@ class Manifest(msgspec.Struct):
 
 
 def models_at(migrations: list[Migration]) -> list[type[Model]]:
-    models = MigrationLoader(connection).project_state(migrations).apps.get_models(include_auto_created=True)  # type: ignore[arg-type]
+    models = MigrationLoader(connection).project_state(migrations).apps.get_models(include_auto_created=True)
     return [model for model in models if model._meta.app_label not in LEFT_OUT and not model._meta.proxy]
 
 
