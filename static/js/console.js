@@ -23,7 +23,11 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
 });
 document.addEventListener("htmx:sendError", () => toast("The server does not answer."));
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  if (detail.shouldSwap && detail.requestConfig.verb === "post") detail.requestConfig.elt.closest("dialog")?.close();
+  const dialog = detail.requestConfig.elt.closest("dialog");
+  // A form that is answered inside its own dialog is being shown a mistake.
+  if (!dialog || !detail.shouldSwap || dialog.contains(detail.target)) return;
+  dialog.querySelector("form")?.reset();
+  dialog.close();
 });
 // A page in a background tab does not poll, and rows do not move while somebody is choosing among them.
 document.addEventListener("htmx:beforeRequest", (event) => {

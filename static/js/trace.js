@@ -11,7 +11,6 @@ function follow(link, part, forgotten) {
   for (const [name, value] of new URL(link.href).searchParams) if (value) query.set(name, value);
   history.replaceState(null, "", `?${query}`);
   const target = find(`#${part}`);
-  htmx.trigger(target, "htmx:abort");
   return htmx.ajax("GET", `${page.dataset.address}/${part}?${query}`, { source: target, target });
 }
 

@@ -37,7 +37,7 @@ def store(site, batch):
 def test_an_empty_project_changes_when_its_own_example_is_run(page, site):
     page.get_by_title("Switch project").click()
     page.get_by_role("link", name="New project").click()
-    page.get_by_role("textbox").fill("Fresh")
+    page.get_by_role("textbox").fill("second")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Send your first trace")).to_be_visible()
     check_accessibility(page)
@@ -57,7 +57,7 @@ def test_a_flagged_answer_is_diagnosed_in_place_then_confirmed(page, site):
     batch = rag("silent")
     batch["spans"][0]["output"] = batch["spans"][2]["output"] = "You can return a kettle with the receipt."
     store(site, batch)
-    page.get_by_role("link", name="Traces").click()
+    page.get_by_role("link", name="Traces", exact=True).click()
     page.locator("a[href$='/silent']").click()
     page.evaluate("() => { window.sameDocument = true }")
 
@@ -82,7 +82,7 @@ def test_a_flagged_answer_is_diagnosed_in_place_then_confirmed(page, site):
     expect(page.get_by_text("Confirmed by admin")).to_be_visible()
     assert page.evaluate("() => window.sameDocument")
     page.get_by_role("link", name="a case in regressions").click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text("silent")
+    expect(page.get_by_role("heading", level=1)).to_contain_text(QUESTION)
 
 
 def test_a_correction_takes_the_span_that_was_clicked(page, site):

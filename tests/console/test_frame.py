@@ -66,7 +66,7 @@ def test_traced_text_stays_text_on_every_page(signed_in, send):
     client, quoted = signed_in(), quote(HOSTILE)
     pages = [page.replace("id=chat", f"id={quoted}") for page in PAGES if "settings" not in page and "q=" not in page]
     pages += [f"traces?q={quoted}&tag={quoted}", f"traces/bad0?span=x&evidence={quoted}", f"sessions?user={quoted}"]
-    pages += [f"dashboard?by=model&key={quoted}", "traces/bad0/compare?with=good0"]
+    pages += [f"dashboard?by=model&key={quoted}", "traces/bad0/compare?other=good0"]
     for address in pages:
         response = client.get(f"/p/shop/{address}")
         page = Html(response)
@@ -94,7 +94,7 @@ def test_another_project_and_its_traces_do_not_seem_to_exist(signed_in, send):
     client = signed_in()
     for address in ("/p/else/traces", "/p/none/traces", "/p/shop/traces/theirs", "/traces/theirs"):
         assert client.get(address).status_code == 404
-    assert client.get("/p/shop/traces/ours/compare?with=theirs").status_code == 404
+    assert client.get("/p/shop/traces/ours/compare?other=theirs").status_code == 404
     assert client.get("/traces/ours").url == "/p/shop/traces/ours"
     client.cookies["tracelens_project"] = "else"
     assert client.get("/").url == "/p/shop/failures"

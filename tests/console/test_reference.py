@@ -1,5 +1,7 @@
 import re
 
+from accounts.keys import create_key
+from accounts.models import Scope
 from tests.console.samples import Html
 from tracelens.api.urls import urlpatterns
 
@@ -20,6 +22,8 @@ def test_the_page_lists_the_operations_and_its_links_lead_somewhere(signed_in):
     assert anchors <= {element.get("id") for element in page.elements}
 
 
-def test_neither_is_public(client, db):
+def test_neither_is_public(client, project):
+    _, secret = create_key(project, name="app", scope=Scope.INGEST, actor="tests")
+    assert client.get("/v1/openapi.json", headers={"x-api-key": secret}).status_code == 403
     assert client.get("/v1/openapi.json", headers={"x-api-key": "wrong"}).status_code == 401
     assert client.get("/v1/docs").url == "/login?next=/v1/docs"

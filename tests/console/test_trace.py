@@ -127,8 +127,10 @@ def test_the_comparison_picks_the_healthy_run_with_the_same_question(admin, api,
     other["spans"][0]["input"] = "Which toasters can be returned?"
     send(**other)
     send(**rag("unrelated", name="another pipeline"))
-    assert api.get("/v1/traces/bad/nearest-healthy").json() == {"trace_id": "good"}
-    assert api.get("/v1/traces/unrelated/nearest-healthy").json() == {"trace_id": None}
+    found = api.get("/v1/traces/bad/comparison").json()
+    assert (found["other"], found["first_difference"]["span_id"]) == ("good", "search")
+    assert api.get("/v1/traces/unrelated/comparison").json()["other"] is None
+    assert api.get("/v1/traces/unrelated/comparison?other=good").json()["first_difference"] is None
     assert "They first differ at search" in Html(admin.get(f"{BAD}/compare")).text
     assert "No healthy run" in Html(admin.get("/p/shop/traces/unrelated/compare")).text
 

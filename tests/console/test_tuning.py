@@ -68,11 +68,12 @@ def test_a_masking_form_with_a_mistake_comes_back_as_typed(signed_in, api, names
     assert api.get("/v1/settings/masking").json()["rules"] == {}
 
 
-def test_the_webhook_shows_its_secret_and_its_deliveries(signed_in, api, project):
+def test_the_webhook_shows_its_secret_and_its_deliveries(signed_in, api, send):
     client = signed_in()
     client.post(WEBHOOK, {"url": " http://127.0.0.1:9/hook "})
-    project.jobs.create(kind="webhook", slow=True, urgent=False, status="failed", error="the webhook answered 404")
+    send(**rag("bad", found=False))
     stored, page = api.get("/v1/settings/webhook").json(), Html(client.get(WEBHOOK))
     assert stored["url"] == "http://127.0.0.1:9/hook"
     assert page.texts("pre") == [stored["secret"]]
-    assert "answered 404" in page.text
+    assert stored["deliveries"][0]["verdict"] in page.text
+    assert "could not be reached" in page.text

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Literal
+from typing import Annotated, Literal
 
 from django.http import StreamingHttpResponse
 from django.urls import path
 from django.utils.http import content_disposition_header
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from accounts.models import Project
+from evals import diff
 from forensics import export
 from forensics.nearest import nearest_healthy
 from ingest import sessions
 from ingest.listing import TraceQuery, every_trace
 from ingest.models import Trace
-from ingest.selectors import find_trace
+from ingest.selectors import find_trace, load_record
 from tracelens.api.base import Endpoint, operation
 
 Format = Literal["jsonl", "csv"]
@@ -26,8 +27,33 @@ class ExportQuery(TraceQuery):
     format: Format = "jsonl"
 
 
-class NearestTrace(Struct):
-    trace_id: str | None
+class ComparisonQuery(Struct):
+    other: Annotated[str, Meta(description="A trace's id. By default, the nearest healthy trace.")] = ""
+
+
+class ComparedStep(Struct):
+    span_id: str | None
+    other_span_id: str | None
+    component_key: str | None
+    change: diff.Change
+    fields: list[str]
+
+
+class TraceComparison(Struct):
+    other: str | None  # Null where no healthy trace is like this one.
+    first_difference: ComparedStep | None
+    steps: list[ComparedStep]
+
+
+def compared(trace: Trace, query: ComparisonQuery) -> tuple[Trace, diff.TraceDiff] | tuple[None, None]:
+    named = query.other.strip()
+    other = find_trace(trace.project, named) if named else nearest_healthy(trace)
+    return (other, diff.compare(load_record(other), load_record(trace))) if other else (None, None)
+
+
+def _step(pair: diff.StepPair) -> ComparedStep:
+    new, old = (span.span_id if span else None for span in (pair.new, pair.old))
+    return ComparedStep(new, old, pair.span.component_key, pair.change, pair.fields)
 
 
 def exported(project: Project, query: TraceQuery, file_format: Format) -> StreamingHttpResponse:
@@ -50,11 +76,13 @@ class Export(Endpoint):
         return exported(self.project, filters, query.format)
 
 
-class Nearest(Endpoint):
-    @operation("Find the healthy trace that is most like this one", reply=NearestTrace)
-    def get(self, trace_id: str) -> NearestTrace:
-        other = nearest_healthy(find_trace(self.project, trace_id))
-        return NearestTrace(other.trace_id if other else None)
+class Comparison(Endpoint):
+    @operation("Compare a trace with a healthy one, step by step", query=ComparisonQuery, reply=TraceComparison)
+    def get(self, trace_id: str, query: ComparisonQuery) -> TraceComparison:
+        other, found = compared(find_trace(self.project, trace_id), query)
+        if other is None or found is None:
+            return TraceComparison(None, None, [])
+        return TraceComparison(other.trace_id, _step(found.first) if found.first else None, [*map(_step, found.pairs)])
 
 
 class Sessions(Endpoint):
@@ -71,7 +99,7 @@ class OneSession(Endpoint):
 
 urlpatterns = [
     path("v1/export", Export.as_view()),
-    path("v1/traces/<sent_id:trace_id>/nearest-healthy", Nearest.as_view()),
+    path("v1/traces/<sent_id:trace_id>/comparison", Comparison.as_view()),
     path("v1/sessions", Sessions.as_view()),
     path("v1/sessions/<path:session_id>", OneSession.as_view()),
 ]

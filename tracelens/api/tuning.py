@@ -1,5 +1,7 @@
 """A project's checks, masking rules and webhook."""
 
+from datetime import datetime
+
 from django.urls import path
 from msgspec import Struct
 
@@ -23,9 +25,18 @@ class WebhookAddress(Struct, forbid_unknown_fields=True):
     url: str
 
 
+class WebhookDelivery(Struct):
+    status: str
+    verdict: str
+    attempts: int
+    error: str
+    created_at: datetime
+
+
 class WebhookState(Struct):
     url: str
     secret: str
+    deliveries: list[WebhookDelivery]  # The latest ten.
 
 
 def check_rows(settings: dict[str, CheckSetting]) -> list[CheckRow]:
@@ -35,8 +46,12 @@ def check_rows(settings: dict[str, CheckSetting]) -> list[CheckRow]:
     ]
 
 
-def _webhook(project: Project) -> WebhookState:
-    return WebhookState(project.webhook_url, project.webhook_secret)
+def webhook_of(project: Project) -> WebhookState:
+    deliveries = [
+        WebhookDelivery(job.status, job.arguments["body"]["verdict"], job.attempts, job.error, job.created_at)
+        for job in project.jobs.filter(kind="webhook").order_by("-pk")[:10]
+    ]
+    return WebhookState(project.webhook_url, project.webhook_secret, deliveries)
 
 
 class Checks(Endpoint):
@@ -65,12 +80,12 @@ class MaskingRules(Endpoint):
 class Webhook(Endpoint):
     @operation("Get the webhook and its signing secret", reply=WebhookState)
     def get(self) -> WebhookState:
-        return _webhook(self.project)
+        return webhook_of(self.project)
 
     @operation("Set the webhook; an empty address switches it off", body=WebhookAddress, reply=WebhookState)
     def put(self, body: WebhookAddress) -> WebhookState:
         webhooks.configure(self.project, body.url, actor=self.actor)
-        return _webhook(self.project)
+        return webhook_of(self.project)
 
 
 urlpatterns = [

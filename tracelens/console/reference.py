@@ -1,4 +1,4 @@
-"""The API's OpenAPI schema, and a reference page made from it. Either needs a login or a key."""
+"""The API's OpenAPI schema, and a reference page made from it. Either needs a login or a full key."""
 
 from collections import defaultdict
 from functools import cache
@@ -14,8 +14,9 @@ from drf_spectacular.generators import SchemaGenerator
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from accounts.models import Scope
 from tracelens.api.base import ERRORS, Problem, json_reply
-from tracelens.api.keys import KeyAuthentication
+from tracelens.api.keys import KeyAuthentication, KeyScope
 
 Schema = dict[str, Any]
 
@@ -46,9 +47,7 @@ def openapi() -> Schema:
 @require_safe
 def schema(request: HttpRequest) -> HttpResponse:
     if refusal := _refusal(request):
-        response = json_reply(Problem(refusal), 401)
-        response["WWW-Authenticate"] = "Bearer"
-        return response
+        return refusal
     return json_reply(openapi())
 
 
@@ -68,13 +67,16 @@ def page(request: HttpRequest) -> HttpResponse:
     return render(request, "console/reference.html", {"topics": order, "types": types, "errors": ERRORS})
 
 
-def _refusal(request: HttpRequest) -> str:
+def _refusal(request: HttpRequest) -> HttpResponse | None:
+    if request.user.is_authenticated:
+        return None
     try:
-        if not request.user.is_authenticated:
-            KeyAuthentication().authenticate(Request(request))
+        _, key = KeyAuthentication().authenticate(Request(request))
     except AuthenticationFailed as error:
-        return str(error.detail)
-    return ""
+        response = json_reply(Problem(str(error.detail)), 401)
+        response["WWW-Authenticate"] = "Bearer"
+        return response
+    return None if key.scope == Scope.FULL else json_reply(Problem(KeyScope.message), 403)
 
 
 def _operation(method: str, path: str, described: Schema) -> Operation:

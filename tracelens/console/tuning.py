@@ -16,7 +16,7 @@ from forensics import webhooks
 from ingest.delivery import BadInput
 from tracelens import tuning
 from tracelens.api.base import read_query
-from tracelens.api.tuning import check_rows
+from tracelens.api.tuning import check_rows, webhook_of
 from tracelens.console.access import ProjectRequest, project_view
 from tracelens_client.redact import PERSONAL
 
@@ -69,7 +69,7 @@ def masking_preview(request: ProjectRequest) -> HttpResponse:
 @project_view(get=Role.ADMIN, post=Role.ADMIN)
 def webhook(request: ProjectRequest) -> HttpResponseBase:
     url = request.POST.get("url", request.project.webhook_url).strip()
-    context = {"url": url, "deliveries": request.project.jobs.filter(kind="webhook").order_by("-pk")[:10]}
+    context = {"url": url, "deliveries": webhook_of(request.project).deliveries}
     return _form(request, "webhook", context, lambda: webhooks.configure(request.project, url, actor=request.actor))
 
 

@@ -1,5 +1,5 @@
 from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
 from tracelens.console import (
@@ -22,7 +22,7 @@ from tracelens.console import (
 )
 from tracelens.console.trace import views as trace
 
-project_pages = [
+project_pages: list[URLPattern | URLResolver] = [
     path("", entry.project_home),
     path("failures", failures.page, name="failures"),
     path("failures/<int:group_id>", failures.set_status, name="failure-status"),

@@ -77,6 +77,10 @@ class Reading:
         return bool(self.trace.due_at or (self.job and self.job.due_at))
 
     @property
+    def asks_model(self) -> bool:
+        return bool(self.job and self.job.due_at and self.job.kind == ASSISTED)
+
+    @property
     def stage(self) -> str:
         """Changes whenever a page that is waiting should be drawn again."""
         return f"{self.diagnosis and self.diagnosis.pk}.{self.trace.span_count}.{self.working}"

@@ -11,15 +11,14 @@ from msgspec import Struct
 
 from accounts import audit
 from accounts.models import Role
-from evals import diff, reviews
+from evals import reviews
 from forensics.analysis import request_analysis
 from forensics.deletion import delete_traces
 from forensics.families import FAMILIES
-from forensics.nearest import nearest_healthy
-from ingest.selectors import find_trace, load_record
+from ingest.selectors import find_trace
 from ingest.store import flag_trace
 from tracelens.api.base import read_query
-from tracelens.api.browsing import as_download
+from tracelens.api.browsing import ComparisonQuery, as_download, compared
 from tracelens.console.access import ProjectRequest, go_to, project_url, project_view
 from tracelens.console.trace.panel import panel
 from tracelens.console.trace.reading import Place, Reading, verdict
@@ -62,9 +61,7 @@ def span_part(request: ProjectRequest, trace_id: str) -> HttpResponse:
 @project_view(get=Role.VIEWER)
 def compare(request: ProjectRequest, trace_id: str) -> HttpResponse:
     trace = find_trace(request.project, trace_id)
-    named = request.GET.get("with", "").strip()
-    other = find_trace(request.project, named) if named else nearest_healthy(trace)
-    difference = diff.compare(load_record(other), load_record(trace)) if other else None
+    other, difference = compared(trace, read_query(request.GET, ComparisonQuery))
     return render(request, "console/trace/compare.html", {"trace": trace, "other": other, "diff": difference})
 
 
