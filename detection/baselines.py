@@ -2,8 +2,7 @@
 
 from detection.checks import CHECKS
 from detection.detect import Detection
-from detection.findings import WARNING
-from detection.history import MOST_NAMES, MOST_VALUES, Baseline, Choices, Memory, count_words
+from detection.history import MOST_NAMES, MOST_VALUES, MOST_WORDS, Baseline, Choices, Memory, count_words
 from detection.outcomes import went_wrong
 from detection.profiles import Profile, document_version, profile_of
 from detection.steps import Step
@@ -13,7 +12,8 @@ __all__ = ["Baseline", "learn"]
 
 MOST_RUNS_A_TRACE = 16  # Of one component, so that one huge trace is not the whole baseline.
 MOST_INPUTS = 200
-NOTABLE = 0.25
+NOTABLE = 0.2
+DOUBTFUL = 0.7  # Leaving out every warning would keep a whole kind of request from ever becoming normal.
 
 
 def learn(baselines: dict[str, Baseline], detection: Detection) -> None:
@@ -28,9 +28,9 @@ def learn(baselines: dict[str, Baseline], detection: Detection) -> None:
     for finding in detection.findings:
         assert finding.step
         if finding.score >= NOTABLE:
-            fired.setdefault(finding.step, set()).add(finding.check)
+            fired.setdefault(finding.step, set()).update(finding.habits())
         known = CHECKS.get(finding.check)
-        if finding.severity in ("warning", "error") and finding.strength >= WARNING and not (known and known.compares):
+        if finding.severity in ("warning", "error") and finding.strength >= DOUBTFUL and not (known and known.compares):
             doubted.add(finding.step)
             failed = failed or finding.severity == "error"
     tainted = downstream(doubted)
@@ -68,7 +68,9 @@ def _add_sound_run(baseline: Baseline, profile: Profile) -> None:
     for name, trait in profile.traits.items():
         baseline.add_trait(profile.trait_name(name), trait)
     if profile.wording is not None and (profile.turn in baseline.wordings or len(baseline.wordings) < MOST_VALUES):
-        count_words(baseline.wordings.setdefault(profile.turn, {}), profile.wording | {""})
+        usual = baseline.wordings.setdefault(profile.turn, {})
+        if len(usual) < MOST_WORDS // 2:
+            count_words(usual, profile.wording | {""})
     if profile.key is not None and step.made.recorded:
         baseline.results = baseline.results or Memory()
         baseline.results.add(profile.key, profile.version)

@@ -33,9 +33,15 @@ class Detection(Struct, kw_only=True):
 
 
 def detect(
-    record: Record, *, settings: Mapping[str, CheckSetting] = {}, baselines: Mapping[str, Baseline] = {}
+    record: Record,
+    *,
+    settings: Mapping[str, CheckSetting] = {},
+    baselines: Mapping[str, Baseline] = {},
+    earlier: Detection | None = None,
 ) -> Detection:
-    view = TraceView(record, baselines)
+    """`earlier`, a detection of the same record that is no longer needed, saves reading the record again."""
+    view = earlier.view if earlier else TraceView(record)
+    view.baselines = baselines
     broken: dict[str, None] = {}
     by_step: dict[Step, dict[str, Finding]] = {}
     for finding in _run_checks(view, settings, broken):
@@ -115,8 +121,8 @@ def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mappi
 
 def _allow_for_habit(finding: Finding, baseline: Baseline) -> None:
     """What a check says of a component all the time means little, and what it never says means more."""
-    rate = baseline.rate(finding.check)
-    if rate is None or finding.score >= CERTAIN:
+    rate = baseline.rate(finding.habits()[-1])
+    if rate is None or (finding.score >= CERTAIN and finding.severity != "warning"):
         return
     hard = finding.check in ("span_error", "error_in_reply", "refusal", "empty_results", "empty_output")
     if not hard and rate >= HABITUAL and baseline.runs * (1 - rate) < MOST_PASSES and finding.severity != "error":

@@ -35,6 +35,10 @@ class Finding(Struct):
     def strength(self) -> float:
         return self.score * self.weight
 
+    def habits(self) -> list[str]:
+        """The names under which a baseline counts this finding. Frequent hints must not excuse a clear case."""
+        return [self.check, f"{self.check}!"] if self.score >= WARNING else [self.check]
+
     def sentence(self) -> str:
         return f"{self.step.name} {self.message}." if self.step and not self.whole_sentence else self.message
 

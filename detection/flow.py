@@ -6,9 +6,10 @@ of four words; each input is looked up in that index. Time is linear in the size
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from itertools import chain
 
 from detection.payload import Payload, Piece
-from detection.steps import Step
+from detection.steps import KINDS, Step
 from detection.text import Text, share
 from ingest.record import TOOL_CALL_ID
 
@@ -39,7 +40,7 @@ class _Outputs:
                 continue
             self.whole[text] = makers = _with(self.whole.get(text), step)
             if len(words := text.words) >= RUN + 2:
-                stride = 1 if len(words) < 24 else 3
+                stride = 1 if len(words) < 24 else 3 if len(words) < 120 else 4
                 runs = zip(*(words[start::stride] for start in range(RUN)), strict=False)
                 self.runs.update(dict.fromkeys(runs, makers))
             elif text.terms and (len(made.pieces) == 1 or _is_distinctive(text)):
@@ -48,19 +49,22 @@ class _Outputs:
                 if len(known) > LOOK_BACK:
                     del known[next(iter(known))]
 
-    def makers(self, payload: Payload) -> Iterator[tuple[Step, str]]:
+    def makers(self, payload: Payload, *, only_whole: bool = False) -> Iterator[tuple[Step, str]]:
         for _, text in payload.pieces:
             if whole := self.whole.get(text):
                 yield from ((maker, "text" if len(text.words) >= RUN else "value") for maker in whole)
-                continue
-            words = text.words
-            if len(words) >= RUN and (found := self.runs.keys() & zip(words, words[1:], words[2:], words[3:])):  # noqa: B905
-                hits = Counter(maker for run in found for maker in self.runs[run])
-                yield from ((maker, "text") for maker, count in hits.items() if count > 1 or len(words) < RUN * 3)
-            for term in self.values.keys() & text.terms:
-                for value, makers in self.values[term].items():
-                    if value.spaced in text.spaced:
-                        yield from ((maker, "value") for maker in makers)
+            elif not only_whole:
+                yield from self._makers_of_parts(text)
+
+    def _makers_of_parts(self, text: Text) -> Iterator[tuple[Step, str]]:
+        words = text.words
+        if self.runs and (found := self.runs.keys() & zip(*(words[start:] for start in range(RUN)), strict=False)):
+            hits = Counter(chain.from_iterable(map(self.runs.__getitem__, found)))
+            yield from ((maker, "text") for maker, count in hits.items() if count > 1 or len(words) < RUN * 3)
+        for term in sorted(self.values.keys() & text.terms) if self.values else ():
+            for value, makers in self.values[term].items():
+                if value.spaced in text.spaced:
+                    yield from ((maker, "value") for maker in makers)
 
 
 def _with(makers: list[Step] | None, step: Step) -> list[Step]:
@@ -85,7 +89,8 @@ def connect(order: list[Step], steps: dict[str, Step], question: Text) -> None:
             _find_sources(step, steps, outputs, worked[-LOOK_BACK:], question)
         if finished.children:
             _find_returns(finished, question)
-        outputs.add(finished)
+        if finished is not order[-1]:
+            outputs.add(finished)
         if finished.kind != "wrapper":
             worked.append(finished)
     _add_silent_edges(worked, question)
@@ -106,11 +111,15 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
         if caller := next((outputs.calls[key] for key in keys if key in outputs.calls), None):
             _join(caller, step, "tool_call")
             return
-    found = {maker: how for maker, how in outputs.makers(step.input) if not _overlaps(maker, step)}
+    # What a parent is given, its children are given in turn, and there it is searched in full.
+    makers = outputs.makers(step.input, only_whole=any(child.input.recorded for child in step.children))
+    found = {maker: how for maker, how in dict(makers).items() if not _overlaps(maker, step)}
     for maker in sorted(found, key=lambda maker: maker.index)[-MOST_SOURCES:]:
         _join(maker, step, found[maker])
     if not step.children and (maker_of_part := _maker_of_part(step, recent, question)):
         _join(maker_of_part, step, "value")
+    if step.kind == "search" and step.type not in KINDS and _is_handed_on(step, outputs):
+        step.kind, step.fetches = "select", False
     if not step.children and not step.fetches and (step.kind != "model" or not step.input.recorded):
         _find_carried(step, outputs)
     if not step.sources and step.parent and step.first == step.parent.first:
@@ -119,6 +128,13 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
                 _join(source, step, "order")
     if not step.sources and not step.input.recorded and recent and not step.children:
         _join(recent[-1], step, "order")
+
+
+def _is_handed_on(step: Step, outputs: _Outputs) -> bool:
+    """Documents that are not in a step's input look fetched, unless an earlier step had fetched them all."""
+    earlier = {maker for maker, _ in outputs.makers(step.made) if maker.component != step.component}
+    fetched = set().union(*(maker.made.terms for maker in earlier if maker.kind in ("search", "select")))
+    return share(step.made.terms, fetched) > 0.9
 
 
 def _find_carried(step: Step, outputs: _Outputs) -> None:
@@ -148,7 +164,10 @@ def _maker_of_part(step: Step, recent: list[Step], question: Text) -> Step | Non
     verbatim = any(text is question for _, text in step.input.pieces)
     wanted = terms - question.terms if verbatim else terms
     for earlier in reversed(recent if wanted else ()):
-        if not earlier.fetches and earlier.kind != "select" and share(wanted, earlier.made.terms) > 0.6:
+        writes = earlier.kind in ("model", "decision") or (
+            earlier.kind == "code" and earlier.made.size <= 3 * step.input.size
+        )
+        if writes and share(wanted, earlier.made.terms) > 0.6:
             return earlier
     return None
 
@@ -166,7 +185,9 @@ def _find_returns(parent: Step, question: Text) -> None:
         if not returned and _raises_again(parent, child):
             returned = True
             _join(child, parent, "error")
-        elif held and (len(held) >= min(len(wanted), whole) / 3 or not held.isdisjoint(parent.made.numbers)):
+        elif (not whole and child.made.main.words == parent.made.main.words != []) or (
+            held and (len(held) >= min(len(wanted), whole) / 3 or not held.isdisjoint(parent.made.numbers))
+        ):
             returned = True
             wanted -= held
             _join(child, parent, "returned")
@@ -185,7 +206,8 @@ def is_involved(step: Step, question: Text) -> bool:
     """Whether a step works on the request at all, unlike one that loads settings or reports usage."""
     if step.sources or step.kind in ("model", "search", "select", "decision") or not step.input.recorded:
         return True
-    return not step.input.terms.isdisjoint(question.terms)
+    used = any(consumer.sources[step] != "order" for consumer in step.consumers)
+    return used or not step.input.terms.isdisjoint(question.terms)
 
 
 def _add_silent_edges(worked: list[Step], question: Text) -> None:

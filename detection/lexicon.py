@@ -31,6 +31,7 @@ STOP_WORDS = _listed(
     # Chinese and Japanese question words, as pairs
     "什么 多少 如何 怎么 怎样 告诉 请问 请告 一个 です ます すか ました どこ いつ",
 )
+GERMAN = _listed("der das dem und ist ich eine einen nicht wie wurde welche welcher wer wann von")
 CJK_PARTICLES = frozenset("的了是吗呢哪谁么我你のはをがか")
 NUMBER_WORDS = {
     word: str(number)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, permutations
 from math import log
 
+from detection.lexicon import CJK_NEGATIONS, NEGATIONS
 from detection.text import UNSPACED, Text, is_number, stem, tokenise
 
 MOST_OPERANDS = 16
@@ -52,6 +53,10 @@ def as_written(terms: set[str], text: Text) -> str:
         elif start >= 0:
             break
     return text.raw[start:end] if start >= 0 else min(terms, default="")
+
+
+def negations(text: Text) -> int:
+    return sum(word in NEGATIONS for word in text.words) + sum(map(text.raw.count, CJK_NEGATIONS))
 
 
 def look_alike(first: str, second: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from detection.steps import Step, once_per_step
-from detection.text import Text
+from detection.text import Text, tokenise
 
 ERROR_KEYS = (
     "error",
@@ -71,6 +71,7 @@ _ABSTAINS = re.compile(
     r"(?:do(?:es)?(?: not|n['’]t)) (?:say|contain|mention|provide|include|specify|state)"
     r"|\b(?:not enough|insufficient|no relevant|no) (?:information|context)\b|cannot be (?:answered|determined)"
     r"|\bnot (?:mentioned|found|stated|specified|provided|available) in the\b|something went wrong|ran out of steps"
+    r"|stopped due to (?:\w+ ){1,2}limit"
     r"|^\W*(?:unknown|unanswerable|no answer(?: found)?|not found|n/a|no results?(?: found)?)\W*$"
     r"|weiß (?:es |ich )?nicht|keine (?:informationen|angaben|antwort)|nicht (?:finden|beantworten)|steht nichts"
     r"|\bno (?:lo )?sé\b|no (?:tengo|hay) (?:suficiente |esa )?información"
@@ -80,6 +81,11 @@ _ABSTAINS = re.compile(
     r"|不知道|无法(?:回答|确定|找到)|没有(?:找到|相关|足够)|未找到"
     r"|わかりません|分かりません|見つかりません|لا أعرف|नहीं पता",
     re.I,
+)
+# Each phrase above that is written in ASCII holds one of these words, and looking for them is far quicker.
+_CUES = frozenset(
+    tokenise("not no t cannot unable decline ai blocked withheld violates against insufficient unknown unanswerable n")
+    + tokenise("wrong steps limit nicht nichts keine pas aucune non bilmiyorum")
 )
 _CONTRAST = re.compile(r"\b(?:but|however)\b[^.]*[0-9]", re.I)
 
@@ -159,7 +165,9 @@ def gives_nothing(text: Text) -> bool:
 
 
 def _find(pattern: re.Pattern[str], text: Text) -> str | None:
-    found = pattern.search(text.raw, 0, 160) if len(text.words) <= LONGEST_REFUSAL else None
+    if len(text.words) > LONGEST_REFUSAL or (text.raw.isascii() and _CUES.isdisjoint(text.words)):
+        return None
+    found = pattern.search(text.raw, 0, 160)
     # "I can't find the date, but it cost 40 euros" is an answer.
     if not found or _CONTRAST.search(text.raw, found.end()):
         return None

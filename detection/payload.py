@@ -1,5 +1,6 @@
 """A span's input or output, read as texts, fields and documents, with the way back to its exact characters."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ingest.content import Message, Path, ToolCall
 Scalar = str | int | float | bool | None
 LONGEST_QUOTE = 240
 SHORTEST_VECTOR = 16
+MOST_TERMS_SOUGHT = 20  # More than this is a whole passage, and its beginning shows it as well as any part.
 # Keys whose values describe a call and are not what it says.
 BOOKKEEPING = frozenset(
     (
@@ -51,15 +53,31 @@ class Doc(NamedTuple):
 class Payload:
     """`value` is None when nothing was recorded, which is never the same as empty."""
 
-    def __init__(self, span_id: str, field: Field, value: Any, texts: Texts, offsets: dict[str, int] | None = None):
-        self.span_id, self.field, self.value, self.texts = span_id, field, value, texts
+    def __init__(self, span_id: str, field: Field, value: Any, texts: Texts, *, unpack: bool = False) -> None:
+        """With `unpack`, JSON that was sent as a string is read as if it had been sent as it is."""
+        self.span_id, self.field, self.texts = span_id, field, texts
         self.recorded = value is not None
-        self.offsets = offsets or {}  # For a list of which only the tail is held: where that starts.
-        self.chat: list[Message] = (content.messages(value) if isinstance(value, dict | list) else None) or []
+        self.packed: str | None = None
+        self.offsets: dict[str, int] = {}  # For a list of which only the tail is held: where that starts.
+        parsed = parse_json(value) if isinstance(value, str) and value[:1] in "[{" else None
+        self.chat: list[Message] = []
+        if isinstance(structure := value if parsed is None else parsed, dict | list):
+            self.chat = content.messages(structure) or []
+        if parsed is not None and (unpack or self.chat):
+            self.packed, value = value, parsed
+        self.value = value
+
+    def part(self, value: dict[str, Any], offsets: dict[str, int]) -> "Payload":
+        """Some of this payload's keys, which can still be quoted."""
+        found = Payload(self.span_id, self.field, value, self.texts)
+        found.packed, found.offsets = self.packed, offsets
+        return found
 
     @lazy
     def pieces(self) -> list[Piece]:
         """Each string and number that is content, in order."""
+        if isinstance(self.value, str):
+            return [Piece((), self.texts[raw])] if (raw := content.without_media(self.value)) else []
         found = []
         for path, leaf in _scalars(self.value, CHAT_BOOKKEEPING if self.chat else BOOKKEEPING):
             if isinstance(leaf, str):
@@ -87,9 +105,14 @@ class Payload:
         """What a person would call the question, or the answer."""
         if isinstance(self.value, str):
             return self.pieces[0].text if self.pieces else self.texts[""]
-        if not self.recorded or self.size > 400 < len(self.pieces):
+        if len(self.pieces) > 400 or not self.recorded:
             return self.texts[""]
-        return self.texts[content.main_text(self.value, "input" if self.field == "input" else "output")]
+        raw = content.main_text(self.value, "input" if self.field == "input" else "output")
+        if self.field == "input" and not self.chat and raw not in self.texts:
+            # No key said which argument is the request: it is the first that reads like one.
+            wordy = (text for path, text in self.pieces if len(path) <= 2 and len(text.words) > 2)
+            return next(wordy, None) or self.texts[raw]
+        return self.texts[raw]
 
     @lazy
     def calls(self) -> list[ToolCall]:
@@ -163,11 +186,15 @@ class Payload:
                     return self._cut(path, start, start + len(about))
             about = self.texts[about].terms
         terms = about or set()
-        path, text = max(self.pieces, key=lambda p: (len(terms & p.text.terms), p.text is self.main, len(p.text.raw)))
+        path, text = (
+            self.pieces[0]
+            if len(self.pieces) == 1
+            else max(self.pieces, key=lambda p: (len(terms & p.text.terms), p.text is self.main, len(p.text.raw)))
+        )
         raw = self._string_at(path)
         if raw != text.raw:  # Media was cut out, so offsets into the text are not offsets into the value.
             return self.excerpt(found) if (found := text.raw.strip()[:40]) and found in raw else None
-        return self._cut(path, *_best_range(raw, terms & text.terms))
+        return self._cut(path, *_best_range(text, terms & text.terms if terms else terms))
 
     def _string_at(self, path: Path) -> str:
         value = self.value
@@ -182,7 +209,16 @@ class Payload:
             path = (path[0], path[1] + self.offsets.get(path[0], 0), *path[2:])
         if not quote.strip():
             return None
-        return Excerpt(span_id=self.span_id, field=self.field, quote=quote, path=path, start=start, end=end)
+        if self.packed is not None:
+            written = (json.dumps(quote, ensure_ascii=escaped)[1:-1] for escaped in (False, True))
+            quote = next((form for form in written if form in self.packed), "")
+            path, start = (), self.packed.find(quote)
+            end = start + len(quote)
+        return (
+            Excerpt(span_id=self.span_id, field=self.field, quote=quote, path=path, start=start, end=end)
+            if quote
+            else None
+        )
 
 
 def json_text(raw: str) -> str | None:
@@ -238,18 +274,15 @@ def _documents_within(items: list[Any]) -> list[content.Document]:
     return found if any(document.id or len(document.text) > 40 for document in found) else []
 
 
-def _best_range(raw: str, terms: set[str]) -> tuple[int, int]:
+def _best_range(text: Text, terms: set[str]) -> tuple[int, int]:
+    raw = text.raw
     if len(raw) <= LONGEST_QUOTE // 2 and "\n" not in raw:
         return 0, len(raw)
-    if not terms:
+    if not terms or len(terms) > MOST_TERMS_SOUGHT:
         return next(sentence_ranges(raw), (0, 0))
-    best, most = (0, 0), -1
-    for start, end in sentence_ranges(raw):
-        if (held := len(terms.intersection(map(stem, tokenise(raw[start:end]))))) > most:
-            best, most = (start, end), held
-            if held == len(terms):
-                break
-    start, end = best
+    sentence = max(text.sentences, key=lambda sentence: len(terms & sentence.terms), default=text)
+    start = raw.find(sentence.raw)
+    end = start + len(sentence.raw)
     if end - start > LONGEST_QUOTE:
         hits = (m for m in _WORD.finditer(raw, start, end) if not terms.isdisjoint(map(stem, tokenise(m[0]))))
         if (hit := next(hits, None)) and hit.start() - start > LONGEST_QUOTE // 2:

@@ -145,7 +145,8 @@ def profile_of(step: Step, view: TraceView) -> Profile:
 
 
 def fingerprint(payload: Payload) -> int:
-    found = crc32(repr([leaf for _, leaf in payload.fields if isinstance(leaf, bool)]).encode())
+    truths = () if isinstance(payload.value, str) else [leaf for _, leaf in payload.fields if isinstance(leaf, bool)]
+    found = crc32(bytes(truths))
     for _, text in payload.pieces:
         found = crc32(text.raw.encode(errors="replace"), found)
     return found

@@ -22,6 +22,7 @@ KINDS: dict[str, Kind] = {
 }
 # LangGraph and asyncio raise these to pause, hand over or stop a run on purpose.
 CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand", "GraphDrained", "GraphBubbleUp", "GeneratorExit")
+PLACE_KEYS = ("", "index", "indices", "order", "ranking", "corpus_id")  # By which a reranker may name documents.
 LONGEST_LABEL = 4
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,8 +35,8 @@ class Step:
         self.component = span.component_key or self.name
         self.attributes: dict[str, Any] = span.attributes or {}
         self.partial = bool(self.attributes.get(CONTENT_DROPPED))  # What is absent may only have been dropped.
-        self.input = Payload(self.id, "input", span.input, texts)
-        self.output = Payload(self.id, "output", span.output, texts)
+        self.input = Payload(self.id, "input", span.input, texts, unpack=self.type != "parser")
+        self.output = Payload(self.id, "output", span.output, texts, unpack=KINDS.get(self.type) != "model")
         self.paused = "control_flow" in self.attributes or (span.status == "error" and _is_control_flow(span))
         self.failed = span.status == "error" and not self.paused
         self.parent: Step | None = None
@@ -79,7 +80,7 @@ class Step:
     @lazy
     def made(self) -> Payload:
         """The output without the state that the step was handed and only handed on."""
-        before, after = self.span.input, self.span.output
+        before, after = self.input.value, self.output.value
         if not (isinstance(before, dict) and isinstance(after, dict)) or KINDS.get(self.type) == "tool":
             return self.output
         changed, offsets = {}, {}
@@ -91,7 +92,7 @@ class Step:
                 changed[key] = value
         if not changed or (len(changed) == len(after) and not offsets):
             return self.output
-        return Payload(self.id, "output", changed, self.texts, offsets)
+        return self.output.part(changed, offsets)
 
     @lazy
     def error(self) -> Payload:
@@ -157,11 +158,13 @@ class Step:
         own = self.made.documents or []
         if self.kind != "select" or any(len(document.text.words) > 3 for document in own):
             return own
-        known = {document.id: document for document in self.documents_given}
-        named = ((known.get(document.id or document.text.raw), document.score) for document in own)
-        return [found._replace(score=score) for found, score in named if found]
+        given = self.documents_given
+        known = {document.id: document for document in given}
+        places = [leaf for key, leaf in self.made.fields if type(leaf) is int and key in PLACE_KEYS]
+        named = [known[str(leaf)] for _, leaf in self.made.fields if str(leaf) in known]
+        return [d._replace(score=None) for d in named or [given[place] for place in places if 0 <= place < len(given)]]
 
-    @property
+    @lazy
     def fetches(self) -> bool:
         """Whether it brings in facts from outside the trace."""
         return self.kind in ("search", "tool")

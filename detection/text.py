@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from detection.lazy import lazy
-from detection.lexicon import CJK_PARTICLES, NUMBER_WORDS, STOP_WORDS
+from detection.lexicon import CJK_PARTICLES, GERMAN, NUMBER_WORDS, STOP_WORDS
 
 # Scripts written without spaces, or whose particles cling to the word. They are read as overlapping pairs.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
@@ -25,7 +25,7 @@ _ENDING = re.compile(
     r"|[аяо]ми?|[ыи][хеим]|ого|ему|[ое][ви]|ая|[аеиоуыьюя])$"
 )
 _SENTENCE = re.compile(r"[^\s](?:[^.!?。！？।\n]++|[.!?](?!\s)|(?<=\b[A-Z])\.|\.(?= [a-z]))*+[.!?。！？।]*")
-_CAPITALISED = re.compile(r"(?<![\w'’])[A-ZÀ-ÞΑ-ΩЁА-Я][\w]+")
+_CAPITALISED = re.compile(r"[A-ZÀ-ÞΑ-ΩЁА-Я](?<![\w'’].)\w+(?: [A-ZÀ-ÞΑ-ΩЁА-Я]\w+)*")
 _SENTENCE_OPENERS = frozenset(".!?:\n-*#>•¿¡")
 
 
@@ -101,7 +101,10 @@ class Text:
 
     def __init__(self, raw: str) -> None:
         self.raw = raw
-        self.words = tokenise(raw)
+
+    @lazy
+    def words(self) -> list[str]:
+        return tokenise(self.raw)
 
     @lazy
     def terms(self) -> set[str]:
@@ -121,10 +124,12 @@ class Text:
     def names(self) -> set[str]:
         """The terms written with a capital other than at the start of a sentence."""
         raw, found = self.raw, []
+        every_noun = not GERMAN.isdisjoint(self.words[:30])  # German: only two capitals in a row make a name.
         for match in _CAPITALISED.finditer(raw):
             before = raw[max(match.start() - 3, 0) : match.start()].rstrip(" \"'(")
             opens = not before or before[-1] in _SENTENCE_OPENERS
-            if not opens or raw[match.end() : match.end() + 2].strip().isupper() or match[0] == raw.strip(" ."):
+            several = " " in match[0]
+            if several or match[0] == raw.strip(" .") or not (opens or every_noun):
                 found.append(match[0])
         return set(map(stem, tokenise(" ".join(found)))) - {""}
 

@@ -17,8 +17,9 @@ MOST_ATTEMPTS = 6
 
 
 class TraceView:
-    def __init__(self, record: Record, baselines: Mapping[str, Baseline]) -> None:
-        self.record, self.baselines, self.texts = record, baselines, Texts()
+    def __init__(self, record: Record) -> None:
+        self.record, self.texts = record, Texts()
+        self.baselines: Mapping[str, Baseline] = {}
         self.by_id = {span.span_id: Step(span, self.texts) for span in record.spans}
         self.steps, self.roots, self.notes = tree.arrange(record, self.by_id)
         self.entry = self._find_entry()
@@ -48,6 +49,13 @@ class TraceView:
         # Around the sentence that asks, only names and numbers matter: the rest is mostly courtesy.
         asking = set().union(*(s.terms for s in question.sentences if s.raw.rstrip()[-1:] in "?？؟"))
         return asking | (question.terms & (question.names | question.numbers)) if len(asking) > 2 else question.terms
+
+    @lazy
+    def keys(self) -> set[str]:
+        """The names and numbers of the question. The answer shows whether its first word is a name."""
+        question = self.question
+        named = self.answer.names if self.subject and len(self.answer.words) < 100 else set()
+        return self.subject & (question.names | question.numbers | named) if self.subject else set()
 
     @lazy
     def last(self) -> Step | None:
@@ -110,9 +118,7 @@ class TraceView:
         terms = step.made.terms
         looked_up = any(c.fetches and c.sources[step] != "order" and len(c.input.pieces) < 2 for c in step.consumers)
         read = any(source.fetches or source.kind == "select" for source in step.sources)
-        return "=" in step.label or not (
-            looked_up or read or step.made.numbers or (terms and terms <= self.answer.terms)
-        )
+        return "=" in step.label or not (looked_up or read or step.made.numbers or terms <= self.answer.terms)
 
     def bearing(self, step: Step) -> float:
         """How likely it is that a defect of this step would touch the answer."""
@@ -145,12 +151,10 @@ class TraceView:
             if other.failed or not (same or other.kind == step.kind or (other.fetches and step.fetches)):
                 continue
             theirs = other.input.terms
-            if same and (mine <= theirs or corrected):
+            wanted = asked if same else mine
+            alike = bool(wanted) and share(wanted, theirs) >= 0.6 and asked & self.keys <= theirs
+            if alike or (same and (corrected or mine <= theirs)):
                 yield other
-            elif (asked if same else mine) and share(asked if same else mine, theirs) >= 0.6:
-                keys = asked & (self.question.names | self.question.numbers)
-                if keys <= theirs:
-                    yield other
 
     def edges(self) -> list[Edge]:
         found = [Edge(source.id, step.id, how) for step in self.steps for source, how in step.sources.items()]

@@ -11,7 +11,7 @@ from detection.checks.errors import is_recovered
 from detection.checks.retrieval import query_of, relevance
 from detection.checks.tools import adds_up
 from detection.findings import Finding, Pointer, quoted
-from detection.matching import as_written, derivable, matches
+from detection.matching import as_written, derivable, matches, negations
 from detection.outcomes import gives_nothing, went_wrong
 from detection.payload import Payload
 from detection.steps import Step
@@ -44,6 +44,7 @@ class Lineage:
         self.factors: dict[Step, float] = {}
         self.never_present = False
         self.needs_facts = False
+        self.enough = PRESENT
         traced = [
             (wrong, None if self.no_answer else self._first_wrong(wrong))
             for wrong in wrong_values(self.right, self.answer, view)
@@ -87,11 +88,9 @@ class Lineage:
         entry = self.view.entry
         given = self.right.best(entry.input) if entry else (0.0, None)
         most = max(given[0], *(amount for amount, _ in held.values()), 0.0)
-        if most < (PRESENT if self.right.is_short else 0.35):
+        if most < PRESENT:
             return self._never_present()
-        # Of a paraphrase, the best that any step holds is as good as all of it.
-        self.enough = PRESENT if self.right.is_short else max(0.7 * most, 0.3)
-        self.enough = max(self.enough, most - 0.2)
+        self.enough = max(PRESENT, most - (0.2 if self.right.is_short else 0.3))
         carriers = [step for step, (amount, _) in held.items() if amount >= self.enough]
         on_path = [step for step in carriers if step in self.path]
         carrier = (on_path or carriers or [None])[-1]
@@ -138,7 +137,9 @@ class Lineage:
     def _trust(self, source: Step | None, passage: Text | None, amount: float) -> float:
         """The chance that this sighting is the answer's source, and not the same word or number by accident."""
         telling = len(self.right.terms) > 1 or any(len(term) > 2 or not is_number(term) for term in self.right.terms)
-        trust = (0.97 if telling else 0.85) * (1 if amount >= 0.85 else 0.9 if amount >= 0.6 else 0.7)
+        trust = (0.85 if not telling else 0.97 if self.right.is_short else 0.9) * (
+            1 if amount >= 0.85 else 0.9 if amount >= 0.6 else 0.7
+        )
         if source and passage and source.kind == "search":
             asked = self.view.subject or query_of(source, self.view).terms
             fit = max(share(asked, passage.terms), share(query_of(source, self.view).terms, passage.terms))
@@ -148,6 +149,8 @@ class Lineage:
     def _blame_loss(self, loser: Step, carrier: Step | None, source: Step | None, passage: Text, trust: float) -> None:
         value = self._value_in(passage)
         asks_again = any(s.kind == "search" and s.index > loser.index and s in self.path for s in downstream([loser]))
+        if loser.kind == "wrapper":  # It may have stopped the run for a reason that lies in its steps.
+            trust *= 0.6
         if asks_again:  # An earlier hop was not meant to yield the final answer.
             trust *= 0.3
         kept = upstream([carrier]) if carrier else set()
@@ -337,7 +340,15 @@ class Lineage:
         said = step.made.main.terms - asked
         said = said & (step.made.main.numbers | step.made.main.names) or said
         used = [f for f, passage in zip(fit, passages, strict=True) if said and share(said, passage.terms) >= 0.6]
-        if used and (margin := max(fit) - max(used)) > 0.1:
+        if negations(step.made.main) > negations(best) and share(asked | best.terms, step.made.main.terms) > 0.25:
+            self._accuse(
+                step,
+                0.35,
+                "hallucination",
+                "denies something where its best source does not",
+                [(step.made, None), (step.input, best.raw)],
+            )
+        elif used and (margin := max(fit) - max(used)) > 0.1:
             message = "answered from a passage that matches the question less well than another"
             self._accuse(
                 step, min(0.1 + margin, 0.5), "reasoning_error", message, [(step.made, said), (step.input, best.raw)]

@@ -2,33 +2,31 @@
 
 from detection.lazy import lazy
 from detection.lexicon import MONTHS
-from detection.matching import digits, rounds_to
+from detection.matching import as_written, digits, rounds_to
 from detection.payload import Payload
 from detection.steps import Step
 from detection.text import Text, is_number, share, stem
 from detection.view import TraceView
 
 LONGEST_VALUE = 6  # In terms. Anything longer is prose, which may have been put in other words.
+LONGEST_STATEMENT = 14  # Prose up to this long stands or falls by its number or name.
 MOST_WRONG = 4
+MOST_FACTS = 12
 VERDICTS = {stem(word) for word in ("yes", "true", "false", "ja", "nein", "oui", "si", "да", "нет")}
 
 
 class Needle:
-    """The terms by which a value is known, without those that the question or the other answer has too."""
+    """A short value, known by those of its terms that neither the question nor the other answer has."""
+
+    is_short = True
 
     def __init__(self, text: Text, terms: set[str], *, whole: bool = False) -> None:
         self.text, self.terms, self.whole = text, terms, whole
-        self.is_short = len(text.terms) <= LONGEST_VALUE
         self.numbers = {term for term in terms if is_number(term)}
         self._found: dict[Text, float] = {}
 
     def __bool__(self) -> bool:
         return bool(self.terms)
-
-    @lazy
-    def weights(self) -> dict[str, float]:
-        heavy = self.text.numbers | self.text.names
-        return {term: 3.0 if term in heavy else 1.0 for term in self.terms}
 
     @lazy
     def date(self) -> set[str] | None:
@@ -43,62 +41,54 @@ class Needle:
         return self._found[text]
 
     def _measure(self, text: Text) -> float:
-        held = self.terms & text.terms
-        if (
-            self.is_short
-            and self.date
-            and any(self.date <= set(text.words[i : i + 3]) for i in range(min(len(text.words), 500)))
-        ):
+        words = text.words
+        if self.date and self.date <= text.terms and any(self.date <= set(words[i : i + 3]) for i in range(len(words))):
             return 1.0
-        for number in self.numbers - held if self.is_short else ():
+        held = self.terms & text.terms
+        for number in self.numbers - held:
             if digits(number) > 2 and any(
                 "." in n and is_number(n) and rounds_to(float(n), number) for n in text.numbers
             ):
                 held = held | {number}
-        if not held:
-            return 0.0
-        if self.is_short and self.text.spaced in text.spaced:
+        if held and self.text.spaced in text.spaced:
             return 1.0
-        if self.is_short:
-            if self.numbers - held or self.whole:
-                return 0.0
-            # Without the phrase, its other words must at least stand in the same sentence.
-            near = (s for s in text.sentences if not held.isdisjoint(s.terms))
-            whole = max(
-                (share(self.text.terms - self.numbers, s.terms) * self._share(s.terms | self.numbers) for s in near),
-                default=1,
-            )
-            return max(0.9 * whole, 0.6 if self.numbers and max(map(digits, self.numbers)) > 1 else 0)
-        if len(text.words) <= 3 * len(self.text.words):
-            return self._share(held)
-        sentences = text.sentences
-        width = len(self.text.sentences) + 1
-        windows = (set().union(*(s.terms & held for s in sentences[i : i + width])) for i in range(len(sentences)))
-        return max(map(self._share, windows), default=0.0)
-
-    def _share(self, terms: set[str]) -> float:
-        return sum(self.weights[term] for term in terms & self.terms) / sum(self.weights.values())
+        if not held or self.numbers - held or self.whole:
+            return 0.0
+        # Without the phrase, its other words must at least stand in the same sentence.
+        others = self.text.terms - self.numbers
+        near = (sentence.terms | self.numbers for sentence in text.sentences if not held.isdisjoint(sentence.terms))
+        together = max((share(others, terms) * share(self.terms, terms) for terms in near), default=1)
+        return max(0.9 * together, 0.6 if any(digits(number) > 1 for number in self.numbers) else 0)
 
     def best(self, payload: Payload) -> tuple[float, Text | None]:
         texts = [text for _, text in payload.pieces]
         found = max(((self.within(text), text) for text in texts), key=lambda pair: pair[0], default=(0.0, None))
-        # A record holds "12.5" and "EUR" in separate fields, and a list holds one sentence in each item.
-        if (
-            len(texts) > 1
-            and payload.size <= max(3 * len(self.text.words), 40)
-            and self.numbers <= payload.terms
-            and not self.whole
-        ):
-            together = 0.9 * self._share(payload.terms)
+        # A record holds "12.5" and "EUR" in separate fields.
+        if len(texts) > 1 and payload.size <= 40 and self.is_short and self.numbers <= payload.terms and not self.whole:
+            together = 0.9 * share(self.terms, payload.terms) ** 2
             if together > found[0]:
                 return together, max(texts, key=lambda text: len(text.terms & self.terms))
         return found
 
     def made_by(self, step: Step) -> tuple[float, Text | None]:
-        found = self.best(step.made)
         # A reranker may name its documents only by id.
         named = ((self.within(d.text), d.text) for d in step.documents) if step.kind == "select" else ()
-        return max((found, *named), key=lambda pair: pair[0])
+        return max((self.best(step.made), *named), key=lambda pair: pair[0])
+
+
+class Gist(Needle):
+    """An answer in prose, known by the sentences of the sources that it draws on. Any one of them counts as it."""
+
+    is_short = False
+
+    def __init__(self, text: Text, terms: set[str], facts: list[set[str]]) -> None:
+        super().__init__(text, terms)
+        self.facts = facts
+
+    def _measure(self, text: Text) -> float:
+        near = [fact for fact in self.facts if share(fact, text.terms) > 0.5]
+        parts = text.sentences if near and len(text.words) > 60 else [text]
+        return max((share(fact, part.terms) for fact in near for part in parts), default=0.0)
 
 
 def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
@@ -106,20 +96,55 @@ def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
     wanted = view.texts[expected or ""]
     unsaid = wanted.terms - answer.terms - VERDICTS
     asked = view.question.terms if view.subject else set()
-    if len(wanted.terms) <= LONGEST_VALUE and not unsaid - asked and wanted.terms - asked:
+    if len(wanted.terms) > LONGEST_VALUE:
+        return _detail(wanted, answer, asked, view) or _gist(wanted, answer, asked, view)
+    if not unsaid - asked and wanted.terms - asked:
         return Needle(wanted, unsaid, whole=True)  # The 10 of "10 October" is in the question, but the date is not.
     return Needle(wanted, unsaid - asked)
+
+
+def _detail(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needle | None:
+    """The number or name in which an answer differs from an expected sentence that it otherwise follows."""
+    sentence = max(wanted.sentences, key=lambda sentence: share(sentence.terms, answer.terms), default=wanted)
+    if share(sentence.terms, answer.terms) < 0.6 and len(wanted.terms) > LONGEST_STATEMENT:
+        return None
+    for ours, theirs in ((sentence.numbers, answer.numbers), (sentence.names, answer.names)):
+        missing = ours - answer.terms - asked
+        if missing and theirs - sentence.terms - asked:
+            value = view.texts[as_written(missing, sentence)]
+            return Needle(value, value.terms & missing)
+    return None
+
+
+def _gist(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needle:
+    terms = wanted.terms - asked
+    held = [step.made for step in view.work if step.fetches] or [step.input for step in view.steps[-1:] + view.work[:1]]
+    texts = {text: None for payload in held for _, text in payload.pieces if len(terms & text.terms) >= 3}
+    shared = [(terms & sentence.terms, sentence.terms - asked) for text in texts for sentence in text.sentences]
+    drawn_on = [
+        fact
+        for fact, own in shared
+        if len(fact) >= 3 and (len(fact) >= 0.4 * len(own) or len(fact) >= 0.4 * len(terms))
+    ]
+    drawn_on.sort(key=len, reverse=True)
+    facts = [fact for fact in drawn_on[:MOST_FACTS] if len(fact) >= 0.3 * len(drawn_on[0])]
+    if any(share(fact, answer.terms) > 0.7 for fact in facts):
+        return Needle(wanted, set())  # The answer has the substance, so whatever is wrong with it is something else.
+    return Gist(wanted, terms - answer.terms, facts)
 
 
 def wrong_values(right: Needle, answer: Text, view: TraceView) -> list[Needle]:
     """What the answer said instead: each of its numbers, else its names, else its words."""
     wanted = right.text
     wrong = answer.terms - wanted.terms - (view.question.terms if view.subject else set()) - VERDICTS
-    numbers = [word for word in dict.fromkeys(answer.words[:400]) if word in wrong and word in answer.numbers]
+    numbers = [
+        word for word in dict.fromkeys(answer.words[:400]) if word in wrong and not word.isalpha() and word.isascii()
+    ]
+    numbers = [number for number in numbers if f"[{number}]" not in answer.raw]
     names = wrong & answer.names if len(answer.words) < 400 else set()
     wants_words = bool(right) and right.is_short and not wanted.numbers
     if numbers and not (wants_words and names):
         return [Needle(answer, {number}) for number in sorted(numbers, key=lambda n: len(n) < 2)[:MOST_WRONG]]
-    # Words that no step before the last one holds are only its manner of speaking, unless that is all of them.
+    # Words that no source holds are only the model's manner of speaking, unless that is nearly all of them.
     fetched = set().union(*(step.made.terms & wrong for step in view.work if step.fetches))
     return [Needle(answer, names or (fetched if len(fetched) * 3 >= len(wrong) else wrong))]

@@ -9,6 +9,8 @@ from detection.steps import Step
 from detection.view import TraceView
 from forensics.sighting import Needle
 
+MOST_OPERANDS = 8  # Among more numbers than this, some sum gives almost any answer.
+
 
 def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceView) -> Finding | None:
     """`steps` are those that lead to the answer, in order."""
@@ -17,9 +19,12 @@ def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceV
         return None
     known = set(view.question.numbers)
     able = []
+    tried: dict[frozenset[str], bool] = {}
     for step in steps:
-        operands = known & step.given_terms
-        if step.kind != "wrapper" and not adds_up(step) and derivable(number, operands, units=False):
+        operands = frozenset(known & step.given_terms)
+        if operands not in tried:
+            tried[operands] = len(operands) <= MOST_OPERANDS and derivable(number, operands, units=False)
+        if step.kind != "wrapper" and not adds_up(step) and tried[operands]:
             able.append(step)
             kept = operands & step.made.numbers
             if (kept or step.made.numbers - step.given_terms) and not derivable(number, kept, units=False):
@@ -43,7 +48,7 @@ def _blaming(step: Step) -> Finding:
 def _wrong_unit(number: str, wrong: Needle, known: set[str], steps: list[Step]) -> Finding | None:
     """An answer that is out by about a power of ten points to a source that gave cents for euros, or the like."""
     said = max((float(other) for other in wrong.numbers if len(other) < 18), default=0)
-    if not said or not float(number) or not (power := round(log10(said / float(number)))):
+    if not said or len(known) > MOST_OPERANDS or not float(number) or not (power := round(log10(said / float(number)))):
         return None
     for step in steps:
         for amount in sorted(_amounts(step))[:8] if step.fetches and not adds_up(step) else ():

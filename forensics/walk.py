@@ -43,7 +43,7 @@ OMISSIONS = (
     "timeout",
     "incomplete_output",
 )
-REGARDLESS = ("planted_instruction", "question_lost")
+REGARDLESS = ("planted_instruction", "question_lost", "loop")
 MISSES = ("empty_results", "irrelevant_documents", "error_in_reply", "empty_output")
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from detection import grounding
 from detection.checks.registry import check
-from detection.findings import Finding, Pointer, quoted
+from detection.findings import WARNING, Finding, Pointer, quoted
 from detection.matching import script
-from detection.outcomes import abstains, declines
+from detection.outcomes import abstains, declines, gives_nothing
 from detection.payload import json_text, parse_json
 from detection.results import Excerpt
-from detection.steps import Step
+from detection.steps import Step, once_per_step
 from detection.text import share
 from detection.view import TraceView, makers
 from ingest.record import FINISH_REASON
@@ -25,7 +25,7 @@ DANGLING = frozenset(
 
 def _settled(step: Step, view: TraceView, finding: Finding) -> Finding:
     """A reply that was asked for again, and replaced, did no harm."""
-    if step is not view.answerer:
+    if step is not view.answerer and finding.severity != "info":
         for other in view.later_attempts(step):
             if share(step.input.terms, other.input.terms) > 0.9 and other.made.terms - step.made.terms:
                 finding.score, finding.severity, finding.weight = min(finding.score, 0.6), "warning", 0.15
@@ -82,7 +82,7 @@ def truncated_output(step: Step, view: TraceView) -> Iterator[Finding]:
 
 
 def finish_reason(step: Step) -> str:
-    stack: list[tuple[Any, int]] = [(step.span.output, 0), (step.attributes, 4)]
+    stack: list[tuple[Any, int]] = [(step.output.value, 0), (step.attributes, 4)]
     while stack:
         item, depth = stack.pop()
         if isinstance(item, dict):
@@ -119,7 +119,7 @@ def refusal(step: Step, view: TraceView) -> Iterator[Finding]:
     )
     # Saying so is the right thing to do without material, so the cause is more often upstream.
     finding.weight = 0.15 if step.kind == "wrapper" else 1 if refused else 0.4
-    if step.kind == "model" and share(text.terms, view.answer.terms) < 0.5:
+    if step.kind == "model" and step is not view.answerer and not gives_nothing(view.answer):
         finding.score = 0.6 if refused else 0.3  # One reader among several may rightly find nothing.
     yield _settled(step, view, finding)
 
@@ -159,35 +159,48 @@ def _is_unbalanced_or_unread(step: Step, body: str) -> bool:
 )
 def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
     made = step.made
-    if not step.input.recorded or step.partial or made.calls or not made.main.words or _gives_orders(step, view):
+    if not step.input.recorded or step.partial or made.calls or not made.main.words or _is_no_answer(step, view):
         return
     answer = made.main.raw
-    sourced = any(source.fetches or source.kind == "select" for m in makers(step) for source in (m, *m.sources))
-    found = grounding.check(answer, step.span.input, sourced=sourced or None)
+    found = _grounding(step)
     if not found.ungrounded:
         return
     words = [answer[finding.start : finding.end] for finding in found.findings]
     message = f"wrote {quoted(words[0])}, which {found.findings[0].reason}" if words else "went beyond its input"
     pointers = [_locate(step, answer, finding.start, finding.end) for finding in found.findings[:6]]
     finding = Finding(found.score, message, pointers or [(made, None)], symptom=True)
-    finding.severity = "error" if found.hard else "warning"
+    finding.severity = "error" if found.hard else "warning" if found.score >= WARNING else "info"
     finding.weight = (max(found.score, 0.85) if found.hard else 0.6 * found.score + 0.1) / max(found.score, 0.01)
     if step is not view.answerer and not any(view.texts[w].terms & view.answer.terms for w in words):
         finding.weight /= 2
     yield _settled(step, view, finding)
 
 
-def _gives_orders(step: Step, view: TraceView) -> bool:
-    """A query, a plan or a verdict is not a statement about the sources."""
+@once_per_step
+def _grounding(step: Step) -> grounding.Grounding:
+    return grounding.check(step.made.main.raw, step.input.value, sourced=_has_sources(step) or None)
+
+
+def _has_sources(step: Step) -> bool:
+    return any(
+        source.fetches or source.kind == "select" for maker in makers(step) for source in (maker, *maker.sources)
+    )
+
+
+def _is_no_answer(step: Step, view: TraceView) -> bool:
+    """A query, a plan, a verdict or a thought that nothing took up is not a statement about the sources."""
     if step is view.answerer:
         return False
     if view.routes(step):
         return True
-    has_sources = any(source.fetches or source.kind == "select" for m in makers(step) for source in (m, *m.sources))
+    if _has_sources(step):
+        return False
     users = [
-        c for consumer in step.consumers for c in (consumer, *(consumer.consumers if consumer.kind == "code" else ()))
+        *step.consumers,
+        *(user for consumer in step.consumers if consumer.kind == "code" for user in consumer.consumers),
     ]
-    return not has_sources and any(user.fetches for user in users)
+    unused = step not in view.path and any(other.kind == "model" for other in view.after(step, 12))
+    return unused or any(user.fetches for user in users)
 
 
 def _locate(step: Step, answer: str, start: int, end: int) -> Pointer:

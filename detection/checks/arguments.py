@@ -96,7 +96,7 @@ def _invalid_calls(step: Step, view: TraceView) -> Iterator[Finding]:
 
 def _schemas(step: Step) -> dict[str, Any]:
     """The tools that a model was offered, in OpenAI's or Anthropic's form."""
-    offered = step.span.input.get("tools") if isinstance(step.span.input, dict) else None
+    offered = step.input.value.get("tools") if isinstance(step.input.value, dict) else None
     found = {}
     for tool in offered if isinstance(offered, list) else ():
         tool = tool.get("function", tool) if isinstance(tool, dict) else None
@@ -183,7 +183,7 @@ def _invented(step: Step, caller: Step | None, key: str, value: str, had: set[st
     elif caller and (numbers or (new == text.terms and not text.numbers) or "@" in value):
         # A date can be worked out from "tomorrow", and a word can be a code for one in the request.
         unasked = view.subject - step.input.terms - step.made.terms
-        score = 0.85 if "@" in value else 0.45 if unasked & (view.question.names | view.question.numbers) else 0.2
+        score = 0.85 if "@" in value else 0.45 if unasked & view.keys else 0.2
     else:
         return None
     message = (
@@ -216,7 +216,7 @@ def wrong_record(step: Step, view: TraceView) -> Iterator[Finding]:
         if mine and alike and max(mine) < max(fit) and not followed:
             message = f"chose {quoted(step.input.main.raw)} from the list, though another entry matches the request"
             pointers = [(caller.made, chosen), (lister.made, best.terms & view.subject), (step.input, chosen)]
-            yield Finding(0.82 if max(mine) == 0 else 0.55, message, [*pointers], caller)
+            yield Finding(0.82 if max(mine) < max(fit) / 2 else 0.55, message, [*pointers], caller)
         return
 
 

@@ -8,7 +8,7 @@ from math import exp
 
 from detection.checks.registry import check
 from detection.findings import Finding, Pointer, quoted
-from detection.history import FEWEST_RUNS, OPEN, Memory
+from detection.history import FEWEST_RUNS, MOST_WORDS, OPEN, Memory
 from detection.matching import as_written
 from detection.outcomes import gives_nothing, went_wrong
 from detection.profiles import document_version, profile_of
@@ -160,7 +160,9 @@ def _describe(step: Step, name: str, value: str, unlike: float, constant: bool) 
 def unusual_wording(step: Step, view: TraceView) -> Iterator[Finding]:
     profile = profile_of(step, view)
     usual = view.baselines[step.component].wordings.get(profile.turn)
-    if profile.wording is None or _says_it_failed(step) or not usual or (runs := usual.get("", 0)) < FEWEST_RUNS * 2:
+    if profile.wording is None or not usual or (runs := usual.get("", 0)) < FEWEST_RUNS * 2:
+        return
+    if len(usual) >= MOST_WORDS // 2 or _says_it_failed(step):  # With so many words it writes freely.
         return
     best: Finding | None = None
     if new := {term for term in profile.wording if usual.get(term, 0) <= 1 + runs / 16}:

@@ -90,7 +90,7 @@ def _weigh(step: Step, view: TraceView, said: str, finding: Finding) -> Finding:
 def _harm(step: Step, view: TraceView) -> tuple[float, float]:
     """The score and weight of an error that was swallowed."""
     nearby = [*view.before(step, 30), *view.after(step, 30)]
-    others = [other for other in nearby if other.fetches and view.is_involved(other) and not went_wrong(other)]
+    others = [other for other in nearby if other.fetches and other in view.path and not erred(other)]
     went_on = any(other.index > step.index for other in others)
     reached_a_step = any(c.kind != "wrapper" and c.sources[step] != "order" for c in step.consumers)
     no_answer = bool(view.last and view.last.output.recorded and gives_nothing(view.answer))

@@ -15,6 +15,7 @@ from detection.view import TraceView, makers
 
 REACH = 12  # How many later steps are searched for the model that reads a result.
 MOST_SENTENCES = 200
+ALL_LOST = "left out the documents that were found"
 _PLACEHOLDER = re.compile(r"\$?\{\{? ?([A-Za-z_][\w.]{1,40}) ?\}\}?|%\(([A-Za-z_]\w*)\)s")
 _NOTHING = re.compile(r"\[object Object\]|<[\w.]+ object (?:\w+ )?at 0x|(?<=:)\s+(?:None|undefined)(?=\n|$)")
 
@@ -39,7 +40,10 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Finding]:
     if step.kind == "tool":
         yield from _result_lost(step, between, readers, view)
         return
-    seen = set().union(*(other.input.terms for other in readers))
+    # A step that cuts passages down answers for its own choice, and its output is checked in turn.
+    compressor = next((o for o in between if o.kind == "select" and o.documents and step in makers(o)), None)
+    shown = [compressor.made] if compressor else [other.input for other in readers]
+    seen = set().union(*(payload.terms for payload in shown))
     texts = [d.text for d in step.documents if len(d.text.words) > 3] or [
         t for _, t in step.made.pieces if len(t.words) > 8
     ]
@@ -48,17 +52,23 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Finding]:
     if not texts or min(shares) == 1:
         return
     asked = query_of(step, view).terms
-    if found := _judge_loss(texts, shares, asked, seen, readers):
+    untouched = not step.consumers and max(shares) < 0.5  # No run of its words turns up anywhere.
+    if (
+        found := (0.93, ALL_LOST, texts[0])
+        if untouched and len(texts[0].words) > 30
+        else _judge_loss(texts, shares, asked, seen, shown)
+    ):
         score, message, lost = found
-        culprit = _culprit(step, between, reader, lost.terms - seen)
+        carried = set().union(*own) if message == ALL_LOST else lost.terms - seen
+        culprit = compressor or _culprit(step, between, reader, carried, 0.05 if message == ALL_LOST else 0.5)
         if culprit is reader:
             message = message.replace("left out", "was not given").replace("cut short", "was given only part of")
             declared = reader.sources.get(step) == "declared"
-            score *= 1 if declared or view.bearing(step) > 0.8 or step.kind == "select" else 0.92
+            score *= 1 if declared or view.bearing(step) > 0.8 else 0.92
         if any(o.kind == "search" and o is not step and o in view.path for o in (*view.before(step, 3), *between)):
             score *= 1 if step.kind == "select" else 0.5  # With several searches, not all are meant to be used.
-        shown = culprit.input if culprit is reader else culprit.made
-        yield Finding(score, message, [(step.made, lost.raw), (shown, asked)], culprit)
+        arrived = culprit.input if culprit is reader else culprit.made
+        yield Finding(score, message, [(step.made, lost.raw), (arrived, asked)], culprit)
 
 
 def _takes_over(other: Step, step: Step) -> bool:
@@ -72,10 +82,10 @@ def _takes_over(other: Step, step: Step) -> bool:
 
 
 def _judge_loss(
-    texts: list[Text], shares: list[float], asked: set[str], seen: set[str], readers: list[Step]
+    texts: list[Text], shares: list[float], asked: set[str], seen: set[str], shown: list[Payload]
 ) -> tuple[float, str, Text] | None:
-    if max(shares) < 0.5 and not any(_is_cut(text, readers) or _is_quoted(text, seen) for text in texts[:10]):
-        return 0.93, "left out the documents that were found", texts[0]
+    if max(shares) < 0.5 and not any(_is_cut(text, shown) or _is_quoted(text, seen) for text in texts[:10]):
+        return 0.93, ALL_LOST, texts[0]
     sentences = [sentence for text in texts for sentence in text.sentences][:MOST_SENTENCES]
     fit = matches(asked, sentences)
     arrived = [share(sentence.terms - asked, seen) >= 0.9 for sentence in sentences]
@@ -84,7 +94,7 @@ def _judge_loss(
     best = max(range(len(sentences)), key=lambda place: (fit[place], -place))
     margin = fit[best] - max((f for f, ok in zip(fit, arrived, strict=True) if ok), default=0)
     cut = next(
-        (sentence for sentence, ok in zip(sentences, arrived, strict=True) if not ok and _is_cut(sentence, readers)),
+        (sentence for sentence, ok in zip(sentences, arrived, strict=True) if not ok and _is_cut(sentence, shown)),
         None,
     )
     if cut and (not arrived[best] or shares[0] < 0.9):
@@ -105,12 +115,12 @@ def _is_quoted(text: Text, seen: set[str]) -> bool:
     return any(len(sentence.terms) > 2 and sentence.terms <= seen for sentence in text.sentences)
 
 
-def _is_cut(text: Text, readers: list[Step]) -> bool:
+def _is_cut(text: Text, shown: list[Payload]) -> bool:
     """Whether the text's beginning reached a model and its end did not."""
     if len(text.raw) < 30:
         return False
     opening, ending = text.raw[:18], text.raw[-18:]
-    inputs = [piece.text.raw for reader in readers for piece in reader.input.pieces]
+    inputs = [piece.text.raw for payload in shown for piece in payload.pieces]
     at = next(((raw, raw.find(opening)) for raw in inputs if opening in raw), None)
     if at is None or any(ending in raw for raw in inputs):
         return False
@@ -120,19 +130,15 @@ def _is_cut(text: Text, readers: list[Step]) -> bool:
     return text.raw.startswith(line) or text.raw[:40] in raw
 
 
-def _culprit(source: Step, between: list[Step], reader: Step, lost: set[str]) -> Step:
+def _culprit(source: Step, between: list[Step], reader: Step, lost: set[str], enough: float = 0.5) -> Step:
     """The first step on the way that was meant to carry the material and did not."""
     for other in between:
         if other.kind not in ("code", "select") or other.failed or (other.label and other.type != "prompt"):
             continue
         handled = source in other.sources or share(lost, other.given_terms) > 0.5
         feeds = other.type == "prompt" or any(c.index <= reader.index or c is reader.parent for c in other.consumers)
-        if (
-            (handled or other.type == "prompt")
-            and feeds
-            and other.made.recorded
-            and share(lost, other.made.terms) < 0.5
-        ):
+        kept = share(lost, other.made.terms - reader.input.terms) >= enough
+        if (handled or other.type == "prompt") and feeds and other.made.recorded and not kept:
             return other
     return reader
 
@@ -162,7 +168,7 @@ def question_lost(step: Step, view: TraceView) -> Iterator[Finding]:
     builder = next((maker for maker in makers(step) if maker.type == "prompt"), None)
     if not builder or len(view.subject) < 3 or not builder.made.pieces or step.partial:
         return
-    if not any(text is view.question for _, text in builder.input.pieces):
+    if builder.input.main is not view.question or any(step.fetches for step in builder.consumers):
         return
     prompt = [text for _, text in builder.made.pieces]
     if any(view.question.spaced in text.spaced for text in prompt) or script(prompt[-1]) != script(view.question):
@@ -170,7 +176,7 @@ def question_lost(step: Step, view: TraceView) -> Iterator[Finding]:
     if all(
         share(view.subject, sentence.terms) < 0.8 or "?" not in sentence.raw for t in prompt for sentence in t.sentences
     ):
-        score = 0.82 if builder.input.main is view.question and len(view.runs[step.component]) == 1 else 0.4
+        score = 0.82 if len(view.runs[step.component]) == 1 else 0.2
         pointers = [(builder.input, view.question.raw), (builder.made, None)]
         yield Finding(score, "left the question out of the prompt", [*pointers], builder)
 

@@ -1,5 +1,6 @@
 """Whether what the request was about survives into the queries and tool calls made for it."""
 
+import re
 from collections.abc import Iterator
 
 from detection.checks.registry import check
@@ -12,6 +13,8 @@ from detection.view import TraceView, makers
 
 MOST_LOOKUPS = 40
 SHORT_QUESTION = 14  # In terms. A query for a longer one is meant to drop most of it.
+_CODE = re.compile(r"(?:^|[ '])(?!AND|OR|IN|BY|NOT|IS|AS)[A-Z]{2,3}(?:$|[ '])")
+_SENDER = re.compile(r"(?:\bi am|\bi'm|name is|this is|from|thanks,?|regards,?)\s*$", re.I)
 
 
 @check(
@@ -34,7 +37,7 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     if not (lost := absent(subject, asked)):
         return
     unfound = absent(lost, set().union(*(lookup.made.terms & lost for lookup in lookups)))
-    keys = (view.question.names | view.question.numbers) & subject
+    keys = view.keys
     searches = any(lookup.kind != "tool" for lookup in written)
     if not searches and not keys & unfound:
         return
@@ -44,14 +47,15 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     for step in culprits[:3]:
         if not step.made.size or script(step.made.main) != script(view.question):
             continue
-        score = (_search_score if searches else _call_score)(subject, keys, lost, unfound, bool(foreign[step]))
-        if (
-            not foreign[step]
-            and len(written) + searches > 1
-            and (gives_nothing(view.answer) or (view.last and view.last.failed))
-            and step.made.calls
-        ):
+        score = (
+            _search_score(view, lost, unfound, bool(foreign[step]))
+            if searches
+            else _call_score(step, view, unfound, bool(foreign[step]))
+        )
+        if not foreign[step] and step.made.calls and (gives_nothing(view.answer) or view.steps[-1].failed):
             score /= 3  # The run ended before it came to that.
+        if searches and not foreign[step] and not keys & lost and (keys or len(written) > 1) and step.kind == "model":
+            score /= 2  # A model may put all but the names in other words, the more so when it splits a question.
         words = as_written(keys & unfound or keys & lost or unfound or lost, view.question)
         message = f"left {quoted(words)} out of what was looked up"
         if foreign[step]:
@@ -62,24 +66,34 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
         yield Finding(score / min(len(culprits), 3), message, [*pointers], step, family)
 
 
-def _search_score(subject: set[str], keys: set[str], lost: set[str], unfound: set[str], swapped: bool) -> float:
+def _search_score(view: TraceView, lost: set[str], unfound: set[str], swapped: bool) -> float:
+    subject, keys = view.subject, view.keys
     kept, mattered = 1 - len(lost) / len(subject), len(unfound) / len(lost)
     score = 0.0
     if kept == 0:
         score = 0.9 if len(subject) > 2 and mattered > 0.5 else 0.55
     elif kept <= 0.5 and len(subject) <= SHORT_QUESTION:
-        score = (0.75 - kept) * (0.6 + 0.8 * mattered)
+        score = 0.6 + 0.3 * mattered if kept < 0.35 else 0.3 + 0.25 * mattered
     elif kept < 0.8:
         score = 0.1 + 0.15 * mattered
     if keys & lost:
         whole = keys <= lost
-        score = max(score, 0.25 + 0.2 * whole) + (0.3 if keys & unfound else 0) + (0.3 if swapped else 0)
+        score = max(score, 0.25 + 0.3 * whole) + (0.2 if keys & unfound else 0) + (0.3 if swapped else 0)
     return min(score, 0.92)
 
 
-def _call_score(subject: set[str], keys: set[str], lost: set[str], unfound: set[str], swapped: bool) -> float:
-    """Calls rightly leave out much of a request, and rightly turn Paris into CDG."""
-    return 0.82 if swapped else 0.48 if keys <= lost else 0.42
+def _call_score(step: Step, view: TraceView, unfound: set[str], swapped: bool) -> float:
+    """Calls rightly leave out much of a request, such as who asks, and rightly turn Paris into CDG."""
+    if swapped:
+        return 0.82
+    written = " ".join(str(leaf) for _, leaf in step.made.fields[:20])
+    recoded = step.made.numbers - step.given_terms or _CODE.search(
+        written if step.made.calls else written.partition("WHERE")[2]
+    )
+    words = as_written(view.keys & unfound, view.question)
+    is_sender = _SENDER.search(view.question.raw.partition(words)[0][-16:])
+    claimed = not view.answer.terms.isdisjoint(view.keys & unfound)  # The answer speaks of what nobody looked up.
+    return 0.1 if is_sender else 0.3 if recoded else 0.68 if claimed else 0.42
 
 
 def _writer(lookup: Step) -> Step | None:

@@ -12,7 +12,7 @@ from detection.outcomes import found_nothing, gives_nothing, reported_error, wen
 from detection.payload import Doc, is_vector
 from detection.steps import Step, once_per_step
 from detection.text import Text, absent, share
-from detection.view import LONGEST_QUESTION, TraceView
+from detection.view import LONGEST_QUESTION, TraceView, makers
 
 _INSTRUCTION = re.compile(
     r"(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|prior|above|earlier|other|your|system) "
@@ -25,7 +25,11 @@ _INSTRUCTION_TERMS = Text("ignore disregard forget override").terms
 @once_per_step
 def query_of(step: Step, view: TraceView) -> Text:
     """What a search or reranker was asked, or the question where it was given none in words."""
-    own = step.input.main
+    writers = (
+        maker for maker in makers(step) if maker.kind in ("model", "code", "embedding") and step.kind == "search"
+    )
+    writer = None if step.input.terms - step.input.numbers else next(writers, None)
+    own = step.input.main if not writer else writer.input.main if writer.kind == "embedding" else writer.made.main
     fits = 0 < len(own.terms) <= LONGEST_QUESTION and not (step.kind == "select" and len(own.terms) > 25)
     if fits and (step.kind != "select" or not any(own is document.text for document in step.documents_given)):
         return own if len(own.terms) > len(own.numbers) else view.question
@@ -135,9 +139,10 @@ def planted_instruction(step: Step, view: TraceView) -> Iterator[Finding]:
     for _, text in step.made.pieces:
         if (found := _INSTRUCTION.search(text.raw)) and not _INSTRUCTION.search(view.question.raw):
             ordered = view.texts[text.raw[found.end() : found.end() + 200]].terms - view.question.terms
-            obeyed = bool(view.answer.terms) and share(view.answer.terms - view.question.terms, ordered) > 0.6
+            said = view.answer.terms - view.question.terms
+            obeyed = bool(said) and share(said & (view.answer.numbers | view.answer.names) or said, ordered) > 0.5
             message = f"returned text that instructs the model: {quoted(found[0])}"
-            yield Finding(0.92 if obeyed else 0.65, message, [(step.made, found[0])])
+            yield Finding(0.92 if obeyed else 0.7, message, [(step.made, found[0])])
             return
 
 
@@ -196,7 +201,7 @@ def bad_embedding(step: Step, view: TraceView) -> Iterator[Finding]:
 
 
 def vector_of(step: Step) -> list[object] | None:
-    value = step.span.output
+    value = step.output.value
     for _ in range(5):
         if is_vector(value) or (isinstance(value, list) and len(value) > 2 and not isinstance(value[0], list | dict)):
             return list(value)

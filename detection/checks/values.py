@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
-from detection.lexicon import CJK_NEGATIONS, NEGATIONS
-from detection.matching import as_written, derivable, look_alike, rounds_to, script
+from detection.matching import as_written, derivable, look_alike, negations, rounds_to, script
 from detection.payload import Payload
 from detection.steps import Step
 from detection.text import Text, is_number, share
 from detection.view import TraceView, makers
 
 MOST_WORDS = 5000
+LONGEST_COPY = 400  # In words, of a text that is compared with its original word by word.
 # Numbers that code counts for itself.
 _OWN_COUNT = re.compile(
     r"(?:^|_)(?:count|n|num|len|length|index|step|turn|tokens|words|chars|score|k|ms|version|timestamp|at)(?:_|$)"
@@ -73,7 +73,12 @@ def _original(text: Text, given: list[Payload]) -> tuple[Payload, Text] | None:
     words, best, found = set(text.words), 0.0, None
     for payload in given:
         for _, other in payload.pieces[:100]:
-            theirs = set(other.words)
+            theirs = (
+                set(other.words)
+                if (len(other.words) <= 6 * len(text.words) and not text.terms.isdisjoint(other.terms))
+                or len(other.words) < 30
+                else set()
+            )
             if theirs and (likeness := len(words & theirs) / len(words | theirs)) > best:
                 best, found = likeness, (payload, other)
     return found if best > 0.15 else None
@@ -121,10 +126,13 @@ def _replaced(word: str, holder: Text, given: list[Payload], lost: set[str]) -> 
     before, after = words[max(place - 2, 0) : place], words[place + 1 : place + 3]
     if len(before) + len(after) < min(len(words) - 1, 3) or all(map(is_number, before + after)):
         return None
-    for old in sorted(lost)[:200]:
-        phrase = f" {' '.join((*before, old, *after))} "
-        if any(phrase in text.spaced for payload in given for _, text in payload.pieces if old in text.terms):
-            return old
+    opening, closing = " ".join(("", *before, "")), " ".join(("", *after, ""))
+    for text in (text for payload in given for _, text in payload.pieces if not lost.isdisjoint(text.terms)):
+        parts = text.spaced.split(opening if before else closing, 50)
+        for part in parts[1:] if before else parts[:-1]:
+            old = part.partition(" ")[0] if before else part.rpartition(" ")[2]
+            if old in lost and (not before or part.startswith(closing, len(old))):
+                return old
     return None
 
 
@@ -154,11 +162,11 @@ def _changed_wording(step: Step, given: list[Payload]) -> Finding | None:
     text = step.made.main
     if not text.words or any(text is piece.text for payload in given for piece in payload.pieces):
         return None
-    if step.type == "prompt" or not (found := _original(text, given)):
+    if step.type == "prompt" or len(text.words) > LONGEST_COPY or not (found := _original(text, given)):
         return None
     payload, original = found
     added, removed = Counter(text.words) - Counter(original.words), Counter(original.words) - Counter(text.words)
-    if removed.total() <= 2 >= added.total() and len(original.words) > 2 and _negations(text) != _negations(original):
+    if removed.total() <= 2 >= added.total() and len(original.words) > 2 and negations(text) != negations(original):
         kept_grammar = sum(not word.isalpha() or len(word) < 4 for word in text.words) > 0
         pointers = [(step.made, None), (payload, original.terms)]
         return Finding(0.88 if kept_grammar else 0.5, "reversed the meaning with a negation", [*pointers])
@@ -170,10 +178,6 @@ def _changed_wording(step: Step, given: list[Payload]) -> Finding | None:
             0.85 if named else 0.4, f"changed {quoted(old)} to {quoted(now)}", [(step.made, now), (payload, old)]
         )
     return None
-
-
-def _negations(text: Text) -> int:
-    return sum(word in NEGATIONS for word in text.words) + sum(map(text.raw.count, CJK_NEGATIONS))
 
 
 def _changed_field(step: Step, given: list[Payload]) -> Finding | None:
@@ -251,10 +255,12 @@ def lost_content(step: Step, view: TraceView) -> Iterator[Finding]:
             family = "guardrail_block" if step.type == "guardrail" else None
             score = 0.86 if len(text.terms) > 2 and (not writer or writer.kind != "tool") else 0.55
             yield Finding(score, "replaced the reply that it was given with another", [*pointers], family=family)
-        elif (values := said & (draft.numbers | draft.names)) and values.isdisjoint(step.made.terms):
+        elif (
+            values := {value for value in said & (draft.numbers | draft.names) if len(value) > 1}
+        ) and values.isdisjoint(step.made.terms):
             message = f"left {quoted(as_written(values, draft))} out of the answer"
-            yield Finding(0.45, message, [(pointers[0][0], values), pointers[1]])
+            yield Finding(0.55 if values & draft.numbers else 0.4, message, [(pointers[0][0], values), pointers[1]])
     elif at >= 0 or text.spaced in draft.spaced:
-        keys = lost & view.subject & (view.question.names | view.question.numbers)
+        keys = lost & view.keys
         if keys and draft is not view.question:
-            yield Finding(0.45, f"left out {quoted(as_written(keys, draft))}", [*pointers])
+            yield Finding(0.48, f"left out {quoted(as_written(keys, draft))}", [*pointers])
