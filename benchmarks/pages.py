@@ -78,7 +78,7 @@ def pages(client: httpx.Client, base: str, rng: random.Random) -> list[Page]:
         ("List, a later page", QUICK, lambda: f"traces?{rng.choice(cursors or [''])}"),
         ("List, sorted", QUICK, lambda: f"traces?sort={rng.choice(['oldest', 'duration', 'tokens', 'cost'])}"),
         ("Filter by health or flag", QUICK, lambda: "traces?" + rng.choice(["health=failed", "flagged=true"])),
-        ("Filter by time", QUICK, lambda: f"traces?within={rng.choice(['1h', '24h', '7d'])}"),
+        ("Filter by time", QUICK, lambda: f"traces?within={rng.choice(['1h', '24h', '7d', '30d'])}"),
         ("Filter by user", QUICK, lambda: f"traces?user=user-{rng.randrange(USERS)}"),
         ("Filter by component", QUICK, lambda: f"traces?component={rng.choice(load.STEPS)[0]}"),
         ("Filter by model and version", QUICK, lambda: f"traces?model={load.MODEL}&version=v{rng.randrange(VERSIONS)}"),

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from django.db.models import Count, Exists, Max, Min, OuterRef, Q, Sum
+from django.db.models.functions import Least
 from msgspec import Meta, Struct
 
 from accounts.models import Project
@@ -83,7 +84,8 @@ def read_session(project: Project, session_id: str, query: TurnQuery) -> Convers
     traces = visible(project).filter(session_id=session_id[:COLUMN_LENGTH].replace("\0", "\ufffd"))
     [session] = _summed(project, [traces.latest("pk")])
     end = query.cursor + TURNS_A_PAGE
-    page = list(traces.order_by("started_at", "pk")[query.cursor : end])
+    # Ordered by the bare column, SQLite walks the whole project's index of starts to save a sort of a few rows.
+    page = list(traces.order_by(Least("started_at", "received_at"), "pk")[query.cursor : end])
     turns = [
         SessionTurn(
             *(trace.trace_id, trace.started_at, trace.duration_ms, trace.health, trace.flagged),

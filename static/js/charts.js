@@ -67,7 +67,7 @@ function draw(figure, { seconds, starts, periods }) {
         value: (_, value, index, at) => (at === null ? "" : value === null ? "–" : format(value)),
         ...(bars
           ? { width: 0, fill: () => colour(variable), paths: uPlot.paths.bars({ size: [0.72, 40], radius: [0.08, 0] }), points: { show: false } }
-          : { width: 1.5, spanGaps: true, points: { show: true, size: 4, fill: () => colour(variable) } }),
+          : { width: 1.5, spanGaps: true, points: { show: true, size: 5, fill: () => colour(variable) } }),
       })),
     ],
   };

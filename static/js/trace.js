@@ -18,7 +18,7 @@ function reveal(element, scroller) {
   if (!element || !scroller) return;
   const [inner, outer] = [element.getBoundingClientRect(), scroller.getBoundingClientRect()];
   const bottom = Math.min(outer.bottom, Math.max(innerHeight, outer.top + 120));
-  const top = outer.top + (scroller.querySelector(".span-head")?.offsetHeight ?? 0);
+  const top = outer.top + (scroller.querySelector(".span-head, .scale")?.offsetHeight ?? 0);
   if (inner.top < top || inner.bottom > bottom) scroller.scrollTop += inner.top - top - (bottom - top) / 4;
   if (inner.left < outer.left || inner.right > outer.right) scroller.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
 }

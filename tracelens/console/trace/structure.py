@@ -59,7 +59,7 @@ def _rows(reading: Reading, view: ViewName) -> dict[str, Any]:
         )
         for row in page
     ]
-    return paging | {"rows": rows}
+    return paging | {"rows": rows, "length_ms": timeline.length_ms}
 
 
 def _said(span: Span) -> str:
