@@ -8,10 +8,10 @@ from ingest.admin import as_json
 @admin.register(Case)
 class CaseAdmin(ReadOnlyAdmin):
     project_field = "dataset__project"
-    list_display = ["key", "dataset", "question", "component_key", "confirmed", "created_at"]
+    list_display = ["key", "dataset", "question", "component_key", "confirmed"]
     list_filter = ["confirmed"]
     search_fields = ["key__exact", "question"]
-    fields = [*list_display, "content"]
+    fields = ["key", "dataset", "question", "component_key", "confirmed", "created_at", "content"]
 
     def content(self, case: Case) -> str:
         return as_json(case.spec)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from accounts.models import Project
 from evals import checks
-from evals.models import CaseContent, FrozenTrace
+from evals.models import FrozenTrace
 from evals.specs import AnswerCheck, CaseSpec, Diagnosed
 from forensics.results import Diagnosis
 from ingest.clean import digest, redactor_of
@@ -50,6 +50,7 @@ def cleaned(project: Project, spec: CaseSpec) -> CaseSpec:
 
 
 def columns(spec: CaseSpec) -> dict[str, Any]:
+    """In the order of `CONTENT_FIELDS`."""
     question = "" if spec.input is None else main_text(spec.input, "input")
     return {
         "key": spec.key,
@@ -59,10 +60,6 @@ def columns(spec: CaseSpec) -> dict[str, Any]:
         "digest": _digest(spec),
         "body": pack(spec),
     }
-
-
-def content_of(case: CaseContent) -> dict[str, Any]:
-    return {name: getattr(case, name) for name in CONTENT_FIELDS}
 
 
 def from_trace(record: Record, *, expected: str | None = None) -> CaseSpec:

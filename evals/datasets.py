@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from evals import cases
 from evals.models import NAME_LENGTH, Case, Dataset, FrozenTrace, Pipeline
 from evals.specs import CaseSpec, Diagnosed
 from forensics.models import Diagnosis
-from ingest.database import chunks, writing
+from ingest.database import chunks, insert, stamp, update, writing
 from ingest.delivery import BadInput, TooLarge
 from ingest.models import Trace
 from ingest.selectors import load_records
@@ -31,14 +32,20 @@ class DatasetChange(Struct, forbid_unknown_fields=True):
 
 class Incoming(NamedTuple):
     spec: CaseSpec
-    frozen: FrozenTrace | None = None
-    place: str = ""  # Where a file has it, for messages.
+    columns: dict[str, Any]  # Worked out before the write lock is taken.
+    frozen: FrozenTrace | None
+    place: str  # Where a file has it, for messages.
 
 
 class Imported(Struct):
     added: int
     replaced: int
     unchanged: int
+    unchecked: int = 0  # Cases in the file with no expected answer, check or component: is a column misnamed?
+
+
+def incoming(spec: CaseSpec, frozen: FrozenTrace | None = None, place: str = "") -> Incoming:
+    return Incoming(spec, cases.columns(spec), frozen, place)
 
 
 def clean_name(name: str, field: str = "name") -> str:
@@ -120,7 +127,7 @@ def find_case(project: Project, case_id: int) -> Case:
 def add_case(dataset: Dataset, spec: CaseSpec, *, actor: str) -> Case:
     spec = cases.cleaned(dataset.project, spec)
     with writing():
-        store(dataset, [Incoming(spec)], replacing=False)
+        store(dataset, [incoming(spec)], replacing=False)
         audit.record(dataset.project, actor=actor, action="case.create", target=spec.key, dataset=dataset.name)
     return dataset.cases.get(key=spec.key)
 
@@ -161,40 +168,45 @@ def add_traces(project: Project, name: str, traces: Sequence[Trace], *, actor: s
     )
     new = list({trace.pk: trace for trace in traces if trace.trace_id not in held}.values())
     diagnoses = {d.trace_id: d for d in Diagnosis.objects.filter(trace__in=new, current=True)}
-    incoming = []
+    items = []
     for trace, record in zip(new, load_records(new), strict=True):
         diagnosis = diagnoses.get(trace.pk)
         frozen = cases.freeze(project, record, diagnosis.result if diagnosis else None)
-        incoming.append(Incoming(cases.cleaned(project, cases.from_trace(record)), frozen))
+        items.append(incoming(cases.cleaned(project, cases.from_trace(record)), frozen))
     with writing():
         dataset = named(project, name, actor=actor)
-        added = store(dataset, incoming, replacing=False).added
+        added = store(dataset, items, replacing=False).added
         audit.record(project, actor=actor, action="dataset.add_traces", target=dataset.name, added=added)
     return dataset, added
 
 
-def store(dataset: Dataset, incoming: Sequence[Incoming], *, replacing: bool) -> Imported:
+def store(dataset: Dataset, items: Sequence[Incoming], *, replacing: bool) -> Imported:
     """Adds cleaned cases with distinct keys. Call inside a transaction."""
     lock(dataset.project)
     held: dict[str, Case] = {}
-    for keys in chunks([item.spec.key for item in incoming]):
+    for keys in chunks([item.spec.key for item in items]):
         held |= {case.key: case for case in dataset.cases.filter(key__in=keys)}
-    new = [item for item in incoming if item.spec.key not in held]
-    edited = [item for item in incoming if (old := held.get(item.spec.key)) and old.spec != item.spec]
+    new = [item for item in items if item.spec.key not in held]
+    edited = [item for item in items if (old := held.get(item.spec.key)) and old.spec != item.spec]
     if edited and not replacing:
-        spec, _, place = edited[0]
+        place, key = edited[0].place, edited[0].spec.key
         advice = "; import with “replace” to overwrite it" if place else ""
-        raise BadInput(f"{place or 'key'}: the dataset already has a different case “{spec.key}”{advice}")
+        raise BadInput(f"{place or 'key'}: the dataset already has a different case “{key}”{advice}")
     if dataset.cases.count() + len(new) > MOST_CASES:
         raise TooLarge(f"a dataset holds at most {MOST_CASES:,} cases")
-    FrozenTrace.objects.bulk_create([i.frozen for i in (*new, *edited) if i.frozen and i.frozen.pk is None], 200)
-    Case.objects.bulk_create([Case(dataset=dataset, frozen=i.frozen, **cases.columns(i.spec)) for i in new], 500)
-    for spec, frozen, _ in edited:
-        old = held[spec.key]
-        Case.objects.filter(pk=old.pk).update(frozen=frozen or old.frozen_id, **cases.columns(spec))
+    frozen = [item.frozen for item in (*new, *edited) if item.frozen]
+    FrozenTrace.objects.bulk_create([trace for trace in frozen if trace.pk is None], 200)
+    now = stamp(timezone.now())
+    rows = [(*item.columns.values(), item.frozen and item.frozen.pk, dataset.pk, now) for item in new]
+    insert(Case, (*cases.CONTENT_FIELDS, "dataset_id", "created_at"), rows)
     if edited:
+        pairs = [(item, held[item.spec.key]) for item in edited]
+        rows = [
+            (*item.columns.values(), item.frozen.pk if item.frozen else old.frozen_id, old.pk) for item, old in pairs
+        ]
+        update(Case, ", ".join(f'"{name}" = %s' for name in cases.CONTENT_FIELDS), rows)
         cases.drop_unused_traces(dataset.project)
-    return Imported(len(new), len(edited), len(incoming) - len(new) - len(edited))
+    return Imported(len(new), len(edited), len(items) - len(new) - len(edited))
 
 
 def contents(dataset: Dataset, *, traces: bool) -> Iterator[tuple[CaseSpec, Diagnosed | None]]:

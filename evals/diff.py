@@ -222,7 +222,7 @@ def _marked(old: str, new: str) -> tuple[list[Piece], list[Piece]]:
     middles = [text[start : len(text) - end] for text in (old, new)]
     words = [_WORD.findall(middle[: MOST_WORDS * 8])[:MOST_WORDS] for middle in middles]
     sides: tuple[list[Piece], list[Piece]] = [Piece(old[:start], False)], [Piece(old[:start], False)]
-    for tag, i, end_i, j, end_j in SequenceMatcher(None, *words).get_opcodes():
+    for tag, i, end_i, j, end_j in SequenceMatcher(None, words[0], words[1]).get_opcodes():
         sides[0].append(Piece("".join(words[0][i:end_i]), tag != "equal"))
         sides[1].append(Piece("".join(words[1][j:end_j]), tag != "equal"))
     for side, middle, taken in zip(sides, middles, words, strict=True):

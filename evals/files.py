@@ -4,12 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec.structs import asdict
 
-from evals.specs import CaseSpec, Diagnosed
+from evals.specs import CaseSpec, CheckKind, Diagnosed
 from ingest.adapters import jsontext
 from ingest.delivery import BadInput, TooLarge
 from ingest.spreadsheet import BYTE_ORDER_MARK, FORMULA, csv_line
@@ -27,6 +27,7 @@ ALIASES = {
     "input": ("inputs", "question", "query", "prompt", "user_input"),
     "expected": (
         *("expected_output", "expected_answer", "ideal", "ground_truth", "reference", "reference_answer"),
+        *("correct_answer", "gold_answer", "gold", "target"),
         *("answer", "output", "outputs"),
     ),
     "component_key": ("component",),
@@ -51,6 +52,10 @@ def read(data: bytes) -> Iterator[Row]:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"line {line}: not UTF-8 text; save the file as UTF-8 (in Excel: “CSV UTF-8”)") from error
+    # A file that was copied out of a chat. Its lines keep their numbers.
+    text = re.sub(r"\A\s*```\w*(.*?)```\s*\Z", r"\1", text, flags=re.DOTALL)
+    if not text.strip():
+        raise BadInput("the file is empty")
     rows = _json_rows(text) if re.match(r"\s*(\{|\[\s*[{\]])", text) else _csv_rows(text)
     for count, (place, fields) in enumerate(rows):
         if count == MOST_ROWS:
@@ -58,7 +63,8 @@ def read(data: bytes) -> Iterator[Row]:
         try:
             yield _row(place, fields)
         except (BadInput, msgspec.ValidationError) as error:
-            raise BadInput(f"{place}: {error}") from error
+            kinds = f"; the kinds are {', '.join(get_args(CheckKind))}" if str(error).endswith(".kind`") else ""
+            raise BadInput(f"{place}: {error}{kinds}") from error
 
 
 def _json_rows(text: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean, median
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec.structs import asdict
 
@@ -34,7 +34,7 @@ def progress(run: Run) -> RunProgress:
 
 def report(run: Run, baseline: Run | None) -> RunReport:
     comparison = runs.comparison(run, baseline)
-    shown = asdict(progress(run)) | {"baseline_id": baseline and baseline.pk}
+    shown: dict[str, Any] = asdict(progress(run)) | {"baseline_id": baseline.pk if baseline else None}
     return RunReport(
         **shown, figures=figures(comparison), deltas=comparison.deltas, cases=rows(comparison, list(comparison.changes))
     )

@@ -122,7 +122,7 @@ def _keep(dataset: Dataset, spec: CaseSpec, frozen: FrozenTrace, *, new_answer: 
         if new_answer or merged.expected is None:
             merged.expected = spec.expected
         spec = replace(merged, checks=merged.checks or spec.checks)
-    datasets.store(dataset, [datasets.Incoming(spec, frozen)], replacing=True)
+    datasets.store(dataset, [datasets.incoming(spec, frozen)], replacing=True)
     return dataset.cases.get(key=spec.key)
 
 

@@ -19,7 +19,7 @@ from evals.specs import Diagnosed, Label
 from forensics import jobs
 from forensics.models import JobStatus
 from ingest.clean import redactor_of
-from ingest.database import update, writing
+from ingest.database import insert, update, writing
 from ingest.delivery import BadInput
 from ingest.masking import mask_span, mask_trace
 from ingest.packing import pack
@@ -54,7 +54,7 @@ def start(project: Project, request: RunRequest, *, actor: str) -> Run:
         chosen = chosen.filter(Q(confirmed=True) | Q(component_key__isnull=False), frozen__isnull=False)
     with writing():
         datasets.lock(project)
-        copies = [Result(case=case, **cases.content_of(case)) for case in chosen]
+        copies = list(chosen.values_list(*cases.CONTENT_FIELDS, "pk"))
         if not copies:
             raise BadInput(f"dataset: “{dataset.name}” {_nothing_to_run(dataset)}")
         run = dataset.runs.create(
@@ -71,9 +71,8 @@ def start(project: Project, request: RunRequest, *, actor: str) -> Run:
             actor=actor,
             active_at=timezone.now(),
         )
-        for copy in copies:
-            copy.run = run
-        Result.objects.bulk_create(copies, 500)
+        columns = (*cases.CONTENT_FIELDS, "case_id", "run_id", "status", "reason", "verdict", "passes")
+        insert(Result, columns, [(*copy, run.pk, ResultStatus.WAITING.value, "", "", 0) for copy in copies])
         if kind != RunKind.LOCAL:
             queue_step(run)
         audit.record(project, actor=actor, action="run.start", target=str(run.pk), dataset=dataset.name, kind=kind)

@@ -108,8 +108,8 @@ def _call_pipeline(run: Run) -> None:
 
 def _grade_some(run: Run, *, may_judge: bool) -> tuple[list[tuple[object, ...]], bool]:
     """Rows for `GRADED`, and whether the next case needs a model, which only a slow job may wait for."""
-    project, rows = run.dataset.project, []
-    detector, until = Detector(project), time.monotonic() + GRADING_SECONDS
+    rows: list[tuple[object, ...]] = []
+    detector, until = Detector(run.dataset.project), time.monotonic() + GRADING_SECONDS
     for result in _with_status(run, ResultStatus.WAITING if run.kind == RunKind.FROZEN else ResultStatus.ANSWERED):
         needs_judge = run.kind != RunKind.FROZEN and any(check.kind == "judge" for check in result.spec.checks)
         if (needs_judge and not may_judge) or (rows and time.monotonic() > until):

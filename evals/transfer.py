@@ -28,7 +28,7 @@ def import_file(dataset: Dataset, data: bytes, *, replace: bool, actor: str) -> 
         except BadInput as error:
             raise BadInput(f"{place}: {error}") from error
         if (twin := incoming.get(spec.key)) is None:
-            incoming[spec.key] = datasets.Incoming(spec, trace and _frozen(project, trace), place)
+            incoming[spec.key] = datasets.incoming(spec, _frozen(project, trace) if trace else None, place)
         elif twin.spec == spec:
             repeated += 1
         elif spec.key.startswith(cases.MADE_KEY):
@@ -43,6 +43,8 @@ def import_file(dataset: Dataset, data: bytes, *, replace: bool, actor: str) -> 
         counts = {"added": stored.added, "replaced": stored.replaced}
         audit.record(project, actor=actor, action="dataset.import", target=dataset.name, **counts)
     stored.unchanged += repeated
+    specs = (item.spec for item in incoming.values())
+    stored.unchecked = sum(not (spec.expected or spec.checks or spec.component_key) for spec in specs)
     return stored
 
 

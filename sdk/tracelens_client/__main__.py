@@ -6,7 +6,6 @@ import io
 import sys
 import time
 import traceback
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -154,7 +153,9 @@ def _load(target: str) -> App:
         if not isinstance(error, ModuleNotFoundError):
             traceback.print_exc()
         raise EvalError(f"{module} could not be imported: {error}") from error
-    app = reduce(lambda owner, name: getattr(owner, name, None), attribute.split("."), imported)  # type: ignore[arg-type]
+    app: object = imported
+    for name in attribute.split("."):
+        app = getattr(app, name, None)
     if not callable(app):
         raise EvalError(f"{module} has no function {attribute}.")
     return app

@@ -1,9 +1,12 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests import stories
 from tests.console.browser import browser, check_accessibility, open_console  # noqa: F401 (fixtures)
+
+pytestmark = pytest.mark.once
 
 AWKWARD = {
     "key": "awkward",

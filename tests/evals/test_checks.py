@@ -4,6 +4,8 @@ from evals.checks import contains, run_checks, validate
 from evals.specs import AnswerCheck, CaseSpec
 from ingest.delivery import BadInput
 
+pytestmark = pytest.mark.once
+
 PERSON = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string", "pattern": "^[A-Z]"}}}
 
 

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from evals.comparison import Score, compare, recommend
 from evals.statistics import sign_test
 
+pytestmark = pytest.mark.once
+
 STATUSES = {"p": "passed", "f": "failed", "e": "error"}
 
 

@@ -1,9 +1,12 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from evals.diff import MOST_ROWS, compare
 from ingest.merge import build_record
 from tracelens_client.wire import Span, Trace
+
+pytestmark = pytest.mark.once
 
 
 def trace(*steps, ids="a", **root):

@@ -52,6 +52,7 @@ def test_no_exported_cell_is_a_formula(spec):
     [
         'input,expected\n"Size, in cm?",42\n',
         "\ufeffOur cases\r\n\r\n Question ; Expected Answer ;\r\nSize, in cm?; 42 ;\r\n;;\r\n",
+        '```csv\ninput,expected\n"Size, in cm?",42\n```\n',
         "sep=\t\nquery\tground_truth\rSize, in cm?\t42",
         '\n{"input": "Size, in cm?", "expectedOutput": 42}\r\n\r\n',
         '[\n  {"prompt": "Size, in cm?",\n "outputs": {"answer": "42"}}\n]',
@@ -70,7 +71,7 @@ def test_other_columns_are_kept_and_a_json_cell_is_json():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "no header row"),
+        (b"", "is empty"),
         (b"input,expected\n", "no cases"),
         (b"a,b\n1,2", "no header row"),
         (b"input,expected\nok,1\nSize, in cm?,42", "line 3: more cells"),
@@ -91,11 +92,16 @@ def test_a_bad_file_names_the_line_and_stores_nothing(api, dataset, content, mes
 
 
 def test_importing_again_adds_nothing_and_overwrites_only_when_asked(api, dataset):
-    path, first, edited = dataset(), "id,input\n1,a\n,b", "id,input\n1,c\n,b"
-    assert upload(api, path, first).json() == {"added": 2, "replaced": 0, "unchanged": 0}
-    assert upload(api, path, first).json() == {"added": 0, "replaced": 0, "unchanged": 2}
+    path, first, edited = dataset(), "id,input,answer\n1,a,x\n,b,", "id,input,answer\n1,c,x\n,b,"
+    assert upload(api, path, first).json() == {"added": 2, "replaced": 0, "unchanged": 0, "unchecked": 1}
+    assert upload(api, path, first).json() == {"added": 0, "replaced": 0, "unchanged": 2, "unchecked": 1}
     assert "replace" in upload(api, path, edited).json()["error"]
-    assert upload(api, path, edited, "?replace=true").json() == {"added": 0, "replaced": 1, "unchanged": 1}
+    assert upload(api, path, edited, "?replace=true").json() == {
+        "added": 0,
+        "replaced": 1,
+        "unchanged": 1,
+        "unchecked": 1,
+    }
     assert [case["input"] for case in api.get(f"{path}/cases").json()["results"]] == ["c", "b"]
 
 

@@ -20,6 +20,8 @@ from tracelens_client.__main__ import main
 from tracelens_client.evals import assert_not_blocked, evaluate, runner
 from tracelens_client.evals import server as connection
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture(autouse=True)
 def settings(server, monkeypatch):

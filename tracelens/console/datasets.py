@@ -88,6 +88,9 @@ def upload(request: ProjectRequest, dataset_id: int) -> HttpResponseBase:
     data = request.FILES.getlist("file")[0].read(files.MOST_BYTES + 1)
     stored = transfer.import_file(dataset, data, replace="replace" in request.POST, actor=request.actor)
     messages.success(request, f"{stored.added:,} added, {stored.replaced:,} replaced, {stored.unchanged:,} unchanged.")
+    if stored.unchecked:
+        advice = "only the trace will be checked. If the file has answers, name that column “expected”."
+        messages.warning(request, f"Cases with no expected answer: {stored.unchecked:,}. For those, {advice}")
     return go_to(request, "dataset", dataset.pk)
 
 
