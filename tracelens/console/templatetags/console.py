@@ -113,6 +113,15 @@ def ago(moment: datetime | None) -> str:
 
 
 @register.filter
+def naming(sentence: str, name: str | None) -> str:
+    """Sets off a span's name where it is the subject: "read wrote 27" is hard to parse."""
+    found = name and re.match(rf"(?:[\w ]+: )?({re.escape(name)}) ", sentence)
+    if not found:
+        return sentence
+    return format_html('{}<b class="subject">{}</b>{}', sentence[: found.start(1)], name, sentence[found.end(1) :])
+
+
+@register.filter
 def ticks(text: str) -> SafeString:
     """Sets `quoted` words of a docstring as code."""
     return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))

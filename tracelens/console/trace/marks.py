@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from itertools import pairwise
+from typing import Literal
 
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -15,25 +16,31 @@ UNGROUNDED = "ungrounded_answer"
 KEPT_BEFORE_FOLD, KEPT_AFTER_FOLD, SHORTEST_FOLD = 600, 200, 200
 MOST_FOLDED = 300_000  # Characters for one value; the download has the rest.
 MOST_MARKS = 200
-TITLES = {"focus": "Quoted as evidence", "cited": "Quoted as evidence", "unsupported": "Not supported by the input"}
 
 
 class Mark(Struct):
     excerpt: Excerpt
-    kind: str  # A key of TITLES; `focus` is the evidence that the reader asked for.
+    kind: Literal["focus", "cited", "unsupported"]  # `focus` is the evidence that the reader asked for.
+    id: str = ""
+    note: str = ""
     placed: bool = False
 
 
 def marks_of(diagnosis: Diagnosis | None, span_id: str, focus: Collection[str]) -> list[Mark]:
     if diagnosis is None:
         return []
-    marks = [Mark(e, "focus" if e.id in focus else "cited") for e in diagnosis.evidence if e.span_id == span_id]
+    evidence = (e for e in diagnosis.evidence if e.span_id == span_id)
+    marks = [Mark(e, "focus" if e.id in focus else "cited", e.id, e.note) for e in evidence]
     return marks + [mark for mark in unsupported_marks(diagnosis) if mark.excerpt.span_id == span_id]
 
 
 def unsupported_marks(diagnosis: Diagnosis) -> list[Mark]:
     excerpts = (e for signal in diagnosis.signals if signal.check == UNGROUNDED for e in signal.excerpts)
-    return [Mark(excerpt, "unsupported") for excerpt in excerpts if excerpt.field == "output"]
+    return [
+        Mark(excerpt, "unsupported", note="Not supported by the input")
+        for excerpt in excerpts
+        if excerpt.field == "output"
+    ]
 
 
 class Marker:
@@ -52,10 +59,8 @@ class Marker:
         edges = sorted({0, len(text), *(edge for start, end, _ in ranges for edge in (start, end))})
         pieces = []
         for start, end in pairwise(edges):
-            kinds = sorted({kind for first, last, kind in ranges if first <= start and end <= last})
-            if kinds:
-                mark = '<mark class="{}" title="{}">{}</mark>'
-                pieces.append(format_html(mark, " ".join(kinds), TITLES[kinds[-1]], text[start:end]))
+            if covering := [(mark, last == end) for first, last, mark in ranges if first <= start and end <= last]:
+                pieces.append(_marked(text[start:end], covering))
             else:
                 pieces.append(self._folded(text[start:end], kept, KEPT_AFTER_FOLD if end < len(text) else 0))
         return mark_safe("".join(pieces))
@@ -79,10 +84,21 @@ def left_out(count: int, what: str) -> SafeString:
     return format_html('<span class="aside"> {} more {} are in the download. </span>', f"{count:,}", what)
 
 
-def _locate(mark: Mark, text: str) -> tuple[int, int, str] | None:
+def _marked(text: str, covering: list[tuple[Mark, bool]]) -> SafeString:
+    """Each mark comes with whether it ends here, which is where its id is shown."""
+    return format_html(
+        '<mark class="{}" title="{}" data-ids="{}">{}</mark>',
+        " ".join(sorted({mark.kind for mark, _ in covering})),
+        "\n".join(dict.fromkeys(mark.note for mark, _ in covering if mark.note)),
+        " ".join(mark.id for mark, ends in covering if ends and mark.id),
+        text,
+    )
+
+
+def _locate(mark: Mark, text: str) -> tuple[int, int, Mark] | None:
     quote, start = mark.excerpt.quote, mark.excerpt.start
     # A message's text joins its parts, which shifts the offsets.
     if not text.startswith(quote, start) and (start := text.find(quote)) < 0:
         return None
     mark.placed = True
-    return start, start + len(quote), mark.kind
+    return start, start + len(quote), mark

@@ -23,10 +23,8 @@ def panel(reading: Reading, span_id: str) -> dict[str, Any]:
     span, result, place = load_span(reading.trace, span_id), reading.result, reading.place
     if span is None:
         raise SpanRow.DoesNotExist
-    focus = place.evidence.split(",")
-    marks = marks_of(result, span_id, focus)
+    marks = marks_of(result, span_id, place.evidence.split(","))
     signals = [signal for signal in result.signals if signal.span_id == span_id] if result else []
-    evidence = [e for e in result.evidence if e.span_id == span_id and e.id in focus] if result else []
     values = {"error": span.error and msgspec.to_builtins(span.error), "input": span.input, "output": span.output}
     values |= {"attributes": span.attributes or None}
     fields = [
@@ -50,7 +48,6 @@ def panel(reading: Reading, span_id: str) -> dict[str, Any]:
         "used": usage.totals(usage.own_usage([span]).values()) if span.usage else None,
         "dropped": (span.attributes or {}).get(CONTENT_DROPPED),
         "span_signals": signals,
-        "quoted": [e for e in evidence if e.note and not any(e.note == signal.message for signal in signals)],
         "marked_fields": {mark.excerpt.field for mark in marks},
         "fields": fields,
         "neighbours": _neighbours(reading, span_id),

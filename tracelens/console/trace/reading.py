@@ -101,6 +101,7 @@ def verdict(reading: Reading) -> dict[str, Any]:
     signals = sorted(result.signals, key=lambda signal: (SEVERITIES.index(signal.severity), -signal.score))
     return context | {
         "cause": cause,
+        "cause_name": cause and reading.names.get(cause.span_id),
         "unsure": cause and cause.confidence < UNSURE_BELOW,
         "claims": _claims(result, reading.names),
         "candidates": [(candidate, reading.names.get(candidate.span_id)) for candidate in result.candidates],
