@@ -15,6 +15,8 @@ from ingest.record import Record
 Similar = Callable[[str], Iterator[Record]]
 Diagnoser = Callable[[Detection, Similar], Diagnosis]
 SIMILAR_TRACES = 8
+# Judging a trace against the baselines reuses the work of learning from it, which takes about 25 KB a span to keep.
+SPANS_KEPT = 20_000
 
 
 def by_rules(detection: Detection, similar: Similar) -> Diagnosis:
@@ -26,12 +28,18 @@ def diagnose_all(
 ) -> Iterator[Diagnosis]:
     """One diagnosis for each record, in order. The sound steps of the unflagged ones are the baselines of all."""
     baselines: defaultdict[str | None, dict[str, Baseline]] = defaultdict(dict)
-    for record in records if len(records) > 1 else ():
+    first_looks: dict[int, Detection] = {}
+    room = SPANS_KEPT
+    for position, record in enumerate(records if len(records) > 1 else ()):
         if not record.flags:
-            learn(baselines[record.trace.app], detect(record, settings=settings or {}))
+            detection = detect(record, settings=settings or {})
+            learn(baselines[record.trace.app], detection)
+            if (room := room - len(record.spans)) >= 0:
+                first_looks[position] = detection
     index = _Index(records)
-    for record in records:
-        detection = detect(record, settings=settings or {}, baselines=baselines[record.trace.app])
+    for position, record in enumerate(records):
+        earlier = first_looks.pop(position, None)
+        detection = detect(record, settings=settings or {}, baselines=baselines[record.trace.app], earlier=earlier)
         yield diagnoser(detection, partial(index.similar, record))
 
 

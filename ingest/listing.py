@@ -58,11 +58,8 @@ def list_traces(project: Project, query: TraceQuery) -> Page:
     position = _read_cursor(query.cursor)
     traces = _ordered(_filtered(project, query), query.sort, position)
     found: list[Trace] = []
-    for window in _windows(subqueries, query, position):
-        matching = traces
-        for sql, params in subqueries:
-            matching = matching.filter(pk__in=RawSQL(sql + window, params))
-        found = list(matching[: query.limit + 1])
+    for candidates in _looks(project, subqueries, query, position):
+        found = list(traces.filter(*(Q(pk__in=keys) for keys in candidates))[: query.limit + 1])
         if len(found) > query.limit:
             last = found[query.limit - 1]
             figure = getattr(last, SORT_COLUMNS[query.sort]) if query.sort in SORT_COLUMNS else 0
@@ -146,17 +143,29 @@ def _subqueries(project: Project, query: TraceQuery) -> list[Subquery] | None:
     return subqueries
 
 
-def _windows(subqueries: list[Subquery], query: TraceQuery, position: tuple[int, float] | None) -> Iterator[str]:
-    """Ranges of keys to try, the last one unbounded: a common word must not cost a list of every trace that has it."""
-    if not subqueries or query.sort in SORT_COLUMNS:
-        yield ""
+def _looks(
+    project: Project, subqueries: list[Subquery], query: TraceQuery, position: tuple[int, float] | None
+) -> Iterator[list[Any]]:
+    """Sets of keys to look within, the last one complete.
+
+    A common word, or a wide range of time, must not cost a list of every trace that matches: the nearest fill a page.
+    """
+
+    def matches(window: str) -> list[Any]:
+        return [RawSQL(sql + window, params) for sql, params in subqueries]
+
+    if query.sort in SORT_COLUMNS:
+        yield matches("")
         return
     beyond, within, direction = ("<", ">=", "DESC") if query.sort == "newest" else (">", "<=", "ASC")
-    start = f" AND rowid {beyond} {position[0]}" if position else ""
-    sql, params = subqueries[0]
-    with connection.cursor() as cursor:
-        cursor.execute(f"{sql}{start} ORDER BY rowid {direction} LIMIT 1 OFFSET {FIRST_LOOK + query.limit}", params)
-        edge = cursor.fetchone()
-    if edge:
-        yield f"{start} AND rowid {within} {edge[0]}"
-    yield start
+    start, nearest = f" AND rowid {beyond} {position[0]}" if position else "", FIRST_LOOK + query.limit
+    if subqueries:
+        sql, params = subqueries[0]
+        with connection.cursor() as cursor:
+            cursor.execute(f"{sql}{start} ORDER BY rowid {direction} LIMIT 1 OFFSET {nearest}", params)
+            edge = cursor.fetchone()
+        if edge:
+            yield matches(f"{start} AND rowid {within} {edge[0]}")
+    elif query.since or query.until:
+        yield [_ordered(visible(project), query.sort, position).values("pk")[:nearest]]
+    yield matches(start)

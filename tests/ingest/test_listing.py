@@ -62,7 +62,16 @@ def test_every_filter_narrows_the_list(api, send):
 
 
 @pytest.mark.parametrize("sort", ["newest", "oldest", "tokens"])
-@pytest.mark.parametrize("query", [{}, {"q": "common"}, {"q": "common", "session": "1"}, {"q": "common", "tag": "1"}])
+@pytest.mark.parametrize(
+    "query",
+    [
+        {},
+        {"q": "common"},
+        {"since": "2020-01-01T00:00:00Z"},
+        {"q": "common", "session": "1"},
+        {"q": "common", "tag": "1"},
+    ],
+)
 def test_paging_gives_every_trace_once(api, send, monkeypatch, sort, query):
     monkeypatch.setattr(listing, "FIRST_LOOK", 2)
     spans = [say(f"t{n}", "common") | {"usage": {"input_tokens": n % 4 + 1}} for n in range(24)]

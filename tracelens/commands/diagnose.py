@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ def diagnose(files: tuple[str, ...], as_json: bool, model: str | None) -> None:
     from forensics.offline import diagnose_all
     from ingest.merge import assemble
 
+    gc.set_threshold(20_000)  # Most of what is made lives to the end, and the collector would walk it again and again.
     load_validators([name for name in os.environ.get("TRACELENS_VALIDATORS", "").split(",") if name])
     diagnoser = _diagnoser(model)
     problems: list[str] = []
