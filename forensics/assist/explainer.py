@@ -27,6 +27,8 @@ Write two to four plain sentences: what the root cause did wrong, and how that r
 - Call each step by its name, and cite evidence from every step that you name.
 - Put the application's own words inside "double quotes", copied exactly. Use no other numbers or names.
 - Stay close to the wording of the evidence. Give no advice, no headings and no lists."""
+# Ours, so that the prompt does not end in traced text.
+LAST_WORD = "In plain sentences, each ending with evidence ids such as [E1], why was the answer bad?"
 
 
 def explain(gate: DecisionGate, diagnosis: Diagnosis, record: Record) -> Diagnosis:
@@ -35,7 +37,8 @@ def explain(gate: DecisionGate, diagnosis: Diagnosis, record: Record) -> Diagnos
     usable = _citable(diagnosis)[:MOST_EVIDENCE]
     if not (cause and usable and gate.gateway.config.model):
         return diagnosis
-    turns = [Turn("system", INSTRUCTIONS), Turn("user", untrusted.quoted(_facts(diagnosis, usable, record)))]
+    facts = untrusted.quoted(_facts(diagnosis, usable, record))
+    turns = [Turn("system", INSTRUCTIONS), Turn("user", f"{facts}\n\n{LAST_WORD}")]
     request = Chat(model=gate.gateway.config.model, turns=turns, max_tokens=DRAFT_TOKENS)
     try:
         drafted = gate.gateway.ask("explain", request, _claims)

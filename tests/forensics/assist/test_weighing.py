@@ -39,7 +39,7 @@ def briefing(steps=STEPS, edges=EDGES, candidates=("answer", "weather", "format"
         roles={candidates[0]: "root_cause"},
         edges=[Edge(*edge, "declared") for edge in edges],
     )
-    return Briefing(TraceView(record, {}), diagnosis)
+    return Briefing(TraceView(record), diagnosis)
 
 
 def weighed(case=None, *, settled=False):
