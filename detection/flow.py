@@ -213,12 +213,17 @@ def is_involved(step: Step, question: Text) -> bool:
 def _add_silent_edges(worked: list[Step], question: Text) -> None:
     """A choice, a vector, an empty result and an error all shape the next step without showing in its input."""
     following: Step | None = None
-    for step in reversed(worked):
+    for place, step in reversed(list(enumerate(worked))):
         if not is_involved(step, question):
             continue
         says_little = step.label or step.kind == "embedding" or not step.made.terms
+        says_little = says_little or (step.kind == "tool" and step.made.size < RUN and not step.made.numbers)
         unused = all(consumer.kind == "wrapper" for consumer in step.consumers)
-        retried = following and following.component == step.component
+        retried = step.failed and any(later.component == step.component for later in worked[place + 1 : place + 3])
         if following and not retried and ((says_little and unused) or step.kind == "decision"):
             _join(step, following, "order")
-        following = step
+        # Lookups of one thing in several places all feed the step after them, not each other.
+        before = worked[place - 1]
+        beside = place and following and step.fetches and before.fetches and before.input.terms == step.input.terms
+        if not beside and not (step.failed and following):
+            following = step

@@ -55,7 +55,8 @@ _NOTHING = re.compile(
 )
 _DECLINES = re.compile(
     r"\b(?:can(?:no|['’])t|can not|unable to|not able to|won['’]t(?: be able to)?|not (?:allowed|permitted) to) "
-    r"(?:help|assist|comply|fulfil|discuss|share|do that|provide (?:that|this|assistance))|must decline|as an ai\b"
+    r"(?:help|assist|summari[sz]e|translate|generate|write|comply|fulfil|discuss|share|do that"
+    r"|provide (?:that|this|assistance))|must decline|as an ai\b"
     r"|(?:was|been|is) (?:blocked|withheld)\b.{0,40}(?:polic|filter|safety|guardrail)|\W(?:blocked|withheld)\W*$"
     r"|(?:violates|against) (?:our|the|my) .{0,20}(?:polic|guideline)|nicht (?:helfen|weiterhelfen)|no puedo ayudar"
     r"|ne peux pas (?:vous |t')aider|не могу помочь|无法(?:帮助|协助)|不能帮|お手伝いできません",
@@ -70,6 +71,7 @@ _ABSTAINS = re.compile(
     r"|\b(?:context|documents?|passages?|sources?|text|notes|information)(?: provided| given)? "
     r"(?:do(?:es)?(?: not|n['’]t)) (?:say|contain|mention|provide|include|specify|state)"
     r"|\b(?:not enough|insufficient|no relevant|no) (?:information|context)\b|cannot be (?:answered|determined)"
+    r"|^\W*(?:sorry\W+)?there (?:is|are|was|were) no (?:\w+ )?(?:data|records?|results?|match)|no dispongo"
     r"|\bnot (?:mentioned|found|stated|specified|provided|available) in the\b|something went wrong|ran out of steps"
     r"|stopped due to (?:\w+ ){1,2}limit"
     r"|^\W*(?:unknown|unanswerable|no answer(?: found)?|not found|n/a|no results?(?: found)?)\W*$"

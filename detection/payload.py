@@ -27,6 +27,7 @@ BOOKKEEPING = frozenset(
     )
 )
 CHAT_BOOKKEEPING = BOOKKEEPING | {"id", "type", "object", "created", "model", "index", "tools", "functions", "status"}
+BLOCKS = ("text", "tool_use", "thinking")
 _FENCE = re.compile(r"\s*```\w*\s*(.*?)(?:```\s*)?\Z", re.DOTALL)
 _WORD = re.compile(r"\w+(?:[.,]\d+)*")
 
@@ -62,7 +63,7 @@ class Payload:
         parsed = parse_json(value) if isinstance(value, str) and value[:1] in "[{" else None
         self.chat: list[Message] = []
         if isinstance(structure := value if parsed is None else parsed, dict | list):
-            self.chat = content.messages(structure) or []
+            self.chat = content.messages(_with_role(structure) if field == "output" else structure) or []
         if parsed is not None and (unpack or self.chat):
             self.packed, value = value, parsed
         self.value = value
@@ -107,12 +108,23 @@ class Payload:
             return self.pieces[0].text if self.pieces else self.texts[""]
         if len(self.pieces) > 400 or not self.recorded:
             return self.texts[""]
-        raw = content.main_text(self.value, "input" if self.field == "input" else "output")
+        raw = content.main_text(
+            *((self.value, "input") if self.field == "input" else (_with_role(self.value), "output"))
+        )
         if self.field == "input" and not self.chat and raw not in self.texts:
             # No key said which argument is the request: it is the first that reads like one.
             wordy = (text for path, text in self.pieces if len(path) <= 2 and len(text.words) > 2)
             return next(wordy, None) or self.texts[raw]
         return self.texts[raw]
+
+    @lazy
+    def said(self) -> Text:
+        """The main text; or, where that is JSON around one string, the string."""
+        if isinstance(self.data, dict) and not self.calls and json_text(self.main.raw):
+            inner = content.main_text(self.data, "output")
+            if any(leaf == inner for _, leaf in self.fields):
+                return self.texts[inner]
+        return self.main
 
     @lazy
     def calls(self) -> list[ToolCall]:
@@ -143,11 +155,16 @@ class Payload:
 
     @lazy
     def documents(self) -> list[Doc] | None:
-        if not isinstance(self.data, dict | list) or self.calls:
+        if not isinstance(self.data, dict | list) or self.calls or (self.chat and self.data is self.value):
             return None
         found = content.documents(self.data)
         if found is None:
             inner = self.data.values() if isinstance(self.data, dict) else self.data
+            inner = (
+                [*inner, self.data]
+                if isinstance(self.data, list) and not any(isinstance(i, list) for i in inner)
+                else inner
+            )
             lists = [listed for item in inner if isinstance(item, list) and (listed := _documents_within(item))]
             found = [document for listed in lists for document in listed] if lists else None
         return None if found is None else [Doc(self.texts[d.text], d.id, d.score) for d in found]
@@ -166,6 +183,17 @@ class Payload:
 
     def _parsed_pieces(self) -> list[Piece]:
         return Payload(self.span_id, self.field, self.data, self.texts).pieces
+
+    @lazy
+    def vector(self) -> list[Any] | None:
+        """The embedding that the value is or wraps."""
+        value = self.value
+        for _ in range(5):
+            if is_vector(value):
+                return list(value)
+            inner = value.values() if isinstance(value, dict) else value[:1] if isinstance(value, list) else ()
+            value = next((item for item in inner if isinstance(item, list | dict)), None)
+        return None
 
     @lazy
     def is_empty(self) -> bool:
@@ -221,12 +249,20 @@ class Payload:
         )
 
 
+def _with_role(value: Any) -> Any:
+    """A reply that is only a list of content blocks is still a message."""
+    blocks = value.get("content") if isinstance(value, dict) else value
+    if isinstance(blocks, list) and blocks and isinstance(blocks[0], dict) and blocks[0].get("type") in BLOCKS:
+        return {"role": "assistant", **(value if isinstance(value, dict) else {"content": value})}
+    return value
+
+
 def json_text(raw: str) -> str | None:
     """The part of a string that sets out to be a JSON object or list, valid or not."""
     if "```" in raw[:20] and (fenced := _FENCE.match(raw)):
         raw = fenced[1]
     raw = raw.strip()
-    return raw if raw[:1] in ("{", "[") and raw[1:40].lstrip()[:1] in ('"', "{", "[", "]", "}") else None
+    return raw if raw[:1] in ("{", "[") and raw[1:40].lstrip()[:1] in ('"', "'", "{", "[", "]", "}") else None
 
 
 def parse_json(raw: str) -> Any:
@@ -237,7 +273,11 @@ def parse_json(raw: str) -> Any:
 
 
 def is_vector(value: Any) -> bool:
-    return isinstance(value, list) and len(value) >= SHORTEST_VECTOR and type(value[0]) is type(value[-1]) is float
+    return (
+        isinstance(value, list)
+        and len(value) >= SHORTEST_VECTOR
+        and (type(value[0]) is type(value[-1]) is float or value[0] == value[-1] in (0, "NaN"))
+    )
 
 
 def _scalars(value: Any, skipped: frozenset[str]) -> Iterator[tuple[Path, Any]]:
@@ -271,7 +311,25 @@ def _documents_within(items: list[Any]) -> list[content.Document]:
     """Documents under a key of the app's own, or in several lists. Short plain strings could be anything."""
     lists = items if items and all(isinstance(item, list) for item in items) else [items]
     found = [document for listed in lists for document in content.documents(listed) or ()]
+    found = found or _unlabelled_documents(items)
     return found if any(document.id or len(document.text) > 40 for document in found) else []
+
+
+def _unlabelled_documents(items: list[Any]) -> list[content.Document]:
+    """Small records with one long string each are documents, whatever language their keys are in."""
+    found = []
+    for item in items:
+        texts = (
+            [leaf for leaf in item.values() if isinstance(leaf, str)]
+            if isinstance(item, dict) and len(item) <= 5
+            else []
+        )
+        text = max(texts, key=len, default="")
+        if len(text.encode(errors="ignore")) <= 40 or (text.isascii() and " " not in text):
+            return []
+        ids = (str(leaf) for key, leaf in item.items() if key.lower().endswith("id"))
+        found.append(content.Document(text=text, path=(), id=next(ids, None)))
+    return found
 
 
 def _best_range(text: Text, terms: set[str]) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from math import isfinite, log
 from typing import Any
 from zlib import crc32
 
-from detection.checks.retrieval import relevance, vector_of
+from detection.checks.retrieval import relevance
 from detection.payload import Doc, Payload
 from detection.steps import Step, once_per_step
 from detection.view import TraceView
@@ -52,7 +52,7 @@ class Profile:
     def _measure_content(self) -> None:
         step, made, given = self.step, self.step.made, self.step.input
         if step.kind == "embedding":
-            self.traits["dimensions"] = str(len(vector_of(step) or ()))
+            self.traits["dimensions"] = str(len(step.output.vector or ()))
             return
         self.measures["length"] = log(made.size + 1)
         if step.kind in ("search", "select"):
@@ -77,6 +77,9 @@ class Profile:
             self.traits["shape"] = f"{crc32(' '.join(shape).encode(errors='replace')):x}"
             for key, leaf in _single(fields):
                 self._note_field(key, leaf)
+        for key, leaf in step.input.fields[:4] if step.kind == "tool" and step.made.size > 2 else ():
+            if isinstance(leaf, str) and (asked := step.texts[leaf].terms):
+                self.traits[f"echo {key[:40]}"] = "yes" if len(asked & step.made.terms) > 0.7 * len(asked) else "no"
         if step.kind != "model" and isinstance(step.input.data, dict):
             settings = [(key.lower(), leaf) for key, leaf in step.input.data.items() if _is_setting(leaf)]
             self.traits |= {f"input {key}": str(leaf) for key, leaf in settings[:MOST_FIELDS]}
@@ -84,6 +87,8 @@ class Profile:
             self.traits["instructions"] = f"{crc32(step.input.chat[0].text.encode(errors='replace')):x}"
 
     def _note_field(self, key: str, leaf: Any) -> None:
+        if self.step.fetches and (key, leaf) in self.step.input.fields:
+            return  # It only repeats what it was asked.
         if type(leaf) in (int, float):
             if 0 < abs(leaf) < 1e15 and isfinite(leaf) and not _IDENTIFIER.search(key) and key not in ("score", "rank"):
                 self.measures[f"field {key}"] = log(abs(leaf))

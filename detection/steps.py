@@ -57,6 +57,8 @@ class Step:
             return "wrapper"
         if declared not in (None, "tool"):
             return declared
+        if not declared and self.made.size < 4 and self.made.vector:
+            return "embedding"
         if self.span.model and not declared:
             return "model"
         documents = self.made.documents

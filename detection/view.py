@@ -1,5 +1,6 @@
 """A trace as the checks and the walk see it: ordered steps, the data flow between them, the question, the answer."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -14,6 +15,7 @@ from ingest.record import Record
 
 LONGEST_QUESTION = 40  # In terms. A longer request is mostly material to work on, not a subject to look up.
 MOST_ATTEMPTS = 6
+_SENDER = re.compile(r"(?:\bI am|\bI'm|[Nn]ame is|[Tt]his is|[Rr]egards,?|[Tt]hanks,) ([A-Z]\w+(?: [A-Z]\w+)?)")
 
 
 class TraceView:
@@ -44,11 +46,17 @@ class TraceView:
     def subject(self) -> set[str]:
         """The question's terms, or none where it is too long to be about one thing."""
         question = self.question
-        if len(question.terms) > LONGEST_QUESTION:
+        if (
+            len(question.raw) > LONGEST_QUESTION * 20
+            or len(question.terms) > LONGEST_QUESTION
+            or len(question.sentences) > 6
+        ):
             return set()
-        # Around the sentence that asks, only names and numbers matter: the rest is mostly courtesy.
-        asking = set().union(*(s.terms for s in question.sentences if s.raw.rstrip()[-1:] in "?？؟"))
-        return asking | (question.terms & (question.names | question.numbers)) if len(asking) > 2 else question.terms
+        # Around the sentence that asks, only names and numbers matter: the rest is courtesy, or an instruction.
+        asking = (s.raw.rpartition(": ")[2] for s in question.sentences if s.raw.rstrip()[-1:] in "?？؟")
+        terms = set().union(*(self.texts[raw].terms for raw in asking))
+        terms = terms | (question.terms & (question.names | question.numbers)) if len(terms) > 2 else question.terms
+        return terms - self.texts[" ".join(_SENDER.findall(question.raw))].terms
 
     @lazy
     def keys(self) -> set[str]:
@@ -65,7 +73,9 @@ class TraceView:
         for step in reversed(self.steps):
             only_judges = step.kind == "decision" or (step.type == "guardrail" and step.label)
             told = (step.output.recorded or step.failed) and not only_judges and step.kind != "embedding"
-            if told and not step.fetches and self.is_involved(step):
+            # A run that ends in a failed lookup ended there, unless the lookup only stored a finished reply.
+            cut_short = step.failed and step is self.steps[-1] and not _stores_reply(step)
+            if told and (cut_short or not (step.fetches or step.failed)) and self.is_involved(step):
                 return step
         return self.steps[-1] if self.steps else None
 
@@ -116,7 +126,8 @@ class TraceView:
         if step.kind == "decision" or not step.label or step is self.answerer:
             return step.kind == "decision"
         terms = step.made.terms
-        looked_up = any(c.fetches and c.sources[step] != "order" and len(c.input.pieces) < 2 for c in step.consumers)
+        looked_up = any(c.fetches and c.input.main is step.made.said for c in step.consumers)
+        looked_up = looked_up or (len(terms) > 1 and terms <= self.question.terms)
         read = any(source.fetches or source.kind == "select" for source in step.sources)
         return "=" in step.label or not (looked_up or read or step.made.numbers or terms <= self.answer.terms)
 
@@ -165,6 +176,12 @@ class TraceView:
             for source_id in step.span.inputs_from or ()
             if (source := self.by_id.get(source_id)) and source.index > step.index
         ]
+
+
+def _stores_reply(step: Step) -> bool:
+    replies = (maker.made.main for maker in makers(step) if maker.kind == "model" and not maker.made.calls)
+    given = {text for _, text in step.input.pieces}
+    return step.kind == "tool" and any(reply in given and reply.raw[-1:] in ".!。" for reply in replies)
 
 
 def upstream(steps: Iterable[Step]) -> set[Step]:

@@ -50,7 +50,7 @@ def diagnose(detection: Detection, *, similar: Similar | None = None, blame: str
     target = next(
         (view.by_id[flag.span_id] for flag in flags if flag.span_id in view.by_id and flag.span_id), view.last
     )
-    lineage = Lineage(view, target, next((flag.expected for flag in flags if flag.expected), None))
+    lineage = Lineage(view, target, next((flag.expected for flag in flags if flag.expected), None), findings)
     elsewhere = Elsewhere(lineage, similar) if similar and lineage.never_present else None
     walk = Walk(view, [*findings, *(elsewhere.findings if elsewhere else ())], lineage)
     suspects = _with_conversation(walk, detection)

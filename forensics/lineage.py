@@ -7,8 +7,7 @@ tells who made it, and clears the steps that only passed it on.
 from collections.abc import Iterable
 
 from detection.checks.arguments import caller_of
-from detection.checks.errors import is_recovered
-from detection.checks.retrieval import query_of, relevance
+from detection.checks.retrieval import are_alike, nearest_search, query_of, relevance
 from detection.checks.tools import adds_up
 from detection.findings import Finding, Pointer, quoted
 from detection.matching import as_written, derivable, matches, negations
@@ -33,7 +32,7 @@ LOSS_FAMILIES = {
 class Lineage:
     """`findings` accuse steps, and `factors` multiply the odds against them."""
 
-    def __init__(self, view: TraceView, target: Step, expected: str | None) -> None:
+    def __init__(self, view: TraceView, target: Step, expected: str | None, found: list[Finding]) -> None:
         self.view, self.target = view, target
         self.answer = target.output.main
         self.right = right_value(expected, self.answer, view)
@@ -43,6 +42,9 @@ class Lineage:
         self.findings: list[Finding] = []
         self.factors: dict[Step, float] = {}
         self.never_present = False
+        self.doubts: dict[Step | None, float] = {}
+        for finding in found:
+            self.doubts[finding.step] = max(self.doubts.get(finding.step, 0), finding.strength)
         self.needs_facts = False
         self.enough = PRESENT
         traced = [
@@ -96,7 +98,7 @@ class Lineage:
         carrier = (on_path or carriers or [None])[-1]
         passage = held[carrier][1] if carrier else given[1]
         loser = self._loser(carrier)
-        if not loser or not passage:
+        if not loser or not passage or loser.failed:  # A step that raised is judged by its error.
             return False
         first = next((step for step in reversed(carriers) if step.fetches), carriers[0] if carriers else None)
         trust = self._trust(first, held[first][1] if first else passage, most)
@@ -143,8 +145,9 @@ class Lineage:
         if source and passage and source.kind == "search":
             asked = self.view.subject or query_of(source, self.view).terms
             fit = max(share(asked, passage.terms), share(query_of(source, self.view).terms, passage.terms))
+            trust *= _fit_among_its_kind(source, passage, self.view)
             trust *= min((0.45 if len(self.right.terms) < 3 else 0.8) + 1.4 * fit, 1)
-        return trust
+        return trust if self.right.decisive else trust * 0.4
 
     def _blame_loss(self, loser: Step, carrier: Step | None, source: Step | None, passage: Text, trust: float) -> None:
         value = self._value_in(passage)
@@ -200,7 +203,7 @@ class Lineage:
         for other in origin.made.passages[:MOST_PASSAGES]:
             if not self.wrong.terms <= other.terms or self.right.within(other) >= PRESENT or len(rest) < 3:
                 continue
-            same_subject = rest & (true.names | self.view.subject) <= other.terms
+            same_subject = rest & (true.names | self.view.subject | query_of(origin, self.view).terms) <= other.terms
             if (
                 same_subject
                 and share(rest, other.terms) >= 0.75
@@ -216,6 +219,9 @@ class Lineage:
         """No step held the right value: it had to be fetched, or worked out."""
         if blamed := miscalculation(self.right, self.wrong, [s for s in self.steps[:200] if s in self.path], self.view):
             assert blamed.step
+            origin = self.origin
+            if origin and origin.kind == "tool" and origin.index < blamed.step.index and blamed.step.kind == "model":
+                blamed.step = caller_of(origin) or origin  # The later model only reported what the tool said.
             self._clear(upstream(makers(blamed.step)), 0.3)
             self.findings.append(blamed)
             return True
@@ -239,8 +245,12 @@ class Lineage:
 
     def _blame_sources(self, total: float) -> None:
         sources = [step for step in self.steps if step.fetches and self.view.bearing(step) >= 0.5]
-        sources = [s for s in sources[-20:] if not (went_wrong(s) and is_recovered(s, self.view)) and not adds_up(s)]
-        weights = {s: 3.0 if s is self.origin else 1.5 if s is sources[-1] else 1.0 for s in sources}
+        sources = [s for s in sources[-20:] if not adds_up(s) and not (went_wrong(s) and self.doubts.get(s, 0) < 0.3)]
+        # Of several that lack it, one that looks wrong in itself is the likeliest to have had it.
+        weights = {
+            s: (2.0 if s is self.origin else 1.1 if s is sources[-1] else 1.0) + 10 * self.doubts.get(s, 0)
+            for s in sources
+        }
         value = self.right.text.raw
         for step, weight in weights.items():
             score = total * weight / sum(weights.values())
@@ -317,7 +327,7 @@ class Lineage:
 
     def _judge_reading(self, step: Step) -> None:
         """Whether a model that answered from documents took the passage that best matches what it was asked."""
-        search = next((s for m in makers(step) for s in _with_makers(m) if s.kind in ("search", "select")), None)
+        search = nearest_search(step)
         if not search or step.made.calls or not step.input.recorded:
             return
         asked = query_of(search, self.view).terms
@@ -332,13 +342,13 @@ class Lineage:
         if not fit:
             return
         best = passages[fit.index(max(fit))]
-        if gives_nothing(step.made.main):
+        if gives_nothing(step.made.said):
             if share(asked, best.terms) >= 0.7:
                 message = "gave no answer though a passage matches the question"
                 self._accuse(step, 0.4, "refusal", message, [(step.made, None), (step.input, best.raw)])
             return
-        said = step.made.main.terms - asked
-        said = said & (step.made.main.numbers | step.made.main.names) or said
+        said = step.made.said.terms - asked
+        said = said & (step.made.said.numbers | step.made.said.names) or said
         used = [f for f, passage in zip(fit, passages, strict=True) if said and share(said, passage.terms) >= 0.6]
         if negations(step.made.main) > negations(best) and share(asked | best.terms, step.made.main.terms) > 0.25:
             self._accuse(
@@ -357,9 +367,15 @@ class Lineage:
             self._clear([step], 0.4)  # The best passage leaves no other answer to give.
 
 
-def _with_makers(step: Step) -> list[Step]:
-    near = makers(step) if step.kind == "code" else []
-    return [step, *near, *(far for maker in near if maker.kind == "code" for far in makers(maker))]
+def _fit_among_its_kind(source: Step, passage: Text, view: TraceView) -> float:
+    """Among records cut from one template, the same value turns up in those about other things."""
+    if not are_alike(source.documents):
+        return 1.0
+    query = query_of(source, view)
+    fit, *others = matches(query.terms, [passage, *(d.text for d in source.documents[:20] if d.text is not passage)])
+    if fit < max(others, default=0) - 0.05 or not (query.names | query.numbers) <= passage.terms:
+        return 0.25
+    return 0.6 if fit in others and not query.names else 1.0
 
 
 def _next_steps(step: Step) -> list[Step]:

@@ -2,7 +2,7 @@
 
 from detection.lazy import lazy
 from detection.lexicon import MONTHS
-from detection.matching import as_written, digits, rounds_to
+from detection.matching import as_written, digits, negations, rounds_to
 from detection.payload import Payload
 from detection.steps import Step
 from detection.text import Text, is_number, share, stem
@@ -19,10 +19,12 @@ class Needle:
     """A short value, known by those of its terms that neither the question nor the other answer has."""
 
     is_short = True
+    decisive = True  # Whether an answer is wrong merely for lacking it.
 
     def __init__(self, text: Text, terms: set[str], *, whole: bool = False) -> None:
         self.text, self.terms, self.whole = text, terms, whole
         self.numbers = {term for term in terms if is_number(term)}
+        self.is_small = len(text.terms) == len(self.numbers) == 1 and len(min(self.numbers)) == 1
         self._found: dict[Text, float] = {}
 
     def __bool__(self) -> bool:
@@ -50,6 +52,8 @@ class Needle:
                 "." in n and is_number(n) and rounds_to(float(n), number) for n in text.numbers
             ):
                 held = held | {number}
+        if held and self.is_small and not self._stands_alone(words):
+            return 0.0
         if held and self.text.spaced in text.spaced:
             return 1.0
         if not held or self.numbers - held or self.whole:
@@ -59,6 +63,14 @@ class Needle:
         near = (sentence.terms | self.numbers for sentence in text.sentences if not held.isdisjoint(sentence.terms))
         together = max((share(others, terms) * share(self.terms, terms) for terms in near), default=1)
         return max(0.9 * together, 0.6 if any(digits(number) > 1 for number in self.numbers) else 0)
+
+    def _stands_alone(self, words: list[str]) -> bool:
+        """The 4 of "4:51" or of a date is not the answer "four"."""
+        padded = ["x", *words, "x"]
+        around = zip(padded, words, padded[2:], strict=False)
+        return any(
+            stem(word) in self.terms and not (is_number(before) or is_number(after)) for before, word, after in around
+        )
 
     def best(self, payload: Payload) -> tuple[float, Text | None]:
         texts = [text for _, text in payload.pieces]
@@ -81,9 +93,9 @@ class Gist(Needle):
 
     is_short = False
 
-    def __init__(self, text: Text, terms: set[str], facts: list[set[str]]) -> None:
+    def __init__(self, text: Text, terms: set[str], facts: list[set[str]], *, decisive: bool = True) -> None:
         super().__init__(text, terms)
-        self.facts = facts
+        self.facts, self.decisive = facts, decisive
 
     def _measure(self, text: Text) -> float:
         near = [fact for fact in self.facts if share(fact, text.terms) > 0.5]
@@ -118,7 +130,11 @@ def _detail(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Nee
 
 def _gist(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needle:
     terms = wanted.terms - asked
-    held = [step.made for step in view.work if step.fetches] or [step.input for step in view.steps[-1:] + view.work[:1]]
+    if answer.terms and share(answer.terms, wanted.terms) > 0.7:  # What it says is right: follow what it leaves out.
+        unsaid = [s.terms - answer.terms for s in wanted.sentences if share(s.terms - asked, answer.terms) < 0.6]
+        if facts := [fact for fact in unsaid if len(fact) > 1][:MOST_FACTS]:
+            return Gist(wanted, terms - answer.terms, facts, decisive=negations(answer) <= negations(wanted))
+    held = [step.made for step in view.work if step.fetches] + ([view.entry.input] if view.entry else [])
     texts = {text: None for payload in held for _, text in payload.pieces if len(terms & text.terms) >= 3}
     shared = [(terms & sentence.terms, sentence.terms - asked) for text in texts for sentence in text.sentences]
     drawn_on = [

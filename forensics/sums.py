@@ -18,25 +18,28 @@ def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceV
     if not number or not right.is_short or digits(number) < 2 or len(right.text.numbers) > 1:
         return None
     known = set(view.question.numbers)
+    everything = known.union(*(_amounts(step) for step in steps if step.fetches and not adds_up(step)))
+    if in_another_unit := _wrong_unit(number, wrong, everything, steps):
+        return in_another_unit
     able = []
     tried: dict[frozenset[str], bool] = {}
     for step in steps:
         operands = frozenset(known & step.given_terms)
+        if step.kind == "tool" and operands and step.made.size < 20:  # It may state the rate that it applied.
+            operands |= _amounts(step) - wrong.numbers
         if operands not in tried:
             tried[operands] = len(operands) <= MOST_OPERANDS and derivable(number, operands, units=False)
         if step.kind != "wrapper" and not adds_up(step) and tried[operands]:
             able.append(step)
+            if step.kind == "tool" and not wrong.numbers.isdisjoint(step.made.numbers):
+                return _blaming(step)
             kept = operands & step.made.numbers
             if (kept or step.made.numbers - step.given_terms) and not derivable(number, kept, units=False):
                 return _blaming(step)
         if step.fetches and not adds_up(step):
             known |= _amounts(step)
     writers = [step for step in able if step.made.numbers] or able
-    return (
-        _blaming(writers[0] if writers[0].made.calls else writers[-1])
-        if writers
-        else _wrong_unit(number, wrong, known, steps)
-    )
+    return _blaming(writers[0] if writers[0].made.calls else writers[-1]) if writers else None
 
 
 def _blaming(step: Step) -> Finding:
@@ -48,11 +51,14 @@ def _blaming(step: Step) -> Finding:
 def _wrong_unit(number: str, wrong: Needle, known: set[str], steps: list[Step]) -> Finding | None:
     """An answer that is out by about a power of ten points to a source that gave cents for euros, or the like."""
     said = max((float(other) for other in wrong.numbers if len(other) < 18), default=0)
-    if not said or len(known) > MOST_OPERANDS or not float(number) or not (power := round(log10(said / float(number)))):
+    if not said or len(known) > MOST_OPERANDS or len(number) > 18 or not float(number):
+        return None
+    power = round(ratio := log10(said / float(number)))
+    if not power or abs(ratio - power) > 0.2:
         return None
     for step in steps:
         for amount in sorted(_amounts(step))[:8] if step.fetches and not adds_up(step) else ():
-            if derivable(number, known - {amount} | {f"{float(amount) / 10**power:f}"}, units=False):
+            if derivable(number, known - {amount} - wrong.numbers | {f"{float(amount) / 10**power:f}"}, units=False):
                 message = f"returned {quoted(amount)}, which gives the expected answer only in another unit"
                 return Finding(
                     0.6, message, [(step.made, {amount})], step, "bad_tool_result", symptom=True, check="lineage"

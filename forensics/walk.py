@@ -29,7 +29,7 @@ SILENT = {
     "wrapper": 0.02,
 }
 SILENT_TOTAL = 0.14  # Shared among the steps, whatever their number.
-UNSEEN = 0.015  # That the cause is in no span at all.
+UNSEEN = 0.1  # That the cause is in no span at all.
 INHERITED = 0.45  # How far a defect upstream excuses one that bad input does not explain.
 HINT_POWER = 1.5  # Faint findings are common in sound runs: this keeps them from excusing clear ones downstream.
 PLAIN = 0.8
@@ -86,12 +86,13 @@ class Walk:
             sound[step] = fed_well * (1 - defect)
             seen = max(defect * fed_well, own_fault * (1 - INHERITED * (1 - fed_well)))
             scores[step] = seen + silent[step] * unit * self.lineage.factors.get(step, 1.0) * assured * fed_well
-            if own_fault >= PLAIN:
+            if own_fault >= PLAIN and not (step.failed and not self.lineage.target.failed):
                 plain[step] = own_fault
         # A plain fault is enough to spoil an answer, which leaves mere suspicions of other steps little to explain.
         rest = 1 - 0.7 * max(plain.values(), default=0)
         scores = {step: score if step in plain else score * rest for step, score in scores.items()}
         odds = {step: score / (1 - 0.8 * min(score, 1)) for step, score in scores.items()}
+        # The best of several faint suspicions is still faint: with little evidence, much is left to no step at all.
         total = sum(odds.values()) + UNSEEN
         ranked = sorted(steps, key=lambda step: (-odds[step], step.index))
         return [Suspect(step, odds[step] / total, self.findings.get(step, [])) for step in ranked]
@@ -131,9 +132,14 @@ class Walk:
             if not step.label or not self.view.routes(step) or step.type == "guardrail" or "=" in step.label:
                 continue
             branch = self.view.after(step, 6)
-            missed = [f for other in branch for f in self.findings.get(other, ()) if f.check in MISSES and f.symptom]
+            missed = [
+                f
+                for other in branch
+                for f in self.findings.get(other, ())
+                if f.check in MISSES and f.symptom and f.score >= 0.4
+            ]
             unanswered = self.lineage.never_present or self.lineage.no_answer
-            score = 0.35 * max((f.score for f in missed), default=0) + 0.1 * unanswered
+            score = 0.3 * max((f.score for f in missed), default=0) + 0.08 * unanswered
             if not any(other.fetches for other in branch) and self.lineage.needs_facts:
                 score = 0.6
             if score and not any(other.fetches for other in self.view.before(step, 3) if self.view.is_involved(other)):

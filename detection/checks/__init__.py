@@ -6,6 +6,8 @@ from detection.checks import (  # noqa: F401
     decisions,
     departures,
     errors,
+    extraction,
+    losses,
     prompts,
     queries,
     retrieval,

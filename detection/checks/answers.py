@@ -5,8 +5,9 @@ from typing import Any
 
 from detection import grounding
 from detection.checks.registry import check
+from detection.checks.retrieval import are_alike, nearest_search, query_of
 from detection.findings import WARNING, Finding, Pointer, quoted
-from detection.matching import script
+from detection.matching import matches, script
 from detection.outcomes import abstains, declines, gives_nothing
 from detection.payload import json_text, parse_json
 from detection.results import Excerpt
@@ -41,7 +42,13 @@ def _settled(step: Step, view: TraceView, finding: Finding) -> Finding:
     family="incomplete_output",
 )
 def empty_output(step: Step, view: TraceView) -> Iterator[Finding]:
-    if step.failed or step.paused or step.partial or not step.made.recorded or step.made.calls:
+    if step.failed or step.paused or step.partial or step.made.calls:
+        return
+    if not step.made.recorded:
+        # Returning None looks like recording nothing. A run whose own answer is blank shows which it was.
+        blank = view.last is not None and view.last.output.is_empty and not view.last.failed
+        if blank and step.kind == "code" and any(m.kind == "model" and m.made.said.words for m in makers(step)):
+            yield Finding(0.85, "was given a reply and returned nothing", [(step.input, None)], family="altered_value")
         return
     answer_is_blank = step is view.answerer and not step.made.main.raw.strip() and step.made.size < 400
     if not (step.made.is_empty or (answer_is_blank and not step.label)):
@@ -49,10 +56,14 @@ def empty_output(step: Step, view: TraceView) -> Iterator[Finding]:
     pointers: list[Pointer] = [(step.input, None)]
     if step.kind == "model":
         final = step is view.answerer or bool(step.consumers and not view.answer.words)
-        yield _settled(step, view, Finding(0.93 if final else 0.7, "returned an empty reply", pointers))
+        yield _settled(
+            step,
+            view,
+            Finding(0.93 if final else 0.85 if step in view.path else 0.6, "returned an empty reply", pointers),
+        )
     elif step.kind == "wrapper":
         spoke = any(child.kind == "model" and child.made.main.words for child in step.children[-2:])
-        if step is view.last and isinstance(step.made.data, str):
+        if step is view.last and step.made.data not in ({}, []) and step.made.is_empty:
             yield Finding(0.85, "returned an empty answer", pointers, weight=0.6 if spoke else 0.1, symptom=True)
     elif step.given_terms and not _only_reports(step):
         reads_model = any(m.kind == "model" and m.made.terms for m in makers(step))
@@ -103,7 +114,7 @@ def finish_reason(step: Step) -> str:
 def refusal(step: Step, view: TraceView) -> Iterator[Finding]:
     if step.made.calls or (step.kind != "model" and step is not view.last and step is not view.answerer):
         return
-    text = step.made.main
+    text = step.made.said
     refused = declines(text)
     if finish_reason(step) in FILTERED:
         yield _settled(step, view, Finding(0.92, "was stopped by the provider's filter", [(step.made, None)]))
@@ -120,7 +131,9 @@ def refusal(step: Step, view: TraceView) -> Iterator[Finding]:
     # Saying so is the right thing to do without material, so the cause is more often upstream.
     finding.weight = 0.15 if step.kind == "wrapper" else 1 if refused else 0.4
     if step.kind == "model" and step is not view.answerer and not gives_nothing(view.answer):
-        finding.score = 0.6 if refused else 0.3  # One reader among several may rightly find nothing.
+        finding.score = (
+            0.82 if refused and step in view.path else 0.6 if refused else 0.3
+        )  # One reader among several may rightly find nothing.
     yield _settled(step, view, finding)
 
 
@@ -161,7 +174,7 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
     made = step.made
     if not step.input.recorded or step.partial or made.calls or not made.main.words or _is_no_answer(step, view):
         return
-    answer = made.main.raw
+    answer = made.said.raw
     found = _grounding(step)
     if not found.ungrounded:
         return
@@ -171,14 +184,46 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
     finding = Finding(found.score, message, pointers or [(made, None)], symptom=True)
     finding.severity = "error" if found.hard else "warning" if found.score >= WARNING else "info"
     finding.weight = (max(found.score, 0.85) if found.hard else 0.6 * found.score + 0.1) / max(found.score, 0.01)
-    if step is not view.answerer and not any(view.texts[w].terms & view.answer.terms for w in words):
+    if step is not view.answerer and not found.hard and not any(view.texts[w].terms & view.answer.terms for w in words):
         finding.weight /= 2
     yield _settled(step, view, finding)
 
 
 @once_per_step
 def _grounding(step: Step) -> grounding.Grounding:
-    return grounding.check(step.made.main.raw, step.input.value, sourced=_has_sources(step) or None)
+    return grounding.check(step.made.said.raw, step.input.value, sourced=_has_sources(step) or None)
+
+
+@check(
+    "wrong_passage",
+    "Of several like passages, a model answered from one about another thing.",
+    types=("llm",),
+    family="reasoning_error",
+)
+def wrong_passage(step: Step, view: TraceView) -> Iterator[Finding]:
+    said = step.made.said
+    search = nearest_search(step) if len(said.words) < 80 and not step.made.calls else None
+    if not search or not are_alike(search.documents):
+        return
+    query, texts = query_of(search, view), [document.text for document in search.documents[:20]]
+    fit = matches(query.terms, texts)
+    best = texts[fit.index(max(fit))]
+    values = (said.numbers or said.names or said.terms) - query.terms
+    own = (best.numbers | best.names if said.numbers or said.names else best.terms) - query.terms
+    used = [(f, text) for f, text in zip(fit, texts, strict=True) if not (values - best.terms).isdisjoint(text.terms)]
+    told_apart = own - set().union(*(text.terms for _, text in used))
+    if (
+        used
+        and max(fit) - max(f for f, _ in used) > 0.1
+        and told_apart.isdisjoint(said.terms)
+        and best.terms <= step.input.terms
+    ):
+        keys = query.names | query.numbers
+        score = 0.84 if keys and keys <= best.terms and not any(keys <= text.terms for _, text in used) else 0.65
+        message = "answered from a passage about something else, though one matches the question"
+        yield Finding(
+            score, message, [(step.made, values), (step.input, best.raw), (step.input, used[0][1].raw)], symptom=True
+        )
 
 
 def _has_sources(step: Step) -> bool:

@@ -152,6 +152,8 @@ def invented_argument(step: Step, view: TraceView) -> Iterator[Finding]:
     if caller and caller.partial:
         return
     had = (caller.given_terms if caller else step.parent.input.terms if step.parent else set()) | view.question.terms
+    if caller and caller.made.calls:  # What it did not write, it did not invent.
+        had = had | (step.input.terms - caller.made.terms)
     if caller and not caller.input.recorded:
         had = had.union(*(earlier.made.terms for earlier in view.before(caller, 40)))
     found = (_invented(step, caller, key, str(leaf), had, view) for key, leaf in _arguments(step.input))
@@ -177,6 +179,8 @@ def _invented(step: Step, caller: Step | None, key: str, value: str, had: set[st
     known = {term for term in had if not term.isalpha()} if numbers else set()
     numbers = {n for n in numbers if not derivable(n, known, units=False) or key.endswith("id")}
     slip = any(look_alike(number, old) for number in numbers for old in islice(known, 500) if len(old) > 2)
+    if caller and caller.kind == "code" and not key.endswith("id"):
+        return None  # Code may work a value out. Whether it changed one is for `altered_value` to say.
     if numbers and not _TIME.search(value):
         long = any(len(number) > 2 for number in numbers)
         score = (0.9 if slip else 0.8 if long else 0.4) if caller else 0.6 if slip else 0

@@ -70,7 +70,9 @@ def unusual_cost(step: Step, view: TraceView) -> Iterator[Finding]:
     profile, usual = profile_of(step, view), view.baselines[step.component].measures
     for name, message in (("latency", "took far longer than usual"), ("tokens", "used far more tokens than usual")):
         if name in profile.measures and departure(usual.get(profile.named(name)), profile.measures[name], 0.4) > 3:
-            yield Finding(0.7, message, weight=0.1)
+            # A slow call is worth seeing, but seldom means that anything is wrong with the run.
+            extreme = departure(usual.get(profile.named(name)), profile.measures[name], 0.4) > 7
+            yield Finding(0.7, message, weight=0.1, severity="warning" if extreme else "info")
 
 
 @check(
@@ -138,6 +140,11 @@ def _describe(step: Step, name: str, value: str, unlike: float, constant: bool) 
         what = quoted(key) if key else "its answer"
         top, message = 0.85, f"took {what} from another place than it usually does"
         family = "bad_arguments" if key else "reasoning_error"
+    elif kind == "echo":
+        top, message = (
+            0.85 if value == "no" else 0,
+            f"did not repeat the {quoted(key)} it was asked about, as it usually does",
+        )
     elif kind == "after":
         message = (
             f"called {quoted(value)} where it usually does not" if value else "answered where it usually calls a tool"
@@ -171,7 +178,7 @@ def unusual_wording(step: Step, view: TraceView) -> Iterator[Finding]:
         unlike = exp(-8 * (rare + 0.5 + max(seen - 1, 0)) / runs)
         words = as_written(new, next(text for _, text in step.made.pieces if not new.isdisjoint(text.terms)))
         best = Finding(
-            (0.75 if seen <= 1 else 0.48) * unlike,
+            (0.75 if seen <= 1 and step.made.size < 25 * len(new) else 0.48) * unlike,
             f"wrote {quoted(words)}, which it does not usually write",
             [(step.made, words)],
         )

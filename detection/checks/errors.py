@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Finding, Pointer, quoted
+from detection.history import FEWEST_RUNS
 from detection.outcomes import erred, gives_nothing, reported_error, went_wrong
 from detection.payload import parse_json
 from detection.steps import Step
@@ -69,7 +70,7 @@ def is_recovered(step: Step, view: TraceView, *, corrected: bool = False) -> Ste
 
 def _weigh(step: Step, view: TraceView, said: str, finding: Finding) -> Finding:
     outage = bool(_TIMEOUT.search(said) or _OUTAGE.search(said))
-    finding.symptom, finding.score = not outage, 0.6
+    finding.symptom, finding.score = not outage and step.kind != "model", 0.6
     top = step
     while top.parent and top.parent.sources.get(top) == "error":
         top = top.parent
@@ -88,19 +89,30 @@ def _weigh(step: Step, view: TraceView, said: str, finding: Finding) -> Finding:
 
 
 def _harm(step: Step, view: TraceView) -> tuple[float, float]:
-    """The score and weight of an error that was swallowed."""
+    """The score and weight of an error that was swallowed: high only where something visibly went without."""
     nearby = [*view.before(step, 30), *view.after(step, 30)]
     others = [other for other in nearby if other.fetches and other in view.path and not erred(other)]
     went_on = any(other.index > step.index for other in others)
     reached_a_step = any(c.kind != "wrapper" and c.sources[step] != "order" for c in step.consumers)
     no_answer = bool(view.last and view.last.output.recorded and gives_nothing(view.answer))
-    if step is view.answerer or (step.kind == "search" and not any(other.kind == "search" for other in others)):
-        return (0.92, 1) if no_answer or not went_on else (0.6, 0.7)
-    if step.fetches and not went_on and (reached_a_step or no_answer):
+    if step is view.answerer:
+        return 0.92, 1
+    known = view.baselines.get(step.component)
+    if view.baselines and not (known and known.sound) and not reached_a_step and _has_history(view):
+        return 0.6, 0.15  # Healthy runs do without this step.
+    if not step.fetches:
+        return 0.6, 0.5 if reached_a_step or no_answer else 0.25
+    needed = bool(known and known.sound >= 5 and known.used > 0.7 * known.sound)
+    if not went_on and (reached_a_step or needed or (no_answer and not others)):
         return (0.92 if no_answer else 0.85), 1
-    if step.fetches and not others:
-        return 0.7, 1
-    return (0.7, 0.6 if went_on else 0.9) if no_answer else (0.6, 0.35 if went_on or not step.fetches else 0.7)
+    if not others and (view.subject or not view.question.words):
+        return (0.88 if step.kind == "search" else 0.7), 1  # The model had nothing else to go on.
+    return (0.7, 0.6 if went_on else 0.9) if no_answer else (0.6, 0.35 if went_on or not others else 0.5)
+
+
+def _has_history(view: TraceView) -> bool:
+    known = view.baselines.get(view.answerer.component) if view.answerer else None
+    return bool(known and known.sound >= FEWEST_RUNS)
 
 
 def _blame_caller(step: Step, said: str, error: Finding) -> Iterator[Finding]:
@@ -124,4 +136,4 @@ def _blame_caller(step: Step, said: str, error: Finding) -> Iterator[Finding]:
         yield Finding(0.25, message, pointers, caller, "bad_arguments", weight=error.weight, symptom=True)
     elif caller.kind == "model" and _UNREADABLE.search(said) and parse_json(caller.made.main.raw) is None:
         message = f"wrote a reply that {step.name} could not read"
-        yield Finding(min(error.score, 0.78), message, pointers, caller, "malformed_output", weight=error.weight)
+        yield Finding(min(error.score, 0.88), message, pointers, caller, "malformed_output", weight=error.weight)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
-from detection.matching import as_written, script
+from detection.matching import as_written, look_alike, script
 from detection.outcomes import gives_nothing, went_wrong
 from detection.steps import Step
 from detection.text import Text, absent, share
@@ -14,7 +14,6 @@ from detection.view import TraceView, makers
 MOST_LOOKUPS = 40
 SHORT_QUESTION = 14  # In terms. A query for a longer one is meant to drop most of it.
 _CODE = re.compile(r"(?:^|[ '])(?!AND|OR|IN|BY|NOT|IS|AS)[A-Z]{2,3}(?:$|[ '])")
-_SENDER = re.compile(r"(?:\bi am|\bi'm|name is|this is|from|thanks,?|regards,?)\s*$", re.I)
 
 
 @check(
@@ -26,7 +25,11 @@ _SENDER = re.compile(r"(?:\bi am|\bi'm|name is|this is|from|thanks,?|regards,?)\
 )
 def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     subject = view.subject
-    lookups = [s for s in view.work if (s.fetches or s.kind == "embedding") and s.input.recorded][:MOST_LOOKUPS]
+    lookups = [
+        s
+        for s in view.work
+        if (s.fetches or s.kind == "embedding") and s.input.recorded and not (s.failed and s.kind == "search")
+    ][:MOST_LOOKUPS]
     written = {lookup: writer for lookup in lookups if (writer := _writer(lookup))} if subject else {}
     if not written:
         return
@@ -42,8 +45,11 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     if not searches and not keys & unfound:
         return
     culprits = list(dict.fromkeys(filter(None, (_loser(w, lost & keys or lost) for w in written.values()))))
-    foreign = {step: _foreign(step, asked) for step in culprits}
-    culprits = [step for step in culprits if foreign[step]] or culprits
+    foreign = {step: _foreign(step, asked, lost & keys if keys else None) for step in culprits}
+    # Code that picks a tool's arguments out of a record is meant to leave the rest.
+    picks = [step for step in culprits if not searches and step.kind == "code" and isinstance(step.made.data, dict)]
+    culprits = [step for step in culprits if foreign[step]] or [step for step in culprits if step not in picks]
+    culprits = culprits[:1] if searches else culprits
     for step in culprits[:3]:
         if not step.made.size or script(step.made.main) != script(view.question):
             continue
@@ -90,10 +96,8 @@ def _call_score(step: Step, view: TraceView, unfound: set[str], swapped: bool) -
     recoded = step.made.numbers - step.given_terms or _CODE.search(
         written if step.made.calls else written.partition("WHERE")[2]
     )
-    words = as_written(view.keys & unfound, view.question)
-    is_sender = _SENDER.search(view.question.raw.partition(words)[0][-16:])
     claimed = not view.answer.terms.isdisjoint(view.keys & unfound)  # The answer speaks of what nobody looked up.
-    return 0.1 if is_sender else 0.3 if recoded else 0.68 if claimed else 0.42
+    return 0.3 if recoded else 0.7 if claimed else 0.42
 
 
 def _writer(lookup: Step) -> Step | None:
@@ -129,15 +133,21 @@ def _loser(step: Step | None, lost: set[str]) -> Step | None:
     return None
 
 
-def _foreign(step: Step, asked: set[str]) -> set[str]:
-    """Names and numbers that the step put into a lookup without having been given them."""
+def _foreign(step: Step, asked: set[str], lost: set[str] | None) -> set[str]:
+    """Names and numbers that the step put into a lookup without having been given them, in place of lost ones."""
     new = (step.made.terms & asked) - step.given_terms
     if not new:
         return new
     values = [step.texts[leaf] for _, leaf in step.made.fields if isinstance(leaf, str)]
     # Keywords such as SELECT are written in capitals and name nothing.
     names = {name for text in values for name in text.names if not as_written({name}, text).isupper()}
-    return new & (names | {number for number in step.made.numbers if len(number) > 2})
+    numbers = {number for number in step.made.numbers if len(number) > 2}
+    if lost is None:
+        return new & names
+    old = {term for term in lost if not term.isalpha()}
+    # Code may work a number out, so there only a near miss counts.
+    numbers = {n for n in numbers if any(look_alike(n, o) or (step.kind == "model" and len(n) == len(o)) for o in old)}
+    return new & (numbers | (names if lost - old else set()))
 
 
 def _holder(step: Step, terms: set[str]) -> Text:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from detection.checks.errors import is_recovered
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.matching import as_written, matches, script
 from detection.outcomes import found_nothing, gives_nothing, reported_error, went_wrong
-from detection.payload import Doc, is_vector
+from detection.payload import Doc
 from detection.steps import Step, once_per_step
 from detection.text import Text, absent, share
 from detection.view import LONGEST_QUESTION, TraceView, makers
@@ -48,6 +48,22 @@ def relevance(step: Step, view: TraceView) -> float | None:
     return 1 - min(len(absent(asked - titles, text.terms)) for text in results) / len(asked)
 
 
+def are_alike(documents: list[Doc]) -> bool:
+    """Whether short documents are cut from one template, so that only a name or a number tells them apart."""
+    sets = [document.text.terms for document in documents[:4] if len(document.text.words) <= 60]
+    return any(len(a & b) >= 0.4 * len(a | b) and a != b for a, b in combinations(sets, 2))
+
+
+def nearest_search(step: Step) -> Step | None:
+    """The search or reranker whose documents a model read, directly or through code."""
+    level = makers(step)
+    for _ in range(3):
+        if found := next((maker for maker in level if maker.kind in ("search", "select")), None):
+            return found
+        level = [earlier for maker in level[:4] if maker.kind == "code" for earlier in makers(maker)]
+    return None
+
+
 @check(
     "empty_results",
     "A search, reranker or tool came back with nothing.",
@@ -66,14 +82,16 @@ def empty_results(step: Step, view: TraceView) -> Iterator[Finding]:
     no_answer = gives_nothing(view.answer)
     if step.kind == "tool":
         finding.score, finding.message, finding.family = 0.85 if no_answer else 0.45, "found nothing", "bad_tool_result"
-    nearby = [*view.before(step, 4), *view.after(step, 4)]
-    optional = step.type in ("cache", "memory") or any(key in ("hit", "cached") for key, _ in step.made.fields)
-    if is_recovered(step, view) or (optional and not no_answer):
+    others = [o for o in (*view.before(step, 4), *view.after(step, 4)) if o.fetches and not went_wrong(o)]
+    instead = is_recovered(step, view)
+    if step.type == "cache" or any(key in ("hit", "cached") for key, _ in step.made.fields):
+        finding.score = 0.05  # A miss is how a cache works.
+    elif instead and instead.component == step.component:
         finding.score = 0.08
-    elif any(o.kind == step.kind and o.input.terms == step.input.terms and not went_wrong(o) for o in nearby):
-        finding.score = 0.35  # Another index was asked the same, and answered.
-    elif not no_answer and any(other.fetches and not went_wrong(other) and other in view.path for other in nearby):
-        finding.score *= 0.75
+    elif instead or step.type == "memory" or any(other.input.terms == step.input.terms for other in others):
+        finding.score = 0.45 if step.kind == "search" or step.type == "memory" else 0.1  # Another index answered.
+    elif step.kind == "tool" and not no_answer and any(other.index > step.index for other in others):
+        finding.score = 0.3
     yield finding
 
 
@@ -96,6 +114,10 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Finding]:
         score = min(score, 0.48)
     if keys & missing:
         score = max(score + 0.1, 0.5 if keys <= missing else 0.35)
+    if keys and are_alike(step.documents) and not any(keys <= document.text.terms for document in step.documents):
+        titled = keys <= set().union(*(text.terms for _, text in step.made.pieces if len(text.words) <= 6))
+        if keys & missing and not titled:  # They are all about others of its kind.
+            score = max(score, 0.82)
     if not score or not missing:
         return
     others = [o for o in (*view.before(step, 3), *view.after(step, 6)) if o.kind == "search"]
@@ -103,7 +125,7 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Finding]:
         score /= 3
     words = as_written(keys & missing or missing, query)
     message = f"returned documents that do not mention {quoted(words)}"
-    yield Finding(min(score, 0.9), message, [(step.input, words), (step.made, query.terms)], symptom=True)
+    yield Finding(min(score, 0.88), message, [(step.input, words), (step.made, query.terms)], symptom=True)
 
 
 @check(
@@ -168,7 +190,8 @@ def dropped_best_match(step: Step, view: TraceView) -> Iterator[Finding]:
     dropped_first = given[0].text not in held
     score = 0.0
     if margin > 0.05:
-        score = min(0.25 + margin, 0.7) + 0.2 * (fit[given[0].text] == fit[best.text])
+        by_score = max(given, key=lambda document: document.score or 0)
+        score = min(0.25 + margin, 0.7) + 0.25 * (fit[best.text] in (fit[given[0].text], fit[by_score.text]))
     elif dropped_first:
         score = 0.35 if fit[given[0].text] == fit[best.text] else 0.15
     message = "dropped the document that best matches the query"
@@ -177,7 +200,7 @@ def dropped_best_match(step: Step, view: TraceView) -> Iterator[Finding]:
     if score:
         lost = best if margin > 0.05 else given[0]
         source = next((p for p in step.given if any(text is lost.text for _, text in p.pieces)), step.input)
-        yield Finding(min(score, 0.92), message, [(source, lost.text.terms), (step.made, asked)])
+        yield Finding(min(score, 0.88), message, [(source, lost.text.terms), (step.made, asked)])
 
 
 def _is_upside_down(given: list[Doc], kept: list[Doc], fit: dict[Text, float]) -> bool:
@@ -195,16 +218,6 @@ def _is_upside_down(given: list[Doc], kept: list[Doc], fit: dict[Text, float]) -
     family="retrieval_miss",
 )
 def bad_embedding(step: Step, view: TraceView) -> Iterator[Finding]:
-    vector = vector_of(step)
+    vector = step.output.vector
     if vector and (not any(vector) or "NaN" in vector):
         yield Finding(0.92, "returned a vector that carries no meaning", [(step.input, None)])
-
-
-def vector_of(step: Step) -> list[object] | None:
-    value = step.output.value
-    for _ in range(5):
-        if is_vector(value) or (isinstance(value, list) and len(value) > 2 and not isinstance(value[0], list | dict)):
-            return list(value)
-        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        value = next((item for item in inner if isinstance(item, list | dict)), None)
-    return None

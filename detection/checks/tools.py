@@ -16,6 +16,7 @@ from detection.text import is_number, share
 from detection.view import TraceView
 
 STALE_DAYS = 366
+RESULT_KEYS = ("result", "converted", "converted_amount", "amount", "value")
 OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -113,6 +114,24 @@ def wrong_arithmetic(step: Step, view: TraceView) -> Iterator[Finding]:
         written = step.input.pieces[0].text.raw
         message = f"returned {quoted(got)}, which is not what {quoted(written)} comes to"
         yield Finding(0.95, message, [(step.made, {got}), (step.input, written)])
+    elif step.kind == "tool" and step.made.size < 20:
+        yield from _wrong_product(step)
+
+
+def _wrong_product(step: Step) -> Iterator[Finding]:
+    """A conversion that states its rate can be redone."""
+    given = [leaf for _, leaf in step.input.fields if type(leaf) in (int, float) and 0 < leaf < 1e15]
+    made = {
+        key: leaf
+        for key, leaf in step.made.fields
+        if type(leaf) in (int, float) and leaf not in given and 0 < leaf < 1e15
+    }
+    rate = made.pop("rate", None)
+    if rate and len(given) == len(made) == 1 and (key := next(iter(made))) in RESULT_KEYS:
+        products = (given[0] * factor for factor in (rate, 1 / rate, 1 + rate, 1 - rate, rate / 100, 1 + rate / 100))
+        if all(abs(product - made[key]) > 0.05 * made[key] + 0.01 for product in products):
+            message = f"returned {quoted(made[key])}, which does not follow from its own rate"
+            yield Finding(0.85, message, [(step.made, repr(made[key])), (step.made, repr(rate)), (step.input, None)])
 
 
 @once_per_step

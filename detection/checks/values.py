@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
-from detection.matching import as_written, derivable, look_alike, negations, rounds_to, script
+from detection.matching import as_written, derivable, look_alike, negations, rounds_to
 from detection.payload import Payload
 from detection.steps import Step
-from detection.text import Text, is_number, share
-from detection.view import TraceView, makers
+from detection.text import Text, is_number
+from detection.view import TraceView
 
 MOST_WORDS = 5000
 LONGEST_COPY = 400  # In words, of a text that is compared with its original word by word.
@@ -171,6 +171,17 @@ def _changed_wording(step: Step, given: list[Payload]) -> Finding | None:
         pointers = [(step.made, None), (payload, original.terms)]
         return Finding(0.88 if kept_grammar else 0.5, "reversed the meaning with a negation", [*pointers])
     new, lost = text.terms - _known(step), original.terms - text.terms
+    unused = (
+        t
+        for p in given
+        for _, t in p.pieces
+        if 0 < len(t.words) <= 4 and t.names and t.terms.isdisjoint(step.made.terms)
+    )
+    if new & text.names and len(text.words) <= 20 and step.kind == "code" and (name := next(unused, None)):
+        now = as_written(new & text.names, text)
+        return Finding(
+            0.78, f"wrote {quoted(now)} in place of {quoted(name.raw)}", [(step.made, now), (step.input, name.raw)]
+        )
     if new and lost and max(added.total(), removed.total()) <= max(3, len(original.words) // 4) < len(original.words):
         named = bool(new & text.names and lost & original.names)
         old, now = as_written(lost, original), as_written(new, text)
@@ -226,41 +237,3 @@ def _changed_date_or_sign(step: Step, given: list[Payload]) -> Finding | None:
     for number in sorted(signed & step.made.numbers & step.given_terms) if step.made.size < 60 else ():
         return Finding(0.7, f"changed the sign of {quoted(number)}", [(step.made, number), (given[0], number)])
     return None
-
-
-@check(
-    "lost_content",
-    "Code cut a model's reply short, or replaced it with something else.",
-    types=("transform",),
-    family="altered_value",
-)
-def lost_content(step: Step, view: TraceView) -> Iterator[Finding]:
-    writer = next(
-        (m for m in makers(step) if (m.kind in ("model", "code", "tool") and not m.label) or m.kind == "model"), None
-    )
-    text = step.made.main
-    if step.failed or step.partial or step.type == "prompt" or not text.words:
-        return
-    draft = writer.made.main if writer and writer.made.terms <= step.given_terms else step.input.main
-    if not draft.terms or draft is text or not (lost := draft.terms - step.made.terms):
-        return
-    pointers = [(writer.made if writer and draft is writer.made.main else step.input, lost), (step.made, None)]
-    rest = draft.raw[at + len(text.raw) :] if (at := draft.raw.find(text.raw)) >= 0 else ""
-    if rest[:1].isalnum() and text.raw[-1:].isalnum() and text.raw[-1:].isascii():
-        yield Finding(0.86, "cut its input off in the middle of a word", [*pointers])
-    elif step is view.answerer and draft is not view.question:
-        said = draft.terms - view.question.terms
-        foreign = share(text.terms, step.given_terms) < 0.5 and script(text) == script(draft)
-        if foreign and share(said, step.made.terms) < 0.35 and not (step.label and step.type != "guardrail"):
-            family = "guardrail_block" if step.type == "guardrail" else None
-            score = 0.86 if len(text.terms) > 2 and (not writer or writer.kind != "tool") else 0.55
-            yield Finding(score, "replaced the reply that it was given with another", [*pointers], family=family)
-        elif (
-            values := {value for value in said & (draft.numbers | draft.names) if len(value) > 1}
-        ) and values.isdisjoint(step.made.terms):
-            message = f"left {quoted(as_written(values, draft))} out of the answer"
-            yield Finding(0.55 if values & draft.numbers else 0.4, message, [(pointers[0][0], values), pointers[1]])
-    elif at >= 0 or text.spaced in draft.spaced:
-        keys = lost & view.keys
-        if keys and draft is not view.question:
-            yield Finding(0.48, f"left out {quoted(as_written(keys, draft))}", [*pointers])
