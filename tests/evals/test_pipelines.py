@@ -1,8 +1,12 @@
 import json
+import os
+import subprocess
+import sys
 import threading
 import time
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from subprocess import PIPE
 
 import pytest
 
@@ -109,21 +113,31 @@ def test_a_bad_address_is_refused(api, url):
     assert (reply.status_code, reply.json()["error"][:4]) == (400, "url:")
 
 
-def test_a_run_goes_on_after_the_server_is_killed(running_server, app):
+def test_runs_go_on_after_the_server_is_killed(running_server, app, tmp_path):
+    """One run in the worker and one in a command, each held in its fourth case while the server dies."""
     may_answer = threading.Event()
     app.reply = lambda body: (body["input"] < 3 or may_answer.wait(60), (200, {"output": body["input"]}))[1]
+    (tmp_path / "held.py").write_text("def answer(n):\n    n == 3 and input('held\\n')\n    return n")
     with running_server() as server:
         server.http.post("/v1/pipelines", json={"name": "staging", "url": app.url})
-        dataset = server.http.post("/v1/datasets", json={"name": "echo", "pipeline": "staging"}).json()
+        dataset = server.http.post("/v1/datasets", json={"name": "regressions", "pipeline": "staging"}).json()
         lines = "".join(f'{{"input": {n}, "expected": "{n}"}}\n' for n in range(6))
         server.http.post(f"/v1/datasets/{dataset['id']}/import", content=lines)
-        run_id = server.http.post("/v1/eval-runs", json={"dataset": "echo", "concurrency": 1}).json()["eval_run_id"]
-        eventually(lambda: len(app.calls) == 4)
+        started = server.http.post("/v1/eval-runs", json={"dataset": "regressions", "concurrency": 1}).json()
+        env = os.environ | {"TRACELENS_ENDPOINT": server.url, "TRACELENS_API_KEY": server.key}
+        command = [sys.executable, "-m", "tracelens_client", "eval", "held:answer"]
+        with subprocess.Popen(command, cwd=tmp_path, env=env, stdin=PIPE, stdout=PIPE, text=True) as local:
+            assert local.stdout.readline() == "held\n"
+            eventually(lambda: len(app.calls) == 4)
 
-        server.kill()
-        may_answer.set()
-        server.start()
+            server.kill()
+            may_answer.set()
+            print(file=local.stdin, flush=True)
+            server.start()
 
-        report = eventually(lambda: (r := server.http.get(f"/v1/eval-runs/{run_id}").json())["status"] == "done" and r)
-    assert report["passed"] == 6
+            assert "6 of 6 passed" in local.communicate()[0]
+        path = f"/v1/eval-runs/{started['eval_run_id']}"
+        assert (
+            eventually(lambda: (report := server.http.get(path).json())["status"] == "done" and report)["passed"] == 6
+        )
     assert [body["input"] for _, body in app.calls] == [0, 1, 2, 3, 3, 4, 5]
