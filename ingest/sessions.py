@@ -1,7 +1,7 @@
 """Sessions: the traces that share a session id, read as the turns of one conversation."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.db.models import Count, Exists, Max, Min, OuterRef, Q, Sum
 from django.db.models.functions import Least
@@ -98,7 +98,8 @@ def read_session(project: Project, session_id: str, query: TurnQuery) -> Convers
 
 def _summed(project: Project, lasts: list[Trace]) -> list[Session]:
     traces = visible(project).filter(session_id__in=[trace.session_id for trace in lasts])
-    totals = {row["session_id"]: row for row in traces.values("session_id").annotate(**TOTALS)}
+    rows = traces.values("session_id").annotate(**TOTALS)
+    totals: dict[str | None, dict[str, Any]] = {row["session_id"]: dict(row) for row in rows}
     return [
         Session(user_id=trace.user_id, last_question=trace.question, **totals[trace.session_id])
         for trace in lasts
