@@ -1,5 +1,6 @@
 """Diagnoses a set of traces with no server or database."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
@@ -12,6 +13,7 @@ from forensics.results import Diagnosis
 from ingest import words
 from ingest.record import Record
 
+log = logging.getLogger(__name__)
 Similar = Callable[[str], Iterator[Record]]
 Diagnoser = Callable[[Detection, Similar], Diagnosis]
 SIMILAR_TRACES = 8
@@ -20,7 +22,30 @@ SPANS_KEPT = 20_000
 
 
 def by_rules(detection: Detection, similar: Similar) -> Diagnosis:
-    return diagnose(detection, similar=similar)
+    """If tracing the cause fails on some odd trace, what detection found is kept, and the result says so."""
+    try:
+        return diagnose(detection, similar=similar)
+    except (
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        log.exception("a diagnosis failed")
+        reason = f"No cause could be traced: the analysis raised {type(error).__name__}."
+    return Diagnosis(
+        trace_id=detection.record.trace.trace_id,
+        health=detection.health,
+        root_cause=None,
+        signals=detection.signals,
+        edges=detection.edges,
+        verdict=reason,
+        explanation=reason,
+        notes=detection.notes,
+    )
 
 
 def diagnose_all(

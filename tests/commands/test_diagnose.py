@@ -6,6 +6,7 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
+from forensics import offline
 from tests.stories import rag
 from tracelens.cli import main
 
@@ -42,3 +43,14 @@ def test_evidence_never_quotes_a_secret(tmp_path):
     span = {"trace_id": "t", "span_id": "s", "type": "tool", "error": {"message": f"bad key {secret}"}}
     result = CliRunner().invoke(main, ["diagnose", "--json", "-"], input=json.dumps({"spans": [span]}))
     assert "bad key [REDACTED" in result.stdout and secret not in result.stdout
+
+
+def test_a_trace_whose_diagnosis_raises_keeps_its_signals_and_ends_nothing(monkeypatch):
+    def fragile(detection, similar, diagnose=offline.diagnose):
+        return 1 / 0 if detection.record.trace.trace_id == "odd" else diagnose(detection, similar=similar)
+
+    monkeypatch.setattr(offline, "diagnose", fragile)
+    lines = b"\n".join(msgspec.json.encode(rag(name, found=False)) for name in ("odd", "next"))
+    odd, following = map(json.loads, CliRunner().invoke(main, ["diagnose", "--json", "-"], lines).stdout.splitlines())
+    assert (odd["health"], odd["root_cause"], "ZeroDivisionError" in odd["verdict"]) == ("failed", None, True)
+    assert odd["signals"] == following["signals"] and following["root_cause"]["span_id"] == "search"

@@ -6,6 +6,7 @@ from django.urls import path
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from evals.replays import replay_of
 from forensics import dashboard, groups, results
 from forensics.analysis import request_analysis
 from forensics.models import GroupStatus
@@ -28,6 +29,7 @@ class JobState(Struct):
 class StoredDiagnosis(results.Diagnosis, kw_only=True):
     id: int
     current: bool
+    verified: bool  # By replay.
 
 
 class GroupQuery(Struct):
@@ -66,7 +68,11 @@ class OneDiagnosis(Endpoint):
     @operation("Get a diagnosis", reply=StoredDiagnosis)
     def get(self, diagnosis_id: int) -> StoredDiagnosis:
         diagnosis = self.project.diagnoses.get(pk=diagnosis_id)
-        return StoredDiagnosis(**asdict(diagnosis.result), id=diagnosis.pk, current=diagnosis.current)
+        replay = replay_of(diagnosis.trace)
+        verified = replay is not None and replay.verifies(diagnosis)
+        return StoredDiagnosis(
+            **asdict(diagnosis.result), id=diagnosis.pk, current=diagnosis.current, verified=verified
+        )
 
 
 class Failures(Endpoint):
