@@ -85,7 +85,7 @@ def derivable(number: str, known: Iterable[str], *, units: bool = True) -> bool:
     """Whether a sum of a few known numbers gives this one. Longer sums are tried only where luck could not match."""
     if not is_number(number) or len(number) > 18:
         return False
-    values = sorted(float(word) for word in known if is_number(word) and len(word) <= 18 and word != "0")
+    values = sorted(filter(None, (float(word) for word in known if is_number(word) and len(word) <= 18)))
     if digits(number) > 1 and any(rounds_to(value, number) for value in values):
         return True
     if len(values) > (MOST_OPERANDS if digits(number) > 2 else 6):

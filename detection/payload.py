@@ -2,33 +2,30 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
-
-import msgspec
 
 from detection.lazy import lazy
 from detection.results import Excerpt, Field
+from detection.structure import (
+    BOOKKEEPING,
+    CHAT_BOOKKEEPING,
+    documents_within,
+    is_ranking,
+    is_vector,
+    json_text,
+    nearest_key,
+    parse_json,
+    parse_literal,
+    scalars,
+    unwrapped,
+    with_role,
+)
 from detection.text import Text, sentence_ranges, stem, tokenise
 from ingest import content
 from ingest.content import Message, Path, ToolCall
 
-Scalar = str | int | float | bool | None
 LONGEST_QUOTE = 240
-SHORTEST_VECTOR = 16
 MOST_TERMS_SOUGHT = 20  # More than this is a whole passage, and its beginning shows it as well as any part.
-# Keys whose values describe a call and are not what it says.
-BOOKKEEPING = frozenset(
-    (
-        *("usage", "usage_metadata", "token_usage", "response_metadata", "llm_output", "generation_info", "logprobs"),
-        *("finish_reason", "stop_reason", "system_fingerprint", "tool_call_id", "tool_use_id", "call_id", "role", "lc"),
-        *("temperature", "max_tokens", "latency", "latency_ms", "elapsed", "elapsed_ms", "duration_ms", "request_id"),
-        *("relevance_score", "rerank_score", "similarity", "_score", "confidence"),
-    )
-)
-CHAT_BOOKKEEPING = BOOKKEEPING | {"id", "type", "object", "created", "model", "index", "tools", "functions", "status"}
-BLOCKS = ("text", "tool_use", "thinking")
-_FENCE = re.compile(r"\s*```\w*\s*(.*?)(?:```\s*)?\Z", re.DOTALL)
 _WORD = re.compile(r"\w+(?:[.,]\d+)*")
 
 
@@ -60,18 +57,21 @@ class Payload:
         self.recorded = value is not None
         self.packed: str | None = None
         self.offsets: dict[str, int] = {}  # For a list of which only the tail is held: where that starts.
-        parsed = parse_json(value) if isinstance(value, str) and value[:1] in "[{" else None
+        if isinstance(value, str) and value[:1] in ("[", "{"):
+            parsed = parse_json(value)
+            if parsed is None:
+                parsed, unpack = parse_literal(value), True
+            if parsed is not None and (unpack or content.messages(with_role(parsed))):
+                self.packed, value = value, parsed
+        self.base, self.value = unwrapped(value)
         self.chat: list[Message] = []
-        if isinstance(structure := value if parsed is None else parsed, dict | list):
-            self.chat = content.messages(_with_role(structure) if field == "output" else structure) or []
-        if parsed is not None and (unpack or self.chat):
-            self.packed, value = value, parsed
-        self.value = value
+        if isinstance(self.value, dict | list):
+            self.chat = content.messages(with_role(self.value) if field == "output" else self.value) or []
 
     def part(self, value: dict[str, Any], offsets: dict[str, int]) -> "Payload":
         """Some of this payload's keys, which can still be quoted."""
         found = Payload(self.span_id, self.field, value, self.texts)
-        found.packed, found.offsets = self.packed, offsets
+        found.packed, found.base, found.offsets = self.packed, (*self.base, *found.base), offsets
         return found
 
     @lazy
@@ -80,11 +80,11 @@ class Payload:
         if isinstance(self.value, str):
             return [Piece((), self.texts[raw])] if (raw := content.without_media(self.value)) else []
         found = []
-        for path, leaf in _scalars(self.value, CHAT_BOOKKEEPING if self.chat else BOOKKEEPING):
+        for path, leaf in scalars(self.value, CHAT_BOOKKEEPING if self.chat else BOOKKEEPING):
             if isinstance(leaf, str):
                 if raw := content.without_media(leaf):
                     found.append(Piece(path, self.texts[raw]))
-            elif isinstance(leaf, int | float) and not isinstance(leaf, bool) and not _is_ranking(path):
+            elif isinstance(leaf, int | float) and not isinstance(leaf, bool) and not is_ranking(path):
                 found.append(Piece(path, self.texts[repr(leaf)]))
         return found
 
@@ -109,7 +109,7 @@ class Payload:
         if len(self.pieces) > 400 or not self.recorded:
             return self.texts[""]
         raw = content.main_text(
-            *((self.value, "input") if self.field == "input" else (_with_role(self.value), "output"))
+            *((self.value, "input") if self.field == "input" else (with_role(self.value), "output"))
         )
         if self.field == "input" and not self.chat and raw not in self.texts:
             # No key said which argument is the request: it is the first that reads like one.
@@ -151,7 +151,7 @@ class Payload:
         """Each scalar or empty container of `data` with its nearest key, in lower case."""
         if self.chat and self.field == "input":
             return []
-        return [(_key(path), leaf) for path, leaf in _scalars(self.data, BOOKKEEPING)]
+        return [(nearest_key(path), leaf) for path, leaf in scalars(self.data, BOOKKEEPING)]
 
     @lazy
     def documents(self) -> list[Doc] | None:
@@ -165,7 +165,7 @@ class Payload:
                 if isinstance(self.data, list) and not any(isinstance(i, list) for i in inner)
                 else inner
             )
-            lists = [listed for item in inner if isinstance(item, list) and (listed := _documents_within(item))]
+            lists = [listed for item in inner if isinstance(item, list) and (listed := documents_within(item))]
             found = [document for listed in lists for document in listed] if lists else None
         return None if found is None else [Doc(self.texts[d.text], d.id, d.score) for d in found]
 
@@ -209,9 +209,8 @@ class Payload:
         if not self.pieces:
             return None
         if isinstance(about, str):
-            for path, _ in self.pieces:
-                if about and (start := self._string_at(path).find(about)) >= 0:
-                    return self._cut(path, start, start + len(about))
+            if exact := self.locate(about, 0, len(about)):
+                return exact
             about = self.texts[about].terms
         terms = about or set()
         path, text = (
@@ -221,8 +220,15 @@ class Payload:
         )
         raw = self._string_at(path)
         if raw != text.raw:  # Media was cut out, so offsets into the text are not offsets into the value.
-            return self.excerpt(found) if (found := text.raw.strip()[:40]) and found in raw else None
+            return self.locate(text.raw.strip()[:40], 0, len(text.raw.strip()[:40]))
         return self._cut(path, *_best_range(text, terms & text.terms if terms else terms))
+
+    def locate(self, raw: str, start: int, end: int) -> Excerpt | None:
+        """The characters `raw[start:end]`, where one of the payload's strings holds all of `raw`."""
+        for path, _ in self.pieces if raw else ():
+            if (at := self._string_at(path).find(raw)) >= 0:
+                return self._cut(path, at + start, at + end)
+        return None
 
     def _string_at(self, path: Path) -> str:
         value = self.value
@@ -237,8 +243,9 @@ class Payload:
             path = (path[0], path[1] + self.offsets.get(path[0], 0), *path[2:])
         if not quote.strip():
             return None
+        path = (*self.base, *path)
         if self.packed is not None:
-            written = (json.dumps(quote, ensure_ascii=escaped)[1:-1] for escaped in (False, True))
+            written = (json.dumps(quote, ensure_ascii=False)[1:-1], json.dumps(quote)[1:-1], repr(quote)[1:-1], quote)
             quote = next((form for form in written if form in self.packed), "")
             path, start = (), self.packed.find(quote)
             end = start + len(quote)
@@ -247,89 +254,6 @@ class Payload:
             if quote
             else None
         )
-
-
-def _with_role(value: Any) -> Any:
-    """A reply that is only a list of content blocks is still a message."""
-    blocks = value.get("content") if isinstance(value, dict) else value
-    if isinstance(blocks, list) and blocks and isinstance(blocks[0], dict) and blocks[0].get("type") in BLOCKS:
-        return {"role": "assistant", **(value if isinstance(value, dict) else {"content": value})}
-    return value
-
-
-def json_text(raw: str) -> str | None:
-    """The part of a string that sets out to be a JSON object or list, valid or not."""
-    if "```" in raw[:20] and (fenced := _FENCE.match(raw)):
-        raw = fenced[1]
-    raw = raw.strip()
-    return raw if raw[:1] in ("{", "[") and raw[1:40].lstrip()[:1] in ('"', "'", "{", "[", "]", "}") else None
-
-
-def parse_json(raw: str) -> Any:
-    try:
-        return msgspec.json.decode(found) if (found := json_text(raw)) else None
-    except (ValueError, RecursionError):
-        return None
-
-
-def is_vector(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and len(value) >= SHORTEST_VECTOR
-        and (type(value[0]) is type(value[-1]) is float or value[0] == value[-1] in (0, "NaN"))
-    )
-
-
-def _scalars(value: Any, skipped: frozenset[str]) -> Iterator[tuple[Path, Any]]:
-    """Unlike `content.leaves`, this yields nulls and empty containers, and passes over vectors and bookkeeping."""
-    stack: list[tuple[Path, Any]] = [((), value)]
-    while stack:
-        path, item = stack.pop()
-        if not item or not isinstance(item, dict | list):
-            yield path, item
-        elif len(path) > 64 or is_vector(item):
-            yield path, True
-        elif isinstance(item, dict):
-            kept = [((*path, key), child) for key, child in reversed(item.items()) if key not in skipped]
-            stack += kept or [(path, True)]
-        else:
-            stack += [((*path, index), item[index]) for index in range(len(item) - 1, -1, -1)]
-
-
-def _key(path: Path) -> str:
-    for key in reversed(path):
-        if isinstance(key, str):
-            return key.lower()
-    return ""
-
-
-def _is_ranking(path: Path) -> bool:
-    return len(path) > 1 and path[-1] in ("score", "rank", "distance")
-
-
-def _documents_within(items: list[Any]) -> list[content.Document]:
-    """Documents under a key of the app's own, or in several lists. Short plain strings could be anything."""
-    lists = items if items and all(isinstance(item, list) for item in items) else [items]
-    found = [document for listed in lists for document in content.documents(listed) or ()]
-    found = found or _unlabelled_documents(items)
-    return found if any(document.id or len(document.text) > 40 for document in found) else []
-
-
-def _unlabelled_documents(items: list[Any]) -> list[content.Document]:
-    """Small records with one long string each are documents, whatever language their keys are in."""
-    found = []
-    for item in items:
-        texts = (
-            [leaf for leaf in item.values() if isinstance(leaf, str)]
-            if isinstance(item, dict) and len(item) <= 5
-            else []
-        )
-        text = max(texts, key=len, default="")
-        if len(text.encode(errors="ignore")) <= 40 or (text.isascii() and " " not in text):
-            return []
-        ids = (str(leaf) for key, leaf in item.items() if key.lower().endswith("id"))
-        found.append(content.Document(text=text, path=(), id=next(ids, None)))
-    return found
 
 
 def _best_range(text: Text, terms: set[str]) -> tuple[int, int]:

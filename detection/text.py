@@ -18,14 +18,14 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _ACCENT = re.compile("[\u0300-\u036f\u064b-\u0652]")
 _NOT_A_WORD = re.compile(r"[^\w\x00-\x7f\u0900-\u0963\u0966-\u0dff\u0e00-\u0e7f]")  # Vowel signs are not \w.
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
-_NUMBER = re.compile(r"[0-9](?<![A-Za-z0-9].)[0-9]*+(?:[.,][0-9]++)*+(?=[A-Za-z]{0,3}+(?![A-Za-z0-9]))")
+_NUMBER = re.compile(r"[0-9](?<![A-Za-z0-9].)[0-9]*+(?:[.,][0-9]++)*+(?=[A-Za-z]*+(?![0-9]))")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+(?:\.[0-9]+)?|(?:\.[0-9]{3})+(?:,[0-9]+|\.[0-9]{3}))")
 _ENDING = re.compile(
     r"(?<=\w{3})(?:ations?|ions?|ings?|ies|ied|ated|ates?|ers?|ed|es|en|ly|al|[aeiouy]s?|(?<!s)s"
     r"|[аяо]ми?|[ыи][хеим]|ого|ему|[ое][ви]|ая|[аеиоуыьюя])$"
 )
 _SENTENCE = re.compile(r"[^\s](?:[^.!?。！？।\n]++|[.!?](?!\s)|(?<=\b[A-Z])\.|\.(?= [a-z]))*+[.!?。！？।]*")
-_CAPITALISED = re.compile(r"[A-ZÀ-ÞΑ-ΩЁА-Я](?<![\w'’].)\w+(?: [A-ZÀ-ÞΑ-ΩЁА-Я]\w+)*")
+_CAPITALISED = re.compile(r"[A-ZÀ-ÞΑ-ΩЁА-Я](?<![\w'’\[<].)\w+(?: [A-ZÀ-ÞΑ-ΩЁА-Я]\w+)*")
 _SENTENCE_OPENERS = frozenset(".!?:\n-*#>•¿¡")
 
 

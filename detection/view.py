@@ -30,11 +30,12 @@ class TraceView:
         self.work = [step for step in self.steps if step.kind != "wrapper"]
 
     def _find_entry(self) -> Step | None:
-        """The step that holds the request: the outermost one that recorded an input."""
-        step = max(self.roots, key=lambda root: (root.index - root.first, root.input.recorded), default=None)
-        while step and not step.input.recorded and step.children:
-            step = next((child for child in step.children if child.input.recorded), step.children[0])
-        return step
+        """The step that holds the request: the root, or else the first step to be given something in words."""
+        if len(self.roots) == 1 and self.roots[0].input.recorded:
+            return self.roots[0]
+        opening = sorted(self.steps[:MOST_ATTEMPTS] + self.roots[:MOST_ATTEMPTS], key=lambda s: (s.first, -s.index))
+        recorded = [step for step in opening if step.input.recorded]
+        return next((step for step in recorded if len(step.input.main.words) > 2), recorded[0] if recorded else None)
 
     def _find_question(self) -> Text:
         asked = (self.record.trace.metadata or {}).get("question")
@@ -71,7 +72,9 @@ class TraceView:
         if len(self.roots) == 1 and (self.roots[0].output.recorded or self.roots[0].failed):
             return self.roots[0]
         for step in reversed(self.steps):
-            only_judges = step.kind == "decision" or (step.type == "guardrail" and step.label)
+            only_judges = step.kind == "decision" or (
+                step.type == "guardrail" and step.label and not _holds_reply(step)
+            )
             told = (step.output.recorded or step.failed) and not only_judges and step.kind != "embedding"
             # A run that ends in a failed lookup ended there, unless the lookup only stored a finished reply.
             cut_short = step.failed and step is self.steps[-1] and not _stores_reply(step)
@@ -128,7 +131,9 @@ class TraceView:
         terms = step.made.terms
         looked_up = any(c.fetches and c.input.main is step.made.said for c in step.consumers)
         looked_up = looked_up or (len(terms) > 1 and terms <= self.question.terms)
-        read = any(source.fetches or source.kind == "select" for source in step.sources)
+        readers = [step, *(source for source in step.sources if step.kind == "code" and source.kind == "model")]
+        fed = (source for reader in readers for maker in reader.sources for source in (maker, *maker.sources))
+        read = any(source.fetches or source.kind == "select" for source in fed)
         return "=" in step.label or not (looked_up or read or step.made.numbers or terms <= self.answer.terms)
 
     def bearing(self, step: Step) -> float:
@@ -142,7 +147,7 @@ class TraceView:
             return 0.05
         if usually_used is not None:
             return 0.9 if usually_used > 0.7 else 0.1 if usually_used < 0.05 else 0.5
-        return 0.6 if self.is_involved(step) else 0.1
+        return 0.1 if not self.is_involved(step) else 0.45 if step.kind == "code" and not step.failed else 0.6
 
     def after(self, step: Step, count: int) -> list[Step]:
         """The next steps that did work of their own."""
@@ -176,6 +181,10 @@ class TraceView:
             for source_id in step.span.inputs_from or ()
             if (source := self.by_id.get(source_id)) and source.index > step.index
         ]
+
+
+def _holds_reply(step: Step) -> bool:
+    return any(key in ("text", "output", "answer", "content") for key, _ in step.made.fields)
 
 
 def _stores_reply(step: Step) -> bool:

@@ -91,7 +91,7 @@ class Lineage:
         given = self.right.best(entry.input) if entry else (0.0, None)
         most = max(given[0], *(amount for amount, _ in held.values()), 0.0)
         if most < PRESENT:
-            return self._never_present()
+            return self._never_present(in_part=most > 0.2 and len(self.right.terms) > 2)
         self.enough = max(PRESENT, most - (0.2 if self.right.is_short else 0.3))
         carriers = [step for step, (amount, _) in held.items() if amount >= self.enough]
         on_path = [step for step in carriers if step in self.path]
@@ -215,7 +215,7 @@ class Lineage:
                 return True
         return False
 
-    def _never_present(self) -> bool:
+    def _never_present(self, *, in_part: bool) -> bool:
         """No step held the right value: it had to be fetched, or worked out."""
         if blamed := miscalculation(self.right, self.wrong, [s for s in self.steps[:200] if s in self.path], self.view):
             assert blamed.step
@@ -236,9 +236,9 @@ class Lineage:
         # A search that got all that it asked for, which was only part of the question, may not have been the last.
         asked = query_of(last, self.view).terms if last.kind == "search" else set()
         midway = bool(asked) and (relevance(last, self.view) or 0) >= 0.8 and share(self.view.subject, asked) < 0.7
-        self._blame_sources(0.25 if computed else 0.35 if midway else 0.6)
+        self._blame_sources(0.25 if computed else 0.35 if midway or in_part else 0.6)
         if not (computed and (invented or self.no_answer)):
-            certain = self.right.is_short and not computed
+            certain = self.right.is_short and not computed and not in_part
             self._clear(downstream([last]) - {last}, 0.6 if midway and self.no_answer else 0.12 if certain else 0.3)
         self._follow_wrong()
         return True

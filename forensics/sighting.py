@@ -12,6 +12,7 @@ LONGEST_VALUE = 6  # In terms. Anything longer is prose, which may have been put
 LONGEST_STATEMENT = 14  # Prose up to this long stands or falls by its number or name.
 MOST_WRONG = 4
 MOST_FACTS = 12
+REMARKS = Text("said say answer answered correct right expected reply actually instead supposed").terms
 VERDICTS = {stem(word) for word in ("yes", "true", "false", "ja", "nein", "oui", "si", "да", "нет")}
 
 
@@ -108,11 +109,34 @@ def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
     wanted = view.texts[expected or ""]
     unsaid = wanted.terms - answer.terms - VERDICTS
     asked = view.question.terms if view.subject else set()
+    if len(wanted.terms) <= LONGEST_STATEMENT and (core := _core(wanted, unsaid - asked - REMARKS, view)):
+        return core
     if len(wanted.terms) > LONGEST_VALUE:
         return _detail(wanted, answer, asked, view) or _gist(wanted, answer, asked, view)
     if not unsaid - asked and wanted.terms - asked:
         return Needle(wanted, unsaid, whole=True)  # The 10 of "10 October" is in the question, but the date is not.
     return Needle(wanted, unsaid - asked)
+
+
+def _core(wanted: Text, new: set[str], view: TraceView) -> Needle | None:
+    """The part that matters of an expected answer written as a sentence: "It should have said Ward."."""
+    is_remark = not wanted.terms.isdisjoint(REMARKS) and len(wanted.words) > len(wanted.terms)
+    is_sentence = len(wanted.words) > 3 and wanted.raw.rstrip()[-1:] in ".!。" and len(wanted.sentences) == 1
+    if not new or not (is_remark or is_sentence or len(wanted.terms & view.subject) > 1):
+        return None
+    values = new & (wanted.numbers | wanted.names)
+    if values and len(new - values) <= (LONGEST_VALUE if values & wanted.numbers else 2):
+        text = view.texts[as_written(values & wanted.numbers or values, wanted)]
+        # The words around a number or a name tell it from the same one elsewhere.
+        whole = view.texts[as_written(new, wanted)]
+        if text.terms <= whole.terms and any(
+            whole.spaced in t.spaced for s in view.work[:200] for _, t in s.made.pieces if whole.terms <= t.terms
+        ):
+            text = whole
+        return Needle(text, text.terms & new)
+    if len(new) > LONGEST_VALUE:
+        return None
+    return Needle(view.texts[" ".join(word for word in wanted.raw.split() if view.texts[word].terms & new)], new)
 
 
 def _detail(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needle | None:

@@ -32,17 +32,9 @@ SILENT_TOTAL = 0.14  # Shared among the steps, whatever their number.
 UNSEEN = 0.1  # That the cause is in no span at all.
 INHERITED = 0.45  # How far a defect upstream excuses one that bad input does not explain.
 HINT_POWER = 1.5  # Faint findings are common in sound runs: this keeps them from excusing clear ones downstream.
-PLAIN = 0.8
+PLAIN = 0.78
 MOST_ASSURED = 2000
-OMISSIONS = (
-    "context_loss",
-    "ranking_error",
-    "retrieval_miss",
-    "bad_query",
-    "step_error",
-    "timeout",
-    "incomplete_output",
-)
+OMISSIONS = ("context_loss", "ranking_error", "retrieval_miss", "bad_query", "step_error", "timeout")
 REGARDLESS = ("planted_instruction", "question_lost", "loop")
 MISSES = ("empty_results", "irrelevant_documents", "error_in_reply", "empty_output")
 
@@ -109,6 +101,8 @@ class Walk:
             best = findings[0]
             # That the right value got through shows that nothing was lost, not that nothing else was wrong.
             power = 0 if best.check in REGARDLESS else 1 if best.symptom or best.family in OMISSIONS else 0.6
+            if self.lineage.never_present and not best.symptom:
+                power = 0.25  # The expected answer may only be worded unlike its source.
             followed = combined(f for f in findings if f.check == "lineage")
             checked = combined(f for f in findings if f.check != "lineage") ** HINT_POWER
             return scaled(1 - (1 - followed) * (1 - checked), factor**power * assured**0.5)
@@ -151,7 +145,13 @@ class Walk:
     def _starved(self) -> Iterable[Finding]:
         """An error that seemed worked around was not, if the next step had to make up what it should have supplied."""
         for step, own in self.findings.items():
-            if not own or own[0].severity == "error" or not step.fetches or own[0].weight < 0.3 or not went_wrong(step):
+            if (
+                not own
+                or own[0].severity == "error"
+                or not step.fetches
+                or own[0].strength < 0.2
+                or not went_wrong(step)
+            ):
                 continue
             takers = [
                 c

@@ -9,9 +9,8 @@ from detection.checks.retrieval import are_alike, nearest_search, query_of
 from detection.findings import WARNING, Finding, Pointer, quoted
 from detection.matching import matches, script
 from detection.outcomes import abstains, declines, gives_nothing
-from detection.payload import json_text, parse_json
-from detection.results import Excerpt
 from detection.steps import Step, once_per_step
+from detection.structure import json_text, parse_json
 from detection.text import share
 from detection.view import TraceView, makers
 from ingest.record import FINISH_REASON
@@ -180,7 +179,9 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
         return
     words = [answer[finding.start : finding.end] for finding in found.findings]
     message = f"wrote {quoted(words[0])}, which {found.findings[0].reason}" if words else "went beyond its input"
-    pointers = [_locate(step, answer, finding.start, finding.end) for finding in found.findings[:6]]
+    pointers: list[Pointer] = [
+        made.locate(answer, f.start, f.end) or (made, answer[f.start : f.end]) for f in found.findings[:6]
+    ]
     finding = Finding(found.score, message, pointers or [(made, None)], symptom=True)
     finding.severity = "error" if found.hard else "warning" if found.score >= WARNING else "info"
     finding.weight = (max(found.score, 0.85) if found.hard else 0.6 * found.score + 0.1) / max(found.score, 0.01)
@@ -246,13 +247,3 @@ def _is_no_answer(step: Step, view: TraceView) -> bool:
     ]
     unused = step not in view.path and any(other.kind == "model" for other in view.after(step, 12))
     return unused or any(user.fetches for user in users)
-
-
-def _locate(step: Step, answer: str, start: int, end: int) -> Pointer:
-    """The same words can stand twice in an answer, and only one of the places is meant."""
-    whole = step.made.excerpt(answer)
-    if not whole:
-        return step.made, answer[start:end]
-    start, end = whole.start + start, whole.start + end
-    quote = answer[start - whole.start : end - whole.start]
-    return Excerpt(span_id=step.id, field="output", quote=quote, path=whole.path, start=start, end=end)

@@ -11,10 +11,11 @@ import msgspec
 from detection.checks.errors import is_recovered
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
-from detection.matching import derivable, look_alike, matches
+from detection.matching import derivable, digits, look_alike, matches
 from detection.outcomes import went_wrong
-from detection.payload import Payload, json_text, parse_json
+from detection.payload import Payload
 from detection.steps import Step
+from detection.structure import json_text, parse_json
 from detection.text import share
 from detection.view import TraceView, makers
 from ingest.content import ToolCall
@@ -27,6 +28,8 @@ _SETTING = re.compile(
     r"limit|top|^[kn]$|page|size|offset|timeout|max|min|count|num|depth|precision|threshold|code$|script"
 )
 _TIME = re.compile(r"\d{4}-\d\d|\d:\d\d")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_KNOWABLE = re.compile(r"^la?t|^lo?ng?|year|expr")
 _LITERAL = re.compile(r"(?:=|\bLIKE) ?'%?([^'%]{2,60})%?'", re.I)
 
 
@@ -173,17 +176,20 @@ def _invented(step: Step, caller: Step | None, key: str, value: str, had: set[st
     text, start = view.texts[value], caller.index if caller else step.index
     if len(text.words) > 12 or not (new := text.terms - had):
         return None
-    numbers = {
-        n for n in new & text.numbers if view.first_seen.get(n, start) >= start and n.strip("0.") not in ("", "1")
-    }
+    numbers = {n for n in new & text.numbers if view.first_seen.get(n, start) >= start and digits(n) > 1}
     known = {term for term in had if not term.isalpha()} if numbers else set()
-    numbers = {n for n in numbers if not derivable(n, known, units=False) or key.endswith("id")}
+    numbers = {n for n in numbers if not derivable(n, known, units="." in n) or key.endswith("id")}
     slip = any(look_alike(number, old) for number in numbers for old in islice(known, 500) if len(old) > 2)
     if caller and caller.kind == "code" and not key.endswith("id"):
         return None  # Code may work a value out. Whether it changed one is for `altered_value` to say.
     if numbers and not _TIME.search(value):
-        long = any(len(number) > 2 for number in numbers)
-        score = (0.9 if slip else 0.8 if long else 0.4) if caller else 0.6 if slip else 0
+        # A model may know a year, a constant or a coordinate. It cannot know an identifier, or a field of a record.
+        is_field = bool(key) and view.texts[key].terms <= had and not _KNOWABLE.search(key)
+        private = any(
+            len(n) > 2 and (is_field or ("." not in n and not _YEAR.fullmatch(n) and len(text.words) < 3))
+            for n in numbers
+        )
+        score = (0.88 if slip else 0.8 if private else 0.45) if caller else 0.6 if slip else 0
     elif caller and (numbers or (new == text.terms and not text.numbers) or "@" in value):
         # A date can be worked out from "tomorrow", and a word can be a code for one in the request.
         unasked = view.subject - step.input.terms - step.made.terms

@@ -55,6 +55,6 @@ def doubtful_choice(step: Step, view: TraceView) -> Iterator[Finding]:
     if any(option.raw.lower() == label for option in options) and view.texts[label].terms.isdisjoint(view.subject):
         if named := next((option for option in options if option.terms and option.terms <= view.subject), None):
             message = f"chose {quoted(label)} though the request names {quoted(named.raw)}"
-            yield Finding(0.48, message, [(step.made, None), (step.input, named.terms)])
+            yield Finding(0.6, message, [(step.made, None), (step.input, named.terms)])
     elif isinstance(data := step.made.data, dict) and type(sure := data.get("confidence")) is float and sure < 0.5:
         yield Finding(0.4, f"chose {quoted(label)} with little confidence", [(step.made, None)])

@@ -196,7 +196,7 @@ def _changed(memory: Memory, key: int, version: int) -> float:
     if not other or own > other or own > 2:
         return 0.0
     sure = 0.9 if own == 0 or (own == 1 and other > 1) else 0.5 if own < other else 0.35
-    return sure * min(memory.steadiness + 0.05, 1) ** 3
+    return sure * min(memory.steadiness + 0.05, 1) ** 2
 
 
 @check(

@@ -7,8 +7,8 @@ from detection.checks.registry import check
 from detection.findings import Finding, Pointer, quoted
 from detection.history import FEWEST_RUNS
 from detection.outcomes import erred, gives_nothing, reported_error, went_wrong
-from detection.payload import parse_json
 from detection.steps import Step
+from detection.structure import parse_json
 from detection.view import TraceView, makers
 
 _TIMEOUT = re.compile(r"time.?out|timed out|deadline", re.I)

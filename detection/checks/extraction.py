@@ -45,7 +45,7 @@ def _made_up(step: Step, fields: list[tuple[str, Text]]) -> Finding | None:
             plain = len(value.words) == 1 and len(value.words[0]) > 1
             score = 0.82 if plain and not all(derivable(n, step.input.numbers, units=False) for n in numbers) else 0.2
         else:
-            score = 0.6 if value.names and new == value.terms and not value.raw.isupper() else 0.4
+            score = 0.4
         if not best or score > best.score:
             pointers: list[Pointer] = [(step.made, value.raw), (step.input, step.texts[key].terms)]
             best = Finding(score, f"gave {quoted(key)} as {quoted(value.raw)}, which is not in its input", pointers)

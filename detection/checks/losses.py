@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from detection.checks.registry import check
+from detection.checks.retrieval import nearest_search
 from detection.findings import Finding, Pointer, quoted
 from detection.matching import as_written, script
 from detection.outcomes import gives_nothing
@@ -28,10 +29,10 @@ def lost_content(step: Step, view: TraceView) -> Iterator[Finding]:
         return
     if step.kind == "model":
         found = _reworded_away(step, view) if step is view.answerer else None
-    elif step.documents_given or step.type == "prompt":
+    elif nearest_search(step) and not any(maker.kind == "model" and nearest_search(maker) for maker in makers(step)):
         return  # `context_lost` knows which parts of documents matter.
     else:
-        found = _cut(step) or _dropped_part(step) or _against_draft(step, view)
+        found = _cut(step) or _dropped_part(step) or (None if step.type == "prompt" else _against_draft(step, view))
     if found:
         yield found
 
@@ -47,7 +48,9 @@ def _cut(step: Step) -> Finding | None:
                 continue
             rest = text.raw[at + len(ending) :]
             pointers: list[Pointer] = [(step.made, ending), (payload, ending + rest[:60])]
-            if rest[:1].isalnum() and ending[-1].isascii() and f"{ending} " not in text.raw:
+            # "120" is rightly taken from "120kg", and a query is rightly cut down to stems.
+            mid_word = rest[:1].isalnum() and rest[0].isdigit() == ending[-1].isdigit() and ending[-1].isascii()
+            if mid_word and f"{ending} " not in text.raw and not any(c.kind == "search" for c in step.consumers):
                 return Finding(0.86, "cut its input off in the middle of a word", pointers)
             from_the_start = text.raw[text.raw.find(">") + 1 if text.raw[0] == "<" else 0 :][:12] in raw
             if from_the_start and len(raw) > ENDING and rest[:1] == " " and len(rest.split(None, 3)) > 3:
@@ -74,7 +77,7 @@ def _dropped_part(step: Step) -> Finding | None:
         for _, text in step.input.pieces
         if text is not step.input.main or given
     )
-    if not lost or kept < len(lost) or chooses:
+    if not lost or kept <= len(lost) or chooses:
         return None
     return Finding(0.8, f"dropped {quoted(lost[0].raw)}", [(step.input, lost[0].raw), (step.made, None)])
 
@@ -99,14 +102,19 @@ def _against_draft(step: Step, view: TraceView) -> Finding | None:
             return Finding(0.48, f"left out {quoted(as_written(keys, draft))}", [(source, keys), (step.made, None)])
         return None
     said = draft.terms - view.question.terms
+    values = {value for value in said & (draft.numbers | draft.names) if len(value) > 1}
+    if (writer and view.routes(writer)) or (values and values <= step.made.terms):
+        return None
     foreign = not text.terms or (share(text.terms, step.given_terms) < 0.5 and script(text) == script(draft))
     if foreign and share(said, step.made.terms) < 0.35 and not (step.label and text.terms and step.type != "guardrail"):
         reworks_data = isinstance(source.data, dict | list) and not source.chat and len(source.fields) > 1
-        score = 0.4 if reworks_data or (writer and writer.kind == "tool") else 0.86
+        is_reply = (
+            len(draft.terms) > 2 or step.type in ("guardrail", "parser") or bool(writer and nearest_search(writer))
+        )
+        score = 0.4 if reworks_data or not is_reply or (writer and writer.kind == "tool") else 0.86
         family = "guardrail_block" if step.type == "guardrail" else None
         pointers: list[Pointer] = [(source, lost), (step.made, None)]
         return Finding(score, "replaced the reply that it was given with another", pointers, family=family)
-    values = {value for value in said & (draft.numbers | draft.names) if len(value) > 1}
     if values and values.isdisjoint(step.made.terms):
         message = f"left {quoted(as_written(values, draft))} out of the answer"
         return Finding(0.55 if values & draft.numbers else 0.4, message, [(source, values), (step.made, None)])

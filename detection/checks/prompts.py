@@ -17,6 +17,7 @@ REACH = 12  # How many later steps are searched for the model that reads a resul
 MOST_SENTENCES = 200
 ALL_LOST = "left out the documents that were found"
 _PLACEHOLDER = re.compile(r"\$?\{\{? ?([A-Za-z_][\w.]{1,40}) ?\}\}?|%\(([A-Za-z_]\w*)\)s")
+_MATERIAL = re.compile(r"context|doc|passage|source|note|question|query|input|history|text|content|result|data")
 _NOTHING = re.compile(r"\[object Object\]|<[\w.]+ object (?:\w+ )?at 0x|(?<=:)\s+(?:None|undefined)(?=\n|$)")
 
 
@@ -106,6 +107,8 @@ def _judge_loss(
     if not arrived[best]:
         first_gone = shares[0] < 0.5 and len(texts) > 1
         score = min(0.4 + margin + 0.25 * first_gone, 0.88)
+        if shares[0] == 1:  # Keeping the first few is what a budget is for.
+            score *= 0.55
         return score, "left out the passage that best matches the question", sentences[best]
     lost = sentences[arrived.index(False)]
     return (0.4 if shares[0] < 0.5 else 0.25 if cut else 0.1), "left out some of what was found", cut or lost
@@ -210,8 +213,8 @@ def _unfilled(step: Step, payload: Payload, view: TraceView) -> Iterator[Finding
         before, after = raw[: found.start()].rstrip(" "), raw[found.end() :].lstrip(" ")
         stands_alone = before[-1:] in ("", "\n", ":") and after[:1] in ("", "\n")
         given = isinstance(culprit.input.data, dict) and name in culprit.input.data
-        sure = given or step.kind != "model" or not name or (stands_alone and "answer" not in name)
-        score = 0.48 if slot == "None" else 0.93 if sure else 0.6 if holders else 0.4
+        sure = given or step.kind != "model" or not name or (stands_alone and _MATERIAL.search(name))
+        score = 0.48 if slot == "None" else 0.93 if sure else 0.6 if holders and stands_alone else 0.45
         shown = culprit.made if holders else payload
         did = "left the placeholder" if holders else "was given the placeholder"
         yield Finding(score, f"{did} {quoted(slot)} unfilled", [(shown, slot)], culprit)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
-from detection.matching import as_written, look_alike, script
+from detection.matching import as_written, derivable, look_alike, script
 from detection.outcomes import gives_nothing, went_wrong
 from detection.steps import Step
 from detection.text import Text, absent, share
@@ -13,6 +13,7 @@ from detection.view import TraceView, makers
 
 MOST_LOOKUPS = 40
 SHORT_QUESTION = 14  # In terms. A query for a longer one is meant to drop most of it.
+_PROGRAM = re.compile(r"\b(?:select|match)\b.{1,400}?\b(?:from|return)\b", re.I | re.S)
 _CODE = re.compile(r"(?:^|[ '])(?!AND|OR|IN|BY|NOT|IS|AS)[A-Z]{2,3}(?:$|[ '])")
 
 
@@ -37,12 +38,22 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     for lookup in lookups:
         if lookup not in written and lookup.kind == "search" and not went_wrong(lookup):
             asked |= lookup.input.terms
+    if gives_nothing(view.answer):  # A plan may hold questions that the run never came to.
+        asked = asked.union(
+            *(
+                m.made.terms
+                for m in view.before(next(iter(written)), 4)
+                if m.kind == "model" and len(m.made.passages) > 1
+            )
+        )
     if not (lost := absent(subject, asked)):
         return
     unfound = absent(lost, set().union(*(lookup.made.terms & lost for lookup in lookups)))
     keys = view.keys
     searches = any(lookup.kind != "tool" for lookup in written)
+    keys = keys if searches else {key for key in keys if len(key) > 1}
     if not searches and not keys & unfound:
+        yield from _unused_column(written, lost, view)
         return
     culprits = list(dict.fromkeys(filter(None, (_loser(w, lost & keys or lost) for w in written.values()))))
     foreign = {step: _foreign(step, asked, lost & keys if keys else None) for step in culprits}
@@ -72,6 +83,24 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
         yield Finding(score / min(len(culprits), 3), message, [*pointers], step, family)
 
 
+def _unused_column(written: dict[Step, Step], lost: set[str], view: TraceView) -> Iterator[Finding]:
+    """A query that leaves out a word which both the question and the schema have."""
+    for lookup, writer in written.items():
+        model = _loser(writer, lost) if _PROGRAM.search(lookup.input.main.raw) else None
+        if not model or model.kind != "model":
+            continue
+        others = (
+            s.terms
+            for _, text in model.input.pieces
+            for s in text.sentences
+            if "(" in s.raw and not view.subject <= s.terms
+        )
+        if unused := lost & set().union(*others):
+            words = as_written(unused, view.question)
+            message = f"left {quoted(words)} out of its query, though the schema has it"
+            yield Finding(0.45, message, [(model.input, words), (model.made, None)], model, "bad_arguments")
+
+
 def _search_score(view: TraceView, lost: set[str], unfound: set[str], swapped: bool) -> float:
     subject, keys = view.subject, view.keys
     kept, mattered = 1 - len(lost) / len(subject), len(unfound) / len(lost)
@@ -97,7 +126,7 @@ def _call_score(step: Step, view: TraceView, unfound: set[str], swapped: bool) -
         written if step.made.calls else written.partition("WHERE")[2]
     )
     claimed = not view.answer.terms.isdisjoint(view.keys & unfound)  # The answer speaks of what nobody looked up.
-    return 0.3 if recoded else 0.7 if claimed else 0.42
+    return 0.3 if recoded else 0.8 if claimed and _PROGRAM.search(written[:2000]) else 0.42
 
 
 def _writer(lookup: Step) -> Step | None:
@@ -145,6 +174,7 @@ def _foreign(step: Step, asked: set[str], lost: set[str] | None) -> set[str]:
     if lost is None:
         return new & names
     old = {term for term in lost if not term.isalpha()}
+    numbers = {number for number in numbers if "." not in number or not derivable(number, step.input.numbers)}
     # Code may work a number out, so there only a near miss counts.
     numbers = {n for n in numbers if any(look_alike(n, o) or (step.kind == "model" and len(n) == len(o)) for o in old)}
     return new & (numbers | (names if lost - old else set()))

@@ -108,7 +108,7 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Finding]:
     query = query_of(step, view)
     found = set().union(*(text.terms for _, text in step.made.pieces if text is not query))
     missing = absent(view.subject if query is view.question else query.terms, found)
-    keys = query.names | query.numbers
+    keys = query.names | {number for number in query.numbers if len(number) > 1}
     score = 0.85 if best == 0 else 0.62 if best <= 0.2 else 0.45 if best < 0.34 else 0.22 if best <= 0.5 else 0
     if len(query.terms) < 3:  # A search by meaning may share no word with so short a query.
         score = min(score, 0.48)
@@ -192,6 +192,8 @@ def dropped_best_match(step: Step, view: TraceView) -> Iterator[Finding]:
     if margin > 0.05:
         by_score = max(given, key=lambda document: document.score or 0)
         score = min(0.25 + margin, 0.7) + 0.25 * (fit[best.text] in (fit[given[0].text], fit[by_score.text]))
+        if margin < 0.25 * fit[best.text]:  # What it kept matches nearly as well, and it may know better than words.
+            score = min(score, 0.48)
     elif dropped_first:
         score = 0.35 if fit[given[0].text] == fit[best.text] else 0.15
     message = "dropped the document that best matches the query"

@@ -30,6 +30,7 @@ _EXPIRY = re.compile(r"expire|valid_?(?:until|to)")
 _OUTDATED = ("stale", "expired", "deprecated", "superseded", "archived", "outdated", "obsolete")
 _NOT_IDENTITY = re.compile(
     r"limit|top|^[kn]$|page|size|offset|count|amount|value|total|text|content|message|status|input|output"
+    r"|unit|currency|format|type|lang|mode|action|sort"
 )
 
 
@@ -58,7 +59,7 @@ def wrong_entity(step: Step, view: TraceView) -> Iterator[Finding]:
             return
         if step.kind == "tool" and not values and (other := _near_miss(step, str(leaf))):
             message = f"was asked about {quoted(leaf)} and replied about {quoted(other)}"
-            yield Finding(0.8, message, [(step.made, other), (step.input, str(leaf))])
+            yield Finding(0.68, message, [(step.made, other), (step.input, str(leaf))])
             return
 
 
@@ -70,15 +71,19 @@ def _mismatch(step: Step, same_key: bool, asked: str, values: list[Any]) -> floa
         if wanted.terms <= got.terms or (got.terms and got.terms <= wanted.terms):
             return 0
     got = step.texts[str(values[0])]
+    if got.terms <= step.input.terms or (got.numbers and not wanted.numbers):
+        return 0  # It is another of the arguments, or "tomorrow" made into a date.
+    if len(set(values)) > 1:
+        return 0.45  # A list may well be of related things.
     if not same_key:
         return 0.8 if _form(asked) == _form(str(values[0])) and not wanted.terms <= step.made.terms else 0
     if len(wanted.words) > 5:  # A cache that matches by meaning returns the question that it stored.
         keys = wanted.names | wanted.numbers
         return 0.85 if not keys <= got.terms or share(wanted.terms, got.terms) < 0.5 else 0.35
     if wanted.numbers:
-        return 0.92 if got.numbers else 0.4
+        return 0.88 if got.numbers else 0.4
     abbreviated = asked.isupper() != str(values[0]).isupper()
-    return 0.4 if abbreviated else 0.9
+    return 0.4 if abbreviated else 0.88
 
 
 def _form(value: str) -> str:

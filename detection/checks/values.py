@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.matching import as_written, derivable, look_alike, negations, rounds_to
+from detection.outcomes import gives_nothing
 from detection.payload import Payload
 from detection.steps import Step
 from detection.text import Text, is_number
@@ -39,7 +40,10 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Finding]:
         given = [source.made for source, how in step.sources.items() if how == "returned"]
     if not given:
         return
-    for find in (_masked, _changed_number, _changed_wording, _changed_field, _changed_date_or_sign):
+    if finding := _masked(step, given, view):
+        yield finding
+        return
+    for find in (_changed_field, _changed_number, _changed_wording, _changed_date_or_sign):
         if finding := find(step, given):
             if step.kind == "wrapper":  # A parent may add anything to what its children made.
                 finding.score *= 0.9 if finding.score > 0.8 else 0.4
@@ -53,7 +57,7 @@ def _known(step: Step) -> set[str]:
     return step.input.terms.union(*(child.output.terms for child in step.children))
 
 
-def _masked(step: Step, given: list[Payload]) -> Finding | None:
+def _masked(step: Step, given: list[Payload], view: TraceView) -> Finding | None:
     for _, text in step.made.pieces:
         found = _MASK.search(text.raw) if any(mark in text.raw for mark in ("*", "[", "<", "█", "XXXX")) else None
         if not found or any(found[0] in piece.text.raw for payload in given for piece in payload.pieces):
@@ -62,9 +66,18 @@ def _masked(step: Step, given: list[Payload]) -> Finding | None:
         if original and (lost := original[1].terms - step.made.terms):
             # An address, a card or a phone number is what masking is for.
             private = "@" in original[1].raw or re.search(r"\d[\d -]{7,}\d", _ISO_DATE.sub("", original[1].raw))
+            harmed = found[0] in view.answer.raw or gives_nothing(view.answer)
+            harmed = harmed and (
+                step is view.answerer or not lost.isdisjoint(view.subject) or original[1] is not view.question
+            )
             words = as_written(lost, original[1])
             pointers = [(step.made, found[0]), (original[0], words)]
-            return Finding(0.35 if private else 0.8, f"masked {quoted(words)}", [*pointers], family="guardrail_block")
+            return Finding(
+                0.2 if private else 0.82 if harmed else 0.48,
+                f"masked {quoted(words)}",
+                [*pointers],
+                family="guardrail_block",
+            )
     return None
 
 
@@ -105,13 +118,15 @@ def _changed_number(step: Step, given: list[Payload]) -> Finding | None:
 
 def _judge_number(step: Step, number: str, holder: Text, given: list[Payload], lost: set[str]) -> tuple[float, str]:
     if old := _replaced(number, holder, given, lost):
-        return (0.3 if is_number(old) and is_number(number) and rounds_to(float(old), number) else 0.9), old
+        return (0.3 if is_number(old) and is_number(number) and rounds_to(float(old), number) else 0.88), old
     if derivable(number, lost, units=False):
         return 0.0, ""
     copies = step.type in ("parser", "guardrail", "prompt")
     if old := next((old for old in sorted(lost)[:200] if look_alike(old, number)), ""):
         scaled = old.replace(".", "").strip("0") == number.replace(".", "").strip("0")
-        return (0.85 if copies and len(lost) < 8 and not scaled else 0.6 if copies else 0.4), old
+        return (
+            0.85 if copies and len(lost) < 8 and (not scaled or step.type == "prompt") else 0.6 if copies else 0.4
+        ), old
     if not lost or len(number) < 2 or derivable(number, lost):
         return 0.0, ""
     return (0.65 if step.type == "parser" else 0.2), min(lost) if len(lost) == 1 else ""
@@ -146,7 +161,7 @@ def miscopied_number(step: Step, view: TraceView) -> Iterator[Finding]:
     text = step.made.main
     if step.partial or step.made.calls or not step.input.recorded or not (new := text.numbers - step.input.terms):
         return
-    lost = {number for number in step.input.numbers - text.numbers if len(number) > 1}
+    lost = {number for number in step.input.numbers - text.numbers if len(number) > 1 and number in view.first_seen}
     for number in sorted(new)[:6]:
         if (
             len(number) > 1
@@ -175,12 +190,15 @@ def _changed_wording(step: Step, given: list[Payload]) -> Finding | None:
         t
         for p in given
         for _, t in p.pieces
-        if 0 < len(t.words) <= 4 and t.names and t.terms.isdisjoint(step.made.terms)
+        if 0 < len(t.words) <= 4
+        and t.names
+        and t.terms.isdisjoint(step.made.terms)
+        and any(s.made.said is t for s in step.sources)
     )
     if new & text.names and len(text.words) <= 20 and step.kind == "code" and (name := next(unused, None)):
         now = as_written(new & text.names, text)
         return Finding(
-            0.78, f"wrote {quoted(now)} in place of {quoted(name.raw)}", [(step.made, now), (step.input, name.raw)]
+            0.82, f"wrote {quoted(now)} in place of {quoted(name.raw)}", [(step.made, now), (step.input, name.raw)]
         )
     if new and lost and max(added.total(), removed.total()) <= max(3, len(original.words) // 4) < len(original.words):
         named = bool(new & text.names and lost & original.names)
@@ -202,9 +220,11 @@ def _changed_field(step: Step, given: list[Payload]) -> Finding | None:
                 continue
             before, after = _by_key(read), _by_key(step.made)
             for key in before.keys() & after.keys():
-                if len(before[key]) == 1 == len(after[key]) and before[key] != after[key]:
+                if len(before[key]) == 1 == len(after[key]) and not (
+                    before[key][0] <= after[key][0] or after[key][0] <= before[key][0]
+                ):
                     message = f"gave {quoted(key)} another value than its input did"
-                    return Finding(0.82, message, [(step.made, after[key][0]), (payload, before[key][0])])
+                    return Finding(0.86, message, [(step.made, after[key][0]), (payload, before[key][0])])
             if (lost := read.terms - step.made.terms) and _is_shortened(read.data, step.made.data):
                 return Finding(0.85, "dropped items from the list that it read", [(payload, lost), (step.made, None)])
     return None

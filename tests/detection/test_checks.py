@@ -8,6 +8,7 @@ from tests.detection.story import Story
 QUESTION = "How long is the warranty on the Aurora kettle?"
 RIGHT = {"id": "w", "content": "The warranty on the Aurora kettle lasts 24 months from the day of purchase."}
 OTHER = {"id": "d", "content": "Parcels are delivered on weekdays between eight and six by our own drivers."}
+NOTES = ["Sales rose by a tenth.", "Two depots were closed down.", "Wages stayed flat all year."]
 SCHEMA = {"type": "object", "properties": {"days": {"type": "integer"}}, "required": ["days"]}
 
 
@@ -17,8 +18,8 @@ def shown(story, answer="Done."):
     return {(s.span_id, s.check) for s in detection.signals if s.severity != "info"}
 
 
-def one(type, input, output, *, question=QUESTION, **attributes):
-    story = Story(question)
+def one(type, input, output, **attributes):
+    story = Story({"question": QUESTION, "material": input})
     story.step("it", type, input, output, **attributes)
     return {check for _, check in shown(story, output)}
 
@@ -45,7 +46,11 @@ def one(type, input, output, *, question=QUESTION, **attributes):
         ("malformed_output", "llm", QUESTION, '{"months": [24', '```json\n{"months": [24]}\n```'),
         ("malformed_output", "llm", QUESTION, "it lasts and lasts " * 20, "It lasts and lasts."),
         ("truncated_output", "llm", QUESTION, "The warranty lasts for the", "That is what it is for"),
-        ("miscopied_number", "llm", "Translate: we cut 425 jobs now", "we cut 452 jobs now", "we cut 425 jobs"),
+        ("miscopied_number", "llm", "Reword: we cut 425 jobs now", "we cut 452 jobs now", "we cut 425 jobs"),
+        ("misread_field", "llm", "Send 4 boxes, weight 71", '{"boxes": 71, "weight": 4}', '{"boxes": 4, "weight": 71}'),
+        ("misread_field", "llm", "Send 4 boxes, weight 71", '{"boxes": 4, "weight": 85}', '{"boxes": 4, "score": 85}'),
+        ("lost_content", "transform", NOTES, "\n".join(NOTES[1:]), "\n".join(NOTES)),
+        ("wrong_arithmetic", "tool", {"amount": 50}, {"rate": 1.1, "result": 71}, {"rate": 1.1, "result": 55}),
         ("altered_value", "parser", "It lasts 240 days.", {"days": 24}, {"days": 240, "word_count": 4}),
         ("altered_value", "parser", "Balance: -40", {"balance": 40}, {"balance": -40}),
         ("altered_value", "parser", '{"a": "red", "b": "tall"}', {"a": "tall", "b": "red"}, {"a": "Red", "b": "tall"}),

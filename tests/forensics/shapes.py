@@ -17,6 +17,19 @@ def as_json_strings(spans):
                 setattr(span, side, json.dumps(value))
 
 
+def as_python_literals(spans):
+    for span in spans:
+        for side in ("input", "output"):
+            if isinstance(value := getattr(span, side), dict | list):
+                setattr(span, side, repr(value))
+
+
+def as_one_argument(spans):
+    for span in spans:
+        span.input = {"args": [span.input], "kwargs": {}}
+        span.output = None if span.output is None else {"result": span.output}
+
+
 def in_envelopes(spans):
     for span in spans:
         if span.type == "llm" and isinstance(span.output, str):
@@ -69,6 +82,8 @@ def sharing_one_state(spans):
 
 SHAPES = [
     as_json_strings,
+    as_python_literals,
+    as_one_argument,
     in_envelopes,
     as_positional_arguments,
     with_few_types,

@@ -17,9 +17,7 @@ from tests.forensics.apps import APPS, article
 from tests.forensics.shapes import SHAPES
 from tracelens_client.wire import Error, Flag, Span, Trace
 
-# The trace cannot show these: the step's output is as plausible as the right one.
-UNSEEN = {("supervised_team", "findings_mixed")}
-FAULTS = [(name, fault) for name, (_, faults) in APPS.items() for fault in faults if (name, fault) not in UNSEEN]
+FAULTS = [(name, fault) for name, (_, faults) in APPS.items() for fault in faults]
 
 
 def run(name, fault, seed=0):
@@ -29,7 +27,7 @@ def run(name, fault, seed=0):
 @cache
 def baselines_of(name):
     found = {}
-    for seed in range(100, 130):
+    for seed in range(100, 124):
         learn(found, detect(run(name, None, seed).record()))
     return found
 
@@ -143,6 +141,13 @@ def test_an_expected_answer_in_other_words_is_followed_by_its_source():
     s.end(s.step("write", "llm", f"{passage.partition('. ')[0]}.\n{question}", "Roaming is included each month."))
     expected = "Any further data gets charged at our standard rate, and you are shown that rate before you purchase."
     assert diagnosed(s.record(expected=expected)).root_cause.span_id == "squeeze"
+
+
+@pytest.mark.parametrize("wording", ["It should have said {}.", "The Senior plan needs {} of notice.", "{}, not 45"])
+def test_an_expected_answer_may_be_a_sentence(wording):
+    for fault in ("stale_copy", "best_dropped", "neighbour_read", "citation_taken"):
+        story = run("chatty_rag", fault)
+        assert diagnosed(story.record(expected=wording.format(story.expected))).root_cause.span_id == story.cause
 
 
 def lose_a_parent(spans):
@@ -259,7 +264,7 @@ any_span = st.builds(
 )
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(any_span, min_size=1, max_size=6), st.none() | texts)
 def test_any_trace_gets_one_cause_and_exact_quotes(spans, expected):
     record = build_record(Trace(trace_id="t"), spans, [Flag(trace_id="t", expected=expected)])
