@@ -23,6 +23,7 @@ _NUMBER_START = rf"(?:^|[^A-Za-z0-9._-]|[^0-9]\.|{_ESCAPE})"
 _GAP = r"(?:[ \t]|\\+t)*"
 _QUOTE = r"""\\*["']"""
 _BARE = r"""([^\s"'`\\&,;<>{}\[\]()]+[(\[]?)"""  # A closing ( or [ shows that it was code, not a value.
+_OPAQUE = r"([\w.~+/=-]{16,})"
 _QUOTED = (
     r'(?:"((?:[^"\\\n]|\\.)+)"'
     r'|\\"((?:[^"\\]|\\[^"\\]|\\\\(?:\\.|[^"\\]))+)\\"'
@@ -36,7 +37,14 @@ _SECRET_NAME = (
     r"|(?:access|refresh|auth|api|bearer|session|security|private|[_-]id)[_-]?token"
     r"|secret|password|passwd|passphrase)"
 )
-_AUTHORIZATION = r"(?i:(?:proxy[_-]|http_|x-)?authorization)"
+# The endings of names whose value is a secret only if it looks like one.
+_VAGUE_NAME = r"_KEY|_PASS|_PWD|idToken|(?:bot|app|user|client|hub|lab|slack)_token|[Cc]redentials?"
+_AUTHORIZATION = r"(?i:(?:proxy[_-]|http_|x-|[a-z.]*headers?\.)?authorization)"
+# How the keys of other services begin.
+_KEY_PREFIXES = (
+    *("nvapi-", "pcsk_", "csk-", "fw_", "jina_", "e2b_", "ABSKQmVk", "sb_secret_", "sbp_", "ntn_", "secret_"),
+    *("lin_api_", "ATATT3", "shp(?:at|ss|ca)_", "do[por]_v1_", "glsa_", "dckr_pat_", r"hvs\.", "AGE-SECRET-KEY-"),
+)
 _PLACEHOLDER = re.compile(
     r"\$\{?[A-Z_]+\}?|\{+ ?[\w.]+ ?\}+|<[\w -]+>|[*.•$]+|%s|(?i:your)[_ -][A-Za-z_ -]+|None|null|[Tt]rue|[Ff]alse|\s*"
 )
@@ -60,6 +68,11 @@ def _is_random(text: str) -> bool:
     return len(text) >= 16 and " " not in text and _is_not_a_word(text)
 
 
+def is_opaque(text: str) -> bool:
+    """Long, and with letters and digits run together as in no name or phrase."""
+    return len(text) >= 16 and bool(re.search(r"[0-9][A-Za-z]+[0-9]", text)) and _is_random(text)
+
+
 def _is_not_a_slug(text: str) -> bool:
     return bool(re.search("[A-Z]|[a-z0-9]{16}", text))
 
@@ -76,31 +89,55 @@ SECRETS = (
         r"(?:(?:-?[\w\s+/=\\:,.])*-----END [A-Z ]*-----|(?:(?:\s|\\+[nr])*[A-Za-z0-9+/=]{16,})+))",
     ),
     _token("anthropic_key", r"sk-ant-[\w-]{16,}"),
+    # These begin so unmistakably that they need no start of a word.
+    Rule("anthropic_key", r"(sk-ant-api\d\d-[\w-]{32,})"),
+    Rule("openai_key", r"(sk-(?:proj|svcacct|admin)-[\w-]{32,})", is_opaque),
+    _token("langfuse_key", r"sk-lf-[0-9a-f-]{32,}"),
     _token("openai_key", r"sk-[\w-]{20,}", _is_not_a_slug),
     _token("tracelens_key", r"tl_[\w-]{32,}", _is_not_a_slug),
-    _token("langsmith_key", r"lsv2_(?:pt|sk)_\w{20,}"),
+    _token("langsmith_key", r"(?:lsv2_(?:pt|sk)|ls_)_\w{20,}"),
     _token("aws_key", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
     _token("google_key", r"AIza[\w-]{35,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}"),
     _token("github_token", r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}"),
     _token("gitlab_token", r"glpat-[\w-]{20,}"),
     _token("slack_token", r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}"),
     Rule("slack_webhook", r"hooks\.slack\.com/(?:services|workflows)/([\w/]{20,})"),
+    Rule("discord_webhook", r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]{20,})"),
+    Rule("telegram_token", r"\d{6}:(AA[\w-]{30,})"),
     _token("stripe_key", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
     _token("sendgrid_key", r"SG\.[\w-]{20,}\.[\w-]{20,}"),
     _token("provider_key", r"(?:hf_|gsk_|r8_|npm_|xai-|pplx-|tvly-(?:dev-)?)[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}"),
+    _token("provider_key", r"dapi[0-9a-f]{32}"),
+    _token("provider_key", rf"(?:{'|'.join(_KEY_PREFIXES)})[\w-]{{24,}}", is_opaque),
     _token("jwt", r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
     Rule("bearer_token", rf"{_START}(?i:bearer) +([\w.~+/-]{{7,}}[\w~+/-]=*)", _is_not_a_word),
     Rule(
         "authorization",
         rf"{_AUTHORIZATION}(?:{_QUOTE})?[:=,]{_GAP}(?:b?{_QUOTE})?(?i:basic|bearer|token|api-?key) +([\w.~+/=-]{{8,}})",
     ),
+    Rule("authorization", rf"{_AUTHORIZATION}:{_GAP}{_OPAQUE}", is_opaque),
     Rule("authorization", rf"{_QUOTE}{_AUTHORIZATION}{_QUOTE}{_GAP}:{_GAP}\[?{_QUOTED}", _is_value),
     Rule("cookie", rf"""(?i:cookie)(?:{_QUOTE})?:{_GAP}\[?(?:{_QUOTE})?([\w.-]+=[^\s"'\\;]+(?:; ?[^\s"'\\;]+)*)"""),
     Rule("url_password", r"""://[^\s:/@"'\\]*:([^\s/"\\?#]+)@[\w\[]""", _is_value),
-    Rule("url_secret", r"(?:[?&]|\\u0026|&amp;)(?i:key|token|auth|sig|[\w-]*signature)=([\w.~+/%=-]+)", _is_random),
+    Rule("url_password", r"https?://([\w-]{16,}):?@", is_opaque),
+    Rule("url_password", rf" (?:-u|--user) +(?:{_QUOTE})?[\w.@-]+:{_BARE}", _is_not_a_word),
+    Rule(
+        "url_secret",
+        r"(?:[?&]|\\u0026|&amp;)(?i:key|token|auth|sig|appid|code|[\w-]*signature)=([\w.~+/%=-]+)",
+        _is_random,
+    ),
     Rule("secret", rf"{_SECRET_NAME}(?:{_QUOTE}{_GAP}:|(?:{_QUOTE}\])?{_GAP}=|:){_GAP}\[?b?{_QUOTED}", _is_value),
-    Rule("secret", rf"(?:{_SECRET_NAME}|;(?i:pwd))={_BARE}", _is_literal),
+    Rule("secret", rf"(?:{_SECRET_NAME}|;(?i:pwd))(?:=|%3D){_BARE}", _is_literal),
     Rule("secret", rf"{_SECRET_NAME}(?:{_GAP}[:=]| is:? ){_GAP}{_BARE}", _is_not_a_word),
+    Rule("secret", rf"--[a-z-]*(?:{_SECRET_NAME}|token) +(?:{_QUOTE})?([^\s\"'\\-][^\s\"'\\]*)", _is_not_a_word),
+    Rule("secret", rf"{_SECRET_NAME}>([^<>\s\"\\]+)</", _is_value),
+    # Headers and variables as pairs: ("x-api-key", "...") or {"name": "API_KEY", "value": "..."}.
+    Rule(
+        "secret",
+        rf"{_SECRET_NAME}{_QUOTE},{_GAP}(?:{_QUOTE}value{_QUOTE}:{_GAP})?b?{_QUOTE}{_OPAQUE}",
+        is_opaque,
+    ),
+    Rule("secret", rf"(?:{_VAGUE_NAME})(?:{_QUOTE})?{_GAP}[:=]{_GAP}(?:{_QUOTE})?{_OPAQUE}", is_opaque),
     # A bare "token" is as often a piece of a model's output, so its value has to look the part.
     Rule(
         "secret",
@@ -115,6 +152,7 @@ SECRET_KEYS = (
     Rule("authorization", rf"^{_AUTHORIZATION}$", _is_value),
     Rule("cookie", r"(?i:cookie)$", re.compile(r"[\w.-]+=\S").match),
     Rule("secret", r"(?:^[Tt]oken|_TOKEN)$", _is_random),
+    Rule("secret", rf"(?:{_VAGUE_NAME})$", is_opaque),
 )
 
 

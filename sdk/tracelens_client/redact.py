@@ -12,7 +12,7 @@ import msgspec
 import re2
 
 from tracelens_client import wire
-from tracelens_client.patterns import PERSONAL, SECRET_KEYS, SECRETS, Rule
+from tracelens_client.patterns import PERSONAL, SECRET_KEYS, SECRETS, Rule, is_opaque
 
 __all__ = ["PERSONAL", "Redactor"]
 
@@ -85,7 +85,7 @@ class Redactor:
                 if node is message and key in _WIRE_VALUES:
                     continue
                 if isinstance(value, str):
-                    node[slot] = masked = self._mask_value(key, value)
+                    node[slot] = masked = self._mask_value(_name_beside(node, slot) or key, value)
                     changed |= masked != value
                 elif isinstance(value, dict | list):
                     stack.append((value, key))
@@ -136,6 +136,19 @@ class Redactor:
             start, end = next(span for span in map(match.span, range(1, pattern.groups + 1)) if span[0] >= 0)
             if start < end and (not rule.accepts or rule.accepts(data[start:end].decode(errors="replace"))):
                 yield start, -end, index
+
+
+def _name_beside(node: Any, slot: str | int) -> str | None:
+    """The name of a header or a variable that is written as a pair: ["name", "value"], or an object with both."""
+    if slot == "value":
+        name = node.get("name") or node.get("key")
+    elif slot == 1 and len(node) == 2:
+        name = node[0]
+    else:
+        return None
+    # A list of two field names has the same shape, so the value has to look the part.
+    is_pair = isinstance(name, str) and len(name) < 200 and _rule_for_key(name)
+    return name if is_pair and is_opaque(node[slot].rpartition(" ")[2]) else None
 
 
 def _marker(rule_name: str) -> str:

@@ -14,6 +14,7 @@ KEYS = {
     "anthropic_key": "sk-ant-api03-" + RANDOM,
     "tracelens_key": "tl_" + "0a1b" * 12,
     "langsmith_key": "lsv2_pt_" + RANDOM,
+    "langfuse_key": "sk-lf-0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f",
     "aws_key": "AKIA" + RANDOM.upper()[:16],
     "google_key": "AIza" + RANDOM[:35],
     "github_token": "ghp_" + RANDOM,
@@ -54,6 +55,17 @@ def test_a_key_is_masked_wherever_it_stands(rule, around):
         ("Server=db;Uid=sa;Pwd=letmein;", "letmein"),
         ("my password is hunter2", "hunter2"),
         ("x-api-key: abc123def", "abc123def"),
+        *((prefix + RANDOM, RANDOM) for prefix in ("nvapi-", "pcsk_", "shpat_", "hvs.", "ls__", "Authorization: ")),
+        *((f"export {name}={RANDOM}", RANDOM) for name in ("AZURE_OPENAI_KEY", "DB_PASS", "bot_token")),
+        (f"https://api.telegram.test/bot123456789:AA{RANDOM}/getMe", RANDOM),
+        (f"https://discord.com/api/webhooks/123/{RANDOM}", RANDOM),
+        (f"git clone https://{RANDOM}@git.test/shop", RANDOM),
+        (f"https://weather.test/?q=Oslo&appid={RANDOM}", RANDOM),
+        (f"/login?next=%2F%3Fapi_key%3D{RANDOM}", RANDOM),
+        ("curl -u ann:hunter2 https://shop.test", "hunter2"),
+        ("mysql --password hunter2 shop", "hunter2"),
+        ("<password>letmein</password>", "letmein"),
+        (f"Headers([(b'x-api-key', b'{RANDOM}')])", RANDOM),
         ("Cookie: a=1; session=opaque", "opaque"),
         (json.dumps({"body": json.dumps({"password": 'quo"te tail'})}), "tail"),
         (f"-----BEGIN PRIVATE KEY-----\n{RANDOM}", RANDOM),
@@ -77,6 +89,24 @@ def test_a_value_under_a_secret_name_is_masked(key, value):
 @pytest.mark.parametrize(
     "value",
     [
+        {"http.request.header.authorization": ["Basic " + RANDOM]},
+        {"headers": [["Authorization", "Basic " + RANDOM]]},
+        {"headers": [["x-api-key", RANDOM]]},
+        {"env": [{"name": "API_KEY", "value": RANDOM}]},
+        {"OPENAI_KEY": RANDOM},
+        {"bot_token": RANDOM},
+    ],
+)
+def test_a_header_or_variable_is_masked_in_every_shape(value):
+    assert RANDOM not in str(masked(value))
+    assert RANDOM not in secrets.text(json.dumps(value))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "docker run -u 1000:1000 app --password-stdin --token TOKEN secret_ingredient_of_the_2_recipes",
+        {"required": ["password", "second_factor_code_2"], "SORT_KEY": "created_at_descending", "credentials": "same"},
         "Forgot your password? Reset the password: click the link. The password is case-sensitive.",
         "A cookie: flour, butter. The secret: patience. The bearer of good news.",
         "client = OpenAI(api_key=api_key, password=None, secret=os.environ['X'], token=self.token)",
