@@ -14,6 +14,7 @@ class Rule(NamedTuple):
     name: str
     pattern: str
     accepts: Callable[[str], object] | None = None  # A second opinion on the matched text, such as a checksum.
+    by_shape: bool = False  # Known by its shape alone, which base64 data also takes by chance.
 
 
 # Where a word starts: also after an escape, such as \n, \u0026 or %3D, which ends in a letter or a digit.
@@ -78,7 +79,7 @@ def _is_not_a_slug(text: str) -> bool:
 
 
 def _token(name: str, shape: str, accepts: Callable[[str], object] | None = None) -> Rule:
-    return Rule(name, f"{_START}({shape})", accepts)
+    return Rule(name, f"{_START}({shape})", accepts, by_shape=True)
 
 
 # Where two rules match the same text, the earlier one names it.

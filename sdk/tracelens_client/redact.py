@@ -17,6 +17,8 @@ from tracelens_client.patterns import PERSONAL, SECRET_KEYS, SECRETS, Rule, is_o
 __all__ = ["PERSONAL", "Redactor"]
 
 MAX_PASSES = 8
+SHORTEST_DATA = 1024  # An unbroken run of base64 this long is a file or a signature. No key is.
+_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
 _RULE_NAME = re.compile(r"[\w .-]{1,64}")
 _MARKER = re.compile(rb"\[REDACTED:[^\]\[\"\\]{1,256}\]")
 # Escapes that no encoder needs, and that would hide a secret from a scan of the encoded text.
@@ -134,8 +136,15 @@ class Redactor:
         pattern = _compile(rule.pattern)
         for match in pattern.finditer(data):
             start, end = next(span for span in map(match.span, range(1, pattern.groups + 1)) if span[0] >= 0)
+            if rule.by_shape and _is_inside_data(data, start):
+                continue
             if start < end and (not rule.accepts or rule.accepts(data[start:end].decode(errors="replace"))):
                 yield start, -end, index
+
+
+def _is_inside_data(data: bytes, position: int) -> bool:
+    before, after = data[max(position - SHORTEST_DATA, 0) : position], data[position : position + SHORTEST_DATA]
+    return len(before) - len(before.rstrip(_BASE64)) + len(after) - len(after.lstrip(_BASE64)) >= SHORTEST_DATA
 
 
 def _name_beside(node: Any, slot: str | int) -> str | None:

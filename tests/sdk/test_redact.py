@@ -141,6 +141,16 @@ def test_personal_data_is_masked_only_on_request(rule, found, lookalike):
     assert secrets.text(found) == found
 
 
+@pytest.mark.parametrize("by_chance", ["/AIza", "-sk-", "_hf_"])
+def test_base64_data_is_not_cut_where_it_happens_to_look_like_a_key(by_chance):
+    image = f"data:image/png;base64,{RANDOM * 20}{by_chance}{RANDOM * 20}"
+    assert masked([image, f"{image} {KEYS['google_key']}"]) == [image, f"{image} [REDACTED:google_key]"]
+
+
+def test_an_unmistakable_key_needs_no_space_before_it():
+    assert secrets.text("x" * 2000 + KEYS["openai_key"]) == "x" * 2000 + "[REDACTED:openai_key]"
+
+
 def test_numbers_and_both_values_of_masked_keys_survive():
     value = {"sk-" + RANDOM: 2**64 + 1, "sk-x" + RANDOM: 0.1, "card": 4111111111111111}
     assert list(masked(value, everything).values()) == list(value.values())
