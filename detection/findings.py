@@ -12,6 +12,15 @@ from detection.steps import Step
 # not touch health, but it helps to rank the suspects once somebody flags the trace.
 ERROR, WARNING, FAINTEST = 0.8, 0.5, 0.05
 ALIKE = ("unusual_output", "unusual_wording", "unusual_behaviour")  # These always see the same thing.
+FAMILY_OF_KIND = {
+    "model": "reasoning_error",
+    "search": "retrieval_miss",
+    "embedding": "retrieval_miss",
+    "select": "ranking_error",
+    "tool": "bad_tool_result",
+    "decision": "wrong_route",
+    "code": "altered_value",
+}
 MOST_EXCERPTS = 8
 LONGEST_MENTION = 60
 
@@ -73,6 +82,15 @@ def combined(findings: Iterable[Finding]) -> float:
     for chance in others[:3]:
         clear *= 1 - chance / 2
     return 1 - clear
+
+
+def family_of(step: Step) -> str:
+    """What it is called when this kind of step goes wrong, for want of anything more exact."""
+    if step.type == "guardrail":
+        return "guardrail_block"
+    if step.kind == "code" and (step.type == "prompt" or step.documents_given):
+        return "context_loss"
+    return "bad_arguments" if step.made.calls else FAMILY_OF_KIND.get(step.kind, "unknown")
 
 
 def scaled(chance: float, factor: float) -> float:

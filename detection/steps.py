@@ -63,11 +63,15 @@ class Step:
             return "model"
         documents = self.made.documents
         if not documents or not any(len(document.text.words) > 5 for document in documents):
-            return declared or "code"
+            return "select" if not declared and self._names_documents() else declared or "code"
         held = sum(document.text.terms <= self.input.terms for document in documents)
         if held == len(documents):
             return "select" if self.input.documents else declared or "code"
         return "search" if not held and self.input.recorded and self.input.size < self.made.size else declared or "code"
+
+    def _names_documents(self) -> bool:
+        named = {leaf for _, leaf in self.made.fields[:100] if isinstance(leaf, str)}
+        return bool(named) and named <= {document.id for document in self.input.documents or ()}
 
     def _wraps(self, declared: Kind | None) -> bool:
         """A search that calls an embedding model, or a tool that makes a request, still does work of its own."""

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from detection.detect import Detection
-from detection.findings import WARNING, Finding
+from detection.findings import WARNING, Finding, family_of
 from detection.results import Signal
 from detection.steps import Step
 from forensics import conversation
-from forensics.elsewhere import Elsewhere, Similar
 from forensics.explanation import Explanation
 from forensics.families import FAMILIES
 from forensics.gate import check_claims
-from forensics.lineage import Lineage
+from forensics.lineage import follow
+from forensics.lineage.elsewhere import Elsewhere, Similar
 from forensics.results import Cause, Diagnosis, Role
 from forensics.walk import Suspect, Walk
 
@@ -20,13 +20,6 @@ LEAST_SHARE = 0.01
 MOST_CONFIDENCE = 0.97
 GAP_DISCOUNT = 0.8  # For a trace with missing spans, cycles or odd times.
 SURE, LIKELY = 0.8, 0.5
-SILENT_FAMILIES = {
-    "model": "reasoning_error",
-    "search": "retrieval_miss",
-    "select": "ranking_error",
-    "tool": "bad_tool_result",
-    "decision": "wrong_route",
-}
 
 
 def diagnose(detection: Detection, *, similar: Similar | None = None, blame: str | None = None) -> Diagnosis:
@@ -50,7 +43,7 @@ def diagnose(detection: Detection, *, similar: Similar | None = None, blame: str
     target = next(
         (view.by_id[flag.span_id] for flag in flags if flag.span_id in view.by_id and flag.span_id), view.last
     )
-    lineage = Lineage(view, target, next((flag.expected for flag in flags if flag.expected), None), findings)
+    lineage = follow(view, target, next((flag.expected for flag in flags if flag.expected), None), findings)
     elsewhere = Elsewhere(lineage, similar) if similar and lineage.never_present else None
     walk = Walk(view, [*findings, *(elsewhere.findings if elsewhere else ())], lineage)
     suspects = _with_conversation(walk, detection)
@@ -139,7 +132,7 @@ def _cause(suspect: Suspect, confidence: float) -> Cause:
     if suspect.findings:
         family, summary = suspect.findings[0].family or "unknown", suspect.findings[0].sentence()
     else:
-        family = SILENT_FAMILIES.get(step.kind, "unknown")
+        family = family_of(step)
         summary = f"{step.name} passed every check, but is a step that can be wrong without showing it."
     return Cause(
         span_id=step.id, component_key=step.component, family=family, confidence=round(confidence, 3), summary=summary

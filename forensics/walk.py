@@ -14,7 +14,7 @@ from detection.findings import WARNING, Finding, combined, scaled
 from detection.outcomes import went_wrong
 from detection.steps import Step
 from detection.view import TraceView, downstream
-from forensics.lineage import Lineage
+from forensics.lineage.trail import CHECK, Lineage
 from forensics.results import Role
 
 # How readily each kind of step goes wrong unseen. Code mostly shows its faults; a source of facts cannot.
@@ -103,8 +103,8 @@ class Walk:
             power = 0 if best.check in REGARDLESS else 1 if best.symptom or best.family in OMISSIONS else 0.6
             if self.lineage.never_present and not best.symptom:
                 power = 0.25  # The expected answer may only be worded unlike its source.
-            followed = combined(f for f in findings if f.check == "lineage")
-            checked = combined(f for f in findings if f.check != "lineage") ** HINT_POWER
+            followed = combined(f for f in findings if f.check == CHECK)
+            checked = combined(f for f in findings if f.check != CHECK) ** HINT_POWER
             return scaled(1 - (1 - followed) * (1 - checked), factor**power * assured**0.5)
 
         defect = chance(own)
@@ -134,13 +134,11 @@ class Walk:
             ]
             unanswered = self.lineage.never_present or self.lineage.no_answer
             score = 0.3 * max((f.score for f in missed), default=0) + 0.08 * unanswered
-            if not any(other.fetches for other in branch) and self.lineage.needs_facts:
+            if not any(other.fetches for other in branch) and self.lineage.never_sought:
                 score = 0.6
             if score and not any(other.fetches for other in self.view.before(step, 3) if self.view.is_involved(other)):
                 message = "sent the request down a branch that had nothing for it"
-                yield Finding(
-                    score, message, [(step.made, None), (step.input, None)], step, "wrong_route", check="lineage"
-                )
+                yield Finding(score, message, [(step.made, None), (step.input, None)], step, "wrong_route", check=CHECK)
 
     def _starved(self) -> Iterable[Finding]:
         """An error that seemed worked around was not, if the next step had to make up what it should have supplied."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from math import exp
 
 from detection.checks.registry import check
-from detection.findings import Finding, Pointer, quoted
+from detection.findings import Finding, Pointer, family_of, quoted
 from detection.history import FEWEST_RUNS, MOST_WORDS, OPEN, Memory
 from detection.matching import as_written
 from detection.outcomes import gives_nothing, went_wrong
@@ -16,13 +16,6 @@ from detection.steps import Step
 from detection.text import share
 from detection.view import TraceView
 
-FAMILY_OF_KIND = {
-    "search": "retrieval_miss",
-    "select": "ranking_error",
-    "tool": "bad_tool_result",
-    "decision": "wrong_route",
-    "code": "altered_value",
-}
 # For each measure: what a fall says, what a rise says, and the least spread that is assumed for it.
 MEASURES = {
     "length": ("returned much less than usual", "", 0.35),
@@ -54,9 +47,7 @@ def _says_it_failed(step: Step) -> bool:
 
 
 def _family(step: Step) -> str:
-    if step.type in ("prompt", "guardrail"):
-        return "context_loss" if step.type == "prompt" else "guardrail_block"
-    return "bad_arguments" if step.made.calls else FAMILY_OF_KIND.get(step.kind, "drift")
+    return "drift" if step.kind == "model" and not step.made.calls else family_of(step)
 
 
 @check(

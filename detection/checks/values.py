@@ -108,6 +108,8 @@ def _changed_number(step: Step, given: list[Payload]) -> Finding | None:
     best: Finding | None = None
     for number in sorted(new)[:12]:
         holder = next(text for _, text in step.made.pieces if number in text.terms)
+        if f"[{number}]" in holder.raw or (len(number) == 1 and step.type == "prompt"):
+            continue  # It numbers its sources.
         score, old = _judge_number(step, number, holder, given, lost)
         if score and (not best or score > best.score):
             source = next((payload for payload in given if old in payload.numbers), given[0])

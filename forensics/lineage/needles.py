@@ -1,0 +1,196 @@
+"""Finds a value, such as the expected answer or the wrong one, in what the steps were given and made."""
+
+import re
+
+from detection.lazy import lazy
+from detection.lexicon import MONTHS
+from detection.matching import as_written, digits, negations, rounds_to
+from detection.payload import Payload
+from detection.steps import Step
+from detection.text import Text, is_number, share, stem
+from detection.view import TraceView
+
+LONGEST_VALUE = 6  # In terms. Anything longer is prose, which may have been put in other words.
+LONGEST_STATEMENT = 14  # Prose up to this long stands or falls by its number or name.
+MOST_WRONG = 4
+MOST_FACTS = 12
+REMARKS = Text("said say answer answered correct right expected reply actually instead supposed").terms
+_CORRECTION = re.compile(r"(?<=\w)(?:, not| \(not| instead of| rather than) [^.]{1,40}\.?\Z")
+VERDICTS = {stem(word) for word in ("yes", "true", "false", "ja", "nein", "oui", "si", "да", "нет")}
+
+
+class Needle:
+    """A short value, known by those of its terms that neither the question nor the other answer has."""
+
+    is_short = True
+    decisive = True  # Whether an answer is wrong merely for lacking it.
+
+    def __init__(self, text: Text, terms: set[str], *, whole: bool = False) -> None:
+        self.text, self.terms, self.whole = text, terms, whole
+        self.numbers = {term for term in terms if is_number(term)}
+        self.is_small = len(text.terms) == len(self.numbers) == 1 and len(min(self.numbers)) == 1
+        self._found: dict[Text, float] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    @lazy
+    def date(self) -> set[str] | None:
+        """A written date as the numbers by which the same date is written in figures."""
+        months = [str(MONTHS.index(word[:3]) + 1) for word in self.text.words if word[:3] in MONTHS and word.isalpha()]
+        return {*months, *self.text.numbers} if len(months) == 1 and len(self.text.numbers) == 2 else None
+
+    def is_among(self, terms: set[str]) -> bool:
+        return len(self.terms & terms) >= 0.6 * len(self.terms) > 0
+
+    def within(self, text: Text) -> float:
+        """From 0 to 1: how much of the value the text holds."""
+        if text not in self._found:
+            self._found[text] = self._measure(text)
+        return self._found[text]
+
+    def _measure(self, text: Text) -> float:
+        words = text.words
+        if self.date and self.date <= text.terms and any(self.date <= set(words[i : i + 3]) for i in range(len(words))):
+            return 1.0
+        held = self.terms & text.terms
+        for number in self.numbers - held:
+            if digits(number) > 2 and any(
+                "." in n and is_number(n) and rounds_to(float(n), number) for n in text.numbers
+            ):
+                held = held | {number}
+        if held and self.is_small and not self._stands_alone(words):
+            return 0.0
+        if held and self.text.spaced in text.spaced:
+            return 1.0
+        if not held or self.numbers - held or self.whole:
+            return 0.0
+        # Without the phrase, its other words must at least stand in the same sentence.
+        others = self.text.terms - self.numbers
+        near = (sentence.terms | self.numbers for sentence in text.sentences if not held.isdisjoint(sentence.terms))
+        together = max((share(others, terms) * share(self.terms, terms) for terms in near), default=1)
+        return max(0.9 * together, 0.6 if any(digits(number) > 1 for number in self.numbers) else 0)
+
+    def _stands_alone(self, words: list[str]) -> bool:
+        """The 4 of "4:51" or of a date is not the answer "four"."""
+        padded = ["x", *words, "x"]
+        around = zip(padded, words, padded[2:], strict=False)
+        return any(
+            stem(word) in self.terms and not (is_number(before) or is_number(after)) for before, word, after in around
+        )
+
+    def best(self, payload: Payload) -> tuple[float, Text | None]:
+        texts = [text for _, text in payload.pieces]
+        found = max(((self.within(text), text) for text in texts), key=lambda pair: pair[0], default=(0.0, None))
+        # A record holds "12.5" and "EUR" in separate fields.
+        if len(texts) > 1 and payload.size <= 40 and self.is_short and self.numbers <= payload.terms and not self.whole:
+            together = 0.9 * share(self.terms, payload.terms) ** 2
+            if together > found[0]:
+                return together, max(texts, key=lambda text: len(text.terms & self.terms))
+        return found
+
+    def made_by(self, step: Step) -> tuple[float, Text | None]:
+        # A reranker may name its documents only by id.
+        named = ((self.within(d.text), d.text) for d in step.documents) if step.kind == "select" else ()
+        return max((self.best(step.made), *named), key=lambda pair: pair[0])
+
+
+class Gist(Needle):
+    """An answer in prose, known by the sentences of the sources that it draws on. Any one of them counts as it."""
+
+    is_short = False
+
+    def __init__(self, text: Text, terms: set[str], facts: list[set[str]], *, decisive: bool = True) -> None:
+        super().__init__(text, terms)
+        self.facts, self.decisive = facts, decisive
+
+    def _measure(self, text: Text) -> float:
+        near = [fact for fact in self.facts if share(fact, text.terms) > 0.5]
+        parts = text.sentences if near and len(text.words) > 60 else [text]
+        return max((share(fact, part.terms) for fact in near for part in parts), default=0.0)
+
+
+def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
+    """What the answer should have said and did not."""
+    wanted = view.texts[_CORRECTION.sub("", expected or "")]
+    unsaid = wanted.terms - answer.terms - VERDICTS
+    asked = view.question.terms if view.subject else set()
+    if len(wanted.terms) <= LONGEST_STATEMENT and (core := _core(wanted, unsaid - asked - REMARKS, view)):
+        return core
+    if len(wanted.terms) > LONGEST_VALUE:
+        return _detail(wanted, answer, asked, view) or _gist(wanted, answer, asked, view)
+    if not unsaid - asked and wanted.terms - asked:
+        return Needle(wanted, unsaid, whole=True)  # The 10 of "10 October" is in the question, but the date is not.
+    return Needle(wanted, unsaid - asked)
+
+
+def _core(wanted: Text, new: set[str], view: TraceView) -> Needle | None:
+    """The part that matters of an expected answer written as a sentence: "It should have said Ward."."""
+    is_remark = not wanted.terms.isdisjoint(REMARKS) and len(wanted.words) > len(wanted.terms)
+    is_sentence = len(wanted.words) > 3 and wanted.raw.rstrip()[-1:] in ".!。" and len(wanted.sentences) == 1
+    if not new or not (is_remark or is_sentence or len(wanted.terms & view.subject) > 1):
+        return None
+    values = new & (wanted.numbers | wanted.names)
+    if values and len(new - values) <= (LONGEST_VALUE if values & wanted.numbers else 2):
+        text = view.texts[as_written(values & wanted.numbers or values, wanted)]
+        # The words around a number or a name tell it from the same one elsewhere.
+        whole = view.texts[as_written(new, wanted)]
+        if text.terms <= whole.terms and any(
+            whole.spaced in t.spaced for s in view.work[:200] for _, t in s.made.pieces if whole.terms <= t.terms
+        ):
+            text = whole
+        return Needle(text, text.terms & new)
+    if len(new) > LONGEST_VALUE:
+        return None
+    return Needle(view.texts[" ".join(word for word in wanted.raw.split() if view.texts[word].terms & new)], new)
+
+
+def _detail(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needle | None:
+    """The number or name in which an answer differs from an expected sentence that it otherwise follows."""
+    sentence = max(wanted.sentences, key=lambda sentence: share(sentence.terms, answer.terms), default=wanted)
+    if share(sentence.terms, answer.terms) < 0.6 and len(wanted.terms) > LONGEST_STATEMENT:
+        return None
+    for ours, theirs in ((sentence.numbers, answer.numbers), (sentence.names, answer.names)):
+        missing = ours - answer.terms - asked
+        if missing and theirs - sentence.terms - asked:
+            value = view.texts[as_written(missing, sentence)]
+            return Needle(value, value.terms & missing)
+    return None
+
+
+def _gist(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needle:
+    terms = wanted.terms - asked
+    if answer.terms and share(answer.terms, wanted.terms) > 0.7:  # What it says is right: follow what it leaves out.
+        unsaid = [s.terms - answer.terms for s in wanted.sentences if share(s.terms - asked, answer.terms) < 0.6]
+        if facts := [fact for fact in unsaid if len(fact) > 1][:MOST_FACTS]:
+            return Gist(wanted, terms - answer.terms, facts, decisive=negations(answer) <= negations(wanted))
+    held = [step.made for step in view.work if step.fetches] + ([view.entry.input] if view.entry else [])
+    texts = {text: None for payload in held for _, text in payload.pieces if len(terms & text.terms) >= 3}
+    shared = [(terms & sentence.terms, sentence.terms - asked) for text in texts for sentence in text.sentences]
+    drawn_on = [
+        fact
+        for fact, own in shared
+        if len(fact) >= 3 and (len(fact) >= 0.4 * len(own) or len(fact) >= 0.4 * len(terms))
+    ]
+    drawn_on.sort(key=len, reverse=True)
+    facts = [fact for fact in drawn_on[:MOST_FACTS] if len(fact) >= 0.3 * len(drawn_on[0])]
+    if any(share(fact, answer.terms) > 0.7 for fact in facts):
+        return Needle(wanted, set())  # The answer has the substance, so whatever is wrong with it is something else.
+    return Gist(wanted, terms - answer.terms, facts)
+
+
+def wrong_values(right: Needle, answer: Text, view: TraceView) -> list[Needle]:
+    """What the answer said instead: each of its numbers, else its names, else its words."""
+    wanted = right.text
+    wrong = answer.terms - wanted.terms - (view.question.terms if view.subject else set()) - VERDICTS
+    numbers = [
+        word for word in dict.fromkeys(answer.words[:400]) if word in wrong and not word.isalpha() and word.isascii()
+    ]
+    numbers = [number for number in numbers if f"[{number}]" not in answer.raw]
+    names = wrong & answer.names if len(answer.words) < 400 else set()
+    wants_words = bool(right) and right.is_short and not wanted.numbers
+    if numbers and not (wants_words and names):
+        return [Needle(answer, {number}) for number in sorted(numbers, key=lambda n: len(n) < 2)[:MOST_WRONG]]
+    # Words that no source holds are only the model's manner of speaking, unless that is nearly all of them.
+    fetched = set().union(*(step.made.terms & wrong for step in view.work if step.fetches))
+    return [Needle(answer, names or (fetched if len(fetched) * 3 >= len(wrong) else wrong))]
