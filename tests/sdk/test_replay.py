@@ -170,6 +170,9 @@ class Order(pydantic.BaseModel):
     rows: list[str]
 
 
+Namesake = type("Busy", (Exception,), {"__module__": "another.library"})
+
+
 class Busy(Exception):
     def __init__(self, *, code):
         super().__init__(f"busy {code}")

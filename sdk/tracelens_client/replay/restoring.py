@@ -64,7 +64,9 @@ def _from_plain(kind: Any, value: Any) -> Any:
 
 def _raiser(error: wire.Error) -> Callable[[], Any]:
     def fail() -> Any:
-        kind = next((kind for kind in _exception_classes() if kind.__name__ == error.type), RecordedError)
+        named = [kind for kind in _exception_classes() if kind.__name__ == error.type] or [RecordedError]
+        # Many libraries have a ConnectionError of their own. The stack ends with the full name of the right one.
+        kind = max(named, key=lambda kind: (error.stack or "").rfind(f"\n{kind.__module__}.{kind.__qualname__}"))
         # Without `__init__`, whose arguments were not recorded: the app's `except` needs only the class.
         exception = kind.__new__(kind)
         exception.args = (error.message or "",)
