@@ -13,5 +13,6 @@ class lazy(Generic[T]):
         self.compute, self.name, self.__doc__ = compute, compute.__name__, compute.__doc__
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
-        instance.__dict__[self.name] = value = self.compute(instance)
+        value = self.compute(instance)
+        setattr(instance, self.name, value)
         return value

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 from detection.lazy import lazy
 from detection.lexicon import CJK_PARTICLES, GERMAN, NUMBER_WORDS, STOP_WORDS
@@ -10,6 +11,7 @@ from detection.lexicon import CJK_PARTICLES, GERMAN, NUMBER_WORDS, STOP_WORDS
 # Scripts written without spaces, or whose particles cling to the word. They are read as overlapping pairs.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 MOST_STEMS = 200_000
+SHORTEST_STEM, LONGEST_ENDING = 3, 6
 _POINT = "\x01"  # Stands for a decimal point while punctuation is removed.
 _FOLD = bytes(46 if c == 1 else c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
 _NOT_DIGITS = bytes(c for c in range(256) if not 48 <= c <= 57)
@@ -18,10 +20,11 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _ACCENT = re.compile("[\u0300-\u036f\u064b-\u0652]")
 _NOT_A_WORD = re.compile(r"[^\w\x00-\x7f\u0900-\u0963\u0966-\u0dff\u0e00-\u0e7f]")  # Vowel signs are not \w.
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
-_NUMBER = re.compile(r"[0-9](?<![A-Za-z0-9].)[0-9]*+(?:[.,][0-9]++)*+(?=[A-Za-z]*+(?![0-9]))")
+_PLAIN = r"(?<!0)[0-9]*+(?!\w|[.,][0-9])"  # Such a number needs no rewriting.
+_NUMBER = re.compile(rf"[0-9](?<![A-Za-z0-9].)(?!{_PLAIN})[0-9]*+(?:[.,][0-9]++)*+(?=[A-Za-z]*+(?![0-9]))")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+(?:\.[0-9]+)?|(?:\.[0-9]{3})+(?:,[0-9]+|\.[0-9]{3}))")
 _ENDING = re.compile(
-    r"(?<=\w{3})(?:ations?|ions?|ings?|ies|ied|ated|ates?|ers?|ed|es|en|ly|al|[aeiouy]s?|(?<!s)s"
+    r"(?:ations?|ions?|ings?|ies|ied|ated|ates?|ers?|ed|es|en|ly|al|[aeiouy]s?|(?<!s)s"
     r"|[аяо]ми?|[ыи][хеим]|ого|ему|[ое][ви]|ая|[аеиоуыьюя])$"
 )
 _SENTENCE = re.compile(r"[^\s](?:[^.!?。！？।\n]++|[.!?](?!\s)|(?<=\b[A-Z])\.|\.(?= [a-z]))*+[.!?。！？।]*")
@@ -85,7 +88,10 @@ class _Stems(dict[str, str]):
 
 def _without_endings(word: str) -> str:
     """Twice, so that "centers" and "centered" meet."""
-    word = _ENDING.sub("", _ENDING.sub("", word)) if word.isascii() else _ENDING.sub("", word)
+    for _ in range(2 if word.isascii() else 1):
+        if not (ending := _ENDING.search(word, max(len(word) - LONGEST_ENDING, SHORTEST_STEM))):
+            break
+        word = word[: ending.start()]
     return word[:-1] if len(word) > 4 and word[-1] == word[-2] else word
 
 
@@ -94,6 +100,10 @@ stem = _Stems().__getitem__
 
 def is_number(word: str) -> bool:
     return word[0] <= "9" and word.replace(".", "", 1).isdecimal()
+
+
+def numbers_among(words: Iterable[str]) -> set[str]:
+    return {word for word in filterfalse(str.isalpha, words) if word.isascii() or word[0] <= "9"}
 
 
 class Text:
@@ -118,7 +128,7 @@ class Text:
         """The words that start with a digit or mix letters and digits: amounts, dates, identifiers."""
         if not self.raw.encode(errors="ignore").translate(None, _NOT_DIGITS) and self.raw.isascii():
             return set()
-        return {word for word in self.words if not word.isalpha() and (word.isascii() or word[0] <= "9")}
+        return numbers_among(self.words)
 
     @lazy
     def names(self) -> set[str]:

@@ -2,14 +2,14 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
 from detection.grounding.lexicon import CARDINALS, DAYS, MONTHS, ORDINALS, SCALES
+from detection.lazy import lazy
 
 HEDGED_ERROR = 0.1  # "About 500" stands for 450 to 550.
 # With more numbers than this in a source, some pair of them adds up to nearly any value by chance.
@@ -104,6 +104,8 @@ def figures(text: str, *, spelled: bool = True) -> list[Figure]:
 
 @lru_cache(maxsize=1 << 14)
 def read(written: str) -> Reading:
+    if written.isdigit():
+        return Reading((int(written[-LONGEST_FIGURE:]),))
     parts = _PARTS.match(written[-LONGEST_FIGURE:])
     assert parts
     digits, suffix = parts[1], parts[2].lower().replace(".", "")
@@ -138,6 +140,10 @@ def _read_spelled(written: str) -> Reading:
         if scale >= 1000:
             total, group = total + group, 0
     return Reading((total + group,))
+
+
+def _read_spaced(written: str) -> int:
+    return int(written.replace(",", "").replace(" ", ""))
 
 
 def _read_han(written: str) -> int:
@@ -180,13 +186,9 @@ class Figures:
             return True
         if unscaled in self.numbers and _has_scale(text[figure.start : figure.end], self.vocabulary):
             return True  # "3 million", from "3 to 5 million".
-        around = (
-            match
-            for match in _SPACED.finditer(text, max(figure.start - 20, 0), figure.end + 20)
-            if match.start() <= figure.start < match.end()
-        )
-        if any(int(re.sub(r"\D", "", match[0])) in self.numbers for match in around):
-            return True
+        for match in _SPACED.finditer(text, max(figure.start - 20, 0), figure.end + 20):
+            if match.start() <= figure.start < match.end() and _read_spaced(match[0]) in self.numbers:
+                return True
         value = values[0]
         is_year = 1000 < value < 2100 and figure.end - figure.start == 4
         if is_year:
@@ -213,54 +215,53 @@ class Figures:
             return False
         error = step / 2 if figure.reading.step or unit in ("%", "percent") else 1e-9
         results = _arithmetic(operands, shown, percent=unit in ("%", "percent"), rates=self._has_rates)
-        return any(abs(result - value) <= error for result in results)
+        return _holds(results, value, error)
 
     def _near(self, value: float, error: float) -> bool:
-        at = bisect_left(self._ordered, value - error)
-        return at < len(self._ordered) and self._ordered[at] <= value + error
+        return _holds(self._ordered, value, error)
 
-    @cached_property
-    def _written(self) -> set[float]:
-        return {reading.values[0] for reading in self.readings if not reading.is_time}
+    @lazy
+    def _written(self) -> frozenset[float]:
+        return frozenset(reading.values[0] for reading in self.readings if not reading.is_time)
 
-    @cached_property
+    @lazy
     def _has_rates(self) -> bool:
         return "%" in self.text
 
-    @cached_property
+    @lazy
     def _ordered(self) -> list[float]:
         return sorted(self.numbers | self._spelled)
 
-    @cached_property
+    @lazy
     def _spelled(self) -> set[float]:
         """Spelled numbers of several words."""
         if self.vocabulary.isdisjoint(_COMPOUND_WORDS):
             return set()
         return {_read_spelled(written).values[0] for written in _SPELLED.findall(self.text)}
 
-    @cached_property
+    @lazy
     def _implied(self) -> set[float]:
         found: set[float] = {_IMPLIED[word] for word in self.vocabulary & _IMPLIED.keys()}
         if not self.text.isascii():
             found.update(map(_read_han, _HAN.findall(self.text)))
-        found.update(int(re.sub(r"\D", "", spaced)) for spaced in _SPACED.findall(self.text))
+        found.update(map(_read_spaced, _SPACED.findall(self.text)))
         found.update(int(century + year) for century, year in _SHORT_RANGE.findall(self.text))
         found.update(part for time in self.times for part in (*divmod(time, 60), time // 60 % 12))
         return found | {reading.unscaled for reading in self.readings if reading.unscaled}
 
-    @cached_property
+    @lazy
     def _bare_hours(self) -> set[float]:
         """The 9 of "9 to 5 pm" is a time too."""
         found = {60 * int(hour) for hour in re.findall(r"(?<![:\d])(\d\d?) ?(?:-|–|to |and |o'clock|h\b)", self.text)}
         named = {minutes for word, minutes in (("noon", 720), ("midnight", 0)) if word in self.vocabulary}
         return {*found, *(minutes + 720 for minutes in found), *named}
 
-    @cached_property
+    @lazy
     def counted(self) -> set[str]:
         """The words that follow a number."""
         return {word.removesuffix("s") for word in re.findall(r"\d[ -]([a-z]+)", self.text)}
 
-    @cached_property
+    @lazy
     def calendar(self) -> set[str]:
         """The months, and the days of the week, of the dates that the source writes in digits."""
         numbers = [int(number) for written in _SLASHED_DATE.findall(self.text) for number in written]
@@ -273,8 +274,13 @@ class Figures:
 
 
 @lru_cache(maxsize=1)
-def _written_in(statement: str) -> set[float]:
-    return {figure.reading.values[0] for figure in figures(statement, spelled=False)}
+def _written_in(statement: str) -> frozenset[float]:
+    return frozenset([read(written).values[0] for written in _DIGITS.findall(statement)])
+
+
+def _holds(ordered: list[float], value: float, error: float) -> bool:
+    at = bisect_left(ordered, value - error)
+    return at < len(ordered) and ordered[at] <= value + error
 
 
 def _has_scale(written: str, vocabulary: set[str]) -> bool:
@@ -282,22 +288,24 @@ def _has_scale(written: str, vocabulary: set[str]) -> bool:
     return scale in vocabulary or f"{scale}s" in vocabulary
 
 
-def _arithmetic(operands: set[float], shown: set[float], *, percent: bool, rates: bool) -> Iterator[float]:
+@lru_cache(maxsize=2)  # The statements of one answer mostly ask the same.
+def _arithmetic(operands: frozenset[float], shown: frozenset[float], *, percent: bool, rates: bool) -> list[float]:
     """`percent`: the result is a percentage. `rates`: an operand may be one."""
-    yield sum(shown)
+    results = [sum(shown)]
     for low, high in combinations(sorted(each for each in operands if each < LARGEST_OPERAND), 2):
         if _is_year(high) and high not in shown:
-            yield from [high - low] if _is_year(low) else []
+            results += [high - low] if _is_year(low) else []
             continue
         # Small whole numbers are everywhere, as ranks and ids. They add up only where the answer shows its working.
         if low > LARGEST_COUNT or low in shown or low != int(low) or len(operands) <= 3:
-            yield from (high + low, high - low)
+            results += (high + low, high - low)
         if low > 0:
-            yield from (high * low, high / low)
+            results += (high * low, high / low)
         if rates:
-            yield from (high * low / 100, high * (1 - low / 100), high * (1 + low / 100))
+            results += (high * low / 100, high * (1 - low / 100), high * (1 + low / 100))
         if percent and low:
-            yield from (100 * low / high, 100 * (high - low) / high, 100 * (high - low) / low)
+            results += (100 * low / high, 100 * (high - low) / high, 100 * (high - low) / low)
+    return sorted(results)
 
 
 def _is_year(value: float) -> bool:

@@ -1,6 +1,8 @@
 """Tells languages apart just well enough to know a translation from an invention."""
 
-from detection.grounding.lexicon import ENGLISH, FUNCTION_WORDS
+from itertools import filterfalse
+
+from detection.grounding.lexicon import ENGLISH, FOREIGN, FUNCTION_WORDS
 
 SAMPLE = 200  # Words, from the middle: a prompt's instructions stand at its ends, often in English.
 LATIN = {"English", *FUNCTION_WORDS} - {"Russian", "Chinese"}
@@ -14,10 +16,11 @@ def language(words: list[str]) -> str:
     english = sum(map(ENGLISH.__contains__, sample))
     if 4 * english > len(sample):
         return "English"
-    foreign = [word for word in sample if word[0] > "\u036f"]
+    foreign = [word for word in filterfalse(str.isascii, sample) if word[0] > "\u036f"]
     if 3 * len(foreign) > len(sample):
         return _script(foreign)
-    count, name = max((sum(map(known.__contains__, sample)), name) for name, known in _OTHERS.items())
+    telling = list(filter(FOREIGN.__contains__, sample))
+    count, name = max((sum(map(known.__contains__, telling)), name) for name, known in _OTHERS.items())
     return name if count > max(english, 1) else "English"
 
 

@@ -32,7 +32,7 @@ def new_names(text: str, novel: set[str], source: Source, *, bare: bool) -> Iter
         missing = novel.intersection(own) - _NOT_NAMES
         if not missing:
             continue
-        opens = not (bare and text.istitle()) and not text[begin : match.start()].strip(" *\"'“(")
+        opens = not (bare and text.istitle()) and not text[begin : match.start()].strip(" *\"'“(¡¿«„")
         if not (opens and not match[0].isupper() and missing == {own[0]} and not _is_subject(text, match.end())):
             known = _is_another_form(match[0], missing, source, bare=bare)
             yield Name(*match.span(), set(own), set() if known else missing)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from functools import cached_property
 from itertools import count, pairwise
 from typing import Any
 
@@ -12,6 +11,7 @@ from detection.grounding.fields import Fields
 from detection.grounding.figures import Figures
 from detection.grounding.timetable import DAY_WORDS, TIMETABLE_TERMS, timetable
 from detection.grounding.words import NOT, sentences, stems, terms, words
+from detection.lazy import lazy
 from ingest.content import messages, without_media
 
 STOP = "0stop"  # Marks the end of a sentence among the terms.
@@ -47,12 +47,12 @@ class Source:
             self.beside_chat = f"\n{_printed(rest)}" if rest else ""
         return "\n".join(parts) + self.beside_chat
 
-    @cached_property
+    @lazy
     def pairs(self) -> dict[tuple[str, str], int]:
         """Where each pair of neighbouring terms last stands, counted from 1."""
         return dict(zip(pairwise(self.sequence), count(1)))
 
-    @cached_property
+    @lazy
     def counts(self) -> Counter[str]:
         """How often each word is used, but for its uses in asking."""
         asked = [_SENTENCE_START.split(part[-LONGEST_QUESTION:])[-1] for part in self.text.split("?")[:-1]]
@@ -70,41 +70,41 @@ class Source:
         """Whether the two terms stand together outside a question."""
         return (first, second) in self.pairs and (first, second) in self._asserted
 
-    @cached_property
+    @lazy
     def _asserted(self) -> set[tuple[str, str]]:
         stated = (self.text[start:end] for start, end in sentences(self.text))
         return {pair for text in stated if not _QUESTION.search(text) for pair in pairwise(terms(text))}
 
-    @cached_property
+    @lazy
     def _negators(self) -> list[int]:
         at = -1
         return [at := self.sequence.index(NOT, at + 1) for _ in range(self.sequence.count(NOT))]
 
-    @cached_property
+    @lazy
     def denied(self) -> set[str]:
         """The terms that stand near a negator."""
         return {term for at in self._negators for term in self.sequence[max(at - 1, 0) : at + 4]}
 
-    @cached_property
+    @lazy
     def negated(self) -> set[tuple[str, str]]:
         """The terms on either side of each negator."""
         last = len(self.sequence) - 1
         return {(self.sequence[at - 1], self.sequence[at + 1]) for at in self._negators if 0 < at < last}
 
-    @cached_property
+    @lazy
     def figures(self) -> Figures:
         return Figures(self.text, self.vocabulary)
 
-    @cached_property
+    @lazy
     def roots(self) -> set[str]:
         """The first letters of each term: China and Chinese share theirs."""
         return {term[:4] for term in self.terms}
 
-    @cached_property
+    @lazy
     def initials(self) -> str:
         return "".join(re.findall(r"[A-Z]", self.text))
 
-    @cached_property
+    @lazy
     def capitals(self) -> set[str]:
         """Short forms such as CA and U.S."""
         return {found.replace(".", "") for found in re.findall(r"[A-Z](?<!\w.)\.?[A-Z](?:\.?[A-Z]){0,4}\b", self.text)}

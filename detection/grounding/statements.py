@@ -26,13 +26,14 @@ _POINTER = re.compile(
     r"|(?:out of |/(?<!/\d\d/)(?<!/\d/))(?:5|five|10|ten|100)(?:\.0)?\b(?![/.,]\d)"
 )
 _OPENERS = listed("""
-sure here let sorry unable thank thanks hello hi hey please feel you thought action plan search query look if
+sure here let sorry unable thank thanks hello hi hey hola bonjour hallo ola ciao
+gracias merci danke please feel you thought action plan search query look if
 """)
 _OPENING = re.compile(
     r"(?:sure|here(?: is|'s| are))\b.*[:!]$|(?:let me|let's|please (?:let|provide|contact)|feel free|you're welcome"
     r"|thought:|action(?: input)?:|plan:|(?:search )?query:|search for|look up|if you (?:have|need) (?:any"
     r"|more|further))"
-    r"|(?:sorry|unable|thanks?|hello|hi|hey)\b[^,]*$"
+    r"|(?:sorry|unable|thanks?|hello|hi|hey|¡?hola|bonjour|hallo|olá|ciao|¡?gracias|merci|danke)\b[^,]*$"
 )
 _REMARK_CUES = listed("""
 i we not no cannot unable impossible insufficient unknown unanswerable none siento sais desole leid nicht

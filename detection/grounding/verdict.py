@@ -17,7 +17,7 @@ HARD_SCORE = 0.8  # At least this, where a value is plainly missing or contradic
 BRIEF = 3  # Statements. A longer answer has more chances to trip a rule, so there only a number decides alone.
 FEWEST_WORDS_OF_A_LANGUAGE = 3  # Up to this many show only their script.
 FEWEST_NEW_WORDS = 3
-MOST_FINDINGS = 20
+MOST_FINDINGS = 6
 SUSPECT_SHARE = 0.5  # Words are marked in the statements that are at least this share as risky as the worst.
 
 
@@ -91,10 +91,12 @@ def _is_enough(found: list[Statement], score: float) -> bool:
 
 
 def _findings(found: list[Statement], risks: list[float]) -> list[Finding]:
-    findings: list[Finding] = []
+    """Values first. New words take longer to locate, so they only fill the places that are left."""
+    ranked = sorted(zip(risks, found, strict=True), key=lambda pair: -pair[0])
+    findings = [finding for _, each in ranked for finding in each.findings]
+    findings.sort(key=lambda finding: (not finding.hard, finding.kind == "content"))
     least = SUSPECT_SHARE * max(risks)
-    for risk, each in sorted(zip(risks, found, strict=True), key=lambda pair: -pair[0]):
-        findings += each.findings
+    for risk, each in ranked:
         if len(findings) < MOST_FINDINGS and (risk >= least or not findings):
             findings += each.unsupported_words()
-    return sorted(findings, key=lambda finding: (not finding.hard, finding.kind == "content"))[:MOST_FINDINGS]
+    return findings[:MOST_FINDINGS]

@@ -9,6 +9,7 @@ from detection.grounding import lexicon
 
 NOT = "¬"
 STEM_LENGTH = 6
+MOST_STEMS, LONGEST_KEPT = 100_000, 40
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -18,11 +19,17 @@ _PUNCTUATION = re.compile(f"[^{_LETTER}]")
 _WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}_])[{_LETTER}])+(?:['’]t\b)?")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'t\b)?")
 _FOLD = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
-_SUFFIX = re.compile(r"(?<=...)(?:i?e[sd]|ings?|ly|(?<!s)s|e|y)$")
+_SUFFIX = re.compile(r"(?:i?e[sd]|ings?|ly|(?<!s)s|e|y)$")
 _ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 _BREAK = re.compile(r"""[.!?\n。！？](?:(?<![.!?])\s*|["'”’)*]{0,4}\s++(?![a-z])|["'”’)*]{0,4}[ \t\r]*+\n\s*)""")
 _ABBREVIATION = re.compile(r"\b(?:[A-Za-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Mt|No|vs|Sen|Rep|Gov|Gen|Sgt|Rev|Prof|Inc|Co|Ave)$")
 _SHORT_MONTHS = ("Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec")
+_FULL_FORMS = lexicon.SHORT_FORMS | lexicon.IRREGULAR
+_FIXED = {
+    **{word: str(value) for word, value in lexicon.CARDINALS.items()},
+    **dict.fromkeys(lexicon.ENGLISH | lexicon.FOREIGN, ""),
+    **dict.fromkeys(lexicon.NEGATORS, NOT),
+}
 
 
 def words(text: str) -> list[str]:
@@ -40,24 +47,31 @@ def stems(plain: list[str]) -> list[str]:
     return list(filter(None, map(stem, plain)))
 
 
-@lru_cache(maxsize=1 << 16)
-def stem(word: str) -> str:
-    """Empty for a function word."""
-    if word in lexicon.NEGATORS:
-        return NOT
-    if word in lexicon.ENGLISH or word in lexicon.FOREIGN:
-        return ""
-    if word in lexicon.CARDINALS:
-        return str(lexicon.CARDINALS[word])
+class _Stems(dict[str, str]):
+    """A word's stem, or "" for a function word. Twice as fast as `lru_cache`, which reorders a list on each hit."""
+
+    def __missing__(self, word: str) -> str:
+        if len(self) > MOST_STEMS:
+            self.clear()
+        found = _FIXED[word] if word in _FIXED else _stem(word)
+        if len(word) <= LONGEST_KEPT:
+            self[word] = found
+        return found
+
+
+def _stem(word: str) -> str:
     if not word.isalpha():
-        return _ORDINAL.sub("", word)
+        return word if word.isdigit() else _ORDINAL.sub("", word)
     word = word[:-1] if word.endswith(("ays", "eys", "oys", "ings")) else word
-    word = _SUFFIX.sub("", lexicon.IRREGULAR.get(word) or lexicon.SHORT_FORMS.get(word, word))
+    word = _FULL_FORMS.get(word, word)
+    if word[-1] in "degsy" and (suffix := _SUFFIX.search(word, max(len(word) - 4, 3))):
+        word = word[: suffix.start()]
     if len(word) > 3 and word[-1] == word[-2]:
         word = word[:-1]
     return word[:STEM_LENGTH]
 
 
+stem = _Stems().__getitem__
 FRAMING = frozenset(map(stem, lexicon.FRAMING)) | {NOT}
 GENERAL = frozenset(map(stem, lexicon.GENERAL))
 
