@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
-from django.db import DatabaseError
 from django.utils import timezone
 
 from accounts.models import Project
@@ -20,7 +19,7 @@ from forensics.assist.diagnoser import assisted
 from forensics.models import Diagnosis, Job
 from forensics.offline import SIMILAR_TRACES, Diagnoser, by_rules
 from ingest import search, words
-from ingest.database import writing
+from ingest.database import OUTAGES, writing
 from ingest.listing import TraceQuery, list_traces
 from ingest.models import Trace
 from ingest.payloads import StorageUnavailable
@@ -51,14 +50,26 @@ def analyse_due(trace_ids: Sequence[int]) -> None:
                 log.warning("trace %s waits: %s", stored.trace.pk, error)
                 later = timezone.now() + STORAGE_RETRY
                 Trace.objects.filter(pk=stored.trace.pk).update(due_at=later, leased_until=None, attempts=0)
-            except DatabaseError:
+            except OUTAGES:
                 raise
             except Exception as error:
-                log.exception("trace %s could not be analysed", stored.trace.pk)
-                _give_up(stored.trace, f"{type(error).__name__} during analysis; the server's log has the details")
+                _failed(stored.trace, error)
+        _store(project, found, detector)
+
+
+def _store(project: Project, found: Sequence[outcomes.Outcome], detector: Detector) -> None:
+    try:
         with writing():
             outcomes.store(project, found, detector)
             scheduling.by_policy(project, found)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        if len(found) == 1:
+            _failed(found[0].trace, error)
+            return
+        for outcome in found:  # One result spoils the transaction for all, so each gets its own.
+            _store(project, [outcome], Detector(project))
 
 
 def analyse_now(trace: Trace, diagnoser: Diagnoser = by_rules) -> Diagnosis:
@@ -118,6 +129,11 @@ def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser) -> outcom
 def _similar(project: Project, own_pk: int, text: str) -> Iterator[Record]:
     found = list_traces(project, TraceQuery(q=text, limit=SIMILAR_TRACES)).traces
     return load_records([trace for trace in found if trace.pk != own_pk])
+
+
+def _failed(trace: Trace, error: Exception) -> None:
+    log.error("trace %s could not be analysed", trace.pk, exc_info=error)
+    _give_up(trace, f"{type(error).__name__} during analysis; the server's log has the details")
 
 
 def _give_up(trace: Trace, reason: str) -> None:

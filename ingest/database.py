@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Model
 
 ROWS_PER_STATEMENT = 500
+# The database is away, busy or full. Its other errors are about the data, and waiting does not mend them.
+OUTAGES = (OperationalError, InterfaceError)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from ingest import prices
 from tracelens_client.wire import Span, Usage
 
 COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
+MOST_DOLLARS = 10**6  # For one call. A greater figure is a sender's mistake, and would drown every sum that it joined.
 
 
 class Totals(Struct):
@@ -55,7 +56,7 @@ def totals(usages: Iterable[Usage]) -> Totals:
 
 def _beyond(span: Span, usage: Usage, below: list[int] | None) -> Usage | None:
     counts = [getattr(usage, name) or 0 for name in COUNTS]
-    cost = usage.cost
+    cost = usage.cost if 0 <= (usage.cost or 0) <= MOST_DOLLARS else None
     # A model call with other figures than the calls under it is a call of its own; any other parent is a wrapper.
     if below and (span.type != "llm" or counts[:2] == below[:2]):
         counts, cost = [max(count - inner, 0) for count, inner in zip(counts, below, strict=True)], None

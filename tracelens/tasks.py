@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import connection
 from django.db.models import F
 from django.utils import timezone
 
@@ -16,6 +16,7 @@ from evals import steps  # noqa: F401 (its job handler)
 from forensics import analysis, jobs
 from forensics.assist import probes, reruns  # noqa: F401 (their job handlers)
 from forensics.models import Job
+from ingest.database import OUTAGES
 from ingest.models import Trace
 from tracelens import erasure  # noqa: F401 (its job handlers)
 
@@ -46,10 +47,10 @@ def _holding(model: Leased, ids: list[int]) -> Iterator[None]:
     threading.Thread(target=_renew, args=(model, ids, finished), daemon=True).start()
     try:
         yield
-    except (DatabaseError, InterfaceError) as error:
+    except OUTAGES as error:
         log.warning("the database failed; %s rows wait for their lease to end: %s", len(ids), error)
         connection.close()
-        with suppress(DatabaseError, InterfaceError):  # An outage is not these rows' fault.
+        with suppress(*OUTAGES):  # An outage is not these rows' fault.
             model.objects.filter(pk__in=ids, attempts__gt=0).update(attempts=F("attempts") - 1)
     except Exception:
         log.exception("a task failed")
@@ -59,6 +60,6 @@ def _holding(model: Leased, ids: list[int]) -> Iterator[None]:
 
 def _renew(model: Leased, ids: list[int], finished: threading.Event) -> None:
     while not finished.wait(RENEW_SECONDS):
-        with suppress(DatabaseError, InterfaceError):
+        with suppress(*OUTAGES):
             model.objects.filter(pk__in=ids, leased_until__isnull=False).update(leased_until=timezone.now() + LEASE)
         connection.close()

@@ -1,9 +1,9 @@
 from datetime import UTC, datetime, timedelta
 
 from django.core.files.storage import default_storage
-from django.db import connection
+from django.db import DataError, connection
 
-from forensics import analysis
+from forensics import analysis, outcomes
 from forensics.models import Diagnosis, Rollup
 from ingest.delivery import Delivery
 from ingest.models import Span, Trace, TraceLabel
@@ -63,6 +63,28 @@ def test_a_trace_that_cannot_be_analysed_says_so_and_holds_up_no_other(api, send
         "healthy",
         0,
     )
+
+
+def test_a_result_that_the_database_refuses_holds_up_no_other(api, send, monkeypatch):
+    def fragile(project, found, write=outcomes._write):
+        write(project, found)
+        if any(outcome.trace.trace_id == "odd" for outcome in found):
+            raise DataError
+
+    monkeypatch.setattr(outcomes, "_write", fragile)
+    send(spans=rag("odd")["spans"] + rag("fine")["spans"])
+    assert "DataError" in api.get("/v1/traces/odd").json()["analysis_error"]
+    assert [trace["trace_id"] for trace in api.get("/v1/traces", {"q": "kettle"}).json()["results"]] == ["fine"]
+    assert api.get("/v1/stats").json()["pending_traces"] == 0
+
+
+def test_an_impossible_cost_is_kept_as_sent_and_counted_as_unknown(api, send):
+    costs = {"a": 1.7e308, "b": 1.7e308, "c": -5, "d": 0.25}
+    send(spans=[{"trace_id": "t", "span_id": n, "usage": {"input_tokens": 1, "cost": c}} for n, c in costs.items()])
+    trace = api.get("/v1/traces/t").json()
+    assert [span["usage"]["cost"] for span in trace["spans"]] == list(costs.values())
+    assert (trace["usage"]["cost"], trace["usage"]["unpriced_calls"]) == (0.25, 3)
+    assert api.delete("/v1/traces/t").status_code == 204
 
 
 def test_odd_times_are_kept_and_do_not_bend_the_list(api, send):
