@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from accounts.models import Project
 from ingest import search
+from ingest.aliases import stored_as
 from ingest.delivery import BadInput
 from ingest.models import COLUMN_LENGTH, Label, LabelKind, Trace
 from ingest.selectors import visible
@@ -84,8 +85,8 @@ def _filtered(project: Project, query: TraceQuery) -> QuerySet[Trace]:
         "flagged": query.flagged,
         "started_at__gte": query.since and _aware(query.since),
         "started_at__lt": query.until and _aware(query.until),
-        "session_id": query.session[:COLUMN_LENGTH] or None,
-        "user_id": query.user[:COLUMN_LENGTH] or None,
+        "session_id__in": stored_as(project, query.session) if query.session else None,
+        "user_id__in": stored_as(project, query.user) if query.user else None,
     }
     return visible(project).filter(**{name: value for name, value in conditions.items() if value is not None})
 

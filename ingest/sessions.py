@@ -8,6 +8,7 @@ from django.db.models.functions import Least
 from msgspec import Meta, Struct
 
 from accounts.models import Project
+from ingest.aliases import stored_as
 from ingest.models import COLUMN_LENGTH, Trace
 from ingest.selectors import load_records, visible
 from ingest.summary import answer_of, question_of
@@ -71,7 +72,7 @@ def list_sessions(project: Project, query: SessionQuery) -> SessionList:
     """The most recently active first. It walks back over each session's last trace, so it never groups them all."""
     traces = visible(project).filter(session_id__isnull=False)
     if query.user:
-        traces = traces.filter(user_id=query.user[:COLUMN_LENGTH])
+        traces = traces.filter(user_id__in=stored_as(project, query.user))
     later = traces.filter(session_id=OuterRef("session_id"), pk__gt=OuterRef("pk"))
     lasts = traces.filter(~Exists(later), pk__lt=query.cursor or 2**62).only("session_id", "user_id", "question")
     found = list(lasts.order_by("-pk")[: query.limit + 1])

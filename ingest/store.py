@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from accounts.models import Project
 from ingest import parking, payloads
+from ingest.aliases import with_aliases
 from ingest.clean import clean_span, redactor_of
 from ingest.database import writing
 from ingest.delivery import Delivery, TooLarge
@@ -37,7 +38,7 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
     redactor, arrivals = redactor_of(project), Arrivals()
     homeless: list[parking.Waiting] = []
     for trace in delivery.traces:
-        arrivals[trace.trace_id].describe(mask_trace(trace, redactor))
+        arrivals[trace.trace_id].describe(with_aliases(project, trace, mask_trace(trace, redactor)))
     for span in delivery.spans:
         if span.trace_id:
             arrivals[span.trace_id].add(clean_span(span, redactor), delivery.global_span_ids)

@@ -9,7 +9,8 @@ from forensics import jobs
 from forensics.deletion import delete_traces
 from forensics.models import Job
 from ingest import reclaim
-from ingest.models import COLUMN_LENGTH, Trace
+from ingest.aliases import ever_stored_as
+from ingest.models import Trace
 
 TRACES_PER_STEP = 1000
 SHRINK_SECONDS = 300
@@ -17,7 +18,7 @@ SHRINK_SECONDS = 300
 
 def erase_user(project: Project, user_id: str, *, actor: str) -> Job:
     """Flagged traces go too, and so do the eval cases made from them."""
-    job = jobs.enqueue(project, "erase_user", slow=True, urgent=True, user_id=user_id[:COLUMN_LENGTH])
+    job = jobs.enqueue(project, "erase_user", slow=True, urgent=True, user_ids=ever_stored_as(project, user_id))
     # The entry names the job, so that the audit log does not keep the id that was to be forgotten.
     audit.record(project, actor=actor, action="user.erase", target=f"job {job.pk}")
     return job
@@ -32,8 +33,10 @@ def erase_project(project: Project) -> Job:
 
 @jobs.handler("erase_user", attempts=10)
 def _erase_user(job: Job) -> None:
-    _delete_all(job.project, job.project.traces.filter(user_id=job.arguments["user_id"]))
-    forget_user(job.project, job.arguments["user_id"])
+    for user_id in job.arguments["user_ids"]:
+        _delete_all(job.project, job.project.traces.filter(user_id=user_id))
+        forget_user(job.project, user_id)
+    Job.objects.filter(pk=job.pk).update(arguments={"user_ids": []})  # An ended job is kept for days.
     reclaim.shrink(SHRINK_SECONDS, index=True)
 
 

@@ -62,7 +62,25 @@ def test_erasing_a_user_takes_their_traces_and_cases_and_no_others(project, api,
     work()
     assert (api.get(f"/v1/jobs/{job_id}").json()["status"], kept()) == ("done", {"c"})
     assert list(project.frozen_traces.values_list("trace_id", flat=True)) == ["c"]
-    assert "leaver" not in api.get("/v1/audit").text
+    assert "leaver" not in api.get("/v1/audit").text + str(project.jobs.get(pk=job_id).arguments)
+
+
+def test_users_whose_ids_are_masked_stay_apart_and_can_be_erased(project, api, send, work):
+    def traces_of(user):
+        return {trace["trace_id"] for trace in api.get("/v1/traces", {"user": user}).json()["results"]}
+
+    send(**rag("before", user_id="ann@shop.test"))
+    project.personal_data = ["email"]
+    project.save()
+    for name in ("ann", "bo"):
+        send(**rag(name, found=False, user_id=f"{name}@shop.test", session_id=f"{name}@shop.test"))
+        confirm(api, name)
+    sessions = api.get("/v1/sessions")
+    assert (len(sessions.json()["results"]), "shop.test" in sessions.text) == (2, False)
+    assert traces_of("ann@shop.test") == {"before", "ann"}
+    api.post("/v1/erasures/user", {"user_id": "ann@shop.test"})
+    work()
+    assert (kept(), project.frozen_traces.get().trace_id) == ({"bo"}, "bo")
 
 
 def test_erasing_a_project_needs_its_slug_and_leaves_nothing(project, api, send, work):

@@ -13,6 +13,7 @@ from django.utils.cache import add_never_cache_headers
 from accounts import keys, members
 from accounts.models import Role, Scope
 from forensics import retention
+from ingest.aliases import ever_stored_as
 from ingest.delivery import BadInput
 from tracelens import erasure
 from tracelens.api import administration as forms
@@ -93,7 +94,7 @@ def data(request: ProjectRequest) -> HttpResponseBase:
 def user_erasure(request: ProjectRequest) -> HttpResponseBase:
     with _reporting(request):
         user_id = read_query(request.POST, forms.UserErasure).user_id
-        found = request.project.traces.filter(user_id=user_id).count()
+        found = request.project.traces.filter(user_id__in=ever_stored_as(request.project, user_id)).count()
         erasure.erase_user(request.project, user_id, actor=request.actor)
         messages.success(request, f"Deleting this user's traces ({found:,}) and the eval cases made from them.")
     return go_to(request, "data")
