@@ -20,7 +20,7 @@ from detection.structure import (
     unwrapped,
     with_role,
 )
-from detection.text import Text, sentence_ranges, stem, tokenise
+from detection.text import Text, numbers_among, sentence_ranges, stem, tokenise
 from ingest import content
 from ingest.content import Message, Path, ToolCall
 
@@ -95,7 +95,7 @@ class Payload:
 
     @lazy
     def numbers(self) -> set[str]:
-        return {term for term in self.terms if not term.isalpha() and (term.isascii() or term[0] <= "9")}
+        return numbers_among(self.terms)
 
     @lazy
     def size(self) -> int:

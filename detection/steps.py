@@ -61,7 +61,8 @@ class Step:
             return "embedding"
         if self.span.model and not declared:
             return "model"
-        documents = self.made.documents
+        is_record = isinstance(self.made.data, dict) and len(self.made.data) > 5  # Its list of texts is one detail.
+        documents = None if is_record and declared else self.made.documents
         if not documents or not any(len(document.text.words) > 5 for document in documents):
             return "select" if not declared and self._names_documents() else declared or "code"
         held = sum(document.text.terms <= self.input.terms for document in documents)

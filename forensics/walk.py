@@ -134,6 +134,8 @@ class Walk:
             ]
             unanswered = self.lineage.never_present or self.lineage.no_answer
             score = 0.3 * max((f.score for f in missed), default=0) + 0.08 * unanswered
+            if any(f.check == "blank_argument" for other in branch for f in self.findings.get(other, ())):
+                score += 0.2  # The request did not even hold what the branch needs.
             if not any(other.fetches for other in branch) and self.lineage.never_sought:
                 score = 0.6
             if score and not any(other.fetches for other in self.view.before(step, 3) if self.view.is_involved(other)):

@@ -148,6 +148,12 @@ def malformed_output(step: Step, view: TraceView) -> Iterator[Finding]:
         return
     if (body := json_text(text.raw)) and parse_json(body) is None and _is_unbalanced_or_unread(step, body):
         yield _settled(step, view, Finding(0.88, "wrote JSON that is not valid", [(step.made, body[-80:])]))
+    elif text.words and "{" not in text.raw and _wants_json(step):
+        yield _settled(
+            step,
+            view,
+            Finding(0.85, "wrote no JSON, though it was asked to", [(step.made, None), (step.input, {"json"})]),
+        )
     elif len(text.words) >= 24 and len(text.terms) * 8 < len(text.words) and len(set(text.words[-24:])) <= 8:
         if len(set(text.words)) * 4 < len(text.words) and not body and len(text.numbers) < 3:
             yield _settled(step, view, Finding(0.82, "repeated the same words over and over", [(step.made, None)]))
@@ -155,6 +161,14 @@ def malformed_output(step: Step, view: TraceView) -> Iterator[Finding]:
         scripts = {script(piece.text) for piece in step.input.pieces}
         if script(text) not in scripts and step.input.recorded:
             yield Finding(0.4, "answered in another script than that of its input", [(step.made, None)])
+
+
+def _wants_json(step: Step) -> bool:
+    """Whether JSON was asked for, and the parser that followed made nothing of the reply."""
+    unread = any(
+        c.kind == "code" and c.sources[step] != "order" and (c.failed or c.made.is_empty) for c in step.consumers
+    )
+    return unread and "json" in step.input.terms and "[" not in step.made.main.raw
 
 
 def _is_unbalanced_or_unread(step: Step, body: str) -> bool:
@@ -204,7 +218,7 @@ def _grounding(step: Step) -> grounding.Grounding:
 def wrong_passage(step: Step, view: TraceView) -> Iterator[Finding]:
     said = step.made.said
     search = nearest_search(step) if len(said.words) < 80 and not step.made.calls else None
-    if not search or not are_alike(search.documents):
+    if not search or not are_alike(search.documents) or gives_nothing(said):
         return
     query, texts = query_of(search, view), [document.text for document in search.documents[:20]]
     fit = matches(query.terms, texts)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import msgspec
@@ -166,7 +166,7 @@ def invented_argument(step: Step, view: TraceView) -> Iterator[Finding]:
 
 def _arguments(payload: Payload) -> Iterator[tuple[str, Any]]:
     for key, leaf in payload.fields[:MOST_ARGUMENTS]:
-        if isinstance(leaf, str) and (literals := _LITERAL.findall(leaf)):
+        if isinstance(leaf, str) and "'" in leaf and (literals := _LITERAL.findall(leaf)):
             yield from (("", literal) for literal in literals)
         elif isinstance(leaf, str | int | float) and not isinstance(leaf, bool) and not _SETTING.search(key):
             yield key, leaf
@@ -177,7 +177,7 @@ def _invented(step: Step, caller: Step | None, key: str, value: str, had: set[st
     if len(text.words) > 12 or not (new := text.terms - had):
         return None
     numbers = {n for n in new & text.numbers if view.first_seen.get(n, start) >= start and digits(n) > 1}
-    known = {term for term in had if not term.isalpha()} if numbers else set()
+    known = set(filterfalse(str.isalpha, had)) if numbers else set()
     numbers = {n for n in numbers if not derivable(n, known, units="." in n) or key.endswith("id")}
     slip = any(look_alike(number, old) for number in numbers for old in islice(known, 500) if len(old) > 2)
     if caller and caller.kind == "code" and not key.endswith("id"):
@@ -201,6 +201,23 @@ def _invented(step: Step, caller: Step | None, key: str, value: str, had: set[st
     )
     pointers = [(caller.made if caller else step.input, value), (step.input, value)]
     return Finding(score, f"{message} that appears in no earlier step", [*pointers], caller, symptom=not slip)
+
+
+@check(
+    "blank_argument",
+    "A tool that found nothing had been called with a blank in place of a value.",
+    types=("tool",),
+    family="bad_arguments",
+    severity="warning",
+)
+def blank_argument(step: Step, view: TraceView) -> Iterator[Finding]:
+    if went_wrong(step) and not step.partial and (caller := caller_of(step)):
+        fields = step.input.fields[:MOST_ARGUMENTS]
+        if any(leaf in ("", None) or (isinstance(leaf, str) and "= ''" in leaf) for key, leaf in fields if key):
+            finding = Finding(
+                0.6, f"called {step.name} with a blank argument", [(caller.made, None)], caller, symptom=True
+            )
+            yield _settled(step, view, finding)
 
 
 @check(

@@ -24,7 +24,7 @@ MEASURES = {
     "relevance": ("returned documents that match the query far less than usual", "", 0.08),
     "kept": ("passed on much less of its input than usual", "", 0.1),
     "added": ("", "wrote much more that is not in its input than usual", 0.12),
-    "field": ("returned a far lower {} than usual", "returned a far higher {} than usual", 0.2),
+    "field": ("returned a far lower {} than usual", "returned a far higher {} than usual", 0.5),
     "age": ("", "returned data whose {} is far older than usual", 0.3),
 }
 
@@ -224,7 +224,9 @@ def changed_document(step: Step, view: TraceView) -> Iterator[Finding]:
 def changed_result(step: Step, view: TraceView) -> Iterator[Finding]:
     memory, profile = view.baselines[step.component].results, profile_of(step, view)
     if memory and profile.key is not None and step.kind != "wrapper" and not went_wrong(step) and step.made.recorded:
-        score = _changed(memory, profile.key, profile.version) * (0.85 if step.kind != "model" else 0.75)
+        # A model is taken to sample its replies until it has been seen to repeat itself.
+        trust = 0.85 if step.kind != "model" else 0.75 if memory.repeats > 2 else 0.5
+        score = _changed(memory, profile.key, profile.version) * trust
         message = "gave another output than it did before for the same input"
         yield Finding(score, message, [(step.made, None), (step.input, None)], family=_family(step))
 

@@ -53,7 +53,12 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Finding]:
     if not texts or min(shares) == 1:
         return
     asked = query_of(step, view).terms
-    untouched = not step.consumers and max(shares) < 0.5  # No run of its words turns up anywhere.
+    carried_on = any(
+        c.index <= readers[-1].index and c.sources[step] != "order" for c in step.consumers if not c.fetches
+    )
+    untouched = (
+        not carried_on and max(shares) < 0.5 and step.kind == "search"
+    )  # No run of its words goes toward a model.
     if (
         found := (0.93, ALL_LOST, texts[0])
         if untouched and len(texts[0].words) > 30

@@ -62,7 +62,9 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     culprits = [step for step in culprits if foreign[step]] or [step for step in culprits if step not in picks]
     culprits = culprits[:1] if searches else culprits
     for step in culprits[:3]:
-        if not step.made.size or script(step.made.main) != script(view.question):
+        # A translation keeps no word but the names that were already in the other script.
+        translated = script(step.made.main) != script(view.question)
+        if not step.made.size or (translated and not (foreign[step] and any(map(str.isascii, keys & lost)))):
             continue
         score = (
             _search_score(view, lost, unfound, bool(foreign[step]))
@@ -71,7 +73,13 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
         )
         if not foreign[step] and step.made.calls and (gives_nothing(view.answer) or view.steps[-1].failed):
             score /= 3  # The run ended before it came to that.
-        if searches and not foreign[step] and not keys & lost and (keys or len(written) > 1) and step.kind == "model":
+        if (
+            searches
+            and not foreign[step]
+            and not keys & lost
+            and (keys or len(written) > 1 or len(step.made.passages) > 1)
+            and step.kind == "model"
+        ):
             score /= 2  # A model may put all but the names in other words, the more so when it splits a question.
         words = as_written(keys & unfound or keys & lost or unfound or lost, view.question)
         message = f"left {quoted(words)} out of what was looked up"

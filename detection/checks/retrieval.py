@@ -116,7 +116,7 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Finding]:
         score = max(score + 0.1, 0.5 if keys <= missing else 0.35)
     if keys and are_alike(step.documents) and not any(keys <= document.text.terms for document in step.documents):
         titled = keys <= set().union(*(text.terms for _, text in step.made.pieces if len(text.words) <= 6))
-        if keys & missing and not titled:  # They are all about others of its kind.
+        if query.names & missing and not titled and best >= 0.4:  # They are all about others of its kind.
             score = max(score, 0.82)
     if not score or not missing:
         return

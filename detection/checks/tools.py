@@ -12,6 +12,7 @@ from detection.findings import Finding, quoted
 from detection.matching import look_alike, rounds_to
 from detection.outcomes import went_wrong
 from detection.steps import Step, once_per_step
+from detection.structure import json_text
 from detection.text import is_number, share
 from detection.view import TraceView
 
@@ -24,6 +25,7 @@ OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
 }
 _EXPRESSION = re.compile(r"[\d\s.()+*/-]{3,200}")
+_GARBLED = re.compile("[ÃÐÑ][\u0080-\u00bf]|â€.|\ufffd{2}")  # UTF-8 that was read as Latin-1, or lost.
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _FRESHNESS = re.compile(r"as_?of|updated|cached|fetched|refreshed|snapshot")
 _EXPIRY = re.compile(r"expire|valid_?(?:until|to)")
@@ -190,4 +192,25 @@ def stale_data(step: Step, view: TraceView) -> Iterator[Finding]:
         if (_FRESHNESS.search(key) and age > STALE_DAYS) or (step.kind == "search" and _EXPIRY.search(key) and age > 0):
             score = 0.4 if step.kind == "tool" and "updated" not in key else 0.2
             yield Finding(score, f"returned data dated {quoted(leaf)}", [(step.made, leaf)])
+            return
+
+
+@check(
+    "broken_result",
+    "A result is cut off in the middle of its JSON, or its characters are garbled.",
+    types=("tool", "retriever", "transform"),
+    family="bad_tool_result",
+)
+def broken_result(step: Step, view: TraceView) -> Iterator[Finding]:
+    if step.partial or step.failed:
+        return
+    data = step.made.data
+    if step.fetches and isinstance(data, str) and (body := json_text(data)) and body[-1] not in "]}":
+        unclosed = body.count("{") + body.count("[") > body.count("}") + body.count("]")
+        yield Finding(0.82 if unclosed else 0, "returned JSON that breaks off", [(step.made, body[-80:])])
+    for _, text in step.made.pieces[:200]:
+        if not text.raw.isascii() and len(found := _GARBLED.findall(text.raw)) * 50 > len(text.words) > 0 < len(found):
+            if not any(found[0] in piece.text.raw for payload in step.given for piece in payload.pieces):
+                family = "bad_source" if step.fetches else "altered_value"
+                yield Finding(0.6, "returned garbled characters", [(step.made, found[0])], family=family)
             return

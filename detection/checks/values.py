@@ -19,8 +19,8 @@ LONGEST_COPY = 400  # In words, of a text that is compared with its original wor
 _OWN_COUNT = re.compile(
     r"(?:^|_)(?:count|n|num|len|length|index|step|turn|tokens|words|chars|score|k|ms|version|timestamp|at)(?:_|$)"
 )
-_ISO_DATE = re.compile(r"\b\d{4}-\d\d-\d\d\b")
-_NEGATIVE = re.compile(r"(?<![\w.)-])[-−](\d+(?:\.\d+)?)")
+_ISO_DATE = re.compile(r"\d(?<!\w.)\d{3}-\d\d-\d\d\b")
+_NEGATIVE = re.compile(r"[-−](?<![\w.)-].)(\d+(?:\.\d+)?)")
 _MASK = re.compile(r"\*{3,}|█+|X{4,}|[\[<](?:[A-Z_]{3,20}|redacted|removed|masked)(?:_\d+)?[\]>]")
 
 
@@ -46,7 +46,7 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Finding]:
     for find in (_changed_field, _changed_number, _changed_wording, _changed_date_or_sign):
         if finding := find(step, given):
             if step.kind == "wrapper":  # A parent may add anything to what its children made.
-                finding.score *= 0.9 if finding.score > 0.8 else 0.4
+                finding.score *= 0.95 if finding.score > 0.8 else 0.4
             yield finding
             return
 
@@ -163,11 +163,12 @@ def miscopied_number(step: Step, view: TraceView) -> Iterator[Finding]:
     text = step.made.main
     if step.partial or step.made.calls or not step.input.recorded or not (new := text.numbers - step.input.terms):
         return
-    lost = {number for number in step.input.numbers - text.numbers if len(number) > 1 and number in view.first_seen}
+    lost = {number for number in step.input.numbers - text.numbers if len(number) > 1}
     for number in sorted(new)[:6]:
         if (
             len(number) > 1
             and (old := _replaced(number, text, [step.input], lost))
+            and _is_material(old, view)
             and not derivable(number, step.input.numbers, units=False)
         ):
             pointers = [(step.made, {number}), (step.input, {old})]
@@ -175,11 +176,19 @@ def miscopied_number(step: Step, view: TraceView) -> Iterator[Finding]:
             return
 
 
+def _is_material(number: str, view: TraceView) -> bool:
+    """Whether a number came with the request or from a source, unlike one in an instruction or a worked example."""
+    index = view.first_seen.get(number)
+    return index is not None and (index < 0 or view.steps[index].type != "prompt")
+
+
 def _changed_wording(step: Step, given: list[Payload]) -> Finding | None:
     text = step.made.main
     if not text.words or any(text is piece.text for payload in given for piece in payload.pieces):
         return None
-    if step.type == "prompt" or len(text.words) > LONGEST_COPY or not (found := _original(text, given)):
+    if step.type == "prompt" or len(text.words) > LONGEST_COPY or _is_joined(text, given):
+        return None
+    if not (found := _original(text, given)):
         return None
     payload, original = found
     added, removed = Counter(text.words) - Counter(original.words), Counter(original.words) - Counter(text.words)
@@ -209,6 +218,11 @@ def _changed_wording(step: Step, given: list[Payload]) -> Finding | None:
             0.85 if named else 0.4, f"changed {quoted(old)} to {quoted(now)}", [(step.made, now), (payload, old)]
         )
     return None
+
+
+def _is_joined(text: Text, given: list[Payload]) -> bool:
+    """Whether it is given texts, whole, with nothing but blank lines between them."""
+    return {piece.text.raw for payload in given for piece in payload.pieces}.issuperset(text.raw.split("\n\n"))
 
 
 def _changed_field(step: Step, given: list[Payload]) -> Finding | None:
@@ -255,7 +269,7 @@ def _changed_date_or_sign(step: Step, given: list[Payload]) -> Finding | None:
     for date in _ISO_DATE.findall(after) if dates else ():
         if date not in dates and (old := f"{date[:4]}-{date[8:]}-{date[5:7]}") in dates:
             return Finding(0.9, f"changed {quoted(old)} to {quoted(date)}", [(step.made, date), (given[0], old)])
-    signed = set(_NEGATIVE.findall(before)) ^ set(_NEGATIVE.findall(after))
-    for number in sorted(signed & step.made.numbers & step.given_terms) if step.made.size < 60 else ():
+    signed = set(_NEGATIVE.findall(before)) ^ set(_NEGATIVE.findall(after)) if step.made.size < 60 else set()
+    for number in sorted(signed & step.made.numbers & step.given_terms):
         return Finding(0.7, f"changed the sign of {quoted(number)}", [(step.made, number), (given[0], number)])
     return None

@@ -4,6 +4,7 @@ from detection.checks.arguments import caller_of
 from detection.checks.retrieval import query_of, relevance
 from detection.checks.tools import adds_up
 from detection.findings import family_of, quoted
+from detection.matching import derivable
 from detection.outcomes import went_wrong
 from detection.steps import Step
 from detection.text import share
@@ -28,7 +29,8 @@ def explain_absence(lineage: Lineage, *, in_part: bool) -> bool:
     computed = bool(lineage.right.numbers) and any(step.kind == "tool" for step in sources)
     # A search that got all that it asked for, which was only part of the question, may not have been meant as the last.
     asked = query_of(last, view).terms if last.kind == "search" else set()
-    midway = bool(asked) and (relevance(last, view) or 0) >= 0.8 and share(view.subject, asked) < 0.7
+    partial = share(view.subject, asked) < 0.7 or (lineage.no_answer and len(view.runs[last.component]) > 1)
+    midway = bool(asked) and partial and (relevance(last, view) or 0) >= 0.8
     blame_sources(lineage, 0.25 if computed else 0.35 if midway or in_part else 0.6)
     if not (computed and (invented or lineage.no_answer)):
         certain = lineage.right.is_short and not computed and not in_part
@@ -37,6 +39,9 @@ def explain_absence(lineage: Lineage, *, in_part: bool) -> bool:
 
 
 def _blame_sum(lineage: Lineage) -> bool:
+    # Among the numbers of a few documents some sum gives most values, so there the wrong one must be a sum too.
+    if any(step.kind == "search" for step in lineage.steps) and not _was_worked_out(lineage):
+        return False
     steps = [step for step in lineage.steps[:MOST_STEPS_OF_A_SUM] if step in lineage.path]
     finding, origin = miscalculation(lineage.right, lineage.wrong, steps, lineage.view), lineage.origin
     if not finding or not finding.step:
@@ -46,6 +51,13 @@ def _blame_sum(lineage: Lineage) -> bool:
     lineage.clear(upstream(makers(finding.step)), 0.3)
     lineage.findings.append(finding)
     return True
+
+
+def _was_worked_out(lineage: Lineage) -> bool:
+    origin, numbers = lineage.origin, lineage.wrong.numbers
+    if not origin or not numbers or origin.kind == "search":
+        return False
+    return origin.kind == "tool" or all(derivable(number, origin.input.numbers, units=False) for number in numbers)
 
 
 def _sources(lineage: Lineage) -> list[Step]:

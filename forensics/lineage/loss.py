@@ -1,7 +1,7 @@
 """Finds the step that had the right value and did not pass it on."""
 
 from detection.checks.retrieval import are_alike, query_of
-from detection.findings import family_of, quoted
+from detection.findings import ERROR, family_of, quoted
 from detection.matching import as_written, matches
 from detection.steps import Step
 from detection.text import Text, is_number, share
@@ -51,6 +51,8 @@ class Loss:
         work = [step for step in later if step.kind != "wrapper"]
         handed = _next_steps(carrier) if carrier else set()
         takers = [step for step in work if step in handed or self._sees(step)]
+        if carrier and carrier.kind == "model":  # A model beside it, such as another sample, never had its output.
+            takers = [step for step in takers if step in handed] or takers
         if models := [s for s in takers if s.kind == "model" and (self._sees(s) or not s.input.recorded)]:
             says_wrong = (m for m in models if not m.made.calls and lineage.wrong.is_among(m.made.terms))
             return next(says_wrong, ([model for model in models if not self._only_decides(model)] or models)[-1])
@@ -85,6 +87,10 @@ class Loss:
             trust *= 0.6
         if any(step.kind == "search" and step in lineage.path for step in after):
             trust *= 0.3  # An earlier hop was not meant to yield the final answer.
+        elif not self.right.is_short and any(
+            lineage.doubts.get(step, 0) >= ERROR for step in after if step.kind == "code"
+        ):
+            trust *= 0.5  # Prose is often given only in part, and a later step plainly damaged what there was.
         else:
             lineage.clear(after, 1.1 - trust)
         lineage.clear(upstream([carrier] if carrier else []), 1.02 - trust)

@@ -163,7 +163,8 @@ def _gist(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needl
     if answer.terms and share(answer.terms, wanted.terms) > 0.7:  # What it says is right: follow what it leaves out.
         unsaid = [s.terms - answer.terms for s in wanted.sentences if share(s.terms - asked, answer.terms) < 0.6]
         if facts := [fact for fact in unsaid if len(fact) > 1][:MOST_FACTS]:
-            return Gist(wanted, terms - answer.terms, facts, decisive=negations(answer) <= negations(wanted))
+            nearest = max(wanted.sentences, key=lambda sentence: share(answer.terms, sentence.terms))
+            return Gist(wanted, terms - answer.terms, facts, decisive=negations(answer) <= negations(nearest))
     held = [step.made for step in view.work if step.fetches] + ([view.entry.input] if view.entry else [])
     texts = {text: None for payload in held for _, text in payload.pieces if len(terms & text.terms) >= 3}
     shared = [(terms & sentence.terms, sentence.terms - asked) for text in texts for sentence in text.sentences]

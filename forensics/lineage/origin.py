@@ -73,7 +73,7 @@ def _judge_reading(lineage: Lineage, step: Step) -> None:
             lineage.accuse(step, 0.4, "refusal", "gave no answer though a passage matches the question", *shown)
     elif negations(reply) > negations(best) and share(asked | best.terms, reply.terms) > 0.25:
         lineage.accuse(step, 0.35, "hallucination", "denies something where its best source does not", *shown)
-    elif used := _drawn_on(reply, asked, passages):
+    elif lineage.answer.words and (used := _drawn_on(reply, asked, passages)):
         if (margin := fit[best] - max(fit[passage] for passage in used)) > 0.1:
             message = "answered from a passage that matches the question less well than another"
             lineage.accuse(step, min(0.1 + margin, 0.5), "reasoning_error", message, *shown)

@@ -19,6 +19,8 @@ def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceV
     if not number or not right.is_short or digits(number) < 2 or len(right.text.numbers) > 1:
         return None
     known = set(view.question.numbers)
+    if sum(len(step.made.numbers) for step in steps if step.fetches and step.made.size > 60) > 2 * MOST_OPERANDS:
+        return None
     everything = known.union(*(_amounts(step) for step in steps if step.fetches and not adds_up(step)))
     if in_another_unit := _wrong_unit(number, wrong, everything, steps):
         return in_another_unit

@@ -39,6 +39,8 @@ def one(type, input, output, **attributes):
         ("wrong_entity", "tool", {"city": "Paris"}, {"city": "Lyon"}, {"city": "Paris, France"}),
         ("wrong_entity", "tool", {"order": "A-1042"}, "Order A-7731 has shipped.", "Order A-1042 replaces A-7731."),
         ("wrong_arithmetic", "tool", "(12 + 3.5) * 2", {"result": 19}, {"result": 31}),
+        ("broken_result", "tool", "kettle", '{"price": [3', '{"price": [3]}'),
+        ("broken_result", "tool", "kettle", "cafÃ© crÃ¨me", "café crème"),
         ("stale_data", "tool", "kettle", {"price": 3, "stale": True}, {"price": 3, "stale": False}),
         ("empty_output", "llm", QUESTION, "  ", "Two years."),
         ("refusal", "llm", QUESTION, "I'm sorry, I can't help with that.", "I can help with that: two years."),

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -191,3 +192,8 @@ def test_a_baseline_stops_growing():
         return len(msgspec.json.encode(learned(s)))
 
     assert size(1400) < 1.05 * size(700) < 50_000
+
+
+def test_the_manual_lists_every_check_and_family():
+    manual = (Path(__file__).parents[2] / "docs" / "diagnosis.md").read_text()
+    assert [name for name in (*CHECKS, *FAMILIES) if f"| `{name}` |" not in manual] == []

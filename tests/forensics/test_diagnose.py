@@ -13,6 +13,7 @@ from forensics.diagnose import diagnose
 from forensics.families import FAMILIES
 from ingest.merge import build_record
 from tests.detection.story import Story
+from tests.forensics import more_apps  # noqa: F401
 from tests.forensics.apps import APPS, article
 from tests.forensics.shapes import SHAPES
 from tracelens_client.wire import Error, Flag, Span, Trace
