@@ -163,7 +163,7 @@ async def afollow(
 ) -> AsyncGenerator[Any, Any]:
     span, iterable = start()
     inside = chunks.inside = _Inside(span)
-    failure = None
+    failure = interruption = None
     try:
         source: Any = aiter(iterable)
         resume, argument = anext, source
@@ -184,12 +184,14 @@ async def afollow(
                         await source.aclose()
                 raise
             except BaseException as thrown:
+                # After a `break`, a loop that is stopping cancels the task that was to close the stream.
+                interruption = thrown if type(thrown).__name__ == "CancelledError" else None
                 if not hasattr(source, "athrow"):
                     raise
                 resume, argument = source.athrow, thrown
     except BaseException as error:
-        failure = error
+        failure = GeneratorExit() if error is interruption else error
         raise
     finally:
         chunks.end(span, failure)
-        failure = argument = None
+        failure = argument = interruption = None

@@ -87,12 +87,16 @@ def test_the_parent_is_that_of_the_call_not_of_the_first_chunk(memory):
     assert parents(memory)["words"] == "handler"
 
 
-@pytest.mark.parametrize("how", ["close", "drop", "aclose", "loop shutdown"])
+@pytest.mark.parametrize("how", ["close", "drop", "aclose", "loop shutdown", "break"])
 def test_a_stream_closed_early_keeps_what_it_gave(memory, caplog, how):
     async def take_one():
         stream = awords()
         await anext(stream)
         return await stream.aclose() if how == "aclose" else stream
+
+    async def break_off():
+        async for _ in awords():
+            break
 
     if how in ("close", "drop"):
         stream = words()
@@ -100,7 +104,7 @@ def test_a_stream_closed_early_keeps_what_it_gave(memory, caplog, how):
         stream.close() if how == "close" else None
         del stream
     else:
-        asyncio.run(take_one())
+        asyncio.run(break_off() if how == "break" else take_one())
     span = next(span for span in memory.spans if span.name.endswith("words"))
     assert (span.output, span.status, span.attributes["ended_by"]) == ("a", "ok", "GeneratorExit")
     assert {"block", "cleanup"} < parents(memory).keys()
