@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from ingest import content
 from ingest.adapters import native
+from ingest.adapters.failures import fail
 from ingest.adapters.fields import check_depth, convert, each, label, mapping
 from ingest.chats import ROLES
 from ingest.delivery import BadInput, Delivery
 from ingest.record import TOOL_CALL_ID
-from tracelens_client.wire import Span
+from tracelens_client.wire import Error, Span
 
 TYPES = {"system": "prompt", "user": "user", "assistant": "llm", "tool": "tool"}
 OWN_FIELDS = ("messages", "flag")
@@ -73,12 +74,16 @@ def _span(trace_id: str, number: int, item: Any, calls: Calls) -> Span:
     if not (turn.role or turn.name):
         raise BadInput("role: a message needs a role or a name")
     role = ROLES.get((turn.role or "").lower())
+    results = _tool_results(turn) if role == "user" and not turn.name else []
+    role = "tool" if results else role
     kind = TYPES[role] if role == "tool" or (role and not turn.name) else "agent"
     attributes = {key: value for key, value in item.items() if key not in ("name", "content", "tool_calls")}
     span = Span(trace_id=trace_id, span_id=str(number), type=kind, output=turn.content, attributes=attributes)
     span.name = turn.name
     message = {"role": "assistant", "content": turn.content, "tool_calls": turn.tool_calls}
-    if kind == "tool":
+    if results:
+        _link_results(span, results, calls)
+    elif kind == "tool":
         _link_reply(span, label(turn.tool_call_id), calls)
     else:
         span.inputs_from, calls.replies = calls.replies or None, []
@@ -88,6 +93,20 @@ def _span(trace_id: str, number: int, item: Any, calls: Calls) -> Span:
         span.output = message
     span.name = span.component_key = span.name or turn.role
     return span
+
+
+def _tool_results(turn: Turn) -> list[dict[str, Any]]:
+    """Anthropic's logs give a tool's reply as parts of a message from the user."""
+    parts = turn.content if isinstance(turn.content, list) else []
+    return parts if all(mapping(part).get("type") == "tool_result" for part in parts) else []
+
+
+def _link_results(span: Span, results: list[dict[str, Any]], calls: Calls) -> None:
+    _link_reply(span, label(results[0].get("tool_use_id")), calls)
+    if len(results) > 1:  # The span stands for several calls, so no one call's name or arguments are its own.
+        span.name, span.input = "tools", None
+    if failed := [result for result in results if result.get("is_error")]:
+        fail(span, Error(message=content.main_text({"role": "user", "content": failed})))
 
 
 def _link_reply(span: Span, call_id: str | None, calls: Calls) -> None:

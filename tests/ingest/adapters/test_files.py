@@ -109,3 +109,15 @@ def test_a_chat_log_is_a_span_for_each_message():
     assert content.messages(delivery.spans[1].output)[0].tool_calls[0].arguments == delivery.spans[2].input
     assert delivery.traces[0].metadata == {"question": "Where is order 7?", "format": "chat"}
     assert (delivery.flags[0].expected, delivery.complete) == ("7", ["chat"])
+
+
+def test_a_tool_result_inside_a_user_message_is_the_tools_reply():
+    messages = [
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "lookup", "input": {"order": 7}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": "down", "is_error": True}]},
+        {"role": "assistant", "content": "It was delivered."},
+    ]
+    _, reply, answer = read(json.dumps({"trace_id": "t", "messages": messages}).encode())[0].spans
+    assert (reply.type, reply.name, reply.input, reply.error.message) == ("tool", "lookup", {"order": 7}, "down")
+    assert (reply.inputs_from, answer.inputs_from) == (["0"], ["1"])
+    assert content.main_text(reply.output, "output") == "down"
