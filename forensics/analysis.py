@@ -90,7 +90,8 @@ def request_analysis(trace: Trace) -> Job:
 @jobs.handler("analysis")
 def _run_requested(job: Job) -> None:
     assert job.trace
-    job.diagnosis = analyse_now(job.trace)
+    with suppress(Trace.DoesNotExist):  # Deleted meanwhile, and this job with it.
+        job.diagnosis = analyse_now(job.trace)
 
 
 @jobs.handler(scheduling.KIND)

@@ -5,7 +5,7 @@ import zlib
 
 import pytest
 import zstandard
-from django.db import OperationalError
+from django.db import IntegrityError, OperationalError
 from django.test import Client
 from google.rpc.status_pb2 import Status
 
@@ -79,7 +79,11 @@ def test_a_flood_of_empty_protobuf_messages_is_refused_before_it_is_parsed(api):
 
 @pytest.mark.parametrize(
     ("owner", "name", "error"),
-    [(store, "write", OperationalError("database is locked")), (SyncedFolder, "save", OSError(28, "No space left"))],
+    [
+        (store, "write", IntegrityError()),
+        (store, "write", OperationalError("database is locked")),
+        (SyncedFolder, "save", OSError(28, "No space left")),
+    ],
 )
 def test_failing_storage_asks_the_sender_to_come_back(api, monkeypatch, owner, name, error):
     def fail(*_, **__):
@@ -94,3 +98,17 @@ def test_failing_storage_asks_the_sender_to_come_back(api, monkeypatch, owner, n
 def test_a_bad_flag_names_its_field(api):
     assert "reason" in api.post("/v1/traces/t/flags", {"expected": "30"}).json()["error"]
     assert "span_id" in api.post("/v1/traces/t/flags", {"reason": "no", "span_id": "a b"}).json()["error"]
+
+
+@pytest.mark.parametrize("expected", ["2 years", 2.5, True, ["red", "blue"], {"years": 2}])
+def test_a_flag_takes_any_json_as_its_expected_answer(api, send, expected):
+    send(**rag("t"))
+    assert api.post("/v1/traces/t/flags", {"reason": "wrong", "expected": expected}).status_code == 201
+    [flag] = api.get("/v1/traces/t").json()["flags"]
+    assert (flag["expected"] if isinstance(expected, str) else json.loads(flag["expected"])) == expected
+
+
+@pytest.mark.parametrize("path", ["/v1/traces/a%20b/flags", "/v1/ingest/batch/", "/runs/a%20b", "/api/v1/nothing"])
+def test_a_mistyped_path_is_told_the_rules_in_json(api, path):
+    response = api.post(path, {})
+    assert (response.status_code, "no trailing slash" in response.json()["error"]) == (404, True)

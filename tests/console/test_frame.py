@@ -133,7 +133,7 @@ def test_somebody_in_no_project_is_told_what_to_do(client, db):
 
 
 def test_an_unknown_endpoint_answers_in_json(api):
-    assert api.get("/v1/nothing").json() == {"error": "no such endpoint"}
+    assert api.get("/v1/nothing").json()["error"].startswith("no such endpoint")
 
 
 def test_a_banner_shows_while_analysis_is_behind(signed_in, send):

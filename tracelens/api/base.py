@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 import msgspec
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
-from django.db import InterfaceError, OperationalError
+from django.db import IntegrityError, InterfaceError, OperationalError
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.text import camel_case_to_spaces
 from drf_spectacular.types import OpenApiTypes
@@ -89,6 +89,9 @@ def _explain(error: Exception) -> tuple[int, str]:
             return error.status_code, str(error.detail)
         case Busy():
             return 503, "the server is taking as much as it can; send this again shortly"
+        case IntegrityError():
+            log.warning("a write met a conflicting one", exc_info=error)
+            return 503, "something that this request names was changed or deleted at the same moment; send it again"
         # Not 500, on which OpenTelemetry clients drop their spans.
         case OperationalError() | InterfaceError() | StorageUnavailable():
             log.warning("storage is unavailable: %s", error)

@@ -12,6 +12,7 @@ from detection.results import Signal
 from forensics.analysis import current_diagnosis
 from forensics.deletion import delete_traces
 from ingest import labels, selectors, usage
+from ingest.adapters.jsontext import as_text
 from ingest.delivery import Delivery
 from ingest.listing import TraceQuery, list_traces
 from ingest.merge import NEVER
@@ -64,7 +65,7 @@ class WholeTrace(TraceRow, kw_only=True):
 
 class NewFlag(Struct):
     reason: str
-    expected: str | int | float | None = None
+    expected: Any = None
     span_id: wire.Id | None = None
 
 
@@ -126,7 +127,7 @@ class Flags(Endpoint):
     @operation("Flag a bad answer", body=NewFlag, reply=Acknowledgement, status=201)
     def post(self, trace_id: str, body: NewFlag) -> Acknowledgement:
         """`expected` is the right answer, if known. A flag that comes before its trace waits for it."""
-        expected = None if body.expected is None else str(body.expected)
+        expected = as_text(body.expected)
         flag = wire.Flag(trace_id=trace_id, reason=body.reason, expected=expected, span_id=body.span_id)
         flag_trace(self.project, flag, actor=self.actor)
         return Acknowledgement(trace_id)

@@ -12,12 +12,14 @@ EXPLANATIONS = {
     404: "There is nothing here. It may have been deleted, or be in a project that you are not a member of.",
     500: "Something went wrong on the server. Its log has the details.",
 }
+API_PREFIXES = ("/v1/", "/api/", "/otel/", "/runs/")
+NO_ENDPOINT = "no such endpoint; a path has no trailing slash, and an id is 1 to 128 letters, digits and _.:-"
 
 
 def problem(request: HttpRequest, status: int, message: str = "") -> HttpResponse:
     message = message or EXPLANATIONS[status]
-    if request.path.startswith("/v1/"):
-        return JsonResponse({"error": "no such endpoint" if status == 404 else message}, status=status)
+    if request.path.startswith(API_PREFIXES):
+        return JsonResponse({"error": NO_ENDPOINT if status == 404 else message}, status=status)
     if "HX-Request" in request.headers:
         return HttpResponse(message, "text/plain; charset=utf-8", status)
     context = {"status": status, "title": HTTPStatus(status).phrase.capitalize(), "message": message}
