@@ -38,6 +38,12 @@ def test_a_broken_file_is_named_and_the_others_are_still_diagnosed(tmp_path):
     assert "broken.json" in result.stderr
 
 
+def test_a_flag_that_matches_no_trace_is_pointed_out():
+    batch = rag("good") | {"flags": [{"trace_id": "god", "reason": "wrong"}]}
+    result = CliRunner().invoke(main, ["diagnose", "--json", "-"], msgspec.json.encode(batch))
+    assert (result.exit_code, "trace god is flagged" in result.stderr) == (0, True)
+
+
 def test_evidence_never_quotes_a_secret(tmp_path):
     secret = "sk-proj-" + "Ab3dEf6hIj9kLm2nOp5q" * 2
     span = {"trace_id": "t", "span_id": "s", "type": "tool", "error": {"message": f"bad key {secret}"}}

@@ -24,13 +24,18 @@ def diagnose(files: tuple[str, ...], as_json: bool, model: str | None) -> None:
 
     from detection.plugins import load_validators
     from forensics.offline import diagnose_all
+    from ingest.delivery import UNKNOWN_TRACE
     from ingest.merge import assemble
 
     gc.set_threshold(20_000)  # Most of what is made lives to the end, and the collector would walk it again and again.
     load_validators([name for name in os.environ.get("TRACELENS_VALIDATORS", "").split(",") if name])
     diagnoser = _diagnoser(model)
     problems: list[str] = []
-    records = assemble(delivery for name in files for delivery in _read(name, problems))
+    deliveries = [delivery for name in files for delivery in _read(name, problems)]
+    records = assemble(deliveries)
+    flagged = {flag.trace_id for delivery in deliveries for flag in delivery.flags}
+    for trace_id in sorted(flagged - {record.trace.trace_id for record in records} - {UNKNOWN_TRACE}):
+        click.echo(f"Warning: trace {trace_id} is flagged, but these files hold none of its spans", err=True)
     if not records and not problems:
         problems.append(f"no spans in {', '.join(files)}")
     if as_json:
