@@ -101,9 +101,13 @@ class Statement:
         if spelled or _DIGIT.search(self.text):
             for figure in figures(self.text, spelled=spelled):
                 self.features["has_number"] = 1
-                if not self.source.figures.states(figure, self.text):
+                if not (self.source.figures.states(figure, self.text) or self._is_whole_week(figure)):
                     self._judge_figure(figure)
                 self.novel.difference_update(terms_of(self.text[figure.start : figure.end]))
+
+    def _is_whole_week(self, figure: Figure) -> bool:
+        """The 7 of "7 days a week", which the timetable is left to judge."""
+        return bool(self.source.timetable) and figure.reading.values == (7,) and unit_after(self.text, figure) == "day"
 
     def _judge_figure(self, figure: Figure) -> None:
         known, span = self.source.figures, (figure.start, figure.end)

@@ -21,7 +21,7 @@ LARGEST_COUNT = 10  # An answer may have counted this many things for itself.
 _LONG_SCALES = "|".join(sorted((word for word in SCALES if len(word) > 2), key=len, reverse=True))
 _MERIDIEM = r" ?[AaPp]\.?[Mm]\b"
 _DIGITS = re.compile(
-    rf"\d(?:\d?:\d\d?(?!\d)(?::\d\d)?(?:{_MERIDIEM})?|\d?(?:\.\d\d)?{_MERIDIEM}"
+    rf"\d(?:\d?:(?![1-9]{_MERIDIEM})\d\d?(?!\d)(?::\d\d)?(?:{_MERIDIEM})?|\d?(?:\.\d\d)?{_MERIDIEM}"
     rf"|\d*+(?:[.,]\d{{1,20}}|[\u00a0\u202f']\d{{3}}){{0,6}}"
     rf"(?:[ -]?(?i:{_LONG_SCALES})\b|(?:[kKmMB]|[bm]n)\b|[百千万萬만亿億억])?)"
 )

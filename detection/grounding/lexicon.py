@@ -100,6 +100,7 @@ IRREGULAR = dict(
     ate:eat became:become began:begin begun:begin bought:buy broke:break broken:break brought:bring built:build
     came:come caught:catch children:child chose:choose chosen:choose dead:die death:die died:die dies:die
     drove:drive dying:die fallen:fall feet:foot fell:fall felt:feel fled:flee flew:fly fought:fight found:find
+    drawn:draw drew:draw gotten:get
     gave:give given:give goes:go going:go gone:go got:get grew:grow grown:grow held:hold kept:keep knew:know
     led:lead left:leave lives:life lost:lose made:make meant:mean men:man met:meet paid:pay ran:run rose:rise
     said:say sang:sing saw:see seen:see sent:send shot:shoot shown:show sold:sell sought:seek spent:spend
@@ -153,6 +154,7 @@ SHORT_FORMS = {
     "st": "street",
     "ave": "avenue",
     "rd": "road",
+    "ste": "suite",
     "blvd": "boulevard",
     "dr": "doctor",
     "sen": "senator",

@@ -50,5 +50,7 @@ def _is_another_form(name: str, missing: set[str], source: Source, *, bare: bool
         return True
     initials = "".join(filter(str.isupper, name))
     if len(initials) > 1:
-        return initials in source.capitals or "".join(words(name)) in source.vocabulary
+        # The United Nations Security Council, of the UN Security Council.
+        shortened = initials in source.capitals or (len(missing) == 2 and initials[:2] in source.capitals)
+        return shortened or "".join(words(name)) in source.vocabulary
     return _STATE_CODES.get(name) in source.capitals

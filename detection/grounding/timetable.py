@@ -20,13 +20,14 @@ _TOKEN = re.compile(
     r"|(?P<named>weekdays?|weekends?|daily|every ?day|(?:seven|7) days)\b"
     rf"|(?P<time>{_TIME})|(?P<closed>closed|except))"
 )
+_TURN = re.compile(r";|\b(?:with|but|while|whereas)\b")
 _NAMED = {"weekd": range(5), "weeke": range(5, 7)}
 DAY_WORDS = {
     day + end for day in (*DAYS, *_SHORT, "day", "daily", "everyday", "weekday", "weekend") for end in ("", "s")
 }
 CLOSED = -1
 # A timetable says these things without the words.
-TIMETABLE_TERMS = frozenset(terms(f"open close operate hour day daily week weekday weekend pm {' '.join(DAYS)}"))
+TIMETABLE_TERMS = frozenset(terms(f"seven open close operate hour day daily week weekday weekend pm {' '.join(DAYS)}"))
 
 
 def timetable(text: str) -> Timetable:
@@ -43,13 +44,18 @@ def misstated(sentence: str, plain: list[str], table: Timetable) -> tuple[int, i
     """The stretch of the sentence that gives some day other hours than the timetable does."""
     if DAY_WORDS.isdisjoint(plain):
         return None
-    tokens = list(_TOKEN.finditer(sentence.lower().replace("midnight", "12:00 am").replace(" noon", " 12pm")))
+    lowered = sentence.lower().replace("midnight", "12:00 am").replace(" noon", " 12pm")
+    tokens = list(_TOKEN.finditer(lowered))
     runs = [list(run) for _, run in groupby(tokens, key=_is_days)]
     if not any(map(_is_days, tokens)) or (len(runs) == 1 and not re.search(r"\b(?:open|operat|hours)", sentence)):
         return None
     if len(runs) % 2 and not _is_days(runs[0][0]):
-        return None  # Hours on both sides of the days: which go with which is anyone's guess.
-    if len(runs) % 2:
+        # Hours on both sides of the days: "9 to 5 on weekdays, but on Saturday 9 to 1".
+        *usual, exception = runs[-2]
+        if not (usual and _TURN.search(lowered, usual[-1].end(), exception.start())):
+            return None
+        runs[-2:-1] = [usual, [exception]]
+    elif len(runs) % 2:
         runs.insert(1, [])  # "Open daily, 9 to 5 on weekdays": the first days have no hours of their own.
     claimed: dict[int, list[tuple[float, ...]]] = {}
     for pair in zip(runs[::2], runs[1::2], strict=True):

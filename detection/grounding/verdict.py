@@ -12,7 +12,7 @@ from detection.grounding.statements import statements
 from detection.grounding.tasks import holds_material, sets_another_task
 from detection.grounding.words import GENERAL, is_unspaced
 
-THRESHOLD = 0.36  # For a calibrated score, F1 peaks at a threshold of half its own value.
+THRESHOLD = 0.33  # F1 is level from 0.3 to 0.38. The lower end finds more in prose, where unsupported claims are rarer.
 HARD_SCORE = 0.8  # At least this, where a value is plainly missing or contradicted.
 BRIEF = 3  # Statements. A longer answer has more chances to trip a rule, so there only a number decides alone.
 FEWEST_WORDS_OF_A_LANGUAGE = 3  # Up to this many show only their script.

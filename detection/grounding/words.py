@@ -8,7 +8,7 @@ from functools import lru_cache
 from detection.grounding import lexicon
 
 NOT = "¬"
-STEM_LENGTH = 6
+SHORTEST_STEM, STEM_LENGTH, LONGEST_SUFFIX = 3, 6, 5
 MOST_STEMS, LONGEST_KEPT = 100_000, 40
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
@@ -19,7 +19,7 @@ _PUNCTUATION = re.compile(f"[^{_LETTER}]")
 _WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}_])[{_LETTER}])+(?:['’]t\b)?")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'t\b)?")
 _FOLD = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
-_SUFFIX = re.compile(r"(?:i?e[sd]|ings?|ly|(?<!s)s|e|y)$")
+_SUFFIX = re.compile(r"(?:l(?:y|ie[sd]|ying)|i?e[sd]|(?<![aeo])y(?:ing)?|ings?|(?<!s)s|e)$")
 _ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 _BREAK = re.compile(r"""[.!?\n。！？](?:(?<![.!?])\s*|["'”’)*]{0,4}\s++(?![a-z])|["'”’)*]{0,4}[ \t\r]*+\n\s*)""")
 _ABBREVIATION = re.compile(r"\b(?:[A-Za-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Mt|No|vs|Sen|Rep|Gov|Gen|Sgt|Rev|Prof|Inc|Co|Ave)$")
@@ -62,9 +62,9 @@ class _Stems(dict[str, str]):
 def _stem(word: str) -> str:
     if not word.isalpha():
         return word if word.isdigit() else _ORDINAL.sub("", word)
-    word = word[:-1] if word.endswith(("ays", "eys", "oys", "ings")) else word
+    word = word[:-1] if word.endswith("ings") else word
     word = _FULL_FORMS.get(word, word)
-    if word[-1] in "degsy" and (suffix := _SUFFIX.search(word, max(len(word) - 4, 3))):
+    if word[-1] in "degsy" and (suffix := _SUFFIX.search(word, max(len(word) - LONGEST_SUFFIX, SHORTEST_STEM))):
         word = word[: suffix.start()]
     if len(word) > 3 and word[-1] == word[-2]:
         word = word[:-1]

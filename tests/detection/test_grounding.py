@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detection.grounding import check
+from detection.grounding.words import terms
 
 POLICY = (
     "Orders can be returned within 30 days of delivery. Refunds are paid to the original card. Gift cards are not "
@@ -62,6 +63,7 @@ def test_a_value_that_the_source_lacks_or_contradicts_is_hard_evidence(answer, w
         "Lisbon",
         "30 days",
         "Yes.",
+        "¡Hola! 30 days.",
         "Thirty days.",
         "Sure! You can return your order within 30 days of delivery [1]. Is there anything else I can help with?",
         "No, gift cards aren't refundable.",
@@ -99,6 +101,8 @@ def test_a_faithful_answer_or_one_that_states_nothing_passes(answer):
         ("120 adults and 45 children", "165 people", "166 people"),
         ("4 seats at $12.50", "$50", "$51"),
         ("17:30", "5:30 pm", "5:30 am"),
+        ("slot 1:3pm", "3 pm", "4 pm"),
+        ("the UN Security Council", "the United Nations Security Council", "the Arab League Security Council"),
         ("2026-03-04T09:15:00Z", "March 4, 2026 at 9:15 am", "April 4, 2026"),
         ("order 107505301260286111", "107505301260286111", "107505301260286112"),
         ("order INV-2041", "INV-2041", "INV-2042"),
@@ -133,6 +137,11 @@ def test_values_are_compared_by_meaning(source, same, other):
         ("Hotel Aurora offers a shuttle.", ["shuttle"]),
         ("Reception is open Monday to Tuesday from 10 am to 2 pm.", ["Monday to Tuesday from 10 am to 2 pm"]),
         ("Reception is open daily.", ["daily"]),
+        ("Reception is open 8 am to 8 pm on Monday, but on Saturday 10 am to 2 pm.", []),
+        (
+            "Open 8 am to 8 pm on Monday, but Saturday 8 am to 2 pm.",
+            ["8 am to 8 pm on Monday, but Saturday 8 am to 2 pm"],
+        ),
         ("Hotel Aurora has a sauna and garage parking, but pets are not allowed.", []),
         ("Hotel Aurora is at 4 Mill Street.", []),
         ("Whether there is a shuttle is not known.", []),
@@ -288,3 +297,16 @@ def test_findings_point_inside_the_answer_for_any_text(answer, source):
 @given(st.integers(0, 10**12), st.sampled_from(["{}", "{:,}", "{:.2f}", "{:,.1f}"]))
 def test_a_number_is_supported_in_any_format(number, form):
     assert not check(f"The total is {form.format(number)}.", prompt(f"The total is {number}.")).ungrounded
+
+
+@pytest.mark.parametrize(
+    "forms", ["play plays played playing", "family families", "apply applied applying", "carry carrying"]
+)
+def test_forms_of_a_word_share_a_term(forms):
+    assert len(set(terms(forms))) == 1
+
+
+def test_a_timetable_of_every_day_holds_seven_days():
+    days = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+    assert not marked("It is open seven days a week.", prompt(dict.fromkeys(days, "9:00-17:00")))
+    assert marked("It is open seven days a week.", prompt(dict.fromkeys(days[:5], "9:00-17:00")))
