@@ -38,7 +38,7 @@ def of_query(query: str) -> list[str]:
 
 def _split(texts: list[str], *, single_characters: bool) -> set[bytes]:
     plain = " ".join(
-        text if text.isascii() and "\\" not in text else _simplify(text, single_characters) for text in texts
+        text if text.isascii() and "\\" not in text else _simplify(text, single_characters) for text in set(texts)
     )
     found = set(plain.encode().translate(_FOLD).split())
     return found if max(map(len, found), default=0) <= LONGEST else {word[:LONGEST] for word in found}

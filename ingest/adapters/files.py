@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from ingest.adapters import chat, jsontext, langsmith, native, otlp_json
+from ingest.adapters import chat, jsontext, langsmith, native
 from ingest.adapters.fields import each
 from ingest.adapters.jsonstream import Piece, pieces
 from ingest.adapters.runs import Runs
@@ -39,6 +39,8 @@ def _translate(value: Any) -> Delivery:
     if not isinstance(value, dict):
         raise BadInput(UNKNOWN_FORM)
     if "resourceSpans" in value or "resource_spans" in value:
+        from ingest.adapters import otlp_json  # It loads protobuf, a tenth of the time that a command takes to start.
+
         return otlp_json.translate(value)
     if "span_id" in value:
         return native.translate({"spans": [value]})
