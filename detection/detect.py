@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 RANK: dict[Severity | None, int] = {None: 0, "info": 1, "warning": 2, "error": 3}
 CERTAIN = 0.9  # No habit excuses a finding as sure as this.
 HABITUAL, MOST_PASSES = 0.8, 50
+NEVER_EXCUSED = ("span_error", "error_in_reply", "refusal", "empty_results", "empty_output")
 NO_SETTING = CheckSetting()
 
 
@@ -95,10 +96,9 @@ def _completed(finding: Finding, check: Check, step: Step) -> Finding:
 
 def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mapping[str, CheckSetting]) -> list[Finding]:
     """Give one step's findings their severities, strongest first."""
-    baseline = view.baselines.get(step.component)
-    for finding in findings if baseline else ():
-        assert baseline
-        _allow_for_habit(finding, baseline)
+    if baseline := view.baselines.get(step.component):
+        for finding in findings:
+            _allow_for_habit(finding, baseline)
     findings.sort(key=lambda finding: -finding.strength)
     # Several warnings on one step make an error between them.
     together = combined(finding for finding in findings if finding.severity is None)
@@ -124,8 +124,8 @@ def _allow_for_habit(finding: Finding, baseline: Baseline) -> None:
     rate = baseline.rate(finding.habits()[-1])
     if rate is None or (finding.score >= CERTAIN and finding.severity != "warning"):
         return
-    hard = finding.check in ("span_error", "error_in_reply", "refusal", "empty_results", "empty_output")
-    if not hard and rate >= HABITUAL and baseline.runs * (1 - rate) < MOST_PASSES and finding.severity != "error":
+    habitual = rate >= HABITUAL and baseline.runs * (1 - rate) < MOST_PASSES
+    if habitual and finding.check not in NEVER_EXCUSED and finding.severity != "error":
         finding.severity = "info" if finding.severity or finding.score >= WARNING else None
     elif rate < 0.02 and 0.4 <= finding.score < ERROR and not finding.severity and not CHECKS[finding.check].compares:
         finding.score = scaled(finding.score, 2)

@@ -44,6 +44,11 @@ class Finding(Struct):
     def strength(self) -> float:
         return self.score * self.weight
 
+    @property
+    def is_vague(self) -> bool:
+        """Whether it says only that the step was unlike itself, and not what it did."""
+        return self.check in (*ALIKE, "changed_result")
+
     def habits(self) -> list[str]:
         """The names under which a baseline counts this finding. Frequent hints must not excuse a clear case."""
         return [self.check, f"{self.check}!"] if self.score >= WARNING else [self.check]
@@ -104,5 +109,5 @@ def quoted(value: object) -> str:
     lines = str(value).strip().replace('"', "\n").splitlines() or [""]
     line = max(lines[:4], key=len).strip()
     if len(line) > LONGEST_MENTION:
-        line = line[:LONGEST_MENTION].rpartition(" ")[0] or line[:LONGEST_MENTION]
+        line = (line[:LONGEST_MENTION].rpartition(" ")[0] or line[:LONGEST_MENTION]) + "…"
     return f'"{line}"'

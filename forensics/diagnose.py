@@ -99,13 +99,18 @@ def _with_conversation(walk: Walk, detection: Detection) -> list[Suspect]:
         return walk.suspects
     first = walk.suspects[0]
     calls_tools = any(step.kind == "tool" and step.input.recorded for step in view.steps)
-    trust = min(first.findings[0].strength, 0.9) if first.findings and (calls_tools or first.step.failed) else 0.0
+    trust = (
+        min(max(finding.strength for finding in first.findings), 0.9)
+        if first.findings and (calls_tools or first.step.failed)
+        else 0.0
+    )
     merged = {s.step: Suspect(s.step, s.share * trust, s.findings if trust else []) for s in walk.suspects}
     for turn in ranked:
         suspect = merged[view.by_id[turn.span_id]]
         said = Finding(0.3, turn.summary, [*turn.excerpts], suspect.step, turn.family, whole_sentence=True)
         suspect.share += turn.probability * (1 - trust)
-        suspect.findings = sorted([*suspect.findings, said], key=lambda finding: -finding.strength)
+        if all(finding.strength < said.strength for finding in suspect.findings):
+            suspect.findings = [said]
     return sorted(merged.values(), key=lambda suspect: -suspect.share)
 
 
@@ -148,7 +153,7 @@ def _explain(found: Diagnosis, cause: Suspect, walk: Walk, detection: Detection)
         explanation.state(found.root_cause.summary, [], cause.step)
     explanation.add_others("propagated", found.roles, walk.findings)
     if walk.lineage.target is not cause.step:
-        explanation.add_answer(walk.lineage.target)
+        explanation.add_answer(walk.lineage.target, walk.lineage.wrong.terms)
     explanation.add_others("degraded", found.roles, walk.findings)
     found.evidence = explanation.evidence
     found.claims, found.dropped_claims = check_claims(explanation.claims, found, detection.record)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from detection.findings import Finding, quoted
+from detection.findings import WARNING, Finding, quoted
 from detection.results import Excerpt
 from detection.steps import Step
 from detection.view import TraceView
@@ -48,17 +48,23 @@ class Explanation:
         return self._ids[key]
 
     def add_cause(self, cause: Step, findings: list[Finding]) -> None:
-        for finding in [f for f in findings if f is findings[0] or f.strength >= 0.3][:MOST_FINDINGS]:
+        for finding in [f for f in findings if f is findings[0] or f.strength >= (WARNING if f.is_vague else 0.3)][
+            :MOST_FINDINGS
+        ]:
             self.state(finding.sentence(), finding.excerpts(), cause)
 
     def add_others(self, role: Role, roles: dict[str, Role], findings: dict[Step, list[Finding]]) -> None:
         shown = [
-            f for step, own in findings.items() if roles[step.id] == role for f in own[:1] if f.severity and f.weight
+            f
+            for step, own in findings.items()
+            if roles[step.id] == role
+            for f in own[:1]
+            if f.severity and f.weight and not f.is_vague
         ]
         for finding in sorted(shown, key=lambda finding: -finding.strength)[:MOST_OTHERS]:
             assert finding.step
             self.state(finding.sentence(), finding.excerpts(), finding.step)
 
-    def add_answer(self, last: Step) -> None:
-        if excerpt := last.output.excerpt():
+    def add_answer(self, last: Step, wrong: set[str]) -> None:
+        if excerpt := last.output.excerpt(wrong & last.output.main.terms):
             self.state(f"{last.name} returned {quoted(excerpt.quote)}.", [excerpt], last)

@@ -42,7 +42,7 @@ MISSES = ("empty_results", "irrelevant_documents", "error_in_reply", "empty_outp
 class Suspect(Struct):
     step: Step
     share: float
-    findings: list[Finding]  # Strongest first.
+    findings: list[Finding]  # The most telling first.
 
 
 class Walk:
@@ -87,7 +87,7 @@ class Walk:
         # The best of several faint suspicions is still faint: with little evidence, much is left to no step at all.
         total = sum(odds.values()) + UNSEEN
         ranked = sorted(steps, key=lambda step: (-odds[step], step.index))
-        return [Suspect(step, odds[step] / total, self.findings.get(step, [])) for step in ranked]
+        return [Suspect(step, odds[step] / total, _most_telling(self.findings.get(step, []))) for step in ranked]
 
     def _chances(self, step: Step, assured: float) -> tuple[float, float]:
         """That the step is defective, and that it is so whatever its input was."""
@@ -179,3 +179,9 @@ class Walk:
             parent = parent.parent
         roles[cause.id] = "root_cause"
         return roles
+
+
+def _most_telling(findings: list[Finding]) -> list[Finding]:
+    return sorted(
+        findings, key=lambda f: -f.strength * (0.5 if f.check == "changed_result" else 0.7 if f.is_vague else 1)
+    )

@@ -119,6 +119,8 @@ def unusual_behaviour(step: Step, view: TraceView) -> Iterator[Finding]:
 def _describe(step: Step, name: str, value: str, unlike: float, constant: bool) -> Finding:
     kind, _, key = name.partition(" ")
     pointers: list[Pointer] = [(step.made, value if kind == "field" else None)]
+    if kind == "origin":
+        pointers = [(step.made, next((str(leaf) for field, leaf in step.made.fields if field == key), None))]
     top, family, symptom = 0.6, _family(step), True
     if kind == "shape":
         top, message = 0.7, "returned other fields than it usually does"
@@ -134,7 +136,7 @@ def _describe(step: Step, name: str, value: str, unlike: float, constant: bool) 
     elif kind == "echo":
         top, message = (
             0.85 if value == "no" else 0,
-            f"did not repeat the {quoted(key)} it was asked about, as it usually does",
+            f"left out the {quoted(key)} that it was asked about, which its replies usually repeat",
         )
     elif kind == "after":
         message = (
@@ -257,7 +259,7 @@ def _odds_against_choice(step: Step, view: TraceView) -> tuple[float, str, float
 def unusual_choice(step: Step, view: TraceView) -> Iterator[Finding]:
     if (found := _odds_against_choice(step, view)) and found[0] > 0.5:
         margin, rival, trust = found
-        message = f"did not choose {quoted(rival)}, as it usually does for requests like this one"
+        message = f"made another choice than {quoted(rival)}, its usual one for requests like this"
         yield Finding(0.95 * trust**2 * (1 - exp(-margin / 2)), message, [(step.made, None), (step.input, None)])
 
 

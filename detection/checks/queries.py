@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.matching import as_written, derivable, look_alike, script
@@ -17,6 +19,17 @@ _PROGRAM = re.compile(r"\b(?:select|match)\b.{1,400}?\b(?:from|return)\b", re.I 
 _CODE = re.compile(r"(?:^|[ '])(?!AND|OR|IN|BY|NOT|IS|AS)[A-Z]{2,3}(?:$|[ '])")
 
 
+class _Gap(Struct, kw_only=True):
+    """How the lookups fall short of the request, in terms."""
+
+    asked: set[str]
+    lost: set[str]  # In the request and in no lookup.
+    unfound: set[str]  # Nor in any result.
+    keys: set[str]
+    searches: bool  # Else all are tool calls.
+    several: bool
+
+
 @check(
     "lost_subject",
     "A query, plan or call lost or changed what the request was about.",
@@ -25,70 +38,77 @@ _CODE = re.compile(r"(?:^|[ '])(?!AND|OR|IN|BY|NOT|IS|AS)[A-Z]{2,3}(?:$|[ '])")
     once=True,
 )
 def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
-    subject = view.subject
-    lookups = [
-        s
-        for s in view.work
-        if (s.fetches or s.kind == "embedding") and s.input.recorded and not (s.failed and s.kind == "search")
-    ][:MOST_LOOKUPS]
-    written = {lookup: writer for lookup in lookups if (writer := _writer(lookup))} if subject else {}
-    if not written:
+    lookups = [step for step in view.work if _looks_up(step)][:MOST_LOOKUPS] if view.subject else []
+    written = {lookup: writer for lookup in lookups if (writer := _writer(lookup))}
+    asked = _asked(lookups, written, view)
+    if not written or not (lost := absent(view.subject, asked)):
         return
-    asked = set().union(*(_sent(lookup, writer, view) for lookup, writer in written.items()))
-    for lookup in lookups:
-        if lookup not in written and lookup.kind == "search" and not went_wrong(lookup):
-            asked |= lookup.input.terms
-    if gives_nothing(view.answer):  # A plan may hold questions that the run never came to.
-        asked = asked.union(
-            *(
-                m.made.terms
-                for m in view.before(next(iter(written)), 4)
-                if m.kind == "model" and len(m.made.passages) > 1
-            )
-        )
-    if not (lost := absent(subject, asked)):
-        return
-    unfound = absent(lost, set().union(*(lookup.made.terms & lost for lookup in lookups)))
-    keys = view.keys
     searches = any(lookup.kind != "tool" for lookup in written)
-    keys = keys if searches else {key for key in keys if len(key) > 1}
-    if not searches and not keys & unfound:
+    gap = _Gap(
+        asked=asked,
+        lost=lost,
+        unfound=absent(lost, set().union(*(lookup.made.terms & lost for lookup in lookups))),
+        keys=view.keys if searches else {key for key in view.keys if len(key) > 1},
+        searches=searches,
+        several=len(written) > 1,
+    )
+    if not searches and not gap.keys & gap.unfound:
         yield from _unused_column(written, lost, view)
         return
-    culprits = list(dict.fromkeys(filter(None, (_loser(w, lost & keys or lost) for w in written.values()))))
-    foreign = {step: _foreign(step, asked, lost & keys if keys else None) for step in culprits}
+    losers = dict.fromkeys(filter(None, (_loser(writer, lost & gap.keys or lost) for writer in written.values())))
+    foreign = {step: _foreign(step, asked, lost & gap.keys if gap.keys else None) for step in losers}
     # Code that picks a tool's arguments out of a record is meant to leave the rest.
-    picks = [step for step in culprits if not searches and step.kind == "code" and isinstance(step.made.data, dict)]
-    culprits = [step for step in culprits if foreign[step]] or [step for step in culprits if step not in picks]
-    culprits = culprits[:1] if searches else culprits
-    for step in culprits[:3]:
-        # A translation keeps no word but the names that were already in the other script.
-        translated = script(step.made.main) != script(view.question)
-        if not step.made.size or (translated and not (foreign[step] and any(map(str.isascii, keys & lost)))):
-            continue
-        score = (
-            _search_score(view, lost, unfound, bool(foreign[step]))
-            if searches
-            else _call_score(step, view, unfound, bool(foreign[step]))
-        )
-        if not foreign[step] and step.made.calls and (gives_nothing(view.answer) or view.steps[-1].failed):
-            score /= 3  # The run ended before it came to that.
-        if (
-            searches
-            and not foreign[step]
-            and not keys & lost
-            and (keys or len(written) > 1 or len(step.made.passages) > 1)
-            and step.kind == "model"
-        ):
+    others = [step for step in losers if searches or step.kind != "code" or not isinstance(step.made.data, dict)]
+    culprits = ([step for step in losers if foreign[step]] or others)[: 1 if searches else 3]
+    for finding in filter(None, (_judge(step, foreign[step], gap, view) for step in culprits)):
+        finding.score /= len(culprits)
+        yield finding
+
+
+def _looks_up(step: Step) -> bool:
+    return (
+        (step.fetches or step.kind == "embedding")
+        and step.input.recorded
+        and not (step.failed and step.kind == "search")
+    )
+
+
+def _asked(lookups: list[Step], written: dict[Step, Step], view: TraceView) -> set[str]:
+    sent = [_sent(lookup, writer, view) for lookup, writer in written.items()]
+    sent += [
+        step.input.terms for step in lookups if step not in written and step.kind == "search" and not went_wrong(step)
+    ]
+    if written and gives_nothing(view.answer):  # A plan may hold questions that the run never came to.
+        sent += [step.made.terms for step in view.before(next(iter(written)), 4) if _is_plan(step)]
+    return set().union(*sent)
+
+
+def _is_plan(step: Step) -> bool:
+    return step.kind == "model" and len(step.made.passages) > 1
+
+
+def _judge(step: Step, foreign: set[str], gap: _Gap, view: TraceView) -> Finding | None:
+    lost_keys = gap.keys & gap.lost
+    # A translation keeps no word but the names that were already in the other script.
+    translated = script(step.made.main) != script(view.question)
+    if not step.made.size or (translated and not (foreign and any(map(str.isascii, lost_keys)))):
+        return None
+    if gap.searches:
+        score = _search_score(view, gap.lost, gap.unfound, bool(foreign))
+        if step.kind == "model" and not foreign and not lost_keys and (gap.keys or gap.several or _is_plan(step)):
             score /= 2  # A model may put all but the names in other words, the more so when it splits a question.
-        words = as_written(keys & unfound or keys & lost or unfound or lost, view.question)
-        message = f"left {quoted(words)} out of what was looked up"
-        if foreign[step]:
-            other = as_written(foreign[step], _holder(step, foreign[step]))
-            message = f"asked about {quoted(other)} where the request has {quoted(words)}"
-        family = "guardrail_block" if step.type == "guardrail" else None if searches else "bad_arguments"
-        pointers = [(step.input, words), (step.made, foreign[step] or asked)]
-        yield Finding(score / min(len(culprits), 3), message, [*pointers], step, family)
+    else:
+        score = _call_score(step, view, gap.unfound, bool(foreign))
+    if not foreign and step.made.calls and (gives_nothing(view.answer) or view.steps[-1].failed):
+        score /= 3  # The run ended before it came to that.
+    words = as_written(gap.keys & gap.unfound or lost_keys or gap.unfound or gap.lost, view.question)
+    message = f"left {quoted(words)} out of what was looked up"
+    if foreign:
+        message = (
+            f"asked about {quoted(as_written(foreign, _holder(step, foreign)))} where the request has {quoted(words)}"
+        )
+    family = "guardrail_block" if step.type == "guardrail" else None if gap.searches else "bad_arguments"
+    return Finding(score, message, [(step.input, words), (step.made, foreign or gap.asked)], step, family)
 
 
 def _unused_column(written: dict[Step, Step], lost: set[str], view: TraceView) -> Iterator[Finding]:
