@@ -42,8 +42,8 @@ def corrections(steps: dict[str, Any], example: Example, diagnosis: Diagnosis) -
     for cause in diagnosis.candidates[:CANDIDATES]:
         span = spans[cause.span_id]
         # Sound code can still raise on the bad input that it was given; then there is nothing to correct.
-        with suppress(Exception), switched_on(Run(example.case.expected)), tl.capture():
-            found[span.span_id] = steps[span.name or ""](**span.input)
+        with suppress(Exception), switched_on(Run(example.case.expected, decoy=example.run.decoy)), tl.capture():
+            found[span.span_id] = chores.retry(steps[span.name or ""], **span.input)
     return found
 
 
