@@ -49,7 +49,8 @@ def announce(group: FailureGroup, event: str, *, trace_id: str, verdict: str) ->
         "verdict": verdict,
         "url": link,
     }
-    jobs.enqueue(project, "webhook", slow=True, body=body)
+    # The verdict quotes the trace, so the job is deleted with it.
+    jobs.enqueue(project, "webhook", slow=True, trace=project.traces.filter(trace_id=trace_id).first(), body=body)
 
 
 @jobs.handler("webhook", attempts=8)

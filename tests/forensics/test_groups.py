@@ -68,6 +68,13 @@ def test_a_new_group_calls_the_webhook_signed_and_until_it_answers(project, send
     assert (json.loads(body)["event"], json.loads(body)["trace_id"]) == ("group.opened", "a")
 
 
+def test_a_webhooks_body_is_deleted_with_the_trace_that_it_quotes(api, send, hook):
+    send(**rag("a", found=False))
+    assert Job.objects.get().arguments["body"]["verdict"]
+    api.delete("/v1/traces/a")
+    assert not Job.objects.exists()
+
+
 def test_traced_text_cannot_mention_a_channel(project, hook):
     groups.assign(project, [groups.Failure("c", "f", datetime.now(UTC), "", "t", "<!channel> look")])
     assert "&lt;!channel&gt; look" in Job.objects.get().arguments["body"]["text"]
