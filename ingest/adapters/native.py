@@ -14,6 +14,7 @@ from tracelens_client.wire import Error, Flag, Id, Span, Trace, Usage
 SPAN_FIELDS, TRACE_FIELDS = frozenset(Span.__struct_fields__), frozenset(Trace.__struct_fields__)
 USAGE_FIELDS, ERROR_FIELDS = frozenset(Usage.__struct_fields__), frozenset(Error.__struct_fields__)
 NOT_NUMBERS = ("NaN", "Infinity", "-Infinity")
+OFTEN_NUMBERS = ("user_id", "session_id", "pipeline_version")
 
 
 class Lists(Struct):
@@ -44,6 +45,8 @@ def translate(batch: Any) -> Delivery:
 
 def read_trace(item: Any) -> Trace:
     check_depth(item)
+    if isinstance(item, dict):
+        item = item | {name: str(item[name]) for name in OFTEN_NUMBERS if type(item.get(name)) is int}
     trace = convert(item, Trace)
     if not TRACE_FIELDS.issuperset(item):
         trace.metadata = _others(item, TRACE_FIELDS) | (trace.metadata or {})

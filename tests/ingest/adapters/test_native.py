@@ -64,3 +64,8 @@ def test_usage_from_a_data_frame_costs_no_span():
 
 def test_an_expected_answer_may_be_a_number():
     assert native.read(encode({"flags": [{"trace_id": "t", "expected": 42}]})).flags[0].expected == "42"
+
+
+def test_a_user_session_or_version_may_be_a_whole_number():
+    trace = native.read_trace({"trace_id": "t", "user_id": 2**64 + 1, "session_id": 0, "pipeline_version": 2})
+    assert (trace.user_id, trace.session_id, trace.pipeline_version) == ("18446744073709551617", "0", "2")
