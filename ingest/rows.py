@@ -36,6 +36,12 @@ EXTEND = ", ".join(f"{column} = %s" for column in (*DESCRIPTION, "span_count", "
 )
 
 
+class TraceFull(TooLarge):
+    def __init__(self, trace_id: str, count: int) -> None:
+        super().__init__(f"trace {trace_id} would have {count:,} spans; the limit is {MAX_SPANS_PER_TRACE:,}")
+        self.trace_id = trace_id
+
+
 class Arrival:
     """What one delivery says of one trace."""
 
@@ -134,7 +140,7 @@ def _description(trace: Trace) -> tuple[object, ...]:
 
 def _within_limit(trace: Trace, count: int) -> int:
     if count > MAX_SPANS_PER_TRACE:
-        raise TooLarge(f"trace {trace.trace_id} would have {count:,} spans; the limit is {MAX_SPANS_PER_TRACE:,}")
+        raise TraceFull(trace.trace_id, count)
     return count
 
 

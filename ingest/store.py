@@ -7,9 +7,9 @@ from ingest import parking, payloads
 from ingest.aliases import with_aliases
 from ingest.clean import clean_span, redactor_of
 from ingest.database import writing
-from ingest.delivery import Delivery, TooLarge
+from ingest.delivery import Delivery
 from ingest.masking import mask_flag, mask_span, mask_trace
-from ingest.rows import Arrival, Arrivals, write
+from ingest.rows import Arrival, Arrivals, TraceFull, write
 from tracelens_client.wire import Flag
 
 
@@ -29,7 +29,8 @@ def release_parked(project: Project, span_ids: set[str] | None = None) -> None:
     """Apply the parked messages that waited for these runs, or for any run; a released run may free its children."""
     while found := parking.placeable(project, span_ids):
         rows, delivery = found
-        _store(project, delivery, "")
+        with suppress(TraceFull):  # Those runs can never be placed, and would fail every later release.
+            _store(project, delivery, "")
         rows.delete()
         span_ids = {span.span_id for span in delivery.spans}
 
@@ -54,14 +55,20 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
 
     # Payloads are durable before any row names them, and are written outside the database's lock.
     saved = {name for arrival in arrivals.values() for name in _save_payloads(project, arrival)}
-    try:
-        with writing():
-            used = write(project, arrivals, global_ids=delivery.global_span_ids, actor=actor)
-            parking.park(project, homeless)
-    except TooLarge:
-        _discard(saved)
-        raise
+    refusal = None
+    while True:
+        try:
+            with writing():
+                used = write(project, arrivals, global_ids=delivery.global_span_ids, actor=actor)
+                parking.park(project, homeless)
+            break
+        except TraceFull as error:
+            # Most clients drop a refused batch, and a runaway trace must not cost the others that share it.
+            refusal = error
+            del arrivals[error.trace_id]
     _discard(saved - used)
+    if refusal:
+        raise refusal
 
 
 def _save_payloads(project: Project, arrival: Arrival) -> list[str]:

@@ -187,5 +187,12 @@ def test_a_trace_past_the_span_limit_is_refused_and_keeps_what_it_had(project, m
     monkeypatch.setattr(rows, "MAX_SPANS_PER_TRACE", 2)
     ingest(project, Delivery(spans=[Span(trace_id="t", span_id=name) for name in "ab"]))
     with pytest.raises(TooLarge, match="trace t would have 3 spans; the limit is 2"):
-        ingest(project, Delivery(spans=[Span(trace_id="t", span_id=name) for name in "bc"]))
-    assert find_trace(project, "t").span_count == 2
+        ingest(project, Delivery(spans=[Span(trace_id=trace, span_id=name) for trace in "tu" for name in "bc"]))
+    assert (find_trace(project, "t").span_count, find_trace(project, "u").span_count) == (2, 2)
+
+
+def test_a_parked_run_that_its_trace_has_no_room_for_blocks_nothing(project, monkeypatch):
+    monkeypatch.setattr(rows, "MAX_SPANS_PER_TRACE", 1)
+    ingest(project, Delivery(spans=[Span(trace_id="", span_id="child", parent_span_id="t")], global_span_ids=True))
+    ingest(project, Delivery(spans=[Span(trace_id="t", span_id="t")], global_span_ids=True))
+    assert (find_trace(project, "t").span_count, models.Parked.objects.count()) == (1, 0)
