@@ -42,7 +42,7 @@ def detect(
 ) -> Detection:
     """`earlier`, a detection of the same record that is no longer needed, saves reading the record again."""
     view = earlier.view if earlier else TraceView(record)
-    view.baselines = baselines
+    view.history = baselines
     broken: dict[str, None] = {}
     by_step: dict[Step, dict[str, Finding]] = {}
     for finding in _run_checks(view, settings, broken):
@@ -78,10 +78,16 @@ def _run_checks(view: TraceView, settings: Mapping[str, CheckSetting], broken: d
         baseline = view.baselines.get(step.component)
         has_baseline = bool(baseline and baseline.sound) and step.kind != "wrapper"
         for check in checks_for(step, last=step is view.last, has_baseline=has_baseline):
+            if check.name in off or check.name in step.passed:
+                continue
             try:
-                for finding in () if check.name in off else check.run(step, view) or ():
+                view.consulted, passed = False, True
+                for finding in check.run(step, view) or ():
                     if finding.score >= FAINTEST:
+                        passed = False
                         yield _completed(finding, check, step)
+                if passed and not view.consulted:
+                    step.passed.add(check.name)
             except Exception as error:
                 if check.name not in broken:  # An exception's message may hold traced text.
                     log.warning("check %s raised %s", check.name, type(error).__name__)

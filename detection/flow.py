@@ -106,7 +106,9 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
     for source_id in step.span.inputs_from or ():
         if source := steps.get(source_id):
             _join(source, step, "declared")
-    if step.type == "tool":
+    if step.kind == "code" and step.type not in KINDS and step.name in outputs.calls:
+        step.kind, step.fetches = "tool", True
+    if step.type == "tool" or step.kind == "tool":
         keys = (str(step.attributes.get(TOOL_CALL_ID)), step.name, step.name.rpartition("/")[2].rpartition(" ")[2])
         if caller := next((outputs.calls[key] for key in keys if key in outputs.calls), None):
             _join(caller, step, "tool_call")

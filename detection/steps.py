@@ -46,6 +46,7 @@ class Step:
         self.sources: dict[Step, str] = {}  # With how each edge is known.
         self.consumers: list[Step] = []
         self.memo: dict[object, Any] = {}  # For `once_per_step`.
+        self.passed: set[str] = set()  # The checks that find nothing here, whatever the baselines.
 
     def __repr__(self) -> str:
         return f"<Step {self.id} {self.name}>"

@@ -21,13 +21,20 @@ _SENDER = re.compile(r"(?:\bI am|\bI'm|[Nn]ame is|[Tt]his is|[Rr]egards,?|[Tt]ha
 class TraceView:
     def __init__(self, record: Record) -> None:
         self.record, self.texts = record, Texts()
-        self.baselines: Mapping[str, Baseline] = {}
+        self.history: Mapping[str, Baseline] = {}
+        self.consulted = False
         self.by_id = {span.span_id: Step(span, self.texts) for span in record.spans}
         self.steps, self.roots, self.notes = tree.arrange(record, self.by_id)
         self.entry = self._find_entry()
         self.question = self._find_question()
         flow.connect(self.steps, self.by_id, self.question)
         self.work = [step for step in self.steps if step.kind != "wrapper"]
+
+    @property
+    def baselines(self) -> Mapping[str, Baseline]:
+        """Notes that they were read, for what is judged without them need not be judged again when they change."""
+        self.consulted = True
+        return self.history
 
     def _find_entry(self) -> Step | None:
         """The step that holds the request: the root, or else the first step to be given something in words."""
@@ -41,6 +48,8 @@ class TraceView:
         asked = (self.record.trace.metadata or {}).get("question")
         if isinstance(asked, str):
             return self.texts[asked]
+        if user := next((step for step in self.steps[:MOST_ATTEMPTS] if step.type == "user"), None):
+            return user.output.main  # In a chat log the request is a message like any other.
         return self.entry.input.main if self.entry else self.texts[""]
 
     @lazy

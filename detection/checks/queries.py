@@ -87,6 +87,13 @@ def _is_plan(step: Step) -> bool:
     return step.kind == "model" and len(step.made.passages) > 1
 
 
+def _may_reword(step: Step, gap: _Gap, view: TraceView) -> bool:
+    """It kept the names, or split the question, or completed a follow-up from what was said before."""
+    from_history = step.made.terms & step.input.terms - view.question.terms
+    follows_up = len(view.subject) < 6 and bool(from_history) and len(step.input.chat) > 2
+    return bool(gap.keys) or gap.several or _is_plan(step) or follows_up
+
+
 def _judge(step: Step, foreign: set[str], gap: _Gap, view: TraceView) -> Finding | None:
     lost_keys = gap.keys & gap.lost
     # A translation keeps no word but the names that were already in the other script.
@@ -95,8 +102,8 @@ def _judge(step: Step, foreign: set[str], gap: _Gap, view: TraceView) -> Finding
         return None
     if gap.searches:
         score = _search_score(view, gap.lost, gap.unfound, bool(foreign))
-        if step.kind == "model" and not foreign and not lost_keys and (gap.keys or gap.several or _is_plan(step)):
-            score /= 2  # A model may put all but the names in other words, the more so when it splits a question.
+        if step.kind == "model" and not foreign and not lost_keys and _may_reword(step, gap, view):
+            score /= 2
     else:
         score = _call_score(step, view, gap.unfound, bool(foreign))
     if not foreign and step.made.calls and (gives_nothing(view.answer) or view.steps[-1].failed):

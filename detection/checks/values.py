@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.matching import as_written, derivable, look_alike, negations, rounds_to
-from detection.outcomes import gives_nothing
+from detection.outcomes import gives_nothing, went_wrong
 from detection.payload import Payload
 from detection.steps import Step
 from detection.text import Text, is_number
@@ -43,7 +43,7 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Finding]:
     if finding := _masked(step, given, view):
         yield finding
         return
-    for find in (_changed_field, _changed_number, _changed_wording, _changed_date_or_sign):
+    for find in (_changed_field, _changed_number, _changed_wording, _changed_case, _changed_date_or_sign):
         if finding := find(step, given):
             if step.kind == "wrapper":  # A parent may add anything to what its children made.
                 finding.score *= 0.95 if finding.score > 0.8 else 0.4
@@ -258,6 +258,19 @@ def _is_shortened(before: object, after: object) -> bool:
         return [item for item in (value.values() if isinstance(value, dict) else [value]) if isinstance(item, list)]
 
     return any(new and len(new) < len(old) and new[0] in old for old in lists(before) for new in lists(after))
+
+
+def _changed_case(step: Step, given: list[Payload]) -> Finding | None:
+    """Case matters to a database or an API, though not to a search."""
+    text = step.made.main
+    if not any(consumer.kind == "tool" and went_wrong(consumer) for consumer in step.consumers):
+        return None
+    for payload in given:
+        for _, other in payload.pieces[:10]:
+            names = as_written(other.names & text.terms, other)
+            if names and text.spaced in other.spaced and names not in text.raw and names.lower() in text.raw.lower():
+                return Finding(0.75, f"changed the case of {quoted(names)}", [(payload, names), (step.made, None)])
+    return None
 
 
 def _changed_date_or_sign(step: Step, given: list[Payload]) -> Finding | None:

@@ -65,6 +65,9 @@ class Needle:
             return 1.0
         if not held or self.numbers - held or self.whole:
             return 0.0
+        width = len(self.text.words) + 1
+        if len(self.numbers) > 1 and not any(self.numbers <= set(words[i : i + width]) for i in range(len(words))):
+            return 0.0
         # Without the phrase, its other words must at least stand in the same sentence.
         others = self.text.terms - self.numbers
         near = (sentence.terms | self.numbers for sentence in text.sentences if not held.isdisjoint(sentence.terms))
