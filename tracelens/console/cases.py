@@ -109,7 +109,9 @@ def _sent(request: ProjectRequest, old: CaseSpec) -> CaseSpec:
         given = _json(text, "input")
     else:
         given = old.input if isinstance(old.input, str) and form_text(old.input) == text else text
-    kept = {(check.kind, form_text(_editable(check.value))): check.value for check in old.checks}
+    kept: dict[tuple[str, str], Any] = {
+        (check.kind, form_text(_editable(check.value))): check.value for check in old.checks
+    }
     checks = []
     for kind, value in zip(request.POST.getlist("kind"), map(form_text, request.POST.getlist("value")), strict=False):
         if not kind and value.strip():
