@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from detection import flow, tree
 from detection.history import Baseline
@@ -204,21 +204,19 @@ def _stores_reply(step: Step) -> bool:
 
 def upstream(steps: Iterable[Step]) -> set[Step]:
     """The steps and all that they took data from."""
-    found = set(steps)
-    stack = list(found)
-    while stack:
-        fresh = [source for source in stack.pop().sources if source not in found]
-        found.update(fresh)
-        stack += fresh
-    return found
+    return _reached(steps, lambda step: step.sources)
 
 
 def downstream(steps: Iterable[Step]) -> set[Step]:
     """The steps and all that took data from them."""
+    return _reached(steps, lambda step: step.consumers)
+
+
+def _reached(steps: Iterable[Step], neighbours: Callable[[Step], Iterable[Step]]) -> set[Step]:
     found = set(steps)
     stack = list(found)
     while stack:
-        fresh = [consumer for consumer in stack.pop().consumers if consumer not in found]
+        fresh = [other for other in neighbours(stack.pop()) if other not in found]
         found.update(fresh)
         stack += fresh
     return found
