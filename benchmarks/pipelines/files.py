@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tracelens_client.wire import Batch
 
-TUNED = ("rag", "longform", "multihop", "agent", "router")
+TUNED = ("rag", "longform", "multihop", "agent", "router", "map_reduce")
 HELD_OUT = "held_out"
 
 

@@ -1,4 +1,4 @@
-"""Map and reduce over a mailbox of receipts, with a real model reading each one. Kept out of all tuning.
+"""Map and reduce over a mailbox of receipts, with a real model reading each one.
 
 It has no retriever, its own span types, and answers that are often computed and so stand nowhere upstream.
 """
@@ -19,7 +19,10 @@ from tracelens_client.wire import Span
 
 Json = dict[str, Any]
 GIVEN = "Amara Boris Carmen Dmitri Esther Fumio Gwen Hassan Ilse Jamal"
-FAMILY = "Abbott Baptiste Castell Draper Engel Fontaine Gallo Hartley Imamura Jensen"
+FAMILIES = {
+    Split.TEST: "Abbott Baptiste Castell Draper Engel Fontaine Gallo Hartley Imamura Jensen",
+    Split.TUNING: "Kovacs Lindgren Moreau Nakata Okafor Petrov Quigley Rossi Sandoval Thorne",
+}
 VENDORS = [
     "Harbor Hotel",
     "Skyline Air",
@@ -52,8 +55,8 @@ def receipts(owner: str) -> list[Json]:
     return made
 
 
-def _owners() -> list[str]:
-    return [" ".join(name) for name in product(GIVEN.split(), FAMILY.split())]
+def _owners(split: Split = Split.TEST) -> list[str]:
+    return [" ".join(name) for name in product(GIVEN.split(), FAMILIES[split].split())]
 
 
 @step("tool")
@@ -160,7 +163,7 @@ def expense_report(owner: str, request: str) -> str:
 
 
 def cases(data: Path, split: Split) -> Iterator[Case]:
-    owners = _owners()
+    owners = _owners(split)
     split.rng().shuffle(owners)
     for owner in owners:
         may = receipts(owner)[1:]
