@@ -4,6 +4,7 @@ The peers call out by default, and Phoenix listens on every interface: run these
 that has only loopback.
 """
 
+import json
 import os
 import signal
 import sqlite3
@@ -15,6 +16,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
 
 import httpx
 import psutil
@@ -53,7 +56,7 @@ class Running:
     ready_seconds: float
 
     def get(self, path: str, **params: object) -> dict:
-        return httpx.get(self.url + path, params=params, headers=self.headers, timeout=120).raise_for_status().json()
+        return json.load(urlopen(Request(f"{self.url}{path}?{urlencode(params)}", headers=self.headers), timeout=120))
 
     def sql(self, statement: str) -> object:
         if self.database_url:

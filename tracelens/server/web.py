@@ -7,6 +7,7 @@ from django.conf import settings
 from gunicorn.app.base import BaseApplication
 
 from tracelens.api.intake import MOST_SENDERS
+from tracelens.server import balance
 
 THREADS_FOR_PAGES = 6
 GRACE_SECONDS = 8
@@ -23,6 +24,9 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "workers": settings.WEB_PROCESSES,
             "worker_class": "gthread",
             "threads": MOST_SENDERS + THREADS_FOR_PAGES,
+            "pre_fork": balance.pre_fork,
+            "pre_request": balance.pre_request,
+            "post_request": balance.post_request,
             "keepalive": 75,
             "graceful_timeout": GRACE_SECONDS,
             "limit_request_line": 8190,
