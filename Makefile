@@ -25,6 +25,7 @@ lock:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --require-hashes -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
+	$(BIN)/python -m compileall -q accounts ingest detection forensics evals tracelens sdk
 	touch $@
 
 .venv/dev: .venv/server requirements-dev.txt

@@ -50,7 +50,9 @@ def measure(server: Running, search: Callable[[httpx.Client], int], spans: int) 
             began = time.perf_counter()
             assert search(client) == spans // 1000, f"{server.name} did not find every match"
             times.append((time.perf_counter() - began) * 1000)
-    return [server.ready_seconds, idle, server.memory_mib(), statistics.median(times)]
+    loaded = server.memory_mib()
+    time.sleep(2 * IDLE_SECONDS)
+    return [server.ready_seconds, idle, loaded, server.memory_mib(), statistics.median(times)]
 
 
 @click.command(help=__doc__)
@@ -67,7 +69,13 @@ def main(mlflow: Path, phoenix: Path, spans: int) -> None:
         with starting as server:
             columns.append(measure(server, search, spans))
         click.echo(f"{server.name}: {columns[-1]}", err=True)
-    measures = ("First start, s", "Idle memory (PSS), MiB", "Memory after the load, MiB", "Search over HTTP, median ms")
+    measures = (
+        "First start, s",
+        "Idle memory (PSS), MiB",
+        "Just after the load, MiB",
+        "40 s later, MiB",
+        "Search over HTTP, median ms",
+    )
     click.echo("| | TraceLens | MLflow | Phoenix | Ratio to the better peer |\n|---|---|---|---|---|")
     for name, own, *peers in zip(measures, *columns, strict=True):
         click.echo(f"| {name} | {own:,.1f} | {peers[0]:,.1f} | {peers[1]:,.1f} | {own / min(peers):.3f} |")

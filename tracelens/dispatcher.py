@@ -43,6 +43,11 @@ class Dispatcher:
         return bool(self.batches or self.quick_jobs or self.slow_jobs)
 
     @property
+    def _free(self) -> int:
+        """Workers with no task. Only a quick job, for which a person waits, may take the last."""
+        return int(settings.Q_CLUSTER["workers"]) - len(self.batches) - len(self.quick_jobs) - len(self.slow_jobs)
+
+    @property
     def stuck(self) -> bool:
         """Killing an idle worker can leave django-q2's queue locked for ever."""
         since = self._unanswered_since
@@ -58,16 +63,17 @@ class Dispatcher:
     def _send_jobs(self) -> None:
         if not _due(Job).exists():
             return
-        idle = settings.ANALYSIS_PROCESSES + 1 - len(self.batches)
-        for slow, out, room in ((False, self.quick_jobs, idle), (True, self.slow_jobs, settings.SLOW_JOB_PROCESSES)):
+        for slow, out in ((False, self.quick_jobs), (True, self.slow_jobs)):
+            room = min(self._free - 1, settings.SLOW_JOB_PROCESSES - len(out)) if slow else self._free
             waiting = _due(Job).filter(slow=slow).order_by("-urgent", "due_at").values_list("pk", flat=True)
-            for pk in waiting[: max(room - len(out), 0)]:
+            for pk in waiting[: max(room, 0)]:
                 out += self._send(Job, [pk], tasks.run_job)
 
     def _send_traces(self) -> None:
-        room = min(settings.ANALYSIS_PROCESSES, settings.ANALYSIS_PROCESSES + 1 - len(self.quick_jobs))
+        # One batch more than there are cores, where a worker is spare, covers the wait between two tasks.
+        room = min(self._free - 1, settings.ANALYSIS_PROCESSES + 1 - len(self.batches))
         due = _due(Trace, LONGEST_WAIT if self._bursting() else timedelta()).order_by("due_at")
-        for _ in range(room - len(self.batches)):
+        for _ in range(room):
             batch = list(_one_batch(due.values_list("pk", "span_count", "attempts")[:TRACES_PER_TASK]))
             if not batch:
                 return

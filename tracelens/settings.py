@@ -135,7 +135,7 @@ if os.environ.get("TRACELENS_S3_BUCKET"):
 
 # The dispatcher leases work in our own tables and repeats what was lost, so django-q2 only carries ids to this
 # machine's workers: its queue is private to one start, and it neither retries nor keeps results.
-Q_CLUSTER = {
+Q_CLUSTER: dict[str, Any] = {
     "name": f"tracelens-{secrets.token_hex(6)}",
     "orm": "default",
     # One more than the dispatcher fills with background work, so that a person's request never queues behind it.

@@ -90,3 +90,15 @@ def test_a_locked_database_and_a_full_disk_get_503_and_then_recover(running_serv
         assert post(server, "after").status_code == 202
         server.analysed("after")
         assert server.http.get("/v1/stats").json() == {"traces": 2, "spans": 6, "pending_traces": 0}
+
+
+def test_workers_that_have_rested_are_replaced_and_the_new_ones_work(running_server, tmp_path):
+    (tmp_path / "brief.py").write_text("from tracelens.server import worker\nworker.REST_SECONDS = 0.5")
+    with running_server(env={"TRACELENS_VALIDATORS": "brief", "PYTHONPATH": str(tmp_path)}) as server:
+        post(server, "first")
+        server.analysed("first")
+        before = processes(server)
+        eventually(lambda: sum(not process.is_running() for process in before) >= 5)
+        post(server, "second")
+        assert server.analysed("second")["health"] == "healthy"
+        assert '"level"' not in server.log.read_text()

@@ -14,15 +14,28 @@ from tracelens.dispatcher import Dispatcher
 log = logging.getLogger(__name__)
 IDLE_TICK, BUSY_TICK, OUTAGE_TICK = 0.15, 0.03, 1.0
 GRACE_SECONDS = 3
+# Analysis leaves a worker some 60 MB larger, and litellm 200 MB. After this long with no trace, fresh ones take over.
+REST_SECONDS = 30
 
 
 def work() -> None:
     cluster, stopping = Cluster(), []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.append(True))
-    cluster.start()
-    dispatcher, next_chores = Dispatcher(), time.monotonic()
     while not stopping:
+        connection.close()  # A forked worker must not share it.
+        cluster.start()
+        _dispatch(cluster, stopping)
+        # Tasks that are cut short lose nothing: their leases end, and they run again.
+        cluster.stop_event.set()
+        cluster.sentinel.join(GRACE_SECONDS)
+        cluster.sentinel.kill()
+
+
+def _dispatch(cluster: Cluster, stopping: list[bool]) -> None:
+    """Until the server stops, or the workers have worked and rested."""
+    dispatcher, next_chores, rested_at = Dispatcher(), time.monotonic(), float("inf")
+    while not stopping and (dispatcher.busy or time.monotonic() < rested_at):
         if dispatcher.stuck or not cluster.sentinel.is_alive():
             log.error("the task cluster has stopped taking work")
             cluster.sentinel.kill()
@@ -36,8 +49,6 @@ def work() -> None:
             log.warning("the dispatcher waits for the database: %s", error)
             connection.close()
             time.sleep(OUTAGE_TICK)
+        if dispatcher.batches:
+            rested_at = time.monotonic() + REST_SECONDS
         time.sleep(BUSY_TICK if dispatcher.busy else IDLE_TICK)
-    # Tasks that are cut short lose nothing: their leases end, and they run again.
-    cluster.stop_event.set()
-    cluster.sentinel.join(GRACE_SECONDS)
-    cluster.sentinel.kill()
