@@ -39,7 +39,7 @@ _SECRET_NAME = (
     r"|secret|password|passwd|passphrase)"
 )
 # The endings of names whose value is a secret only if it looks like one.
-_VAGUE_NAME = r"_KEY|_PASS|_PWD|idToken|(?:bot|app|user|client|hub|lab|slack)_token|[Cc]redentials?"
+_VAGUE_NAME = r"_KEY|_PASS|_PWD|pwd|idToken|(?:bot|app|user|client|hub|lab|slack)_token|[Cc]redentials?"
 _AUTHORIZATION = r"(?i:(?:proxy[_-]|http_|x-|[a-z.]*headers?\.)?authorization)"
 # How the keys of other services begin.
 _KEY_PREFIXES = (
