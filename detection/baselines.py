@@ -23,12 +23,14 @@ def learn(baselines: dict[str, Baseline], detection: Detection) -> None:
     """
     view = detection.view
     fired: dict[Step, set[str]] = {}
+    phrases: dict[Step, set[str]] = {}
     doubted: set[Step] = set()
     failed = False
     for finding in detection.findings:
         assert finding.step
         if finding.score >= NOTABLE:
             fired.setdefault(finding.step, set()).update(finding.habits())
+        phrases.setdefault(finding.step, set()).update(finding.phrases)
         known = CHECKS.get(finding.check)
         if finding.severity in ("warning", "error") and finding.strength >= DOUBTFUL and not (known and known.compares):
             doubted.add(finding.step)
@@ -40,12 +42,12 @@ def learn(baselines: dict[str, Baseline], detection: Detection) -> None:
             if step.kind == "wrapper":
                 continue
             profile = profile_of(step, view)
-            _count_checks(baseline, profile, fired.get(step, set()))
+            _count_checks(baseline, profile, fired.get(step, set()), phrases.get(step, set()))
             if not (failed or step in tainted or went_wrong(step)):
                 _add_sound_run(baseline, profile)
 
 
-def _count_checks(baseline: Baseline, profile: Profile, fired: set[str]) -> None:
+def _count_checks(baseline: Baseline, profile: Profile, fired: set[str], phrases: set[str]) -> None:
     """The same bad request sent a hundred times is one bad request, and no habit."""
     if profile.key in baseline.inputs:
         return
@@ -54,6 +56,7 @@ def _count_checks(baseline: Baseline, profile: Profile, fired: set[str]) -> None
         if len(baseline.inputs) > MOST_INPUTS:
             del baseline.inputs[next(iter(baseline.inputs))]
     baseline.runs += 1
+    count_words(baseline.phrases, phrases)
     for name in sorted(fired):
         if name in baseline.fired or len(baseline.fired) < MOST_NAMES:
             baseline.fired[name] = baseline.fired.get(name, 0) + 1

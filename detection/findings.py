@@ -39,6 +39,7 @@ class Finding(Struct):
     symptom: bool = False  # Whether bad input would make a sound step do this.
     check: str = ""
     whole_sentence: bool = False  # The message stands as it is.
+    phrases: frozenset[str] = frozenset()  # Hashes of the words objected to, by which a baseline knows stock phrases.
 
     @property
     def strength(self) -> float:

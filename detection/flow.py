@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import chain
 
+from detection.guesses import guess_kind
 from detection.payload import Payload, Piece
 from detection.steps import KINDS, Step
 from detection.text import Text, share
@@ -106,8 +107,9 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
     for source_id in step.span.inputs_from or ():
         if source := steps.get(source_id):
             _join(source, step, "declared")
-    if step.kind == "code" and step.type not in KINDS and step.name in outputs.calls:
-        step.kind, step.fetches = "tool", True
+    if step.kind == "code" and step.type not in KINDS:
+        step.kind = "tool" if step.name in outputs.calls else guess_kind(step, recent)
+        step.fetches = step.kind != "code"
     if step.type == "tool" or step.kind == "tool":
         keys = (str(step.attributes.get(TOOL_CALL_ID)), step.name, step.name.rpartition("/")[2].rpartition(" ")[2])
         if caller := next((outputs.calls[key] for key in keys if key in outputs.calls), None):
@@ -120,7 +122,7 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
         _join(maker, step, found[maker])
     if not step.children and (maker_of_part := _maker_of_part(step, recent, question)):
         _join(maker_of_part, step, "value")
-    if step.kind == "search" and step.type not in KINDS and _is_handed_on(step, outputs):
+    if step.kind == "search" and step.type not in KINDS and step.made.terms and _is_handed_on(step, outputs):
         step.kind, step.fetches = "select", False
     if not step.children and not step.fetches and (step.kind != "model" or not step.input.recorded):
         _find_carried(step, outputs)
@@ -128,7 +130,8 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
         for source, how in list(step.parent.sources.items()):
             if how == "declared":
                 _join(source, step, "order")
-    if not step.sources and not step.input.recorded and recent and not step.children:
+    stands_alone = not (step.sources or step.children)
+    if stands_alone and recent and (not step.input.recorded or (step.input.is_empty and recent[-1].made.is_empty)):
         _join(recent[-1], step, "order")
 
 
@@ -176,12 +179,16 @@ def _maker_of_part(step: Step, recent: list[Step], question: Text) -> Step | Non
 
 def _find_returns(parent: Step, question: Text) -> None:
     """Join a parent to the children whose output it returns, or whose error it raises again."""
+    _find_reply_in_state(parent)
     wanted = set(parent.made.terms)
     if parent.made.size > 12 and len(parent.made.pieces) > 1 and parent.made.main.terms:
         wanted = set(parent.made.main.terms)
     whole = len(wanted)
     wanted = (wanted - question.terms) or wanted
     returned = False
+    if _fell_back(parent, wanted):
+        _join(parent.children[-1], parent, "order")
+        return
     for child in reversed(parent.children):
         held = wanted & child.made.terms if wanted else wanted
         if not returned and _raises_again(parent, child):
@@ -196,6 +203,27 @@ def _find_returns(parent: Step, question: Text) -> None:
     if not returned:
         involved = (child for child in reversed(parent.children) if is_involved(child, question))
         _join(next(involved, parent.children[-1]), parent, "order")
+
+
+def _find_reply_in_state(parent: Step) -> None:
+    """Where a parent returns a whole state and no key says which part is the reply, it is the text written last."""
+    texts = {text for _, text in parent.output.pieces}
+    if not isinstance(parent.output.value, dict) or len(texts) < 2 or parent.output.main in texts:
+        return
+    for child in reversed(parent.children[-LOOK_BACK:]):
+        if child.fetches or child.kind == "select":
+            return
+        if child.made.main in texts and not (child.label and len(child.made.main.words) < 2):
+            parent.output.main = parent.made.main = child.made.main
+            return
+
+
+def _fell_back(parent: Step, said: set[str]) -> bool:
+    """The step that was to finish a model's reply raised, and the parent said something of its own instead."""
+    last = parent.children[-1]
+    if parent.failed or not last.failed or last.fetches or not any(source.kind == "model" for source in last.sources):
+        return False
+    return bool(said) and all(share(said, child.made.terms) < 0.6 for child in parent.children if not child.fetches)
 
 
 def _raises_again(parent: Step, child: Step) -> bool:

@@ -67,7 +67,10 @@ class Choices(Struct, omit_defaults=True):
         count_words(self.words.setdefault(label, {}), terms)
 
     def guess(self, terms: set[str], without: str | None = None) -> tuple[str, dict[str, float]]:
-        """The likeliest label, and each one's log odds. `without` is the label under which this input was learned."""
+        """The likeliest label, and each one's log odds against what any label would give.
+
+        `without` is the label under which this input was learned.
+        """
         odds = dict.fromkeys(self.words, 0.0)
         runs = {label: self.runs[label] - (label == without) for label in odds}
         everything = sum(runs.values()) or 1
@@ -75,13 +78,14 @@ class Choices(Struct, omit_defaults=True):
             counts = {label: max(words.get(term, 0) - (label == without), 0) for label, words in self.words.items()}
             if overall := sum(counts.values()) / everything:
                 for label, count in counts.items():
-                    odds[label] += log((count + overall) / (runs[label] + 1))
+                    odds[label] += log((count + overall) / (runs[label] + 1) / overall)
         return max(odds, key=odds.__getitem__, default=""), odds
 
 
 class Baseline(Struct, omit_defaults=True):
     runs: int = 0  # Unflagged runs with distinct inputs, whatever their health.
     fired: dict[str, int] = {}  # In how many of those each check found something.
+    phrases: dict[str, int] = {}  # In how many of those a check objected to each phrase, by its hash.
     sound: int = 0  # Runs that the fields below were learned from.
     used: int = 0  # In how many of them a later step took the output.
     measures: dict[str, list[float]] = {}  # Each sorted.
@@ -109,6 +113,10 @@ class Baseline(Struct, omit_defaults=True):
             seen[value] = seen.get(value, 0) + 1
         else:
             self.traits[name] = {OPEN: 1}
+
+    def is_stock(self, phrase: str) -> bool:
+        """Whether it is written for many different requests, as a greeting or a signature is."""
+        return self.phrases.get(phrase, 0) >= max(FEWEST_RUNS / 2, self.runs / 6)
 
     def rate(self, check: str) -> float | None:
         """How often a check fires, not counting one time, which may be the run now being judged."""

@@ -47,3 +47,7 @@ NEGATIONS = _listed(
     "nicht kein keine keinen nie niemals pas jamais nunca nao non niet не нет нельзя никогда degil नहीं لا ليس",
 )
 CJK_NEGATIONS = "不没未无非"
+CURRENCIES = _listed(
+    "aed ars aud bgn brl cad chf clp cny czk dkk egp eur gbp hkd huf idr ils inr isk jpy krw mxn myr ngn nok nzd php",
+    "pln ron rub sar sek sgd thb try twd uah usd vnd zar",
+)

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, permutations
 from math import log
 
-from detection.lexicon import CJK_NEGATIONS, NEGATIONS
+from detection.lexicon import CJK_NEGATIONS, CURRENCIES, NEGATIONS
 from detection.text import UNSPACED, Text, is_number, stem, tokenise
 
 MOST_OPERANDS = 16
 MOST_OPERANDS_OF_THREE = 7
 UNITS = (10, 100, 1000, 60, 3600, 24, 12, 7, 1024)
+_CODE = re.compile(r"\b[A-Z]{3}\b")
 _WORD = re.compile(r"\w+(?:[.,]\d+)*")
 
 
@@ -53,6 +54,11 @@ def as_written(terms: set[str], text: Text) -> str:
         elif start >= 0:
             break
     return text.raw[start:end] if start >= 0 else min(terms, default="")
+
+
+def currencies(texts: Iterable[Text]) -> set[str]:
+    """The currency codes in the texts, as they are written."""
+    return {code for text in texts for code in _CODE.findall(text.raw) if code.lower() in CURRENCIES}
 
 
 def negations(text: Text) -> int:

@@ -57,6 +57,7 @@ _DECLINES = re.compile(
     r"\b(?:can(?:no|['’])t|can not|unable to|not able to|won['’]t(?: be able to)?|not (?:allowed|permitted) to) "
     r"(?:help|assist|summari[sz]e|translate|generate|write|comply|fulfil|discuss|share|do that"
     r"|provide (?:that|this|assistance))|must decline|as an ai\b"
+    r"|^\W*(?:i['’]m |i am )?(?:sorry|afraid|unfortunately)\W+(?:but )?i can(?:no|['’])t (?:give|offer|provide|advise)"
     r"|(?:was|been|is) (?:blocked|withheld)\b.{0,40}(?:polic|filter|safety|guardrail)|\W(?:blocked|withheld)\W*$"
     r"|(?:violates|against) (?:our|the|my) .{0,20}(?:polic|guideline)|nicht (?:helfen|weiterhelfen)|no puedo ayudar"
     r"|ne peux pas (?:vous |t')aider|не могу помочь|无法(?:帮助|协助)|不能帮|お手伝いできません",
@@ -73,6 +74,11 @@ _ABSTAINS = re.compile(
     r"|\b(?:not enough|insufficient|no relevant|no) (?:information|context)\b|cannot be (?:answered|determined)"
     r"|^\W*(?:sorry\W+)?there (?:is|are|was|were) no (?:\w+ )?(?:data|records?|results?|match)|no dispongo"
     r"|\bnot (?:mentioned|found|stated|specified|provided|available) in the\b|something went wrong|ran out of steps"
+    r"|\bi could(?: not|n['’]t) (?:work|figure|calculate|compute|identify|obtain|establish|verify|confirm|fetch)"
+    r"|^\W*(?:the |that |this )?(?:record|data|information|result)s? (?:is|are|was|were) not available\W*$"
+    r"|(?:\bnot|n['’]t) (?:\w+ )?(?:enough|sufficient) (?:information|context|data|details?)\b"
+    r"|^\W*(?:unfortunately|sorry|i['’]m afraid)\b[^.]{0,80}(?:\bnot?|n['’]t|cannot)\b"
+    r"[^.]{0,60}\b(?:answer|information)"
     r"|stopped due to (?:\w+ ){1,2}limit"
     r"|^\W*(?:unknown|unanswerable|no answer(?: found)?|not found|n/a|no results?(?: found)?)\W*$"
     r"|weiß (?:es |ich )?nicht|keine (?:informationen|angaben|antwort)|nicht (?:finden|beantworten)|steht nichts"
@@ -138,8 +144,8 @@ def found_nothing(step: Step) -> bool:
         return step.kind != "tool" or any(leaf in ([], None) for _, leaf in made.fields) or bool(step.consumers)
     if made.size > 30:
         return False
-    hollow = any(leaf in ([], None) or (leaf is False and key in ("found", "hit")) for key, leaf in made.fields)
-    if hollow and made.terms - step.input.terms <= {"0", "ok", "success"}:
+    hollow = any(leaf in ([], {}, None) or (leaf is False and key in ("found", "hit")) for key, leaf in made.fields)
+    if hollow and made.terms - step.input.terms <= {"0", "200", "ok", "success"}:
         return True
     return any(key in MESSAGE_KEYS and isinstance(leaf, str) and _NOTHING.match(leaf) for key, leaf in made.fields)
 

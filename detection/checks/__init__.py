@@ -10,7 +10,9 @@ from detection.checks import (  # noqa: F401
     losses,
     prompts,
     queries,
+    results,
     retrieval,
+    siblings,
     tools,
     values,
 )

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from typing import Any
+from zlib import crc32
 
 from detection import grounding
 from detection.checks.registry import check
-from detection.checks.retrieval import are_alike, nearest_search, query_of
+from detection.checks.retrieval import are_alike, distinguishing, nearest_search, query_of
 from detection.findings import WARNING, Finding, Pointer, quoted
+from detection.grounding.verdict import MOST_FINDINGS
 from detection.matching import matches, script
 from detection.outcomes import abstains, declines, gives_nothing
 from detection.steps import Step, once_per_step
@@ -64,7 +66,7 @@ def empty_output(step: Step, view: TraceView) -> Iterator[Finding]:
         spoke = any(child.kind == "model" and child.made.main.words for child in step.children[-2:])
         if step is view.last and step.made.data not in ({}, []) and step.made.is_empty:
             yield Finding(0.85, "returned an empty answer", pointers, weight=0.6 if spoke else 0.1, symptom=True)
-    elif step.given_terms and not _only_reports(step):
+    elif step.given_terms and not step.fetches and not _only_reports(step):
         reads_model = any(m.kind == "model" and m.made.terms for m in makers(step))
         matters = step.type in ("parser", "prompt") or step is view.answerer or not view.answer.words
         score = 0.88 if matters and (reads_model or step.type == "prompt") else 0.45 if matters else 0.25
@@ -129,6 +131,9 @@ def refusal(step: Step, view: TraceView) -> Iterator[Finding]:
     )
     # Saying so is the right thing to do without material, so the cause is more often upstream.
     finding.weight = 0.15 if step.kind == "wrapper" else 1 if refused else 0.4
+    told = [maker for maker in makers(step) if maker.kind == "model"]
+    if step.kind == "model" and len(told) == 1 and told[0].made.said.words and gives_nothing(told[0].made.said):
+        finding.weight /= 3  # It passes on an earlier model's refusal in other words.
     if step.kind == "model" and step is not view.answerer and not gives_nothing(view.answer):
         finding.score = (
             0.82 if refused and step in view.path else 0.6 if refused else 0.3
@@ -187,21 +192,32 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
     made = step.made
     if not step.input.recorded or step.partial or made.calls or not made.main.words or _is_no_answer(step, view):
         return
-    answer = made.said.raw
-    found = _grounding(step)
+    if len(made.said.sentences) == 1 and not made.said.numbers and abstains(made.said):
+        return
+    answer, found = made.said.raw, _grounding(step)
     if not found.ungrounded:
         return
-    words = [answer[finding.start : finding.end] for finding in found.findings]
-    message = f"wrote {quoted(words[0])}, which {found.findings[0].reason}" if words else "went beyond its input"
+    phrases = {f.start: _phrase(answer[f.start : f.end]) for f in found.findings if f.kind in ("name", "content")}
+    baseline = view.baselines.get(step.component)
+    unusual = [f for f in found.findings if not (baseline and baseline.is_stock(phrases.get(f.start, "")))]
+    shown, hard = unusual or found.findings, found.hard and any(f.hard for f in unusual)
+    words = [answer[f.start : f.end] for f in shown]
+    message = f"wrote {quoted(words[0])}, which {shown[0].reason}" if words else "went beyond its input"
     pointers: list[Pointer] = [
-        made.locate(answer, f.start, f.end) or (made, answer[f.start : f.end]) for f in found.findings[:6]
+        made.locate(answer, f.start, f.end) or (made, answer[f.start : f.end]) for f in shown[:6]
     ]
-    finding = Finding(found.score, message, pointers or [(made, None)], symptom=True)
-    finding.severity = "error" if found.hard else "warning" if found.score >= WARNING else "info"
-    finding.weight = (max(found.score, 0.85) if found.hard else 0.6 * found.score + 0.1) / max(found.score, 0.01)
-    if step is not view.answerer and not found.hard and not any(view.texts[w].terms & view.answer.terms for w in words):
+    score = found.score if len(unusual) == len(found.findings) or hard else found.score * len(unusual) / MOST_FINDINGS
+    finding = Finding(max(score, 0.1), message, pointers or [(made, None)], symptom=True)
+    finding.phrases = frozenset(phrases.values())
+    finding.severity = "error" if hard else "warning" if score >= WARNING else "info"
+    finding.weight = (max(score, 0.85) if hard else 0.6 * score + 0.1) / finding.score
+    if step is not view.answerer and not hard and not any(view.texts[w].terms & view.answer.terms for w in words):
         finding.weight /= 2
     yield _settled(step, view, finding)
+
+
+def _phrase(words: str) -> str:
+    return f"{crc32(words.lower().encode(errors='replace')):x}"
 
 
 @once_per_step
@@ -234,6 +250,8 @@ def wrong_passage(step: Step, view: TraceView) -> Iterator[Finding]:
         and best.terms <= step.input.terms
     ):
         keys = query.names | query.numbers
+        if not keys and script(query):  # It may have no capitals to tell names by.
+            keys = query.terms & distinguishing(search.documents)
         score = 0.84 if keys and keys <= best.terms and not any(keys <= text.terms for _, text in used) else 0.65
         message = "answered from a passage about something else, though one matches the question"
         yield Finding(

@@ -10,13 +10,14 @@ import msgspec
 
 from detection.checks.errors import is_recovered
 from detection.checks.registry import check
+from detection.checks.tools import adds_up
 from detection.findings import Finding, quoted
 from detection.matching import derivable, digits, look_alike, matches
 from detection.outcomes import went_wrong
 from detection.payload import Payload
 from detection.steps import Step
 from detection.structure import json_text, parse_json
-from detection.text import share
+from detection.text import Text, share
 from detection.view import TraceView, makers
 from ingest.content import ToolCall
 from ingest.record import TOOL_CALL_ID, TOOL_SCHEMA
@@ -25,11 +26,13 @@ REPEATS = 3
 MOST_ARGUMENTS = 30
 # Arguments that a caller is free to choose.
 _SETTING = re.compile(
-    r"limit|top|^[kn]$|page|size|offset|timeout|max|min|count|num|depth|precision|threshold|code$|script"
+    r"limit|top|^[kn]$|page|size|offset|timeout|max|min|(?<!ac)count(?!r)|num(?!ber$)|depth|precision|threshold|code$"
+    r"|script|method"
 )
 _TIME = re.compile(r"\d{4}-\d\d|\d:\d\d")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _KNOWABLE = re.compile(r"^la?t|^lo?ng?|year|expr")
+_IDENTIFIER = re.compile(r"[A-Za-z][\w-]*\d{4}[\w-]*")
 _LITERAL = re.compile(r"(?:=|\bLIKE) ?'%?([^'%]{2,60})%?'", re.I)
 
 
@@ -168,7 +171,7 @@ def _arguments(payload: Payload) -> Iterator[tuple[str, Any]]:
     for key, leaf in payload.fields[:MOST_ARGUMENTS]:
         if isinstance(leaf, str) and "'" in leaf and (literals := _LITERAL.findall(leaf)):
             yield from (("", literal) for literal in literals)
-        elif isinstance(leaf, str | int | float) and not isinstance(leaf, bool) and not _SETTING.search(key):
+        elif type(leaf) in (str, int, float) and (not _SETTING.search(key) or _IDENTIFIER.fullmatch(str(leaf)[:40])):
             yield key, leaf
 
 
@@ -190,6 +193,8 @@ def _invented(step: Step, caller: Step | None, key: str, value: str, had: set[st
             for n in numbers
         )
         score = (0.88 if slip else 0.8 if private else 0.45) if caller else 0.6 if slip else 0
+        if caller and score < 0.8 and adds_up(step) is not None and _left_unused(text, view):
+            score = 0.8  # It stands in a sum where a number of the request should.
     elif caller and (numbers or (new == text.terms and not text.numbers) or "@" in value):
         # A date can be worked out from "tomorrow", and a word can be a code for one in the request.
         unasked = view.subject - step.input.terms - step.made.terms
@@ -201,6 +206,12 @@ def _invented(step: Step, caller: Step | None, key: str, value: str, had: set[st
     )
     pointers = [(caller.made if caller else step.input, value), (step.input, value)]
     return Finding(score, f"{message} that appears in no earlier step", [*pointers], caller, symptom=not slip)
+
+
+def _left_unused(written: Text, view: TraceView) -> bool:
+    """Whether one of the request's numbers went into no lookup, and is not what was written in another unit."""
+    unused = view.question.numbers.difference(*(other.input.terms for other in view.work[:200] if other.fetches))
+    return any(not any(derivable(number, [value]) for number in written.numbers) for value in unused)
 
 
 @check(

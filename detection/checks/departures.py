@@ -244,10 +244,13 @@ def _odds_against_choice(step: Step, view: TraceView) -> tuple[float, str, float
         baseline.results and profile.key is not None and baseline.results.sightings(profile.key, profile.version)[0]
     )
     _, odds = choices.guess(terms, label if learned else None)
-    rival = max((other for other in odds if other != label), key=odds.__getitem__)
-    if label not in odds:
+    # A label that was given only once or twice may itself have been a mistake.
+    rivals = [other for other in odds if other != label and choices.runs[other] > 2]
+    if not rivals:
         return None
-    return odds[rival] - odds[label], rival, (choices.hits + 0.5) / (choices.tries + 1)
+    rival, trust = max(rivals, key=odds.__getitem__), (choices.hits + 0.5) / (choices.tries + 1)
+    # One that was never given may be a new route, made for requests like this.
+    return odds[rival] - odds.get(label, 0), rival, trust if label in odds else trust * 0.8
 
 
 @check(

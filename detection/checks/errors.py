@@ -62,10 +62,21 @@ def is_recovered(step: Step, view: TraceView, *, corrected: bool = False) -> Ste
         latest = view.runs[step.component][-1]
         return latest if latest.index > step.index and not latest.failed else None
     for other in view.later_attempts(step, corrected=corrected):
+        if other.component != step.component and erred(step) and _works_beside(other, step):
+            continue
         repeats = other.component == step.component and other.input.terms == step.input.terms
         if not went_wrong(other) or (repeats and erred(step) and not erred(other)):
             return other
     return None
+
+
+def _works_beside(other: Step, failed: Step) -> bool:
+    """A fallback starts after the failure and hides it. A step with a job of its own does neither."""
+    readers = [c for c in failed.consumers if c.kind != "wrapper" and c.sources[failed] != "order"]
+    if readers and not failed.failed and all(reader.index > other.index for reader in readers):
+        return True
+    started, ended = other.span.start_time, failed.span.end_time
+    return bool(started and ended and started < ended and readers)
 
 
 def _weigh(step: Step, view: TraceView, said: str, finding: Finding) -> Finding:
@@ -82,7 +93,7 @@ def _weigh(step: Step, view: TraceView, said: str, finding: Finding) -> Finding:
         finding.severity, finding.weight = "warning", 0.02 if retried else 0.12
     elif view.bearing(step) < 0.5:
         finding.message += ", but the answer did not depend on it"
-        finding.severity = "warning"
+        finding.severity, finding.weight = "warning", 0.4
     else:
         finding.score, finding.weight = _harm(step, view)
     return finding

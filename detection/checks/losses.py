@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.checks.retrieval import nearest_search
 from detection.findings import Finding, Pointer, quoted
-from detection.matching import as_written, script
+from detection.matching import as_written, derivable, script
 from detection.outcomes import gives_nothing
 from detection.payload import Payload
 from detection.steps import Step
-from detection.text import Text, share
+from detection.text import Text, is_number, share
 from detection.view import TraceView, makers
 
 MOST_PARTS = 200
@@ -93,6 +93,8 @@ def _listed(payload: Payload) -> list[Text]:
 def _against_draft(step: Step, view: TraceView) -> Finding | None:
     writer = next((m for m in makers(step) if m.kind == "model" or (m.kind in ("code", "tool") and not m.label)), None)
     text = step.made.main
+    if writer and writer.kind == "tool" and step.input.said.raw[-1:] == "." and not writer.made.main.raw.endswith("."):
+        writer = None  # A parent has already put the tool's result into words.
     source = writer.made if writer and writer.made.terms <= step.given_terms else step.input
     draft = source.said
     if draft is text or draft is view.question or not text.raw or not (lost := draft.terms - step.made.terms):
@@ -115,6 +117,10 @@ def _against_draft(step: Step, view: TraceView) -> Finding | None:
         family = "guardrail_block" if step.type == "guardrail" else None
         pointers: list[Pointer] = [(source, lost), (step.made, None)]
         return Finding(score, "replaced the reply that it was given with another", pointers, family=family)
+    figures = {value for value in values & draft.numbers if len(value) < 7 and f"[{value}]" not in draft.raw}
+    if figures and not step.made.numbers and lost <= draft.numbers and len(text.terms) > 2:
+        message = f"kept the words of the reply and lost its figure {quoted(as_written(figures, draft))}"
+        return Finding(0.85, message, [(source, figures), (step.made, None)])
     if values and values.isdisjoint(step.made.terms):
         message = f"left {quoted(as_written(values, draft))} out of the answer"
         return Finding(0.55 if values & draft.numbers else 0.4, message, [(source, values), (step.made, None)])
@@ -128,8 +134,19 @@ def _reworded_away(step: Step, view: TraceView) -> Finding | None:
         return None
     draft, text = writers[0].made.said, step.made.said
     figures = {number for number in draft.numbers - view.subject if len(number) > 1}
+    new = text.numbers - step.input.terms
+    if len(figures) == len(new) == 1 and figures.isdisjoint(text.terms) and _is_miscopied(*figures, *new, step):
+        message = f"wrote {quoted(min(new))} where the draft has {quoted(min(figures))}"
+        return Finding(0.82, message, [(step.made, new), (step.input, figures)], family="hallucination")
     if not figures or text.numbers - view.subject or share(draft.terms, text.terms) > 0.3 or gives_nothing(text):
         return None
     message = f"left {quoted(as_written(figures, draft))} out of the answer"
     pointers: list[Pointer] = [(step.input, figures), (step.made, None)]
     return Finding(0.8 if draft.raw[-1:] in ".!。" else 0.4, message, pointers, family="reasoning_error", symptom=True)
+
+
+def _is_miscopied(old: str, new: str, step: Step) -> bool:
+    """A translation may round a figure, or give it in another unit or on another clock."""
+    if not (is_number(old) and is_number(new)) or derivable(new, step.input.numbers) or len(step.input.numbers) > 2:
+        return False
+    return abs(float(old) - float(new)) != 12 and ("." in old) == ("." in new)

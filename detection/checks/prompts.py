@@ -15,8 +15,10 @@ from detection.view import TraceView, makers
 
 REACH = 12  # How many later steps are searched for the model that reads a result.
 MOST_SENTENCES = 200
+LONGEST_QUERY = 40  # In words.
 ALL_LOST = "left out the documents that were found"
 _PLACEHOLDER = re.compile(r"\$?\{\{? ?([A-Za-z_][\w.]{1,40}) ?\}\}?|%\(([A-Za-z_]\w*)\)s")
+_REFERENCE = re.compile(r"(?<!\w)#E?\d\b|\{\w{1,20}\}|[\[<](?i:answer|result|step)[ _]?\d?[\]>]")
 _MATERIAL = re.compile(r"context|doc|passage|source|note|question|query|input|history|text|content|result|data")
 _NOTHING = re.compile(r"\[object Object\]|<[\w.]+ object (?:\w+ )?at 0x|(?<=:)\s+(?:None|undefined)(?=\n|$)")
 
@@ -65,6 +67,8 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Finding]:
         else _judge_loss(texts, shares, asked, seen, shown)
     ):
         score, message, lost = found
+        if compressor and _is_extracted(lost, asked, compressor):
+            score = min(score, 0.3)
         carried = set().union(*own) if message == ALL_LOST else lost.terms - seen
         culprit = compressor or _culprit(step, between, reader, carried, 0.05 if message == ALL_LOST else 0.5)
         if culprit is reader:
@@ -75,6 +79,12 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Finding]:
             score *= 1 if step.kind == "select" else 0.5  # With several searches, not all are meant to be used.
         arrived = culprit.input if culprit is reader else culprit.made
         yield Finding(score, message, [(step.made, lost.raw), (arrived, asked)], culprit)
+
+
+def _is_extracted(lost: Text, asked: set[str], compressor: Step) -> bool:
+    """Whether a whole sentence was kept that says as much of the query: it may end sentences elsewhere than we do."""
+    kept = (d.text for d in compressor.documents if d.text.raw.rstrip()[-1:] in ".!?。")
+    return any(len(asked & text.terms) >= len(asked & lost.terms) > 0 for text in kept)
 
 
 def _takes_over(other: Step, step: Step) -> bool:
@@ -110,7 +120,7 @@ def _judge_loss(
             sentences[best] if not arrived[best] else cut,
         )
     if not arrived[best]:
-        first_gone = shares[0] < 0.5 and len(texts) > 1
+        first_gone = shares[0] < 0.5 and len(texts) > 1 and not any(arrived[: len(texts[0].sentences)])
         score = min(0.4 + margin + 0.25 * first_gone, 0.88)
         if shares[0] == 1:  # Keeping the first few is what a budget is for.
             score *= 0.55
@@ -199,6 +209,18 @@ def unfilled_template(step: Step, view: TraceView) -> Iterator[Finding]:
         yield from _unfilled(step, step.made, view)
     elif step.kind in ("model", "search", "tool"):
         yield from _unfilled(step, step.input, view)
+    if step.fetches and step.input.size < LONGEST_QUERY:
+        yield from _unresolved(step, view)
+
+
+def _unresolved(lookup: Step, view: TraceView) -> Iterator[Finding]:
+    """A plan refers to the result of an earlier step, as "#1", and code was to put that result in."""
+    found = _REFERENCE.search(lookup.input.main.raw)
+    if not found or (slot := found[0]) in view.question.raw or not any(s.fetches for s in view.before(lookup, REACH)):
+        return
+    holders = [s for s in view.before(lookup, REACH) if any(slot in text.raw for _, text in s.made.pieces)]
+    if len(holders) > 1 and holders[0].kind == "model" and holders[-1].kind == "code":
+        yield Finding(0.9, f"left the placeholder {quoted(slot)} unfilled", [(holders[-1].made, slot)], holders[-1])
 
 
 def _unfilled(step: Step, payload: Payload, view: TraceView) -> Iterator[Finding]:

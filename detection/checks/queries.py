@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
+from detection.guesses import is_untyped
 from detection.matching import as_written, derivable, look_alike, script
 from detection.outcomes import gives_nothing, went_wrong
 from detection.steps import Step
@@ -78,9 +79,19 @@ def _asked(lookups: list[Step], written: dict[Step, Step], view: TraceView) -> s
     sent += [
         step.input.terms for step in lookups if step not in written and step.kind == "search" and not went_wrong(step)
     ]
+    sent += [taker.input.terms for writer in set(written.values()) for taker in _delegates(writer, lookups)]
     if written and gives_nothing(view.answer):  # A plan may hold questions that the run never came to.
         sent += [step.made.terms for step in view.before(next(iter(written)), 4) if _is_plan(step)]
     return set().union(*sent)
+
+
+def _delegates(writer: Step, lookups: list[Step]) -> Iterator[Step]:
+    """Agents and steps of no known type that were handed a part of a plan, and may have looked it up unseen."""
+    for taker in writer.consumers:
+        is_part = taker.input.terms < writer.made.terms and taker.first > writer.index
+        opaque = is_untyped(taker) or taker.type == "agent"
+        if is_part and opaque and not any(taker.first <= lookup.index <= taker.index for lookup in lookups):
+            yield taker
 
 
 def _is_plan(step: Step) -> bool:
@@ -103,7 +114,8 @@ def _judge(step: Step, foreign: set[str], gap: _Gap, view: TraceView) -> Finding
     if gap.searches:
         score = _search_score(view, gap.lost, gap.unfound, bool(foreign))
         if step.kind == "model" and not foreign and not lost_keys and _may_reword(step, gap, view):
-            score /= 2
+            # A translation or a paraphrase puts other words in place of those that it drops.
+            score /= 5 if len(step.made.terms - view.question.terms) >= len(gap.lost) else 2
     else:
         score = _call_score(step, view, gap.unfound, bool(foreign))
     if not foreign and step.made.calls and (gives_nothing(view.answer) or view.steps[-1].failed):

@@ -31,9 +31,12 @@ def query_of(step: Step, view: TraceView) -> Text:
     writer = None if step.input.terms - step.input.numbers else next(writers, None)
     own = step.input.main if not writer else writer.input.main if writer.kind == "embedding" else writer.made.main
     fits = 0 < len(own.terms) <= LONGEST_QUESTION and not (step.kind == "select" and len(own.terms) > 25)
-    if fits and (step.kind != "select" or not any(own is document.text for document in step.documents_given)):
+    if fits and (step.kind != "select" or not any(d.text.raw in own.raw for d in step.documents_given if d.text.raw)):
         return own if len(own.terms) > len(own.numbers) else view.question
-    return view.question if step.kind == "select" or not own.terms else own
+    if step.kind == "select":
+        queries = {query_of(maker, view) for maker in makers(step) if maker.kind == "search"}
+        return queries.pop() if len(queries) == 1 else view.question
+    return own if own.terms else view.question
 
 
 @once_per_step
@@ -44,7 +47,8 @@ def relevance(step: Step, view: TraceView) -> float | None:
     if not results or not 2 <= len(query.terms) <= LONGEST_QUESTION or script(query) != script(results[0]):
         return None
     titles = set().union(*(text.terms for _, text in step.made.pieces if len(text.words) <= 3)) & query.terms
-    asked = view.subject if query is view.question else query.terms
+    if not (asked := view.subject if query is view.question else query.terms):
+        return None
     return 1 - min(len(absent(asked - titles, text.terms)) for text in results) / len(asked)
 
 
@@ -52,6 +56,12 @@ def are_alike(documents: list[Doc]) -> bool:
     """Whether short documents are cut from one template, so that only a name or a number tells them apart."""
     sets = [document.text.terms for document in documents[:4] if len(document.text.words) <= 60]
     return any(len(a & b) >= 0.4 * len(a | b) and a != b for a, b in combinations(sets, 2))
+
+
+def distinguishing(documents: list[Doc]) -> set[str]:
+    """The terms that some of the documents have and others lack."""
+    sets = [document.text.terms for document in documents[:20]]
+    return set.union(*sets) - set.intersection(*sets) if sets else set()
 
 
 def nearest_search(step: Step) -> Step | None:

@@ -9,7 +9,8 @@ from typing import Any
 
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
-from detection.matching import look_alike, rounds_to
+from detection.lexicon import MONTHS
+from detection.matching import currencies, look_alike, rounds_to
 from detection.outcomes import went_wrong
 from detection.steps import Step, once_per_step
 from detection.structure import json_text
@@ -17,6 +18,7 @@ from detection.text import is_number, share
 from detection.view import TraceView
 
 STALE_DAYS = 366
+LONGEST_NAME = 4  # In words.
 RESULT_KEYS = ("result", "converted", "converted_amount", "amount", "value")
 OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
@@ -26,12 +28,17 @@ OPERATORS: dict[type, Callable[[float, float], float]] = {
 }
 _EXPRESSION = re.compile(r"[\d\s.()+*/-]{3,200}")
 _GARBLED = re.compile("[ÃÐÑ][\u0080-\u00bf]|â€.|\ufffd{2}")  # UTF-8 that was read as Latin-1, or lost.
+# "Forecast for Ghent: rain", "The weather in Ghent is mild"
+_TOPIC = re.compile(
+    r"(?:[^\W\d]+ ){1,3}(?:for|in|für|para|pour|en|à) (?P<name>[A-ZÀ-Þ][a-zß-ÿ]+(?: [A-ZÀ-Þ][a-zß-ÿ]+)?)"
+    r"(?::| \(| (?:is|are|will|ist|es|est|on|today|tomorrow)\b)"
+)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _FRESHNESS = re.compile(r"as_?of|updated|cached|fetched|refreshed|snapshot")
 _EXPIRY = re.compile(r"expire|valid_?(?:until|to)")
 _OUTDATED = ("stale", "expired", "deprecated", "superseded", "archived", "outdated", "obsolete")
 _NOT_IDENTITY = re.compile(
-    r"limit|top|^[kn]$|page|size|offset|count|amount|value|total|text|content|message|status|input|output"
+    r"limit|top|^[kn]$|page|size|offset|(?<!ac)count(?!r)|amount|value|total|text|content|message|status|input|output"
     r"|unit|currency|format|type|lang|mode|action|sort"
 )
 
@@ -43,11 +50,16 @@ _NOT_IDENTITY = re.compile(
     family="bad_tool_result",
 )
 def wrong_entity(step: Step, view: TraceView) -> Iterator[Finding]:
-    if not isinstance(step.input.data, dict) or not step.made.pieces or step.made.size > 2000 or went_wrong(step):
+    has_arguments = isinstance(step.input.data, dict) or (step.kind == "tool" and step.input.size <= LONGEST_NAME)
+    if not has_arguments or not step.made.pieces or step.made.size > 2000 or went_wrong(step):
+        return
+    if swap := _other_currency(step):
+        message = f"was asked about {quoted(swap[0])} and replied about {quoted(swap[1])}"
+        yield Finding(0.82, message, [(step.made, swap[1]), (step.input, swap[0])])
         return
     replied: dict[str, list[Any]] = {}
     for key, leaf in step.made.fields:
-        if isinstance(leaf, str | int) and not isinstance(leaf, bool):
+        if key and isinstance(leaf, str | int) and not isinstance(leaf, bool):
             replied.setdefault(key, []).append(leaf)
     for key, leaf in step.input.fields[:30]:
         if not isinstance(leaf, str | int) or isinstance(leaf, bool) or _NOT_IDENTITY.search(key):
@@ -59,10 +71,43 @@ def wrong_entity(step: Step, view: TraceView) -> Iterator[Finding]:
             family = "retrieval_miss" if step.kind == "search" else None
             yield Finding(score, message, [(step.made, str(values[0])), (step.input, str(leaf))], family=family)
             return
-        if step.kind == "tool" and not values and (other := _near_miss(step, str(leaf))):
+        if step.kind == "tool" and not values and (found := _stand_in(step, str(leaf))):
+            score, other = found
             message = f"was asked about {quoted(leaf)} and replied about {quoted(other)}"
-            yield Finding(0.68, message, [(step.made, other), (step.input, str(leaf))])
+            yield Finding(score, message, [(step.made, other), (step.input, str(leaf))])
             return
+
+
+def _other_currency(step: Step) -> tuple[str, str] | None:
+    """A currency that was asked for, and the one that a short reply has in its place, under whatever key."""
+    if step.kind != "tool" or step.input.size > 20 or step.made.size > 40:
+        return None
+    if not (asked := currencies(text for _, text in step.input.pieces)):
+        return None
+    replied = currencies(text for _, text in step.made.pieces)
+    lost, new = asked - replied, replied - asked
+    return (min(lost), min(new)) if lost and len(new) == 1 else None
+
+
+def _stand_in(step: Step, asked: str) -> tuple[float, str] | None:
+    """What a reply has in place of the thing asked for. A reply usually opens with what it is about."""
+    opening = next((text for _, text in step.made.pieces if not text.raw.isdigit()), step.texts[""])
+    if other := _near_miss(step, asked):
+        is_subject = opening.raw.startswith(other) and step.made.size > len(step.texts[other].words) + 1
+        return (0.82 if is_subject and len(step.made.pieces) == 1 else 0.68), other
+    wanted = step.texts[asked]
+    if wanted.numbers or not 0 < len(wanted.words) <= LONGEST_NAME or wanted.terms <= step.made.terms:
+        return None
+    if asked.istitle() and wanted.terms.isdisjoint(step.made.terms) and (topic := _TOPIC.match(opening.raw)):
+        other = topic["name"]
+        is_alias = other[:3] == asked[:3] or not step.texts[other].terms.isdisjoint(step.input.terms)
+        if not is_alias and not other.endswith("day") and other[:3].lower() not in MONTHS:
+            return 0.8, other
+    # It may rightly name another thing, such as a person's manager, so this is only a hint.
+    heading = step.texts[opening.raw.partition(":")[0]]
+    alike = len(heading.words) == len(wanted.words) and heading.raw.istitle() == asked.istitle() and not heading.numbers
+    is_heading = ":" in opening.raw or (asked.istitle() and len(step.made.pieces) > 2 and len(wanted.words) > 1)
+    return (0.45, heading.raw) if alike and is_heading and step.made.size < 60 else None
 
 
 def _mismatch(step: Step, same_key: bool, asked: str, values: list[Any]) -> float:

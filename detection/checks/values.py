@@ -31,7 +31,7 @@ _MASK = re.compile(r"\*{3,}|█+|X{4,}|[\[<](?:[A-Z_]{3,20}|redacted|removed|mas
     family="altered_value",
 )
 def altered_value(step: Step, view: TraceView) -> Iterator[Finding]:
-    if step.failed or not step.made.pieces or step.partial or step.made.size > MOST_WORDS:
+    if step.failed or step.fetches or not step.made.pieces or step.partial or step.made.size > MOST_WORDS:
         return
     if step.kind == "wrapper" and step is not view.last and not step.consumers:
         return

@@ -56,7 +56,7 @@ class Statement:
         self.bare = alone and len(self.sequence) <= LONGEST_BARE_ANSWER
         self.compare_figures()
         if self.novel:
-            self.compare_names(capitalises_nouns=language == "German")
+            self.compare_names(language)
         self._compare_wording(1 if language == "English" else FOREIGN_WEIGHT)
         if not self.source.fields.by_word.keys().isdisjoint(self.words):
             self._compare_fields()
@@ -121,13 +121,17 @@ class Statement:
         else:
             self._find("missing_number", *span, "number", "is not a number in the input", hard=True)
 
-    def compare_names(self, *, capitalises_nouns: bool = False) -> None:
+    def compare_names(self, language: str = "English") -> None:
         if not self.bare and self.text[1:].islower():
             return
         for start, end, own, missing in new_names(self.text, self.novel, self.source, bare=self.bare):
             if not missing:
                 self.novel -= own
-            elif self.bare or len(missing) > 1 or not capitalises_nouns:
+                continue
+            if language != "English" and not self.bare and not self.text[:start].strip(" *\"'“(¡¿«„"):
+                # Only English has lists of ordinary words, and any word takes a capital at the start of a sentence.
+                missing = missing - set(terms_of(self.text[start:end].partition(" ")[0]))
+            if self.bare or len(missing) > (language == "German"):  # There every noun has a capital.
                 kind: Kind = "time" if missing <= CALENDAR else "name"
                 hard = not missing <= GENERAL and (self.bare or missing == own or len(missing) > 1)
                 hard = hard and not (kind == "name" and self._is_incidental(start))

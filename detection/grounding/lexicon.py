@@ -29,6 +29,7 @@ FUNCTION_WORDS = {
     "Italian": listed("che con da dei del della di e gli il la le nel si sono un una"),
     "German": listed("""
 auf das dem den der des die ein eine einem einen einer fur im ist ja mit nein sind und von wurde zu zum
+auch bei ich ihnen ihr ihre ihrem ihren ihrer nach sich sie uns wir wird
 """),
     "Dutch": listed("dat de een en het ja op van voor werd zijn"),
     "Russian": listed("в во да для до и из к как на о он она они от по с что это был была"),

@@ -35,6 +35,7 @@ _OPENING = re.compile(
     r"|more|further))"
     r"|(?:sorry|unable|thanks?|hello|hi|hey|¡?hola|bonjour|hallo|olá|ciao|¡?gracias|merci|danke)\b[^,]*$"
 )
+_COURTESY_CUES = listed("dank danke grusse grussen gracias saludos merci cordialement grazie saluti obrigado obrigada")
 _REMARK_CUES = listed("""
 i we not no cannot unable impossible insufficient unknown unanswerable none siento sais desole leid nicht
 """)
@@ -92,6 +93,13 @@ def _without_markup(answer: str) -> str:
 
 def _is_aside(text: str, plain: list[str]) -> bool:
     if text.endswith(("?", "？")) or (not text.isascii() and _UNSPACED_REMARK.search(text)):
+        return True
+    if (
+        len(plain) < 10
+        and not _COURTESY_CUES.isdisjoint(plain)
+        and all(map(str.isalpha, plain))
+        and "," not in text[:-1]
+    ):
         return True
     if plain[0] in _OPENERS and _OPENING.match(text.lower().replace("’", "'")):
         return True

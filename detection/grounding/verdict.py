@@ -7,6 +7,7 @@ from detection.grounding import weights
 from detection.grounding.compare import Statement
 from detection.grounding.findings import Finding, Grounding
 from detection.grounding.languages import LATIN, language
+from detection.grounding.lexicon import ENGLISH
 from detection.grounding.source import Source
 from detection.grounding.statements import statements
 from detection.grounding.tasks import holds_material, sets_another_task
@@ -54,6 +55,8 @@ def compare(answer: str, given: Any, *, sourced: bool | None = None) -> list[Sta
     spoken = language([word for each in found for word in each.words])
     mostly_new = 2 * sum(len(each.novel) for each in found) > sum(len(each.content) for each in found)
     translated = mostly_new and _is_translated(found, spoken, language(source.words))
+    if spoken == "English" and all(ENGLISH.isdisjoint(each.words) for each in found) and not translated:
+        spoken = language(source.words)  # Nothing in so short an answer shows its language.
     for each in found:
         if translated:
             each.novel = set()
@@ -94,7 +97,7 @@ def _findings(found: list[Statement], risks: list[float]) -> list[Finding]:
     """Values first. New words take longer to locate, so they only fill the places that are left."""
     ranked = sorted(zip(risks, found, strict=True), key=lambda pair: -pair[0])
     findings = [finding for _, each in ranked for finding in each.findings]
-    findings.sort(key=lambda finding: (not finding.hard, finding.kind == "content"))
+    findings.sort(key=lambda finding: (not finding.hard, finding.kind == "content", finding.kind != "number"))
     least = SUSPECT_SHARE * max(risks)
     for risk, each in ranked:
         if len(findings) < MOST_FINDINGS and (risk >= least or not findings):

@@ -40,7 +40,9 @@ def explain_absence(lineage: Lineage, *, in_part: bool) -> bool:
 
 def _blame_sum(lineage: Lineage) -> bool:
     # Among the numbers of a few documents some sum gives most values, so there the wrong one must be a sum too.
-    if any(step.kind == "search" for step in lineage.steps) and not _was_worked_out(lineage):
+    read = set().union(*(d.text.numbers for step in lineage.steps if step.kind == "search" for d in step.documents))
+    combines = len(read) <= 2 and any(step.kind == "tool" and step in lineage.path for step in lineage.steps)
+    if any(step.kind == "search" for step in lineage.steps) and not (combines or _was_worked_out(lineage)):
         return False
     steps = [step for step in lineage.steps[:MOST_STEPS_OF_A_SUM] if step in lineage.path]
     finding, origin = miscalculation(lineage.right, lineage.wrong, steps, lineage.view), lineage.origin

@@ -85,6 +85,8 @@ class Loss:
         lineage, after = self.lineage, downstream([loser]) - {loser}
         if loser.kind == "wrapper":  # It may have stopped the run for a reason that lies in its steps.
             trust *= 0.6
+        if self.right.is_short and loser not in lineage.plain and lineage.plain & upstream([loser]):
+            trust *= 0.5  # After a plain fault, a word or a number is more likely to be there by accident.
         if any(step.kind == "search" and step in lineage.path for step in after):
             trust *= 0.3  # An earlier hop was not meant to yield the final answer.
         elif not self.right.is_short and any(

@@ -16,6 +16,8 @@ MOST_WRONG = 4
 MOST_FACTS = 12
 REMARKS = Text("said say answer answered correct right expected reply actually instead supposed").terms
 _CORRECTION = re.compile(r"(?<=\w)(?:, not| \(not| instead of| rather than) [^.]{1,40}\.?\Z")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:]{5,8})?|\d\d?[./]\d\d?[./]\d{4}")
+_PARTS = re.compile(r"[,;] | (?:and|und|et|y|&|/) |[，；、]")
 VERDICTS = {stem(word) for word in ("yes", "true", "false", "ja", "nein", "oui", "si", "да", "нет")}
 
 
@@ -61,6 +63,8 @@ class Needle:
                 held = held | {number}
         if held and self.is_small and not self._stands_alone(words):
             return 0.0
+        if held and self._is_only_in_dates(text):
+            return 0.0
         if held and self.text.spaced in text.spaced:
             return 1.0
         if not held or self.numbers - held or self.whole:
@@ -82,12 +86,20 @@ class Needle:
             stem(word) in self.terms and not (is_number(before) or is_number(after)) for before, word, after in around
         )
 
+    def _is_only_in_dates(self, text: Text) -> bool:
+        """Nor is the 17 of 2014-08-17 the answer "17 days"."""
+        if len(self.text.numbers) != 1 or len(number := min(self.text.numbers)) > 2 or self.date:
+            return False
+        rest, dates = _DATE.subn(" ", text.raw)
+        return dates > 0 and number in text.numbers and number not in Text(rest).terms
+
     def best(self, payload: Payload) -> tuple[float, Text | None]:
         texts = [text for _, text in payload.pieces]
         found = max(((self.within(text), text) for text in texts), key=lambda pair: pair[0], default=(0.0, None))
         # A record holds "12.5" and "EUR" in separate fields.
         if len(texts) > 1 and payload.size <= 40 and self.is_short and self.numbers <= payload.terms and not self.whole:
-            together = 0.9 * share(self.terms, payload.terms) ** 2
+            terms = set().union(*(text.terms for text in texts if not self._is_only_in_dates(text)))
+            together = 0.9 * share(self.terms, terms) ** 2 * (self.numbers <= terms)
             if together > found[0]:
                 return together, max(texts, key=lambda text: len(text.terms & self.terms))
         return found
@@ -115,7 +127,7 @@ class Gist(Needle):
 
 def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
     """What the answer should have said and did not."""
-    wanted = view.texts[_CORRECTION.sub("", expected or "")]
+    wanted = _missing_part(view.texts[_CORRECTION.sub("", expected or "")], answer, view)
     unsaid = wanted.terms - answer.terms - VERDICTS
     asked = view.question.terms if view.subject else set()
     if len(wanted.terms) <= LONGEST_STATEMENT and (core := _core(wanted, unsaid - asked - REMARKS, view)):
@@ -125,6 +137,19 @@ def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
     if not unsaid - asked and wanted.terms - asked:
         return Needle(wanted, unsaid, whole=True)  # The 10 of "10 October" is in the question, but the date is not.
     return Needle(wanted, unsaid - asked)
+
+
+def _missing_part(wanted: Text, answer: Text, view: TraceView) -> Text:
+    """Of several figures, as in "793 euros, 24 months", the one that was lost first. Each has a source of its own."""
+    parts = [view.texts[part] for part in _PARTS.split(wanted.raw)] if len(wanted.terms) <= LONGEST_STATEMENT else []
+    is_date = any(word[:3] in MONTHS for word in wanted.words) and len(wanted.numbers) == 2
+    if len(parts) < 2 or is_date or not all(part.numbers for part in parts):
+        return wanted
+
+    def last_held(part: Text) -> int:
+        return max((step.index for step in view.work if part.numbers <= step.content_terms), default=-1)
+
+    return min((part for part in parts if part.numbers - answer.terms), key=last_held, default=wanted)
 
 
 def _core(wanted: Text, new: set[str], view: TraceView) -> Needle | None:

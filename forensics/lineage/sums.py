@@ -1,11 +1,13 @@
 """Finds who got a sum wrong, when the expected answer follows from numbers that the trace holds."""
 
+from itertools import combinations
 from math import log10
 
 from detection.checks.tools import adds_up
 from detection.findings import Finding, family_of, quoted
 from detection.matching import derivable, digits
 from detection.steps import Step
+from detection.text import is_number
 from detection.view import TraceView
 from forensics.lineage.needles import Needle
 from forensics.lineage.trail import CHECK
@@ -16,13 +18,13 @@ MOST_OPERANDS = 8  # Among more numbers than this, some sum gives almost any ans
 def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceView) -> Finding | None:
     """`steps` are those that lead to the answer, in order."""
     number = max(right.numbers, key=digits, default=None)
-    if not number or not right.is_short or digits(number) < 2 or len(right.text.numbers) > 1:
+    if not number or not right.is_short or len(right.text.numbers) > 1:
         return None
     known = set(view.question.numbers)
     if sum(len(step.made.numbers) for step in steps if step.fetches and step.made.size > 60) > 2 * MOST_OPERANDS:
         return None
     everything = known.union(*(_amounts(step) for step in steps if step.fetches and not adds_up(step)))
-    if in_another_unit := _wrong_unit(number, wrong, everything, steps):
+    if digits(number) > 1 and (in_another_unit := _wrong_unit(number, wrong, everything, steps)):
         return in_another_unit
     able = []
     tried: dict[frozenset[str], bool] = {}
@@ -31,7 +33,7 @@ def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceV
         if step.kind == "tool" and operands and step.made.size < 20:  # It may state the rate that it applied.
             operands |= _amounts(step) - wrong.numbers
         if operands not in tried:
-            tried[operands] = len(operands) <= MOST_OPERANDS and derivable(number, operands, units=False)
+            tried[operands] = _follows(number, operands)
         if step.kind != "wrapper" and not adds_up(step) and tried[operands]:
             able.append(step)
             if step.kind == "tool" and not wrong.numbers.isdisjoint(step.made.numbers):
@@ -43,6 +45,14 @@ def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceV
             known |= _amounts(step)
     writers = [step for step in able if step.made.numbers] or able
     return _blaming(writers[0] if writers[0].made.calls else writers[-1]) if writers else None
+
+
+def _follows(number: str, operands: frozenset[str]) -> bool:
+    if digits(number) > 1:
+        return len(operands) <= MOST_OPERANDS and derivable(number, operands, units=False)
+    # Some ratio rounds to almost any one digit, so that must come exactly from very few numbers.
+    values = sorted(float(word) for word in operands if is_number(word)) if len(operands) <= 3 else []
+    return any(float(number) in (a + b, b - a, a * b) for a, b in combinations(values, 2))
 
 
 def _blaming(step: Step) -> Finding:

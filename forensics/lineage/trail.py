@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from detection.findings import Finding, Pointer, quoted
+from detection.findings import ERROR, Finding, Pointer, quoted
 from detection.matching import as_written
 from detection.outcomes import gives_nothing
 from detection.steps import Step
@@ -25,6 +25,8 @@ class Lineage:
         self.doubts: dict[Step | None, float] = {}
         for finding in found:
             self.doubts[finding.step] = max(self.doubts.get(finding.step, 0), finding.strength)
+        errors = (finding.step for finding in found if finding.severity == "error" and finding.strength >= ERROR)
+        self.plain = {step for step in errors if step in self.path}  # Those that the checks alone show to be faulty.
         self.right = right_value(expected, self.answer, view)
         traced = [(wrong, self._origin_of(wrong)) for wrong in wrong_values(self.right, self.answer, view)]
         made_up = (pair for pair in traced if pair[1] and not pair[1].fetches and len(min(pair[0].terms)) > 1)
