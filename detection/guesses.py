@@ -45,6 +45,8 @@ def _acts_as_tool(step: Step, recent: list[Step]) -> bool:
     # One new value could be a sum or a label. Several, with a number among them, came from outside.
     if any(type(leaf) is float and 0 <= leaf <= 1 for _, leaf in step.made.fields) and not step.input.numbers:
         return False  # Scores are a verdict on the input.
+    if any(text is step.input.main and len(text.words) > 4 for _, text in step.made.pieces):
+        return False  # It puts an envelope around what it was given.
     known = step.input.terms.union(*(earlier.made.terms for earlier in recent))
     new = [text for _, text in step.made.pieces[:100] if text.terms and text.terms.isdisjoint(known)]
     return len(new) > 1 and any(text.numbers for text in new) and len(new) * 2 >= len(step.made.pieces[:100])

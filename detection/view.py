@@ -36,6 +36,14 @@ class TraceView:
         self.consulted = True
         return self.history
 
+    def release(self) -> None:
+        """Free what was worked out, after which the view cannot be used.
+
+        Steps refer to each other, so they would otherwise wait for the garbage collector, which takes a tenth longer.
+        """
+        for part in (*self.by_id.values(), *self.texts.values()):
+            vars(part).clear()
+
     def _find_entry(self) -> Step | None:
         """The step that holds the request: the root, or else the first step to be given something in words."""
         if len(self.roots) == 1 and self.roots[0].input.recorded:
@@ -225,7 +233,7 @@ def _reached(steps: Iterable[Step], neighbours: Callable[[Step], Iterable[Step]]
 @once_per_step
 def makers(step: Step) -> list[Step]:
     """The steps that really made a step's input, latest first: a wrapper stands for the children it returned."""
-    found, stack, seen = [], list(step.sources), set()
+    found, stack, seen = [], list(step.sources), set[Step]()
     while stack and len(seen) < flow.MOST_SOURCES * 2:
         source = stack.pop()
         if source not in seen:

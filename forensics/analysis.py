@@ -124,6 +124,7 @@ def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser) -> outcom
     diagnosis = diagnoser(detection, partial(_similar, detector.project, trace.pk))
     if not record.flags and not trace.analysed_revision:
         detector.learn(detection)
+    detection.view.release()
     return outcomes.outcome(trace, record, diagnosis, entry, through)
 
 

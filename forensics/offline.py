@@ -65,7 +65,9 @@ def diagnose_all(
     for position, record in enumerate(records):
         earlier = first_looks.pop(position, None)
         detection = detect(record, settings=settings or {}, baselines=baselines[record.trace.app], earlier=earlier)
-        yield diagnoser(detection, partial(index.similar, record))
+        diagnosis = diagnoser(detection, partial(index.similar, record))
+        detection.view.release()
+        yield diagnosis
 
 
 class _Index:

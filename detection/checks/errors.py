@@ -103,7 +103,9 @@ def _harm(step: Step, view: TraceView) -> tuple[float, float]:
     """The score and weight of an error that was swallowed: high only where something visibly went without."""
     nearby = [*view.before(step, 30), *view.after(step, 30)]
     others = [other for other in nearby if other.fetches and other in view.path and not erred(other)]
-    went_on = any(other.index > step.index for other in others)
+    later = [other for other in others if other.index > step.index]
+    wanted = not step.failed and bool(step.sources or step.input.terms & view.subject)
+    went_on = any(not (wanted and _works_beside(other, step)) for other in later)
     reached_a_step = any(c.kind != "wrapper" and c.sources[step] != "order" for c in step.consumers)
     no_answer = bool(view.last and view.last.output.recorded and gives_nothing(view.answer))
     if step is view.answerer:

@@ -135,7 +135,7 @@ def _reworded_away(step: Step, view: TraceView) -> Finding | None:
     draft, text = writers[0].made.said, step.made.said
     figures = {number for number in draft.numbers - view.subject if len(number) > 1}
     new = text.numbers - step.input.terms
-    if len(figures) == len(new) == 1 and figures.isdisjoint(text.terms) and _is_miscopied(*figures, *new, step):
+    if len(figures) == len(new) == 1 and figures.isdisjoint(text.terms) and _is_miscopied(min(figures), min(new), step):
         message = f"wrote {quoted(min(new))} where the draft has {quoted(min(figures))}"
         return Finding(0.82, message, [(step.made, new), (step.input, figures)], family="hallucination")
     if not figures or text.numbers - view.subject or share(draft.terms, text.terms) > 0.3 or gives_nothing(text):

@@ -17,10 +17,12 @@ from detection.view import TraceView
 LONGEST_RESULT = 12  # In words.
 _AGGREGATE = re.compile(r"\b(sum|count|avg|max|min) ?\(", re.I)
 _ASKS_FOR = {
-    re.compile(r"\b(?:total|sum|altogether|combined|how many|how much|number of)\b", re.I): {"sum", "count"},
-    re.compile(r"\b(?:average|mean|typical|per)\b", re.I): {"avg"},
-    re.compile(r"\b(?:\w{2,}est|most|least|maximum|minimum|max|min|top|peak|first|last|worst)\b", re.I): {"max", "min"},
+    re.compile(r"\b(?:total|sum|altogether|combined|how many)\b", re.I): {"sum", "count"},
+    re.compile(r"\baverage\b", re.I): {"avg"},
+    re.compile(r"\b(?:(?:high|low|larg|small|bigg|cheap)est|maximum|minimum)\b", re.I): {"max", "min"},
 }
+# These leave more than one reading open: "last year", "at least", "how much per night".
+_OPEN = re.compile(r"\b(?:how much|number of|mean|typical|per|most|least|top|peak|first|last|worst)\b", re.I)
 
 
 @check(
@@ -85,5 +87,5 @@ def wrong_aggregate(step: Step, view: TraceView) -> Iterator[Finding]:
     if not any(used[0][1].lower() in names for names in asked.values()) and (writer := caller_of(step)):
         words = next(iter(asked))
         message = f"used {quoted(used[0][1])} where the request says {quoted(words)}"
-        score = 0.48 if words.lower() in ("how much", "per") else 0.82
+        score = 0.45 if _OPEN.search(view.question.raw) else 0.82
         yield Finding(score, message, [(writer.made, used[0][0]), (writer.input, words)], writer)

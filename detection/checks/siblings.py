@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from detection.checks.arguments import caller_of
 from detection.checks.registry import check
 from detection.checks.retrieval import are_alike, distinguishing, query_of
-from detection.findings import Finding, quoted
+from detection.findings import Finding, Pointer, quoted
 from detection.matching import as_written, currencies
 from detection.outcomes import went_wrong
 from detection.steps import Step
@@ -115,13 +115,15 @@ def _swapped_word(step: Step, writer: Step, query: Text, requests: list[Text], l
             old, new, kept = pair[side], other[side], pair[1 - side]
             if kept != other[1 - side] or kept not in query.terms or old in looked_up or old in step.made.terms:
                 continue
-            # It could be a synonym, unless it is what tells the results apart.
-            decisive = are_alike(step.documents) and {new, kept} & distinguishing(step.documents)
+            # It could be a synonym, unless it is part of a name and that tells the results apart.
+            varying = distinguishing(step.documents) if are_alike(step.documents) else set()
+            may_be_name = old in request.names or (old >= UNSPACED[0] and (not side or new in varying))
+            decisive = may_be_name and not varying.isdisjoint(other)
             if new in step.made.terms and (decisive or short_reply):
                 words = as_written({old}, request)
                 message = f"left out {quoted(words)}, and so looked up another of its kind"
-                pointers = [(writer.input, words), (writer.made, {new, kept}), (step.made, {new, kept})]
-                return Finding(0.82 if decisive else 0.48, message, [*pointers], writer)
+                pointers: list[Pointer] = [(writer.input, words), (writer.made, {new, kept}), (step.made, {new, kept})]
+                return Finding(0.82 if decisive else 0.48, message, pointers, writer)
     return None
 
 

@@ -20,6 +20,7 @@ from detection.view import TraceView
 STALE_DAYS = 366
 LONGEST_NAME = 4  # In words.
 RESULT_KEYS = ("result", "converted", "converted_amount", "amount", "value")
+BASE_KEYS = ("base", "from", "source", "base_currency", "from_currency")
 OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -85,7 +86,9 @@ def _other_currency(step: Step) -> tuple[str, str] | None:
     if not (asked := currencies(text for _, text in step.input.pieces)):
         return None
     replied = currencies(text for _, text in step.made.pieces)
-    lost, new = asked - replied, replied - asked
+    # A rate is quoted against a currency that the call need not name.
+    bases = {leaf for key, leaf in step.made.fields if key in BASE_KEYS and isinstance(leaf, str) and len(asked) == 1}
+    lost, new = asked - replied, replied - asked - bases
     return (min(lost), min(new)) if lost and len(new) == 1 else None
 
 

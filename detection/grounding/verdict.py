@@ -4,7 +4,7 @@ from math import exp, log, log1p
 from typing import Any
 
 from detection.grounding import weights
-from detection.grounding.compare import Statement
+from detection.grounding.compare import LONGEST_BARE_ANSWER, Statement
 from detection.grounding.findings import Finding, Grounding
 from detection.grounding.languages import LATIN, language
 from detection.grounding.lexicon import ENGLISH
@@ -55,7 +55,8 @@ def compare(answer: str, given: Any, *, sourced: bool | None = None) -> list[Sta
     spoken = language([word for each in found for word in each.words])
     mostly_new = 2 * sum(len(each.novel) for each in found) > sum(len(each.content) for each in found)
     translated = mostly_new and _is_translated(found, spoken, language(source.words))
-    if spoken == "English" and all(ENGLISH.isdisjoint(each.words) for each in found) and not translated:
+    is_bare = len(found) == 1 and len(found[0].sequence) <= LONGEST_BARE_ANSWER
+    if spoken == "English" and not (translated or is_bare) and all(ENGLISH.isdisjoint(each.words) for each in found):
         spoken = language(source.words)  # Nothing in so short an answer shows its language.
     for each in found:
         if translated:

@@ -25,7 +25,7 @@ class Loss:
     def explain(self) -> bool:
         """Whether some step could be blamed."""
         carriers = [step for step, (amount, _) in self.held.items() if amount >= self.enough]
-        carrier = ([step for step in carriers if step in self.lineage.path] or carriers or [None])[-1]
+        carrier = next(reversed([step for step in carriers if step in self.lineage.path] or carriers), None)
         passage = self.held[carrier][1] if carrier else self.given[1]
         loser = self._loser(carrier)
         if not loser or not passage or loser.failed:  # A step that raised is judged by its error.

@@ -63,6 +63,7 @@ def test_a_small_number_is_not_found_inside_a_date():
         ({"city": "Turin"}, {"ok": False, "message": "table locked"}, "tool"),
         ("Who founded the Rosen Museum?", [], "search"),
         ({"query": "Who founded the Rosen Museum?", "documents": []}, [], "code"),
+        ("It costs 18 euros a day.", {"answer": "It costs 18 euros a day.", "api": "v2", "by": "desk"}, "code"),
         ({"weight": 29, "unit": "lb"}, {"kg": 13.2}, "code"),
     ],
 )
@@ -112,6 +113,7 @@ def test_a_filter_is_judged_by_the_translated_query():
         ("SKU52137", "SKU52717 costs $62 each", "SKU52137 costs $62 each"),
         ({"city": "Turin"}, "Forecast for Ghent: rain", "Forecast for Monday: rain"),
         ({"city": "Turin"}, "The weather in Ghent is mild", "Made in Italy, sold there"),
+        ({"to": "SEK"}, {"currency": "EUR", "rate": 0.9}, {"base": "EUR", "rate": 11.2}),
         ({"to": "SEK"}, {"quote": "EUR", "rate": 0.9}, {"base": "EUR", "quote": "SEK", "rate": 11.2}),
     ],
 )
@@ -198,7 +200,7 @@ def test_a_parallel_step_with_another_job_does_not_make_up_for_an_error():
     price = s.step("price", "tool", {"item": "kettle"}, {"error": "price service unavailable"})
     warranty = s.step("warranty", "tool", {"item": "kettle"}, {"months": 24})
     answer = s.step("write", "llm", f"{price}\n{warranty}\n{question}", "The warranty is 24 months.")
-    assert cause(s, answer) == "price"
+    assert faults(s, answer) == {("price", "error_in_reply")}
 
 
 @pytest.mark.parametrize("reply", ["", '{"answer": "18 eur'])
@@ -276,4 +278,16 @@ def test_a_route_taken_once_is_not_the_usual_one_and_a_route_never_taken_is_unus
 def test_a_search_for_a_request_of_many_short_sentences_breaks_no_check():
     s = Story(request := "Hello. Kettle. Lid. Broken. Again. Warranty. Help.")
     s.step("search", "retriever", request, PAGES)
+    assert faults(s, "See the list.") == set()
+
+
+@pytest.mark.parametrize("question", ["What was the revenue last year?", "What interest did Budapest pay?"])
+def test_a_request_that_names_no_aggregate_allows_a_sum(question):
+    turn = ("run", {"sql": "SELECT SUM(revenue) FROM sales"}, {"rows": [[6007]]})
+    assert agent(question, turn, answer="It was 6007.") == set()
+
+
+def test_a_synonym_beside_a_name_is_no_sibling():
+    s = Story(question := "What is the Rosen Museum fee?")
+    s.step("search", "retriever", s.step("rewrite", "llm", question, "Rosen Museum ticket"), PAGES)
     assert faults(s, "See the list.") == set()
