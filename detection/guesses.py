@@ -18,7 +18,7 @@ def guess_kind(step: Step, recent: list[Step]) -> Kind:
     lists = [leaf for _, leaf in step.made.fields]
     if (
         lists == [[]]
-        and 2 < len(step.input.main.words) <= LONGEST_ARGUMENTS
+        and 1 < len(step.input.main.words) <= LONGEST_ARGUMENTS
         and not QUERY_LANGUAGE.match(step.input.main.raw)
     ):
         # A validator's empty list of complaints about a reply is no search.
@@ -48,5 +48,6 @@ def _acts_as_tool(step: Step, recent: list[Step]) -> bool:
     if any(text is step.input.main and len(text.words) > 4 for _, text in step.made.pieces):
         return False  # It puts an envelope around what it was given.
     known = step.input.terms.union(*(earlier.made.terms for earlier in recent))
-    new = [text for _, text in step.made.pieces[:100] if text.terms and text.terms.isdisjoint(known)]
-    return len(new) > 1 and any(text.numbers for text in new) and len(new) * 2 >= len(step.made.pieces[:100])
+    added = [text for _, text in step.made.pieces[:100] if text.terms - step.input.terms]
+    new = [text for text in added if not text.terms <= known]
+    return len(new) > 1 and any(text.numbers for text in new) and len(new) * 2 >= len(added)

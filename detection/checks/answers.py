@@ -131,6 +131,9 @@ def refusal(step: Step, view: TraceView) -> Iterator[Finding]:
     )
     # Saying so is the right thing to do without material, so the cause is more often upstream.
     finding.weight = 0.15 if step.kind == "wrapper" else 1 if refused else 0.4
+    before = text.raw[: max(text.raw.rfind(". ", 0, text.raw.find(said)), 0)]
+    if not refused and (view.texts[before].numbers - view.question.terms):
+        finding.score = 0.45  # It answered first, and then said what else it does not know.
     told = [maker for maker in makers(step) if maker.kind == "model"]
     if step.kind == "model" and len(told) == 1 and told[0].made.said.words and gives_nothing(told[0].made.said):
         finding.weight /= 3  # It passes on an earlier model's refusal in other words.

@@ -88,7 +88,7 @@ def _asked(lookups: list[Step], written: dict[Step, Step], view: TraceView) -> s
 def _delegates(writer: Step, lookups: list[Step]) -> Iterator[Step]:
     """Agents and steps of no known type that were handed a part of a plan, and may have looked it up unseen."""
     for taker in writer.consumers:
-        is_part = taker.input.terms < writer.made.terms and taker.first > writer.index
+        is_part = share(taker.input.terms, writer.made.terms) > 0.6 and not writer.made.terms <= taker.input.terms
         opaque = is_untyped(taker) or taker.type == "agent"
         if is_part and opaque and not any(taker.first <= lookup.index <= taker.index for lookup in lookups):
             yield taker

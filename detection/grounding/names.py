@@ -14,6 +14,8 @@ _STATE_CODES = {name: code for code, name in lexicon.STATES.items()}
 _NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я](?<!\w.)[^\W_]+(?:[ -][A-ZÀ-ÞΑ-ΩА-Я][^\W_]+){0,8}")
 _NOT_NAMES = frozenset(
     terms("mr mrs ms doctor president senator fahrenheit celsius am pm ai id ids json tv diy faq pdf")
+    # How the reader is addressed.
+    + terms("dear customer guest sir madam morning afternoon evening usted cliente client gentile вы вас вам ваш ваша")
 )
 
 

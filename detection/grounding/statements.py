@@ -7,6 +7,7 @@ from detection.grounding.lexicon import listed
 from detection.grounding.words import sentences, words
 
 LONGEST_STATEMENT = 800  # Characters.
+LONGEST_COURTESY = 14  # Words.
 
 _CODE = re.compile(
     r"```(?!json|text|markdown|\s{0,9}[{\[]).*?(?:```|\Z)|```.*?(```)|<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S
@@ -35,7 +36,12 @@ _OPENING = re.compile(
     r"|more|further))"
     r"|(?:sorry|unable|thanks?|hello|hi|hey|¡?hola|bonjour|hallo|olá|ciao|¡?gracias|merci|danke)\b[^,]*$"
 )
-_COURTESY_CUES = listed("dank danke grusse grussen gracias saludos merci cordialement grazie saluti obrigado obrigada")
+# Thanks, good wishes, offers of more help and sign-offs.
+_COURTESY_CUES = listed("""
+sincerely dank danke grusse grussen wunschen gern gerne fragen gracias saludos atentamente dudas deseamos merci
+cordialement hesitez souhaitons grazie saluti ringraziamo obrigado obrigada atenciosamente спасибо обращаитесь уважением
+感谢 祝您 欢迎
+""")
 _REMARK_CUES = listed("""
 i we not no cannot unable impossible insufficient unknown unanswerable none siento sais desole leid nicht
 """)
@@ -65,7 +71,7 @@ def statements(answer: str) -> Iterator[tuple[int, str, list[str]]]:
             start = mark.end() if mark.end() < end or answer[end : end + 8].strip() else start
         text = answer[start:end]
         plain = words(text)
-        if not plain or _is_aside(text, plain):
+        if not plain or _is_aside(text, plain) or (_is_courtesy(plain) and len(text) < len(answer.strip())):
             continue
         if not _POINTER_CUES.isdisjoint(plain) and (blanked := _POINTER.sub(_blank, text)) != text:
             text, plain = blanked, words(blanked)
@@ -94,16 +100,13 @@ def _without_markup(answer: str) -> str:
 def _is_aside(text: str, plain: list[str]) -> bool:
     if text.endswith(("?", "？")) or (not text.isascii() and _UNSPACED_REMARK.search(text)):
         return True
-    if (
-        len(plain) < 10
-        and not _COURTESY_CUES.isdisjoint(plain)
-        and all(map(str.isalpha, plain))
-        and "," not in text[:-1]
-    ):
-        return True
     if plain[0] in _OPENERS and _OPENING.match(text.lower().replace("’", "'")):
         return True
     return not _REMARK_CUES.isdisjoint(plain) and _REMARK.search(text.lower().replace("’", "'")) is not None
+
+
+def _is_courtesy(plain: list[str]) -> bool:
+    return len(plain) <= LONGEST_COURTESY and not _COURTESY_CUES.isdisjoint(plain) and all(map(str.isalpha, plain))
 
 
 def _blank(match: re.Match[str]) -> str:

@@ -45,6 +45,12 @@ class Needle:
     def is_among(self, terms: set[str]) -> bool:
         return len(self.terms & terms) >= 0.6 * len(self.terms) > 0
 
+    def came_from(self, step: Step) -> bool:
+        if not self.is_among(step.content_terms):
+            return False
+        holders = [text for _, text in step.made.pieces if not self.terms.isdisjoint(text.terms)]
+        return not (holders and self.terms == self.numbers and all(map(self._is_only_in_dates, holders)))
+
     def within(self, text: Text) -> float:
         """From 0 to 1: how much of the value the text holds."""
         if text not in self._found:

@@ -40,9 +40,9 @@ class Lineage:
         """Going back from the answer, the step that made the wrong value without having been given it."""
         step = self.target if wrong.is_among(self.target.made.terms) and not self.no_answer else None
         while step and not step.fetches:
-            holders = [source for source in step.sources if wrong.is_among(source.content_terms)]
+            holders = [source for source in step.sources if wrong.came_from(source)]
             if not holders and (wrong.is_among(step.input.terms) or not step.input.recorded):
-                holders = [other for other in self.view.before(step, 30) if wrong.is_among(other.content_terms)]
+                holders = [other for other in self.view.before(step, 30) if wrong.came_from(other)]
             if not holders:
                 break
             step = max(holders, key=lambda holder: holder.index)

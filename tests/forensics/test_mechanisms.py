@@ -51,8 +51,9 @@ def test_a_query_about_another_letter_is_the_planners_fault():
     assert faults(*leave(grade="B")) == {("plan", "sibling_query")}
 
 
-def test_a_small_number_is_not_found_inside_a_date():
-    assert cause(*leave(answer="Ana Brandt has 22 days left."), expected="8") == "conclude"
+@pytest.mark.parametrize("said", [22, 17])
+def test_a_small_number_is_not_found_inside_a_date(said):
+    assert cause(*leave(answer=f"Ana Brandt has {said} days left."), expected="8") == "conclude"
 
 
 @pytest.mark.parametrize(
@@ -223,6 +224,7 @@ def answered(answer, hall="Rosen Museum", page="Eine Karte für das {} kostet 18
     [
         "Vielen Dank für Ihre Anfrage. Eine Karte kostet 18 Euro.",
         "Eine Karte kostet 18 Euro. Melden Sie sich gern bei uns.",
+        "Es sind 18 Euro. Wir wünschen Ihnen einen Schönen Tag.",
         "Guten Tag! Sie kostet 18 Euro. Mit freundlichen Grüßen",
         "Sehr geehrter Kunde, eine Karte kostet 18 Euro. Schönen Tag noch!",
     ],
@@ -291,3 +293,15 @@ def test_a_synonym_beside_a_name_is_no_sibling():
     s = Story(question := "What is the Rosen Museum fee?")
     s.step("search", "retriever", s.step("rewrite", "llm", question, "Rosen Museum ticket"), PAGES)
     assert faults(s, "See the list.") == set()
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Dear Customer, a ticket costs 18 euros.",
+        "A ticket costs 18 euros. Kind regards, Customer Care",
+        "A ticket costs 18 euros. Unfortunately I have no information on discounts.",
+    ],
+)
+def test_a_chatty_answer_has_not_failed(answer):
+    assert faults(*answered(answer, page="The {} charges 18 euros for an adult ticket.")) == set()
