@@ -14,7 +14,7 @@ from detection.structure import QUERY_LANGUAGE
 from detection.text import is_number
 from detection.view import TraceView
 
-LONGEST_RESULT = 12  # In words.
+LONGEST_RESULT, LONGEST_ANSWER = 12, 80  # In words.
 _AGGREGATE = re.compile(r"\b(sum|count|avg|max|min) ?\(", re.I)
 _ASKS_FOR = {
     re.compile(r"\b(?:total|sum|altogether|combined|how many)\b", re.I): {"sum", "count"},
@@ -32,9 +32,11 @@ _OPEN = re.compile(r"\b(?:how much|number of|mean|typical|per|most|least|top|pea
     family="reasoning_error",
 )
 def unused_result(step: Step, view: TraceView) -> Iterator[Finding]:
-    reply, earlier = step.made.said, view.before(step, 4)
+    if step.made.calls or len((reply := step.made.said).words) > LONGEST_ANSWER:
+        return
+    earlier = view.before(step, 4)
     last = next((other for other in reversed(earlier) if other.fetches and view.is_involved(other)), None)
-    if not last or step.made.calls or went_wrong(last) or gives_nothing(reply) or len(reply.words) > 80:
+    if not last or went_wrong(last) or gives_nothing(reply):
         return
     if any(other.fetches and view.is_involved(other) for other in view.after(step, 12)) or step not in view.path:
         return
@@ -76,8 +78,7 @@ def _result(holder: Step, lookup: Step) -> set[str]:
     family="bad_arguments",
 )
 def wrong_aggregate(step: Step, view: TraceView) -> Iterator[Finding]:
-    query = step.input.main.raw
-    if not view.subject or not QUERY_LANGUAGE.match(query) or len(view.runs[step.component]) > 1:
+    if len(view.runs[step.component]) > 1 or not QUERY_LANGUAGE.match(query := step.input.main.raw) or not view.subject:
         return
     used = list(_AGGREGATE.finditer(query))
     asked = {found[0]: names for pattern, names in _ASKS_FOR.items() if (found := pattern.search(view.question.raw))}

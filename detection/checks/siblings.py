@@ -56,7 +56,7 @@ def _other_currency(lookup: Step, sent: list[Text], view: TraceView) -> tuple[st
 )
 def sibling_documents(step: Step, view: TraceView) -> Iterator[Finding]:
     query, texts = query_of(step, view), [document.text for document in step.documents[:20]]
-    if not texts or len(query.words) > LONGEST_QUERY:
+    if not texts or len(query.words) > LONGEST_QUERY or not (_LETTERED.search(query.raw) or are_alike(step.documents)):
         return
     others = [d.text for o in (*view.before(step, 3), *view.after(step, 6)) if o.kind == "search" for d in o.documents]
     if swap := _other_letter(query, texts + others):
