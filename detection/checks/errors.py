@@ -72,6 +72,9 @@ def is_recovered(step: Step, view: TraceView, *, corrected: bool = False) -> Ste
 
 def _works_beside(other: Step, failed: Step) -> bool:
     """A fallback starts after the failure and hides it. A step with a job of its own does neither."""
+    agents = {step.parent.component for step in (other, failed) if step.parent and step.parent.type == "agent"}
+    if len(agents) == 2 and failed.parent and gives_nothing(failed.parent.made.main):
+        return True  # One agent gave up, and another went on with a task of its own.
     readers = [c for c in failed.consumers if c.kind != "wrapper" and c.sources[failed] != "order"]
     if readers and not failed.failed and all(reader.index > other.index for reader in readers):
         return True

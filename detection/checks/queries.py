@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
+from detection.grounding.words import is_unspaced
 from detection.guesses import is_untyped
 from detection.matching import as_written, derivable, look_alike, script
 from detection.outcomes import gives_nothing, went_wrong
@@ -102,7 +103,13 @@ def _may_reword(step: Step, gap: _Gap, view: TraceView) -> bool:
     """It kept the names, or split the question, or completed a follow-up from what was said before."""
     from_history = step.made.terms & step.input.terms - view.question.terms
     follows_up = len(view.subject) < 6 and bool(from_history) and len(step.input.chat) > 2
-    return bool(gap.keys) or gap.several or _is_plan(step) or follows_up
+    return bool(gap.keys) or gap.several or _is_plan(step) or follows_up or _keeps_unspaced_name(step, view)
+
+
+def _keeps_unspaced_name(step: Step, view: TraceView) -> bool:
+    """Chinese and Japanese have no capitals to show a name by; four characters kept together most often are one."""
+    kept = "".join("k" if is_unspaced(pair) and pair in step.made.terms else " " for pair in view.question.words)
+    return "kkk" in kept
 
 
 def _judge(step: Step, foreign: set[str], gap: _Gap, view: TraceView) -> Finding | None:

@@ -305,3 +305,27 @@ def test_a_synonym_beside_a_name_is_no_sibling():
 )
 def test_a_chatty_answer_has_not_failed(answer):
     assert faults(*answered(answer, page="The {} charges 18 euros for an adult ticket.")) == set()
+
+
+def test_a_chinese_rewrite_that_keeps_the_name_has_not_lost_its_subject():
+    def run(query):
+        s = Story(question := "周末想带家人去星河山庄，住一夜大概要花多少？")
+        s.step("rewrite", "llm", question, query)
+        s.step("search", "retriever", {"query": query}, HOTELS)
+        return faults(s, "867元。")
+
+    assert ("rewrite", "lost_subject") not in run("星河山庄 标准间 价格")
+    assert ("rewrite", "lost_subject") in run("标准间 价格")
+
+
+def test_another_agents_tool_does_not_take_over_from_one_whose_agent_gave_up():
+    s = Story("What do a flight to Utrecht and a night there cost?")
+    with s.inside("flights", "agent", "Find a flight to Utrecht.") as agent:
+        s.step("fares", "tool", {"city": "Utrecht"}, error=("HTTPError", "500 Internal Server Error"))
+        agent.output = "I couldn't get a price for this."
+    with s.inside("lodging", "agent", "Find a room in Utrecht.") as agent:
+        s.step("rooms", "tool", {"city": "Utrecht"}, {"city": "Utrecht", "nightly_eur": 141})
+        agent.output = "A room costs 141 euros."
+    found = detect(s.end("A room costs 141 euros.").record(flag=True))
+    assert not any("took over" in signal.message for signal in found.signals)
+    assert diagnose(found).root_cause.span_id == "fares"
