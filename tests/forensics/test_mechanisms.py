@@ -326,6 +326,6 @@ def test_another_agents_tool_does_not_take_over_from_one_whose_agent_gave_up():
     with s.inside("lodging", "agent", "Find a room in Utrecht.") as agent:
         s.step("rooms", "tool", {"city": "Utrecht"}, {"city": "Utrecht", "nightly_eur": 141})
         agent.output = "A room costs 141 euros."
-    found = detect(s.end("A room costs 141 euros.").record(flag=True))
+    found = detect(s.end("I couldn't get a price for the flight.").record(flag=True))
     assert not any("took over" in signal.message for signal in found.signals)
     assert diagnose(found).root_cause.span_id == "fares"
