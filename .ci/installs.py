@@ -32,7 +32,9 @@ print(span.trace_id)
 
 
 def run(*command, **options):
-    return subprocess.run([str(part) for part in command], check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+    return subprocess.run(
+        [str(part) for part in command], check=True, text=True, stdout=subprocess.PIPE, **options
+    ).stdout
 
 
 def install(environment, requirement):
@@ -45,7 +47,10 @@ def install(environment, requirement):
 
 def check(folder, server_requirement, client_requirement):
     folder.mkdir()
-    server_bin, client_bin = install(folder / "server", server_requirement), install(folder / "client", client_requirement)
+    server_bin, client_bin = (
+        install(folder / "server", server_requirement),
+        install(folder / "client", client_requirement),
+    )
     server = Server(folder / "data", "--demo", command=[server_bin / "tracelens"])
     try:
         server.start()
@@ -81,6 +86,8 @@ with tempfile.TemporaryDirectory() as scratch:
     wheels = Path(scratch, "wheels")
     for source in (CHECKOUT, CHECKOUT / "sdk"):
         run(sys.executable, "-m", "uv", "build", "--quiet", "--wheel", "--out-dir", wheels, source)
-    check(Path(scratch, "from-wheels"), *(next(wheels.glob(f"tracelens_{name}-*.whl")) for name in ("server", "client")))
+    check(
+        Path(scratch, "from-wheels"), *(next(wheels.glob(f"tracelens_{name}-*.whl")) for name in ("server", "client"))
+    )
     url = f"git+{CHECKOUT.as_uri()}@{run('git', '-C', CHECKOUT, 'rev-parse', 'HEAD').strip()}"
     check(Path(scratch, "from-git"), url, f"{url}#subdirectory=sdk")

@@ -33,11 +33,11 @@ def serve(data: Path | None, host: str, port: int, demo: bool, only: str | None)
     counters = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="tracelens-", dir=in_memory)
     open_database(data, create=True)
 
-    from detection.plugins import load_validators
     from django.conf import settings
     from django.core.wsgi import get_wsgi_application
     from django.urls import get_resolver
 
+    from detection.plugins import load_validators
     from tracelens.server import supervisor, web, worker
 
     load_validators(settings.VALIDATORS)
