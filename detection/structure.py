@@ -13,6 +13,12 @@ from ingest.content import Path
 SHORTEST_VECTOR = 16
 LONGEST_LITERAL = 200_000
 ENVELOPES = ("result", "output", "outputs", "inputs", "input", "return")
+# An API's reply: one of these keys, beside nothing but what the API stamps on every reply.
+CARGO = (*ENVELOPES, "data", "response", "payload")
+STAMPS = frozenset(
+    ("request_id", "requestId", "trace_id", "cached", "timestamp", "took_ms", "latency_ms", "elapsed_ms")
+)
+MOST_ENVELOPE_KEYS = 6
 # Keys whose values describe a call and are not what it says.
 BOOKKEEPING = frozenset(
     (
@@ -43,9 +49,11 @@ def parse_literal(raw: str) -> Any:
 def unwrapped(value: Any) -> tuple[Path, Any]:
     """The structure inside `{"result": ...}` or `{"args": [...], "kwargs": {}}`, and the path to it."""
     path: Path = ()
-    while isinstance(value, dict) and 0 < len(value) <= 2 and len(path) < 6:
+    while isinstance(value, dict) and 0 < len(value) <= MOST_ENVELOPE_KEYS and len(path) < 6:
         step: Path = tuple(key for key in value if key not in ("args", "kwargs") or value[key])
-        if step == ("args",) and isinstance(value["args"], list) and len(value["args"]) == 1:
+        if len(step) > 1 and len(kept := tuple(key for key in step if key not in STAMPS)) == 1 and kept[0] in CARGO:
+            step, inner = kept, value[kept[0]]
+        elif step == ("args",) and isinstance(value["args"], list) and len(value["args"]) == 1:
             step, inner = ("args", 0), value["args"][0]
         elif len(step) == 1 and step[0] in (*ENVELOPES, "kwargs") and isinstance(value[step[0]], dict):
             inner = value[step[0]]

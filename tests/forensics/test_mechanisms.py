@@ -329,3 +329,18 @@ def test_another_agents_tool_does_not_take_over_from_one_whose_agent_gave_up():
     found = detect(s.end("I couldn't get a price for the flight.").record(flag=True))
     assert not any("took over" in signal.message for signal in found.signals)
     assert diagnose(found).root_cause.span_id == "fares"
+
+
+def test_an_apis_stamps_beside_its_data_are_not_part_of_the_answer():
+    def run(price):
+        def stamped(data):
+            return {"data": data, "request_id": f"req_{len(s.spans)}81c47", "cached": False}
+
+        s = Story(question := "What does the Rosen Museum charge for an adult ticket?")
+        s.step("search", "retriever", {"query": question}, stamped(PAGES))
+        answer = f"The Rosen Museum charges {price} euros for an adult ticket."
+        s.step("read", "llm", f"{question}\n" + "\n".join(PAGES), stamped(answer))
+        return faults(s, stamped(answer))
+
+    assert run(18) == set()
+    assert ("read", "ungrounded_answer") in run(99)
