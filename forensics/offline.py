@@ -9,12 +9,12 @@ from detection.baselines import Baseline, learn
 from detection.detect import Detection, detect
 from detection.results import CheckSetting
 from forensics.diagnose import diagnose
+from forensics.lineage.elsewhere import Similar
 from forensics.results import Diagnosis
 from ingest import words
 from ingest.record import Record
 
 log = logging.getLogger(__name__)
-Similar = Callable[[str], Iterator[Record]]
 Diagnoser = Callable[[Detection, Similar], Diagnosis]
 SIMILAR_TRACES = 8
 # Judging a trace against the baselines reuses the work of learning from it, which takes about 25 KB a span to keep.

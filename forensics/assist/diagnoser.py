@@ -17,7 +17,8 @@ from forensics.assist.explainer import PLANTED, explain
 from forensics.assist.weighing import Charge, is_settled, weigh
 from forensics.diagnose import LIKELY, diagnose
 from forensics.families import FAMILIES
-from forensics.offline import Diagnoser, Similar, by_rules
+from forensics.lineage.elsewhere import Similar
+from forensics.offline import Diagnoser, by_rules
 from forensics.results import Diagnosis
 
 log = logging.getLogger(__name__)

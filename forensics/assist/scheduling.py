@@ -45,10 +45,6 @@ def by_policy(project: Project, analysed: Sequence[Outcome]) -> None:
             room -= 1
 
 
-def is_waiting(trace: Trace) -> bool:
-    return trace.jobs.filter(kind=KIND, due_at__isnull=False).exists()
-
-
 def _covering(trace: Trace) -> QuerySet[Job]:
     """The unfinished jobs that will read, or have read, the trace as it is now."""
     fresh = Q(status=JobStatus.QUEUED) | Q(arguments__revision=trace.revision)
