@@ -13,6 +13,7 @@ from ingest.database import chunks, writing
 from ingest.models import Label, Span, TraceLabel
 
 PAGES_PER_STEP = 500
+SETTLE_SECONDS = 5
 # A payload is saved moments before the row that names it, so only a file much older than that is an orphan.
 ORPHAN_AGE = timedelta(hours=2)
 FOLDERS_PER_SWEEP = 3
@@ -42,6 +43,18 @@ def shrink(seconds: float, *, index: bool = False) -> None:
                 break
         if not connection.in_atomic_block:
             cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def settle() -> None:
+    """For a server that has stopped: finish shrinking, and move SQLite's log into the database file.
+
+    A checkpoint beside readers may stop short, and then the file keeps its size. Workers end without closing the
+    database, so SQLite's own last checkpoint never comes.
+    """
+    if connection.vendor == "sqlite":
+        shrink(SETTLE_SECONDS)
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def forget_unused_labels(project: Project) -> None:

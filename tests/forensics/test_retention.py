@@ -1,4 +1,6 @@
 import random
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 from django.core.files.base import ContentFile
@@ -104,14 +106,20 @@ def test_the_sweep_removes_old_orphans_only(project, send):
     assert [default_storage.exists(name) for name in (orphan, named, young)] == [False, True, True]
 
 
-def test_deleting_returns_disk(running_server, tmp_path):
+def test_deleting_returns_disk_even_if_the_database_was_being_read(running_server):
     with running_server(env={"DATABASE_URL": ""}) as server:
+        database = server.data / "tracelens.sqlite3"
+
+        def on_disk():
+            return sum(file.stat().st_size for file in server.data.glob(f"{database.name}*"))
+
         spans = [bulky(f"t{n}", 3500) | {"trace_id": "t", "span_id": f"s{n}"} for n in range(2000)]
         server.http.post("/v1/ingest/batch", json={"spans": spans}).raise_for_status()
         server.stop()
+        assert on_disk() > 7_000_000
         server.start()
-        database = server.data / "tracelens.sqlite3"
-        assert database.stat().st_size > 7_000_000
-        server.http.delete("/v1/traces/t").raise_for_status()
+        with closing(sqlite3.connect(database)) as reader:
+            reader.executescript("BEGIN; SELECT count(*) FROM ingest_span")
+            server.http.delete("/v1/traces/t").raise_for_status()
         server.stop()
-        assert database.stat().st_size < 2_000_000
+        assert on_disk() < 2_000_000

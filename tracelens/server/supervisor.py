@@ -14,6 +14,9 @@ from multiprocessing.process import BaseProcess
 
 from django.db import connections
 
+from ingest import reclaim
+from ingest.database import OUTAGES
+
 log = logging.getLogger(__name__)
 # A child that dies this often in a minute will not get better; exiting lets whoever started us see that.
 MOST_DEATHS_A_MINUTE = 5
@@ -41,6 +44,7 @@ def supervise(children: Mapping[str, Callable[[], object]], *, started: Callable
                 deaths = [at for at in deaths if at > time.monotonic() - 60] + [time.monotonic()]
                 running[name] = _start(name, children[name])
     _stop(list(running.values()))
+    _close_database()
     return 0 if stopping else 1
 
 
@@ -57,6 +61,14 @@ def _stop(children: list[BaseProcess]) -> None:
     for child in children:
         child.join(max(deadline - time.monotonic(), 0))
         child.kill()
+
+
+def _close_database() -> None:
+    try:
+        reclaim.settle()
+    except OUTAGES as error:  # Nothing is lost: the next start reads the log.
+        log.warning("the database was left as it is: %s", error)
+    connections.close_all()
 
 
 def _tie_descendants_to_their_parents() -> None:
