@@ -1,13 +1,22 @@
 """Fixtures for every test that traces. The SDK's settings belong to the process, so each test gets its own."""
 
 import os
+import weakref
 
 import pytest
 
 import tracelens_client as tl
+from tests.live import eventually
 from tests.sdk.sink import SETTINGS, Sink
 from tracelens_client import context, log, recording, startup
+from tracelens_client.exporters import background
+from tracelens_client.exporters.base import Destination
 from tracelens_client.exporters.memory import InMemoryExporter
+
+
+class Nowhere(Destination):
+    def send(self, packets):
+        return []
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +30,12 @@ def unconfigured(monkeypatch, tmp_path):
     monkeypatch.setattr(log, "_reported", set())
     monkeypatch.setattr(recording, "OBSERVERS", [])
     monkeypatch.setattr(log.logger, "propagate", True)
+    monkeypatch.setattr(background, "_exporters", exporters := weakref.WeakSet())
     yield
+    for exporter in list(exporters):
+        # Left to retry, it would log into later tests, and send to the next server that gets the port.
+        exporter.destination = Nowhere()
+        eventually(lambda exporter=exporter: not exporter.flush(1).pending)
     assert context.current.get() is None
 
 

@@ -1,5 +1,4 @@
 import threading
-import tracemalloc
 
 import pytest
 
@@ -83,16 +82,28 @@ def test_retry_after_is_honoured_even_by_a_flush(sink):
     assert sink.requests[1].time - sink.requests[0].time >= 0.3
 
 
-def test_an_outage_caps_memory_counts_drops_and_loses_nothing_else(caplog):
+def test_an_outage_caps_memory(sink):
+    """In a process of its own, since tracemalloc sees every thread. The peak includes the requests that fail."""
+    done = sink.run("""
+        import tracemalloc, tracelens_client as tl
+        from tracelens_client.exporters.background import BackgroundExporter
+        from tracelens_client.exporters.server import TraceLens
+        tl.configure(exporter=BackgroundExporter(TraceLens("http://127.0.0.1:9", "key"), max_bytes=10 * 2**20))
+        tracemalloc.start()
+        for _ in range(10_000):
+            tl.span("step", input="x" * 10_000).end()
+        tl.flush(0.1)
+        print(tracemalloc.get_traced_memory()[1])
+    """)
+    assert 8 * 2**20 < int(done.stdout) < 20 * 2**20
+
+
+def test_an_outage_counts_drops_and_loses_nothing_else(caplog):
     port = free_port()
     send_to(f"http://127.0.0.1:{port}", max_bytes=2**20)
-    record()
-    tracemalloc.start()
-    record(1999, size=10_000)
+    record(2000, size=10_000)
     left = tl.flush(0.1)
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert held < 3 * 2**20
+    eventually(lambda: "cannot deliver" in caplog.text)
     assert not left and left.pending + left.dropped == 2000
     assert sum("cannot deliver" in line and "Check TRACELENS_ENDPOINT" in line for line in caplog.messages) == 1
     assert sum(int(line.split()[2]) for line in caplog.messages if "queue" in line) == left.dropped

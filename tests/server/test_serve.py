@@ -20,10 +20,11 @@ def test_the_demo_starts_with_made_up_secrets_diagnoses_its_runs_and_stops_clean
         shown = dict(re.findall(r"(Password|API key): +(\S+)", server.log.read_text()))
         server.http.headers["Authorization"] = f"Bearer {shown['API key']}"
         eventually(lambda: len(server.http.get("/v1/failures").json()["results"]) >= 3)
-        assert server.http.get("/v1/traces", params={"health": "healthy"}).json()["results"]
+        eventually(lambda: server.http.get("/v1/traces", params={"health": "healthy"}).json()["results"])
+        eventually(lambda: "demo traces" in server.log.read_text())
         processes = psutil.Process(server.process.pid).children(recursive=True)
         assert server.stop() == 0
-        eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in processes), seconds=10)
+        eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in processes))
         assert "Traceback" not in server.log.read_text()
         server.start()
         assert server.log.read_text().count(shown["Password"]) == 1
