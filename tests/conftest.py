@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import ExitStack, contextmanager
@@ -27,6 +28,11 @@ settings.load_profile("seeded")
 for name in ("LANGSMITH_ENDPOINT", "LANGFUSE_BASE_URL", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AWS_ENDPOINT_URL"):
     os.environ[name] = "http://127.0.0.1:9"
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="testing", AWS_SECRET_ACCESS_KEY="testing")
+
+
+def pytest_collection_finish():
+    # Or else each full collection walks every imported module, and stops a test's own servers for up to a second.
+    gc.freeze()
 
 
 def need(found, what):

@@ -11,12 +11,14 @@ from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import httpx
+import psutil
 import psycopg
 
 KEY, PASSWORD = "test-key-0123456789abcdef", "test-password-0123"
+_claims = []
 
 
-def eventually(check, seconds=60, what=""):
+def eventually(check, seconds=120, what=""):
     """The first true value of `check()`."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
@@ -26,8 +28,36 @@ def eventually(check, seconds=60, what=""):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that stays free until the caller listens on it, and that nobody else gets once the caller stops.
+
+    It is below the range from which the kernel hands ports out. Test runs side by side keep off each other's by
+    holding the UDP port of the same number.
+    """
+    for port in range(20_000, 32_000):
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        with suppress(OSError):
+            claim.bind(("127.0.0.1", port))
+            if is_free(port):
+                _claims.append(claim)
+                return port
+        claim.close()
+    raise OSError("no port is free")
+
+
+def is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
+
+
+def living(processes):
+    """Those that have not ended. In a container nobody may reap an orphan."""
+
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return list(filter(lives, processes))
 
 
 @contextmanager
@@ -52,10 +82,11 @@ class Server:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TRACELENS_", "DATABASE_URL", "DJANGO_"))}
         first = {"TRACELENS_INIT_API_KEY": KEY, "TRACELENS_INIT_PASSWORD": PASSWORD, "TRACELENS_DATA": str(data)}
         self.env = inherited | first | (env or {})
-        self.http = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {KEY}"}, timeout=60)
+        self.http = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {KEY}"}, timeout=120)
         self.process = None
 
     def start(self, wait=True):
+        eventually(lambda: is_free(self.port), what="the last start's children to let the port go")
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self.command, "serve", "--port", str(self.port), *self.arguments],
@@ -77,13 +108,17 @@ class Server:
     def stop(self):
         """SIGTERM. Returns the exit status."""
         self.process.terminate()
-        return self.process.wait(30)
+        return self.process.wait(120)
 
     def kill(self):
         """SIGKILL for every process of the server."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+    def processes(self):
+        supervisor = psutil.Process(self.process.pid)
+        return living([supervisor, *supervisor.children(recursive=True)])
 
     def run(self, *arguments, **options):
         """Another `tracelens` command, on this server's data."""

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import pytest
 
+from detection.assist import gateway
+from tests.live import free_port
+
 MODEL = "openai/gpt-4o-mini"  # Has a known price.
 
 
@@ -54,7 +57,7 @@ class ModelServer:
     def __init__(self):
         self.asked, self.answers, self.prose, self.faults, self.fault = [], {}, "", [], None
         self.closing = threading.Event()
-        self.http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self.http = ThreadingHTTPServer(("127.0.0.1", free_port()), _Handler)
         self.http.owner = self
         self.url = f"http://127.0.0.1:{self.http.server_port}"
         threading.Thread(target=self.http.serve_forever, args=(0.01,), daemon=True).start()
@@ -109,6 +112,9 @@ class ModelServer:
 
 def _served(monkeypatch, settings):
     server = ModelServer()
+    # The first call imports much of litellm within its time limit.
+    monkeypatch.setattr(gateway, "JEV_SECONDS", 100)
+    monkeypatch.setenv("TRACELENS_MODEL_TIMEOUT", "100")
     for name, value in settings(server).items():
         monkeypatch.setenv(name, value)
     yield server

@@ -1,3 +1,4 @@
+import fcntl
 import json
 import os
 import subprocess
@@ -92,10 +93,12 @@ def openai_env():
 def js(node):
     folder = HERE / "js"
     installed = folder / "node_modules" / ".package-lock.json"
-    if not installed.exists() or installed.stat().st_mtime < (folder / "package.json").stat().st_mtime:
-        subprocess.run(
-            ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"],
-            cwd=folder,
-            check=True,
-        )
+    with (folder / "package.json").open() as wanted:
+        fcntl.flock(wanted, fcntl.LOCK_EX)  # Test runs side by side share the folder.
+        if not installed.exists() or installed.stat().st_mtime < (folder / "package.json").stat().st_mtime:
+            subprocess.run(
+                ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"],
+                cwd=folder,
+                check=True,
+            )
     return folder

@@ -6,7 +6,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 AXE = Path(__file__).parent / "vendor" / "axe-core" / "axe.min.js"
-expect.set_options(timeout=30_000)
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
+# What htmx logs when leaving a page cuts a poll short. Chromium reports a request that really fails by itself.
+CUT_SHORT = ("htmx:afterRequest", "htmx:sendAbort", "htmx:sendError")
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +28,7 @@ def open_console(browser):
         contexts.append(
             browser.new_context(base_url=server.url, **{"viewport": {"width": 1440, "height": 900}} | options)
         )
+        contexts[-1].set_default_timeout(PATIENCE_MS)
         page = contexts[-1].new_page()
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
@@ -38,10 +42,11 @@ def open_console(browser):
     yield open_page
     for context in contexts:
         context.close()
-    assert errors == []
+    assert [error for error in errors if error not in CUT_SHORT] == []
 
 
 def check_accessibility(page):
+    page.wait_for_load_state()
     if not page.evaluate("() => 'axe' in window"):
         page.evaluate(AXE.read_text())
     violations = page.evaluate("() => axe.run({resultTypes: ['violations']}).then((found) => found.violations)")

@@ -59,6 +59,7 @@ def test_a_flagged_answer_is_diagnosed_in_place_then_confirmed(page, site):
     store(site, batch)
     page.get_by_role("link", name="Traces", exact=True).click()
     page.locator("a[href$='/silent']").click()
+    page.wait_for_url("**/silent")
     page.evaluate("() => { window.sameDocument = true }")
 
     page.get_by_role("button", name="Flag answer").click()

@@ -27,6 +27,7 @@ def test_a_dataset_is_imported_edited_and_run_in_the_browser(server, open_consol
 
     page.get_by_role("link", name="Datasets").click()
     page.get_by_role("link", name="In the browser").click()
+    page.wait_for_url("**/datasets/*")
     page.get_by_role("button", name="Import", exact=True).click()
     for content, said in ((b"a,b", "no header row"), (json.dumps(AWKWARD).encode(), "1 added")):
         page.get_by_label("A CSV or JSON Lines file").set_input_files({"name": "f", "mimeType": "", "buffer": content})
@@ -43,6 +44,7 @@ def test_a_dataset_is_imported_edited_and_run_in_the_browser(server, open_consol
     assert case == case | AWKWARD | {"expected": "7"}
 
     page.get_by_role("link", name="In the browser").click()
+    page.wait_for_url("**/datasets/*")
     page.get_by_role("button", name="Run", exact=True).click()
     page.get_by_role("button", name="Start the run").click()
     expect(page.get_by_text("names the right component in 1 of 1 case")).to_be_visible()

@@ -97,6 +97,7 @@ def test_a_bad_reply_is_an_error(registered, confirmed, run, monkeypatch, reply,
     confirmed()
     registered.reply = reply
     (case,) = run(pipeline="staging", timeout=0.3 if "within" in reason else 60)["cases"]
+    eventually(lambda: registered.calls)
     assert (case["status"], reason in case["reason"], len(registered.calls)) == ("error", True, 1), case["reason"]
 
 
@@ -116,7 +117,7 @@ def test_a_bad_address_is_refused(api, url):
 def test_runs_go_on_after_the_server_is_killed(running_server, app, tmp_path):
     """One run in the worker and one in a command, each held in its fourth case while the server dies."""
     may_answer = threading.Event()
-    app.reply = lambda body: (body["input"] < 3 or may_answer.wait(60), (200, {"output": body["input"]}))[1]
+    app.reply = lambda body: (body["input"] < 3 or may_answer.wait(120), (200, {"output": body["input"]}))[1]
     (tmp_path / "held.py").write_text("def answer(n):\n    n == 3 and input('held\\n')\n    return n")
     with running_server() as server:
         server.http.post("/v1/pipelines", json={"name": "staging", "url": app.url})

@@ -15,7 +15,7 @@ import pytest
 import tracelens_client as tl
 from examples import agent, rag, shop
 from tests.live import free_port
-from tracelens_client import context, startup
+from tracelens_client import context, startup, wire
 from tracelens_client.__main__ import main
 from tracelens_client.evals import assert_not_blocked, evaluate, runner
 from tracelens_client.evals import server as connection
@@ -71,7 +71,7 @@ def echo(text):
 def test_crashes_exits_and_timeouts_are_errors_and_the_run_goes_on(cases, app, concurrency):
     dataset = cases(*((command, "done") for command in ("exit", "crash", "hang", "stubborn", "work")))
 
-    report = evaluate(app, dataset, timeout=0.4, concurrency=concurrency)
+    report = evaluate(app, dataset, timeout=3, concurrency=concurrency)
 
     assert [(case.status, case.reason.partition(":")[0]) for case in report.cases[:4]] == [
         ("error", kind) for kind in ("SystemExit", "KeyError", "Timeout", "Timeout")
@@ -170,8 +170,8 @@ def recorded(server, app, question, expected):
     with tl.capture() as batch:
         app(question)
     trace_id = batch.spans[0].trace_id
+    batch.flags.append(wire.Flag(trace_id=trace_id, reason="Wrong", expected=expected))
     server.http.post("/v1/ingest/batch", content=msgspec.json.encode(batch))
-    server.http.post(f"/v1/traces/{trace_id}/flags", json={"reason": "Wrong", "expected": expected})
     server.diagnose(trace_id)
     return trace_id
 

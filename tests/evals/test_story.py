@@ -37,6 +37,7 @@ def test_a_silent_fault_is_diagnosed_verified_confirmed_and_kept_out(running_ser
 
         served = python("-c", SERVE_USERS)
         assert served.returncode == 0 and RIGHT not in served.stdout, served.stderr
+        server.drain()  # The diagnosis compares with the healthy runs.
         assert all(span["status"] == "ok" for span in server.analysed("bad-answer", spans=6)["spans"])
 
         server.http.post("/v1/traces/bad-answer/flags", json={"reason": "Wrong", "expected": RIGHT})

@@ -135,7 +135,9 @@ def test_a_projects_own_rules_mask_too_but_never_an_id(project):
     assert (span.span_id, span.input) == ("T-5678", "[REDACTED:ticket] from [REDACTED:email]")
 
 
-def test_a_trace_is_due_on_completion_or_soon_after_its_root_or_when_abandoned(project):
+def test_a_trace_is_due_on_completion_or_soon_after_its_root_or_when_abandoned(project, monkeypatch):
+    monkeypatch.setattr(timezone, "now", lambda: NOON)
+
     def wait_after(**delivery):
         ingest(project, Delivery(**delivery))
         return round((find_trace(project, "t").due_at - timezone.now()).total_seconds())

@@ -213,6 +213,7 @@ def test_forked_children_send_their_own_spans_once(sink):
             pool.map(work, ["pool 1", "pool 2"])
     """)
     names = ["fork", "inherited", "parent", "pool 1", "pool 2", "process", "queued before", "sent before"]
+    eventually(lambda: len(sink.ended()) >= len(names))
     assert sorted(sink.ended()) == names
     assert len({span["span_id"] for span in sink.received()}) == len(names)
 

@@ -2,7 +2,6 @@ import dataclasses
 import datetime
 import enum
 import json
-import tracemalloc
 from collections import deque
 from pathlib import Path
 
@@ -63,15 +62,21 @@ def test_a_cycle_degrades_alone_and_a_repeat_is_no_cycle():
     assert json.loads(to_json([shared, shared, loop])) == [[1], [1], {"name": "loop", "self": {"x": "<cycle>"}}]
 
 
-@pytest.mark.parametrize("hold", [lambda loop: loop, lambda loop: [loop, loop], Point, lambda loop: deque([loop])])
-def test_a_cycle_takes_memory_in_proportion_to_its_content(hold):
-    loop = {"text": "x" * 100_000}
-    loop["again"] = hold(loop)
-    tracemalloc.start()
-    to_json(loop)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1_000_000
+@pytest.mark.parametrize("holder", ["loop", "[loop, loop]", "Point(loop)", "deque([loop])"])
+def test_a_cycle_takes_memory_in_proportion_to_its_content(sink, holder):
+    """In a process of its own, since tracemalloc sees every thread."""
+    done = sink.run(f"""
+        import dataclasses, tracemalloc
+        from collections import deque
+        from tracelens_client.values import to_json
+        Point = dataclasses.make_dataclass("Point", ["x"])
+        loop = dict(text="x" * 100_000)
+        loop["again"] = {holder}
+        tracemalloc.start()
+        to_json(loop)
+        print(tracemalloc.get_traced_memory()[1])
+    """)
+    assert int(done.stdout) < 1_000_000
 
 
 def test_endless_depth_is_cut():

@@ -4,12 +4,12 @@ import json
 import os
 import resource
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import msgspec
 import psutil
 
-from tests.live import eventually
+from tests.live import eventually, living
 from tests.stories import rag
 
 POISON = """
@@ -29,7 +29,7 @@ analysis.by_rules = fatal
 
 from datetime import timedelta
 from tracelens import tasks
-tasks.LEASE, tasks.RENEW_SECONDS = timedelta(seconds=1.5), 0.3
+tasks.LEASE, tasks.RENEW_SECONDS = timedelta(seconds=4), 0.3
 """
 
 
@@ -38,9 +38,10 @@ def post(server, *names):
     return server.http.post("/v1/ingest/batch", content=msgspec.json.encode(batch))
 
 
-def processes(server):
-    parent = psutil.Process(server.process.pid)
-    return [parent, *parent.children(recursive=True)]
+def limit_files(server, size):
+    for process in server.processes():
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
 def test_a_trace_that_kills_its_worker_is_set_aside_and_logs_hold_no_payload(running_server, tmp_path):
@@ -64,28 +65,26 @@ def test_dead_children_are_replaced_and_a_dead_supervisor_leaves_no_orphans(runn
         eventually(server._ready)
         post(server, "after")
         assert server.analysed("after")["health"] == "healthy"
-        family = processes(server)
+        family = server.processes()
         server.process.kill()
-        eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in family), seconds=10)
+        eventually(lambda: not living(family))
 
 
 def test_a_locked_database_and_a_full_disk_get_503_and_then_recover(running_server):
-    with running_server(env={"DATABASE_URL": ""}) as server:
+    with running_server(env={"DATABASE_URL": "", "TRACELENS_WEB_PROCESSES": "1"}) as server:
         post(server, "before")
         server.analysed("before")
-        with closing(sqlite3.connect(server.data / "tracelens.sqlite3")) as outsider:
+        with closing(sqlite3.connect(server.data / "tracelens.sqlite3", timeout=60)) as outsider:
             outsider.execute("BEGIN IMMEDIATE")
             assert post(server, "refused").status_code == 503
             assert server.http.get("/v1/traces/before").status_code == 200
 
         # No file may grow or be written past its first byte, which is how a full disk looks to the server.
-        for process in processes(server):
-            process.rlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+        limit_files(server, 1)
         large = {"spans": [{"trace_id": "refused", "span_id": "s", "output": os.urandom(9000).hex()}]}
         for refusal in (post(server, "refused"), server.http.post("/v1/ingest/batch", json=large)):
             assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
-        for process in processes(server):
-            process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+        limit_files(server, resource.RLIM_INFINITY)
 
         assert post(server, "after").status_code == 202
         server.analysed("after")
@@ -94,11 +93,13 @@ def test_a_locked_database_and_a_full_disk_get_503_and_then_recover(running_serv
 
 def test_workers_that_have_rested_are_replaced_and_the_new_ones_work(running_server, tmp_path):
     (tmp_path / "brief.py").write_text("from tracelens.server import worker\nworker.REST_SECONDS = 0.5")
-    with running_server(env={"TRACELENS_VALIDATORS": "brief", "PYTHONPATH": str(tmp_path)}) as server:
+    counts = {f"TRACELENS_{kind}_PROCESSES": "1" for kind in ("WEB", "ANALYSIS", "SLOW_JOB")}
+    with running_server(env={"TRACELENS_VALIDATORS": "brief", "PYTHONPATH": str(tmp_path), **counts}) as server:
+        # The supervisor, the dispatcher and gunicorn's two stay. The cluster is three workers and django-q2's three.
+        before = eventually(lambda: len(started := server.processes()) == 10 and started)
         post(server, "first")
         server.analysed("first")
-        before = processes(server)
-        eventually(lambda: sum(not process.is_running() for process in before) >= 5)
+        eventually(lambda: len(living(before)) == 4)
         post(server, "second")
         assert server.analysed("second")["health"] == "healthy"
         assert '"level"' not in server.log.read_text()

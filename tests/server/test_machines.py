@@ -81,7 +81,8 @@ def test_nothing_acknowledged_is_lost_or_doubled_and_every_trace_is_analysed(tmp
             stack.callback(machine.start(wait=False).kill)
         webs, workers = machines[::2], machines[1::2]
         for web in webs:
-            eventually(web._ready, seconds=120)
+            eventually(web._ready)
+        eventually(lambda: all("worker is running" in worker.log.read_text() for worker in workers))
         acknowledged, answers, stop = [], set(), threading.Event()
 
         def send(lane):

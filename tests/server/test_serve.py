@@ -5,9 +5,8 @@ from contextlib import suppress
 
 import httpx
 import msgspec
-import psutil
 
-from tests.live import eventually
+from tests.live import eventually, living
 from tests.stories import rag
 
 
@@ -22,9 +21,9 @@ def test_the_demo_starts_with_made_up_secrets_diagnoses_its_runs_and_stops_clean
         eventually(lambda: len(server.http.get("/v1/failures").json()["results"]) >= 3)
         eventually(lambda: server.http.get("/v1/traces", params={"health": "healthy"}).json()["results"])
         eventually(lambda: "demo traces" in server.log.read_text())
-        processes = psutil.Process(server.process.pid).children(recursive=True)
+        processes = server.processes()
         assert server.stop() == 0
-        eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in processes))
+        eventually(lambda: not living(processes))
         assert "Traceback" not in server.log.read_text()
         server.start()
         assert server.log.read_text().count(shown["Password"]) == 1
@@ -59,8 +58,14 @@ def test_concurrent_and_repeated_batches_of_the_same_traces_store_each_span_once
         for n in range(20)
         for order in (names, names[::-1])
     ]
+
+    def deliver(batch):
+        """A slow disk may make the server ask for a batch again. A conflict between two batches must not."""
+        return eventually(lambda: (status := post(server, batch).status_code) != 503 and status)
+
     with ThreadPoolExecutor(8) as pool:
-        assert {response.status_code for response in pool.map(lambda batch: post(server, batch), batches)} == {202}
+        assert set(pool.map(deliver, batches)) == {202}
+    assert not re.search("deadlock|conflicting", server.log.read_text())
     for name in names:
         trace = server.http.get(f"/v1/traces/{name}").json()
         assert (len(trace["spans"]), trace["span_count"], trace["usage"]["input_tokens"]) == (20, 20, 20)
@@ -68,23 +73,25 @@ def test_concurrent_and_repeated_batches_of_the_same_traces_store_each_span_once
 
 def test_overload_gets_503_while_reads_go_on_and_nothing_refused_is_stored(running_server):
     with running_server(env={"TRACELENS_WEB_PROCESSES": "1"}) as server:
-        release = threading.Event()
+        admitted, release = [], threading.Event()
 
         def dawdle(n):
             def body():
-                yield b'{"spans": ['
-                release.wait(30)
-                yield b'{"trace_id": "slow-%d", "span_id": "s"}]}' % n
+                yield b" " * 8 * 2**20  # More than the sockets hold, so the server is reading when this is through.
+                admitted.append(n)
+                release.wait(120)
+                yield b'{"spans": [{"trace_id": "slow-%d", "span_id": "s"}]}' % n
 
-            return httpx.post(f"{server.url}/v1/ingest/batch", content=body(), headers=server.http.headers, timeout=60)
+            return httpx.post(f"{server.url}/v1/ingest/batch", content=body(), headers=server.http.headers, timeout=120)
 
-        with ThreadPoolExecutor(13) as pool:
-            senders = [pool.submit(dawdle, n) for n in range(13)]
-            refusal = eventually(lambda: (reply := post(server, {"spans": []})).status_code == 503 and reply)
-            assert (refusal.headers["Retry-After"], server.http.get("/v1/stats").status_code) == ("1", 200)
+        with ThreadPoolExecutor(12) as pool:
+            senders = [pool.submit(dawdle, n) for n in range(12)]
+            eventually(lambda: len(admitted) == 12)
+            refusal, read = post(server, rag("refused")), server.http.get("/v1/stats")
             release.set()
             statuses = [sender.result().status_code for sender in senders]
-        assert set(statuses) == {202, 503}
+        assert (refusal.status_code, refusal.headers["Retry-After"], read.status_code) == (503, "1", 200)
+        assert {202} <= set(statuses) <= {202, 503}
         assert server.http.get("/v1/stats").json()["spans"] == statuses.count(202)
 
 

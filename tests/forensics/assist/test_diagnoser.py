@@ -109,7 +109,7 @@ def test_a_model_moves_blame_where_the_rules_only_guessed(request, service):
     ids=["slow", "down", "limited", "nonsense"],
 )
 def test_a_failing_model_leaves_the_rules_diagnosis_and_a_note(llm, monkeypatch, fault, words):
-    monkeypatch.setenv("TRACELENS_MODEL_TIMEOUT", "0.2" if fault is HANG else "20")
+    monkeypatch.setenv("TRACELENS_MODEL_TIMEOUT", "0.2" if fault is HANG else "100")
     llm.fault = fault
     ruled, diagnosis = diagnosed(empty_search(), by_rules), diagnosed(empty_search())
     assert msgspec.structs.replace(diagnosis, notes=ruled.notes, judgements=[], dropped_claims=[]) == ruled

@@ -1,6 +1,7 @@
 """Models in the server: what is queued, paid for, cached and deleted."""
 
 import pytest
+from django.utils import timezone
 
 from accounts.models import AuditEntry, Project
 from detection.assist.calls import ModelFailed
@@ -11,10 +12,17 @@ from forensics.assist import scheduling
 from forensics.deletion import delete_traces
 from forensics.models import Job
 from ingest.models import Trace
+from tests.live import eventually
 from tests.model_servers import Status
 from tests.stories import rag
 
 PASSES = {"follows": "yes", "answers": "yes", "health": "healthy"}
+
+
+@pytest.fixture(autouse=True)
+def within_one_day():
+    """The budget renews at midnight UTC."""
+    eventually(lambda: f"{timezone.now():%H:%M}" != "23:59")
 
 
 @pytest.fixture

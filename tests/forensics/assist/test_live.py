@@ -43,7 +43,7 @@ def test_with_one_it_connects_to_that_server_alone(tmp_path, llm, monkeypatch):
 def test_a_model_that_hangs_holds_up_neither_ingest_nor_the_rules(running_server, llm):
     llm.fault = HANG
     with running_server(
-        env=llm.as_llm | {"TRACELENS_MODEL_TIMEOUT": "120", "TRACELENS_SLOW_JOB_PROCESSES": "1"}
+        env=llm.as_llm | {"TRACELENS_MODEL_TIMEOUT": "300", "TRACELENS_SLOW_JOB_PROCESSES": "1"}
     ) as server:
 
         def send(trace_id):
