@@ -4,6 +4,7 @@ Each pattern is RE2 and has to match in text at any depth of JSON escaping, so t
 whether it needs masking. The first group that takes part in a match is what gets masked.
 """
 
+import base64
 import ipaddress
 import re
 from collections.abc import Callable
@@ -15,6 +16,7 @@ class Rule(NamedTuple):
     pattern: str
     accepts: Callable[[str], object] | None = None  # A second opinion on the matched text, such as a checksum.
     by_shape: bool = False  # Known by its shape alone, which base64 data also takes by chance.
+    parts: str | None = None  # Masks each match of this pattern inside the match, and not the whole.
 
 
 # Where a word starts: also after an escape, such as \n, \u0026 or %3D, which ends in a letter or a digit.
@@ -22,6 +24,7 @@ _ESCAPE = r"\\[nrtbf]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}"
 _START = rf"(?:^|[^A-Za-z0-9]|{_ESCAPE})"
 _NUMBER_START = rf"(?:^|[^A-Za-z0-9._-]|[^0-9]\.|{_ESCAPE})"
 _GAP = r"(?:[ \t]|\\+t)*"
+_SPACE = r"(?:\s|\\+[nrt])*"
 _QUOTE = r"""\\*["']"""
 _BARE = r"""([^\s"'`\\&,;<>{}\[\]()]+[(\[]?)"""  # A closing ( or [ shows that it was code, not a value.
 _OPAQUE = r"([\w.~+/=-]{16,})"
@@ -41,11 +44,28 @@ _SECRET_NAME = (
 # The endings of names whose value is a secret only if it looks like one.
 _VAGUE_NAME = r"_KEY|_PASS|_PWD|pwd|idToken|(?:bot|app|user|client|hub|lab|slack)_token|[Cc]redentials?"
 _AUTHORIZATION = r"(?i:(?:proxy[_-]|http_|x-|[a-z.]*headers?\.)?authorization)"
+# The endings of names under which Docker, npm and others keep a login in base64.
+_LOGIN_NAME = r"(?:[Aa]uth|AUTH|[Cc]redentials?|CREDENTIALS?)"
+_SESSION_COOKIES = r"JSESSIONID|PHPSESSID|ASP\.NET_SessionId|connect\.sid|csrftoken"
 # How the keys of other services begin.
 _KEY_PREFIXES = (
     *("nvapi-", "pcsk_", "csk-", "fw_", "jina_", "e2b_", "ABSKQmVk", "sb_secret_", "sbp_", "ntn_", "secret_"),
     *("lin_api_", "ATATT3", "shp(?:at|ss|ca)_", "do[por]_v1_", "glsa_", "dckr_pat_", r"hvs\.", "AGE-SECRET-KEY-"),
+    *("tgp_v1_", "wandb_v1_", "llx-", "phx_", "rpa_", "apify_api_", "sntry[su]_", "figd_", "xkeysib-", r"pat-\w\w\d-"),
 )
+# Ids and words begin like these too, so the rest has to have the key's exact form: Resend, Voyage, Firecrawl,
+# ElevenLabs, Modal, Mem0 and Airtable.
+_SHORT_PREFIXED = (
+    r"re_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}|pa-[\w-]{43}|fc-[0-9a-f]{32}|sk_[A-Za-z0-9]{32,}|a[ks]-[A-Za-z0-9]{22}"
+    r"|m0-[A-Za-z0-9]{40}|pat[A-Za-z0-9]{14}\.[0-9a-f]{64}"
+)
+# How the keys begin that are often kept in base64, as in a Kubernetes secret.
+_ENCODED_PREFIXES = ("sk-proj-", "sk-svcacct-", "sk-ant-", "sk-or-", "sk-lf-", "pk-lf-", "sk_live_", "lsv2_", "ghp_")
+# Not a plain word, or every "basic idea" would send its span down the slow path.
+_BASE64 = r"[A-Za-z0-9][a-z]*[A-Z0-9][A-Za-z0-9+/]{3,}={0,2}"
+COOKIE_JAR = r"(?i:cookies?|cookie_?(?:jar|dict))"
+_OPENS_JAR = rf"{COOKIE_JAR}(?:{_QUOTE})?{_GAP}[:=]{_GAP}"
+_COOKIE_VALUE = rf"""{_QUOTE}{_GAP}:{_GAP}{_QUOTE}([^"'\\]+)"""
 _PLACEHOLDER = re.compile(
     r"\$\{?[A-Z_]+\}?|\{+ ?[\w.]+ ?\}+|<[\w -]+>|[*.•$]+|%s|(?i:your)[_ -][A-Za-z_ -]+|None|null|[Tt]rue|[Ff]alse|\s*"
 )
@@ -76,6 +96,35 @@ def is_opaque(text: str) -> bool:
 
 def _is_not_a_slug(text: str) -> bool:
     return bool(re.search("[A-Z]|[a-z0-9]{16}", text))
+
+
+def _is_scrambled(text: str) -> bool:
+    """With a long run of hex, or of cases that change more often than in any name."""
+    return bool(re.search("[0-9a-f]{32}", text)) or len(re.findall("[a-z][A-Z0-9]|[A-Z][A-Z0-9]", text)) > len(text) / 7
+
+
+def is_cookie_value(text: str) -> bool:
+    """Not a setting such as "dark" or "en-GB", and not a recipe."""
+    return len(text) >= 8 and " " not in text and _is_not_a_word(text)
+
+
+def _decoded(text: str) -> str:
+    """The text that base64 holds, or nothing if it holds other data."""
+    try:
+        decoded = base64.b64decode(text + "==").decode()
+    except ValueError:
+        return ""
+    return decoded if "".join(decoded.split()).isprintable() else ""
+
+
+def _is_login(text: str) -> bool:
+    return len(text) >= 8 and bool(re.fullmatch(r"[\w.@+\\$-]*:.*", _decoded(text)))
+
+
+def _encoded(*beginnings: str) -> str:
+    """A pattern for base64 of a text that begins in one of these ways."""
+    known = (base64.b64encode(text.encode())[: len(text) * 4 // 3].decode() for text in beginnings)
+    return rf"(?:{'|'.join(map(re.escape, known))})[A-Za-z0-9+/]{{24,}}={{0,2}}"
 
 
 def _token(name: str, shape: str, accepts: Callable[[str], object] | None = None) -> Rule:
@@ -110,6 +159,13 @@ SECRETS = (
     _token("provider_key", r"(?:hf_|gsk_|r8_|npm_|xai-|pplx-|tvly-(?:dev-)?)[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}"),
     _token("provider_key", r"dapi[0-9a-f]{32}"),
     _token("provider_key", rf"(?:{'|'.join(_KEY_PREFIXES)})[\w-]{{24,}}", is_opaque),
+    _token("provider_key", rf"(?:{_SHORT_PREFIXED})\b", _is_scrambled),
+    _token("encoded_key", _encoded(*_ENCODED_PREFIXES), _decoded),
+    Rule(
+        "private_key",
+        "({})".format(_encoded("-----BEGIN ", '{"type":"service_a', '{"type": "service_a', '{\n  "type": "service_a')),
+        lambda text: "PRIVATE KEY" in _decoded(text),
+    ),
     _token("jwt", r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
     Rule("bearer_token", rf"{_START}(?i:bearer) +([\w.~+/-]{{7,}}[\w~+/-]=*)", _is_not_a_word),
     Rule(
@@ -118,7 +174,14 @@ SECRETS = (
     ),
     Rule("authorization", rf"{_AUTHORIZATION}:{_GAP}{_OPAQUE}", is_opaque),
     Rule("authorization", rf"{_QUOTE}{_AUTHORIZATION}{_QUOTE}{_GAP}:{_GAP}\[?{_QUOTED}", _is_value),
-    Rule("cookie", rf"""(?i:cookie)(?:{_QUOTE})?:{_GAP}\[?(?:{_QUOTE})?([\w.-]+=[^\s"'\\;]+(?:; ?[^\s"'\\;]+)*)"""),
+    Rule("authorization", rf"(?i:basic)(?: +|%20)({_BASE64})", _is_login),
+    Rule("authorization", rf"{_LOGIN_NAME}(?:{_QUOTE})?{_GAP}[:=]{_GAP}(?:{_QUOTE})?({_BASE64})", _is_login),
+    Rule("cookie", rf"""(?i:cookies?)(?:{_QUOTE})?:{_GAP}\[?(?:{_QUOTE})?([\w.-]+=[^\s"'\\;]+(?:; ?[^\s"'\\;]+)*)"""),
+    Rule("cookie", rf"{_OPENS_JAR}(\{{[^{{}}]*)", is_cookie_value, parts=_COOKIE_VALUE),
+    Rule("cookie", rf"{_OPENS_JAR}\[((?:{_SPACE}\{{[^{{}}]*\}},?)+)", is_cookie_value, parts=f"value{_COOKIE_VALUE}"),
+    Rule("cookie", r"<Cookie [\w.-]+=(\S+) for ", is_cookie_value),
+    Rule("cookie", r"""Cookie\(version=\d, name='[^']*', value='([^']+)""", is_cookie_value),
+    Rule("cookie", rf"(?:{_SESSION_COOKIES})(?:{_QUOTE})?{_GAP}[:=]{_GAP}(?:{_QUOTE})?([\w.~+/%=:-]+)", _is_random),
     Rule("url_password", r"""://[^\s:/@"'\\]*:([^\s/"\\?#]+)@[\w\[]""", _is_value),
     Rule("url_password", r"https?://([\w-]{16,}):?@", is_opaque),
     Rule("url_password", rf" (?:-u|--user) +(?:{_QUOTE})?[\w.@-]+:{_BARE}", _is_not_a_word),
@@ -151,7 +214,9 @@ SECRETS = (
 SECRET_KEYS = (
     Rule("secret", rf"{_SECRET_NAME}$", _is_value),
     Rule("authorization", rf"^{_AUTHORIZATION}$", _is_value),
-    Rule("cookie", r"(?i:cookie)$", re.compile(r"[\w.-]+=\S").match),
+    Rule("authorization", rf"{_LOGIN_NAME}$", lambda text: re.fullmatch(_BASE64, text) and _is_login(text)),
+    Rule("cookie", r"(?i:cookies?)$", re.compile(r"[\w.-]+=\S").match),
+    Rule("cookie", rf"(?:{_SESSION_COOKIES})$", _is_random),
     Rule("secret", r"(?:^[Tt]oken|_TOKEN)$", _is_random),
     Rule("secret", rf"(?:{_VAGUE_NAME})$", is_opaque),
 )

@@ -12,7 +12,7 @@ import msgspec
 import re2
 
 from tracelens_client import wire
-from tracelens_client.patterns import PERSONAL, SECRET_KEYS, SECRETS, Rule, is_opaque
+from tracelens_client.patterns import COOKIE_JAR, PERSONAL, SECRET_KEYS, SECRETS, Rule, is_cookie_value, is_opaque
 
 __all__ = ["PERSONAL", "Redactor"]
 
@@ -29,6 +29,7 @@ _WIRE_KEYS = frozenset(
 )
 _WIRE_VALUES = frozenset(("trace_id", "span_id", "parent_span_id", "inputs_from", "start_time", "end_time", "status"))
 _KEY_RULES = [(re.compile(rule.pattern), rule) for rule in SECRET_KEYS]
+_JAR_KEY = re.compile(f"{COOKIE_JAR}$")
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode  # Numbers keep their digits.
 
 
@@ -82,12 +83,17 @@ class Redactor:
         while stack:
             node, list_key = stack.pop()
             is_object = isinstance(node, dict)
+            is_jar = is_object and _holds_cookies(list_key)
             for slot, value in node.items() if is_object else enumerate(node):
                 key = str(slot) if is_object else list_key
                 if node is message and key in _WIRE_VALUES:
                     continue
                 if isinstance(value, str):
-                    node[slot] = masked = self._mask_value(_name_beside(node, slot) or key, value)
+                    masked = self._mask_value(_name_beside(node, slot) or key, value)
+                    # A jar is an object of names and values, or a list of objects that each describe one cookie.
+                    if is_jar and masked == value and (slot == "value" or "value" not in node):
+                        masked = _marker("cookie") if is_cookie_value(value) else value
+                    node[slot] = masked
                     changed |= masked != value
                 elif isinstance(value, dict | list):
                     stack.append((value, key))
@@ -97,9 +103,9 @@ class Redactor:
 
     def _mask_value(self, key: str, value: str) -> str:
         masked = self.text(value)
-        rule = _rule_for_key(key) if len(key) < 200 else None
-        if rule and rule.accepts and rule.accepts(value) and not _MARKER.fullmatch(masked.encode()):
-            return _marker(rule.name)
+        for rule in _rules_for_key(key) if len(key) < 200 else ():
+            if rule.accepts and rule.accepts(value) and not _MARKER.fullmatch(masked.encode()):
+                return _marker(rule.name)
         return masked
 
     def _mask_keys(self, node: dict[str, Any]) -> bool:
@@ -133,13 +139,21 @@ class Redactor:
     def _find(self, index: int, data: bytes) -> Iterator[tuple[int, int, int]]:
         """Matches of one rule, in a form that sorts leftmost first, then longest, then by the order of the rules."""
         rule = self._rules[index]
-        pattern = _compile(rule.pattern)
-        for match in pattern.finditer(data):
-            start, end = next(span for span in map(match.span, range(1, pattern.groups + 1)) if span[0] >= 0)
+        found = list(_matches(rule.pattern, data, 0, len(data)))
+        if rule.parts:
+            found = [part for whole in found for part in _matches(rule.parts, data, *whole)]
+        for start, end in found:
             if rule.by_shape and _is_inside_data(data, start):
                 continue
             if start < end and (not rule.accepts or rule.accepts(data[start:end].decode(errors="replace"))):
                 yield start, -end, index
+
+
+def _matches(pattern: str, data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Of each match, the first group that takes part."""
+    compiled = _compile(pattern)
+    for match in compiled.finditer(data, start, end):
+        yield next(span for span in map(match.span, range(1, compiled.groups + 1)) if span[0] >= 0)
 
 
 def _is_inside_data(data: bytes, position: int) -> bool:
@@ -156,7 +170,7 @@ def _name_beside(node: Any, slot: str | int) -> str | None:
     else:
         return None
     # A list of two field names has the same shape, so the value has to look the part.
-    is_pair = isinstance(name, str) and len(name) < 200 and _rule_for_key(name)
+    is_pair = isinstance(name, str) and len(name) < 200 and _rules_for_key(name)
     return name if is_pair and is_opaque(node[slot].rpartition(" ")[2]) else None
 
 
@@ -165,8 +179,12 @@ def _marker(rule_name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _rule_for_key(key: str) -> Rule | None:
-    return next((rule for pattern, rule in _KEY_RULES if pattern.search(key)), None)
+def _rules_for_key(key: str) -> list[Rule]:
+    return [rule for pattern, rule in _KEY_RULES if pattern.search(key)]
+
+
+def _holds_cookies(key: str) -> bool:
+    return bool(_JAR_KEY.search(key[-16:]))
 
 
 def _options() -> Any:

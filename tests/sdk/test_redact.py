@@ -1,3 +1,4 @@
+import base64
 import json
 
 import msgspec
@@ -25,6 +26,10 @@ KEYS = {
     "private_key": f"-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n{RANDOM}==\n-----END RSA PRIVATE KEY-----",
 }
 secrets, everything = Redactor(), Redactor(PERSONAL)
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
 
 
 def masked(value, redactor=secrets):
@@ -67,6 +72,31 @@ def test_a_key_is_masked_wherever_it_stands(rule, around):
         ("<password>letmein</password>", "letmein"),
         (f"Headers([(b'x-api-key', b'{RANDOM}')])", RANDOM),
         ("Cookie: a=1; session=opaque", "opaque"),
+        (f"get(url, cookies={{'theme': 'dark', 'a': 'x1y2z3w4', 'sid': '{RANDOM}'}})", RANDOM),
+        (f"<RequestsCookieJar[<Cookie sid={RANDOM} for shop.test/>]>", RANDOM),
+        (f"[Cookie(version=0, name='sid', value='{RANDOM}', port=None)]", RANDOM),
+        (f"/cart;JSESSIONID={RANDOM}", RANDOM),
+        (f"add_header('Basic {encoded('ann:hunter2')}')", encoded("ann:hunter2")),
+        (f"OTEL_HEADERS=Authorization=Basic%20{encoded('ann:pw')}", encoded("ann:pw")),
+        (f"//npm.test/:_auth={encoded('ann:hunter2')}", encoded("ann:hunter2")),
+        *(
+            (f"data: {encoded(key)}", encoded(key)[20:40])
+            for key in (
+                *(KEYS[rule] for rule in ("openai_key", "anthropic_key", "github_token")),
+                KEYS["private_key"] * 20,
+                json.dumps({"type": "service_account", "private_key": KEYS["private_key"]}, indent=2),
+            )
+        ),
+        *(
+            (f"use {key}.", key[-12:])
+            for key in (
+                f"re_{RANDOM[:8]}_{RANDOM[:24]}",
+                f"pa-{RANDOM}-{RANDOM[:6]}",
+                f"as-{RANDOM[:22]}",
+                "fc-" + "0a1b" * 8,
+                "sk_" + "0a1b" * 12,
+            )
+        ),
         (json.dumps({"body": json.dumps({"password": 'quo"te tail'})}), "tail"),
         (f"-----BEGIN PRIVATE KEY-----\n{RANDOM}", RANDOM),
     ],
@@ -95,11 +125,24 @@ def test_a_value_under_a_secret_name_is_masked(key, value):
         {"env": [{"name": "API_KEY", "value": RANDOM}]},
         {"OPENAI_KEY": RANDOM},
         {"bot_token": RANDOM},
+        {"cookies": {"theme": "dark", "sid": RANDOM}},
+        {"cookies": f"theme=dark; sid={RANDOM}"},
+        {"state": {"cookies": [{"name": "a", "value": "1"}, {"name": "sid", "value": RANDOM, "path": "/"}]}},
+        {"csrftoken": RANDOM},
+        {"credentials": RANDOM},
     ],
 )
 def test_a_header_or_variable_is_masked_in_every_shape(value):
     assert RANDOM not in str(masked(value))
-    assert RANDOM not in secrets.text(json.dumps(value))
+    assert RANDOM not in masked(json.dumps(value))
+
+
+def test_only_the_secrets_in_a_cookie_jar_or_a_docker_config_are_masked():
+    def config(cookie, login):
+        return {"cookies": {"theme": "dark", "sid": cookie}, "auths": {"registry.test": {"auth": login}}}
+
+    sent, clean = config(RANDOM, encoded("ann:pw")), config("[REDACTED:cookie]", "[REDACTED:authorization]")
+    assert masked(sent) == json.loads(masked(json.dumps(sent))) == masked(clean) == clean
 
 
 @pytest.mark.parametrize(
@@ -116,11 +159,20 @@ def test_a_header_or_variable_is_masked_in_every_shape(value):
         {"max_tokens": 5, "author": "Ann", "token": "Hello", "next_page_token": RANDOM, "cookie": "oat", "key": "k"},
         {"password": None, "api_key": "", "secret": True, "properties": {"password": {"type": "string"}}},
         {"prior_authorization": "required", "secretary": "Bo", "password_hint": "a pet"},
+        {
+            "cookies": {"theme": "dark", "locale": "en-GB", "flour": "200g plain"},
+            "auth": "required",
+            "basic": "x1y2z3w4",
+        },
+        {"cookies": [{"name": "_ga_X1Y2Z3W4", "value": "1", "domain": "shop24.example.test"}]},
+        "Basic arithmetic, basic Java2Script, Visual Basic 6.0, BASIC PROGRAMS, auth: Kerberos5",
+        f"re_{RANDOM[:24]} fc_{'0a1b' * 12} as-ReadOnlyConnectionPool pa-{'long-name-' * 4}no2 sk_{'a' * 5}",
+        [encoded(f"-----BEGIN CERTIFICATE-----\n{RANDOM}"), encoded("some text: with a colon")],
     ],
 )
 def test_words_are_not_secrets(value):
-    encoded = msgspec.json.encode(value)
-    assert secrets.json(encoded) is encoded
+    sent = msgspec.json.encode(value)
+    assert secrets.json(sent) is sent
 
 
 @pytest.mark.parametrize(
