@@ -139,6 +139,15 @@ def _failed(trace: Trace, error: Exception) -> None:
 
 
 def _give_up(trace: Trace, reason: str) -> None:
+    """The trace stays without a diagnosis, but a search finds it."""
     row = Trace.objects.filter(pk=trace.pk)
     row.filter(revision=trace.revision).update(analysis_error=reason, due_at=None)
     row.update(leased_until=None, attempts=0)
+    # Afterwards, so that a trace whose very reading kills the worker is not tried for ever.
+    try:
+        for stored in read_stored(list(row)):
+            outcomes.store_words(stored)
+    except OUTAGES:
+        raise
+    except Exception:
+        log.exception("trace %s could not be indexed", trace.pk)

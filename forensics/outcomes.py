@@ -11,11 +11,12 @@ from detection.results import Signal
 from detection.services import Detector, write_signals
 from forensics import groups, results, rollups
 from forensics.models import Diagnosis
-from ingest import labels, search, usage
+from ingest import labels, search, usage, words
 from ingest.database import insert, stamp, update, writing
 from ingest.models import COLUMN_LENGTH, LabelKind, Trace
 from ingest.packing import pack, unpack
 from ingest.record import Record
+from ingest.selectors import Stored
 from ingest.summary import Summary, summarise
 
 NEW_DIAGNOSIS = (
@@ -77,11 +78,11 @@ def store(project: Project, found: Sequence[Outcome], detector: Detector, *, aga
     with writing():
         groups.lock(project)
         rows = Trace.objects.filter(pk__in=[o.trace.pk for o in found])
-        analysed = dict(rows.values_list("pk", "analysed_revision"))
+        now = set(rows.values_list("pk", "analysed_revision", "indexed_through"))
         fresh = [
             o
             for o in found
-            if analysed.get(o.trace.pk) == o.trace.analysed_revision
+            if (o.trace.pk, o.trace.analysed_revision, o.trace.indexed_through) in now
             and (again or o.trace.revision > o.trace.analysed_revision)
         ]
         if fresh:
@@ -91,6 +92,17 @@ def store(project: Project, found: Sequence[Outcome], detector: Detector, *, aga
             rows.update(leased_until=None, attempts=0)
             rows.filter(revision=F("analysed_revision")).update(due_at=None)
     return len(fresh)
+
+
+def store_words(stored: Stored) -> None:
+    """Index a trace that has no outcome, unless another worker has indexed it meanwhile."""
+    trace, found = stored.trace, words.of_spans(message.read() for message in stored.messages)
+    entry = search.Entry(trace.pk, search.indexed_words(stored), found)
+    with writing():
+        groups.lock(trace.project)
+        unchanged = Trace.objects.filter(pk=trace.pk, indexed_through=trace.indexed_through)
+        if unchanged.update(indexed_through=stored.messages[-1].pk):
+            search.write([entry])
 
 
 def _write(project: Project, found: list[Outcome]) -> None:

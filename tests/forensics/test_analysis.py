@@ -12,6 +12,18 @@ from tests.stories import rag
 from tracelens_client import wire
 
 
+def found_by(api, words):
+    return {trace["trace_id"] for trace in api.get("/v1/traces", {"q": words}).json()["results"]}
+
+
+def index_is_empty():
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("CREATE VIRTUAL TABLE temp.left_over USING fts5vocab(main, ingest_search, row)")
+        cursor.execute(f"SELECT * FROM {'temp.left_over' if connection.vendor == 'sqlite' else 'ingest_search'}")
+        return cursor.fetchall() == []
+
+
 def test_a_flagged_trace_gets_a_diagnosis_through_a_job(api, send, work):
     send(**rag("t", found=False))
     assert api.post("/v1/traces/t/flags", {"reason": "wrong", "expected": "30 days"}).status_code == 201
@@ -65,6 +77,18 @@ def test_a_trace_that_cannot_be_analysed_says_so_and_holds_up_no_other(api, send
     )
 
 
+def test_a_trace_that_cannot_be_analysed_is_found_by_a_search_until_it_is_deleted(api, send, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(analysis, "by_rules", lambda *_: 1 / 0)
+        send(**rag("odd"))
+        send(spans=[{"trace_id": "odd", "span_id": "late", "output": "straggler"}])
+    assert found_by(api, "kettle straggler") == {"odd"}
+    analysis.analyse_now(Trace.objects.get())
+    assert found_by(api, "kettle straggler") == {"odd"}
+    api.delete("/v1/traces/odd")
+    assert index_is_empty()
+
+
 def test_a_result_that_the_database_refuses_holds_up_no_other(api, send, monkeypatch):
     def fragile(project, found, write=outcomes._write):
         write(project, found)
@@ -74,7 +98,7 @@ def test_a_result_that_the_database_refuses_holds_up_no_other(api, send, monkeyp
     monkeypatch.setattr(outcomes, "_write", fragile)
     send(spans=rag("odd")["spans"] + rag("fine")["spans"])
     assert "DataError" in api.get("/v1/traces/odd").json()["analysis_error"]
-    assert [trace["trace_id"] for trace in api.get("/v1/traces", {"q": "kettle"}).json()["results"]] == ["fine"]
+    assert found_by(api, "kettle") == {"fine", "odd"}
     assert api.get("/v1/stats").json()["pending_traces"] == 0
 
 
@@ -137,8 +161,4 @@ def test_deleting_a_trace_removes_its_payloads_words_and_counts(api, send):
     assert api.delete("/v1/traces/t").status_code == 204
     assert not default_storage.exists(payload)
     assert [model.objects.count() for model in (Trace, Span, Diagnosis, Rollup, TraceLabel)] == [0] * 5
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            cursor.execute("CREATE VIRTUAL TABLE temp.left_over USING fts5vocab(main, ingest_search, row)")
-        cursor.execute(f"SELECT * FROM {'temp.left_over' if connection.vendor == 'sqlite' else 'ingest_search'}")
-        assert cursor.fetchall() == []
+    assert index_is_empty()

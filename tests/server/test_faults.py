@@ -52,6 +52,7 @@ def test_a_trace_that_kills_its_worker_is_set_aside_and_logs_hold_no_payload(run
         server.drain()
         assert "worker stopped" in server.http.get("/v1/traces/poison").json()["analysis_error"]
         assert {server.http.get(f"/v1/traces/{name}").json()["health"] for name in others} == {"healthy"}
+        eventually(lambda: len(server.http.get("/v1/traces?q=kettle").json()["results"]) == 6)
         log = server.log.read_text()
         assert "ValueError" in {json.loads(line).get("exception") for line in log.splitlines() if line.startswith("{")}
         assert "private words" not in log
