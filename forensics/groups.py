@@ -50,6 +50,11 @@ class RankedGroup(Struct):
     examples: list[Example]
 
 
+class GroupPage(Struct):
+    results: list[RankedGroup]
+    next: int | None  # The cursor of the next page.
+
+
 def assign(project: Project, failures: Iterable[Failure]) -> dict[tuple[str, str], int]:
     """Group ids by component and family. Call inside a transaction that holds the project's lock."""
     groups: dict[tuple[str, str], FailureGroup] = {}
@@ -95,13 +100,13 @@ def lock(project: Project) -> None:
 
 
 def ranked(
-    project: Project, *, status: str = GroupStatus.OPEN, window: Window = "7d", limit: int = 50
-) -> list[RankedGroup]:
+    project: Project, *, status: str = GroupStatus.OPEN, window: Window = "7d", limit: int = 50, cursor: int = 0
+) -> GroupPage:
     """The greatest impact first. Groups with no failure in the window follow, the latest first."""
     seconds, starts = periods(window)
     counts = rollups.read(project, "group", seconds=seconds, since=datetime.fromtimestamp(starts[0], UTC))
     listed = []
-    for group in project.failure_groups.filter(status=status).order_by("-last_seen"):
+    for group in project.failure_groups.filter(status=status).order_by("-last_seen", "-pk"):
         by_start = counts.get(str(group.pk), {})
         traces, flagged = sum(s.count for s in by_start.values()), sum(s.flagged for s in by_start.values())
         listed.append(
@@ -116,9 +121,10 @@ def ranked(
                 examples=[],
             )
         )
-    top = {group.id: group for group in sorted(listed, key=lambda group: -group.impact)[:limit]}
-    _add_examples(top)
-    return list(top.values())
+    end = cursor + limit
+    page = {group.id: group for group in sorted(listed, key=lambda group: -group.impact)[cursor:end]}
+    _add_examples(page)
+    return GroupPage(list(page.values()), end if end < len(listed) else None)
 
 
 def _add_examples(groups: dict[int, RankedGroup], each: int = 3) -> None:

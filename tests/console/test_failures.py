@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+from forensics import groups
 from tests.console.samples import Html
 from tests.stories import rag
 
@@ -26,3 +27,24 @@ def test_a_resolved_group_leaves_and_is_marked_when_it_comes_back(signed_in, sen
     send(**rag("second", found=False, at=datetime.now(UTC)))
     assert "Came back" in Html(client.get(PAGE)).text
     assert client.post(address, {"status": "forgotten"}).status_code == 400
+
+
+def test_every_group_is_reached_by_paging(signed_in, api, send, project):
+    send(**rag("worst", found=False))
+    groups.assign(project, [groups.Failure(f"step{n}", "any", datetime.now(UTC), "", "t", "") for n in range(250)])
+    listed, cursor = [], 0
+    while cursor is not None:
+        reply = api.get("/v1/failures", {"cursor": cursor, "limit": 100}).json()
+        listed, cursor = listed + [group["component_key"] for group in reply["results"]], reply["next"]
+    assert (listed[0], len(listed), len(set(listed))) == ("search", 251, 251)
+
+    client, shown, links = signed_in(), [], [""]
+    while links:
+        page = Html(client.get(PAGE + links[0]))
+        shown += page.texts("a", "title")
+        links = [link["href"] for link in page.all("a") if link.get("rel") == "next"]
+    assert (shown, "251 to 251 of 251" in page.text) == (listed, True)
+
+    last = project.failure_groups.get(component_key=listed[-1])
+    after = client.post(f"{PAGE}/{last.pk}?cursor=250", {"status": "resolved"}, follow=True)
+    assert "1 to 50 of 250" in Html(after).text

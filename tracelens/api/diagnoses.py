@@ -36,10 +36,7 @@ class GroupQuery(Struct):
     status: StatusName = "open"
     window: dashboard.Window = "7d"
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
-
-
-class GroupList(Struct):
-    results: list[groups.RankedGroup]
+    cursor: Annotated[int, Meta(ge=0, description="The `next` of the previous page.")] = 0
 
 
 class GroupChange(Struct):
@@ -76,9 +73,9 @@ class OneDiagnosis(Endpoint):
 
 
 class Failures(Endpoint):
-    @operation("List failure groups, the greatest impact first", query=GroupQuery, reply=GroupList)
-    def get(self, query: GroupQuery) -> GroupList:
-        return GroupList(groups.ranked(self.project, **asdict(query)))
+    @operation("List failure groups, the greatest impact first", query=GroupQuery, reply=groups.GroupPage)
+    def get(self, query: GroupQuery) -> groups.GroupPage:
+        return groups.ranked(self.project, **asdict(query))
 
 
 class OneFailure(Endpoint):

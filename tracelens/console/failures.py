@@ -4,7 +4,7 @@ from typing import get_args
 
 from django.contrib import messages
 from django.db.models import Count
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponseBase
 from django.shortcuts import render
 from msgspec.structs import asdict
 
@@ -25,14 +25,19 @@ CONSEQUENCES = {
 
 
 @project_view(get=Role.VIEWER)
-def page(request: ProjectRequest) -> HttpResponse:
+def page(request: ProjectRequest) -> HttpResponseBase:
     query = read_query(request.GET, GroupQuery)
     counts = dict(request.project.failure_groups.values_list("status").annotate(Count("pk")))
     if not counts and setup.is_empty(request):
         return setup.empty_page(request, "Failures")
+    found = groups.ranked(request.project, **asdict(query))
+    if query.cursor and not found.results:  # The last groups of the last page were resolved.
+        return go_to(request, "failures", query=request.GET.dict() | {"cursor": 0})
     context = {
         "query": query,
-        "groups": groups.ranked(request.project, **asdict(query)),
+        "groups": found.results,
+        "next": found.next,
+        "last": query.cursor + len(found.results),
         "statuses": [(status, counts.get(status, 0)) for status in GroupStatus.values],
         "total": counts.get(query.status, 0),
         "windows": get_args(Window),
