@@ -16,7 +16,7 @@ from ingest.delivery import BadInput, TooLarge
 from ingest.models import COLUMN_LENGTH
 from ingest.packing import pack
 from ingest.record import Record
-from ingest.summary import top_spans
+from ingest.summary import output_of, top_spans
 
 CONTENT_FIELDS = ("key", "question", "component_key", "confirmed", "digest", "body", "frozen_id")
 MADE_KEY = "case-"
@@ -81,11 +81,6 @@ def input_of(record: Record) -> Any:
     tops = top_spans(record)
     given = [tops[0].input, asked] if len(tops) == 1 else [asked]
     return next((value for value in (*given, *(span.input for span in record.spans)) if value is not None), None)
-
-
-def output_of(record: Record) -> Any:
-    spans = reversed([*record.spans, *top_spans(record)])
-    return next((span.output for span in spans if span.output is not None), None)
 
 
 def freeze(project: Project, record: Record, diagnosis: Diagnosis | None) -> FrozenTrace:

@@ -5,13 +5,14 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from evals import cases, checks
+from evals import checks
 from evals.specs import CaseSpec, CheckResult, Diagnosed, Graded, GradedTrial, Outcome
 from forensics.results import Diagnosis
 from ingest import usage
 from ingest.adapters.jsontext import as_text
 from ingest.merge import build_record
 from ingest.record import Record
+from ingest.summary import output_of
 from tracelens_client import wire
 from tracelens_client.evals.wire import Trial
 
@@ -38,9 +39,7 @@ def grade_frozen(spec: CaseSpec, record: Record, seed: int, diagnose: Diagnose) 
     reason = f"The diagnosis blames {blamed or 'no step'}"
     reason += "." if held else f", and should blame {spec.component_key or 'no step'}."
     result = CheckResult("cause", "passed" if held else "failed", reason)
-    trial = GradedTrial(
-        seed=seed, outcome=result.outcome, reason=reason, output=cases.output_of(record), checks=[result]
-    )
+    trial = GradedTrial(seed=seed, outcome=result.outcome, reason=reason, output=output_of(record), checks=[result])
     return Graded([trial], 0, Diagnosed(record, diagnosis))
 
 

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from evals import cases, checks
+from evals import checks
 from evals.specs import CaseSpec
 from forensics.results import Diagnosis
 from ingest.content import leaves
 from ingest.delivery import BadInput
 from ingest.merge import NEVER
 from ingest.record import Record
-from ingest.summary import top_spans
+from ingest.summary import output_of, top_spans
 from tracelens_client.evals.wire import Finding, Proof, ReplayAttempt, Tried
 from tracelens_client.wire import Span
 
@@ -113,7 +113,7 @@ def _doubt(step: _Step, earlier: list[_Step], record: Record, diagnosis: Diagnos
 
 def _hands_over_the_answer(span: Span, record: Record, spec: CaseSpec) -> bool:
     """Whether the answer is just this step's output. Tools and searches are sources: theirs needs no input."""
-    final, own = checks.answer_text(cases.output_of(record)), checks.answer_text(span.output)
+    final, own = checks.answer_text(output_of(record)), checks.answer_text(span.output)
     if span.type in ("retriever", "tool") or not (final and own and (own in final or final in own)):
         return False
     given = "\n".join(str(leaf) for _, leaf in leaves(span.input))

@@ -1,6 +1,7 @@
 """What a list shows of a trace."""
 
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
@@ -66,3 +67,8 @@ def _name(record: Record) -> str:
 
 def _preview(text: str) -> str:
     return " ".join(text[: PREVIEW_LENGTH * 2].split())[:PREVIEW_LENGTH]
+
+
+def output_of(record: Record) -> Any:
+    spans = reversed([*record.spans, *top_spans(record)])
+    return next((span.output for span in spans if span.output is not None), None)

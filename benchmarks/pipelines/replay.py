@@ -5,15 +5,19 @@
 Each of the top candidates gets a corrected output: what its own code returns for its recorded input with no fault
 switched on. That stands for a developer who always knows the right output of a step, so the gain is an upper bound.
 The rest of the pipeline keeps its fault. A natural failure has no such correction, and gains nothing.
+The replays are planned and judged by the code behind `python -m tracelens_client replay`.
 """
 
 import argparse
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 import tracelens_client as tl
 from benchmarks.intervals import share, table
@@ -21,10 +25,13 @@ from benchmarks.pipelines import chores, files
 from benchmarks.pipelines.generate import Example, examples
 from benchmarks.pipelines.harness import Run, Split, load, switched_on
 from benchmarks.pipelines.score import CONDITIONS, under
+from evals.proof import prove
+from evals.specs import CaseSpec
 from forensics.offline import diagnose_all
 from forensics.results import Diagnosis
 from ingest.merge import assemble
-from tracelens_client.replay import verify
+from ingest.record import Record
+from tracelens_client.evals.proving import Diagnosed, try_repairs
 
 CANDIDATES = 3
 
@@ -47,32 +54,32 @@ def corrections(steps: dict[str, Any], example: Example, diagnosis: Diagnosis) -
     return found
 
 
-def replayed(name: str, example: Example, diagnosis: Diagnosis) -> Outcome:
+def replayed(name: str, example: Example, record: Record, diagnosis: Diagnosis) -> Outcome:
     pipeline, steps = load(name), vars(chores) | vars(import_module(f"benchmarks.pipelines.{name}"))
 
     def app(**arguments: Any) -> str:
         with switched_on(Run(example.case.expected, example.run.fault, example.run.decoy)):
             return pipeline.entry(**arguments)
 
-    verification = verify(
+    proof = try_repairs(
         app,
         example.batch.spans,
-        lambda answer: pipeline.judge(example.case, answer) is True,
-        patches=corrections(steps, example, diagnosis),
-        allow_tools=steps,  # None of them has a side effect.
+        msgspec.convert(diagnosis, Diagnosed, from_attributes=True),
+        corrections(steps, example, diagnosis),
+        partial(prove, record, diagnosis, CaseSpec(input=None, expected=example.case.expected)),
+        allow_tools=[span.name or "" for span in record.spans],  # None of them has a side effect.
     )
-    named = diagnosis.root_cause.span_id if diagnosis.root_cause else None
-    after = verification.span_id if verification.verified else named
-    return Outcome(name, named == example.label.cause, after == example.label.cause, verification.verified)
+    named, cause = diagnosis.root_cause.span_id if diagnosis.root_cause else None, example.label.cause
+    return Outcome(name, named == cause, (proof.span_id or named) == cause, proof.span_id is not None)
 
 
 def outcomes(name: str, data: Path) -> Iterator[Outcome]:
     made = examples(name, data, Split.TEST)
     records = assemble(deepcopy(example.batch) for example in made)
-    diagnoses = diagnose_all(under(CONDITIONS["inferred"], records, [example.label for example in made]))
-    for example, diagnosis in zip(made, diagnoses, strict=True):
+    records = under(CONDITIONS["inferred"], records, [example.label for example in made])
+    for example, record, diagnosis in zip(made, records, diagnose_all(records), strict=True):
         if example.label.cause:
-            yield replayed(name, example, diagnosis)
+            yield replayed(name, example, record, diagnosis)
 
 
 def main() -> None:

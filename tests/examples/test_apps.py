@@ -1,9 +1,16 @@
+from functools import partial
+
 import pytest
 
 import tracelens_client as tl
+from evals.proof import prove
+from evals.specs import CaseSpec
 from examples import agent, demo, rag, shop
 from examples.questions import HELP_CENTRE, ORDERS
-from tracelens_client.replay import RERUN, replay, verify
+from forensics.results import Diagnosis
+from ingest.merge import assemble
+from tracelens_client.evals.proving import Diagnosed, try_repairs
+from tracelens_client.replay import RERUN, replay
 
 BATTERY, PRESSURE = "How long does the warranty on the battery last?", "What is the right tyre pressure for the Plover?"
 RECEIPT, TOTAL = "Please send me the receipt for order A-1187.", "What was the total of order A-3309?"
@@ -37,8 +44,10 @@ def test_each_fault_is_silent_and_replay_finds_its_step(monkeypatch, app, questi
     monkeypatch.delenv("EXAMPLE_FAULT")
     components = {span.span_id: span.component_key for span in batch.spans if span.parent_span_id and not span.error}
     patches = {span_id: RERUN for span_id, key in components.items() if key != "shop.send_receipt"}
-    proof = verify(app, batch.spans, lambda answer: expected in answer, patches=patches, allow_tools=["get_order"])
-    assert (proof.verified, components.get(proof.span_id)) == (True, component), proof.reason
+    (record,), no_suspect = assemble([batch]), Diagnosis(trace_id="t", health="failed", root_cause=None)
+    judge = partial(prove, record, no_suspect, CaseSpec(input=question, expected=expected))
+    proof = try_repairs(app, batch.spans, Diagnosed(None, {}, []), patches, judge, allow_tools=["get_order"])
+    assert proof.component_key == component, proof.reason
 
 
 def test_a_replay_sends_no_second_receipt(monkeypatch):

@@ -8,7 +8,7 @@ import pydantic
 import pytest
 
 import tracelens_client as tl
-from tracelens_client.replay import RECORDED, RERUN, ReplayRefused, replay, verify
+from tracelens_client.replay import RECORDED, RERUN, ReplayRefused, replay
 
 
 class Shop:
@@ -78,28 +78,6 @@ def test_the_control_serves_the_suspect_and_runs_all_that_follows(shop):
     shop.fixed = True
     assert replay(shop.answer, shop.spans, {shop.ids["price"]: RECORDED}).answer == "Hello. 50 euros"
     assert shop.calls == {"greet": 1, "write": 1}
-
-
-def test_verify_names_the_earliest_repair_not_the_last_step(shop):
-    patches = {shop.ids["write"]: "Hello. 5 euros", shop.ids["price"]: 5}
-    proof = verify(shop.answer, shop.spans, is_right, patches=patches)
-    assert (proof.verified, proof.span_id) == (True, shop.ids["price"])
-
-
-def test_verify_with_fixed_code_needs_leave_to_try_an_earlier_tool(shop):
-    shop.fixed = True
-    unsure = verify(shop.answer, shop.spans, is_right)
-    assert (unsure.verified, unsure.span_id, shop.calls["lookup"]) == (False, shop.ids["price"], 0)
-    assert "earlier step could not be tried" in unsure.reason
-    assert verify(shop.answer, shop.spans, is_right, allow_tools=["lookup"]).verified
-
-
-def test_nothing_is_verified_when_the_control_passes_or_no_repair_helps(shop):
-    patches = {shop.ids["price"]: 7}
-    assert "No repair" in verify(shop.answer, shop.spans, is_right, patches=patches).reason
-    shop.write = tl.traced("write")(lambda greeting, euros: "Hello. 5 euros")
-    proof = verify(shop.answer, shop.spans, is_right, patches=patches)
-    assert not proof.verified and "right without repairing" in proof.reason
 
 
 @pytest.mark.parametrize("style", ["function", "block", "thread", "swallowed", "capture"])

@@ -1,8 +1,8 @@
 """Replays a stored trace here, and lets the server decide what that proves."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -10,9 +10,10 @@ from msgspec import Struct
 from tracelens_client import wire
 from tracelens_client.evals.server import EvalError, Server
 from tracelens_client.evals.trials import App, masked, on_one_loop
-from tracelens_client.evals.wire import ReplayAttempt, ReplayOutcome, ReplayReport
+from tracelens_client.evals.wire import Proof, ReplayAttempt, ReplayOutcome, ReplayReport
 from tracelens_client.replay import RECORDED, RERUN, ReplayRefused, replay
 
+P = TypeVar("P", bound=Proof)
 # Each replay may call models, so only this many of the steps that fed the suspect are tried, the nearest first.
 MOST_EARLIER_STEPS = 8
 MOST_REPEATS = 10
@@ -32,7 +33,9 @@ class _Edge(Struct):
     target: str
 
 
-class _Diagnosis(Struct):
+class Diagnosed(Struct):
+    """What replay reads of a diagnosis."""
+
     root_cause: _Cause | None
     roles: dict[str, str]
     edges: list[_Edge]
@@ -54,11 +57,14 @@ def prove_cause(
     """
     if not 1 <= repeats <= MOST_REPEATS:
         raise EvalError(f"repeats: give a number from 1 to {MOST_REPEATS}.")
-    server, path, app, allowed = Server(), f"/v1/traces/{quote(trace_id, safe='')}", on_one_loop(app), list(allow_tools)
+    server, path, app = Server(), f"/v1/traces/{quote(trace_id, safe='')}", on_one_loop(app)
+
+    def judge(attempts: list[ReplayAttempt]) -> ReplayOutcome:
+        return server.post(f"{path}/replay", ReplayReport(attempts, expected), ReplayOutcome)
+
     trace = server.get(path, _Trace)
-    # Before any model is called: does the server know the right answer?
-    server.post(f"{path}/replay", ReplayReport([], expected), ReplayOutcome)
-    diagnosis = server.get(f"/v1/diagnoses/{trace.diagnosis_id}", _Diagnosis)
+    judge([])  # Before any model is called: does the server know the right answer?
+    diagnosis = server.get(f"/v1/diagnoses/{trace.diagnosis_id}", Diagnosed)
     repairs = {_find(trace.spans, name): RERUN for name in steps} | {
         _find(trace.spans, n): v for n, v in patches.items()
     }
@@ -66,16 +72,30 @@ def prove_cause(
         if diagnosis.root_cause is None:
             raise EvalError("The diagnosis names no cause. Flag the trace, or name a step to try.")
         repairs = {diagnosis.root_cause.span_id: RERUN}
-    plan = [(span_id, RERUN) for span_id in _earlier(trace.spans, diagnosis, repairs)]
+    return try_repairs(app, trace.spans, diagnosis, repairs, judge, allow_tools=allow_tools, repeats=repeats)
+
+
+def try_repairs(
+    app: App,
+    spans: Sequence[wire.Span],
+    diagnosis: Diagnosed,
+    repairs: Mapping[str, Any],
+    judge: Callable[[list[ReplayAttempt]], P],
+    *,
+    allow_tools: Iterable[str] = (),
+    repeats: int = 1,
+) -> P:
+    """Replays each repair, its control and the steps that fed it. `judge` says what the attempts prove."""
+    allowed, plan = list(allow_tools), [(span_id, RERUN) for span_id in _earlier(spans, diagnosis, repairs)]
     for span_id, repair in repairs.items():
         plan += [(span_id, RECORDED), (span_id, repair)] * repeats
-    attempts = [_attempt(app, trace.spans, span_id, repair, allowed) for span_id, repair in plan]
-    outcome = server.post(f"{path}/replay", ReplayReport(attempts, expected), ReplayOutcome)
+    attempts = [_attempt(app, spans, span_id, repair, allowed) for span_id, repair in plan]
+    proof = judge(attempts)
     # An earlier step turned out to fix the answer, so it needs a control of its own.
-    if surprises := {t.span_id for t in outcome.attempts if t.finding == "right" and t.span_id not in repairs}:
-        attempts += [_attempt(app, trace.spans, span_id, RECORDED, allowed) for span_id in sorted(surprises) * repeats]
-        outcome = server.post(f"{path}/replay", ReplayReport(attempts, expected), ReplayOutcome)
-    return outcome
+    if surprises := {t.span_id for t in proof.attempts if t.finding == "right" and t.span_id not in repairs}:
+        attempts += [_attempt(app, spans, span_id, RECORDED, allowed) for span_id in sorted(surprises) * repeats]
+        proof = judge(attempts)
+    return proof
 
 
 def _find(spans: Sequence[wire.Span], name: str) -> str:
@@ -90,7 +110,7 @@ def _find(spans: Sequence[wire.Span], name: str) -> str:
     return found[0]
 
 
-def _earlier(spans: Sequence[wire.Span], diagnosis: _Diagnosis, suspects: Iterable[str]) -> list[str]:
+def _earlier(spans: Sequence[wire.Span], diagnosis: Diagnosed, suspects: Iterable[str]) -> list[str]:
     """The steps whose data reached a suspect, without those that only hold other steps."""
     sources: dict[str, list[str]] = {}
     for edge in diagnosis.edges:

@@ -2,9 +2,5 @@
 
 from tracelens_client.replay.running import Replayed, call_with, replay
 from tracelens_client.replay.session import RECORDED, RERUN, ReplayedStep, ReplayRefused
-from tracelens_client.replay.verification import Attempt, Verification, verify
 
-__all__ = [
-    "RECORDED", "RERUN", "Attempt", "ReplayRefused", "Replayed", "ReplayedStep", "Verification", "call_with", "replay",
-    "verify",
-]  # fmt: skip
+__all__ = ["RECORDED", "RERUN", "ReplayRefused", "Replayed", "ReplayedStep", "call_with", "replay"]
