@@ -29,9 +29,11 @@ class Request(NamedTuple):
 class Sink(ThreadingHTTPServer):
     """`answer(request)` gives (status, headers, body), or None to accept the request."""
 
-    def __init__(self, port=0):
+    def __init__(self, port=0, tls=None):
         super().__init__(("127.0.0.1", port), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.requests, self.accepted = [], []
         self.answer = lambda request: None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

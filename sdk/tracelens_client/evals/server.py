@@ -3,12 +3,13 @@
 import time
 from http.client import HTTPException
 from typing import Any, TypeVar
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
 import msgspec
 
+from tracelens_client.exporters.connection import why_unreachable
 from tracelens_client.startup import current_settings
 
 T = TypeVar("T")
@@ -58,9 +59,7 @@ class Server:
                 if error.code not in (429, 502, 503, 504):
                     raise EvalError(problem) from None
             except (OSError, HTTPException) as error:
-                problem = (
-                    f"{self.endpoint} does not answer ({getattr(error, 'reason', error)}). Check TRACELENS_ENDPOINT."
-                )
+                problem = why_unreachable(self.endpoint, error.reason if isinstance(error, URLError) else error)
             else:
                 self._patience = PATIENCE
                 return reply

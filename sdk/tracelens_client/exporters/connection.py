@@ -2,6 +2,7 @@
 
 import base64
 import os
+import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,6 +15,7 @@ from tracelens_client.exporters.base import Refused, Unacceptable, Unavailable
 
 TIMEOUT = 30.0
 MAX_REPLY = 2**20
+HUNG_UP = (BrokenPipeError, ConnectionResetError, ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
 ATTEMPTS_ON_500 = 10  # About two minutes. The batch itself may be the cause, and must not block the rest for ever.
 
 
@@ -34,9 +36,9 @@ class Connection:
             response, reply = self._exchange(method, path, body, headers or {})
         except (OSError, HTTPException) as error:
             # A server that refuses a body for its size may hang up while it is still being written.
-            if isinstance(error, BrokenPipeError | ConnectionResetError) and (early := self._early_answer):
+            if isinstance(error, HUNG_UP) and (early := self._early_answer):
                 self._check(early, b"")
-            raise Unavailable(f"{self._endpoint} does not answer ({error}). Check {self._prefix}_ENDPOINT.") from error
+            raise Unavailable(why_unreachable(self._endpoint, error, self._prefix)) from error
         self._check(response, reply)
         return reply
 
@@ -47,7 +49,7 @@ class Connection:
         try:
             try:
                 connection.request(method, self._base + path, body, {**self._headers, **headers})
-            except (BrokenPipeError, ConnectionResetError):
+            except HUNG_UP:
                 with suppress(OSError, HTTPException):
                     self._early_answer = connection.getresponse()
                 raise
@@ -97,6 +99,15 @@ class Connection:
             raise Unacceptable(f"{answered}: {reply[:300].decode(errors='replace')}")
         moved = f" It points to {location}." if (location := response.headers.get("Location")) else ""
         raise Refused(f"{answered}, so it is not the address of the API.{moved} Check {self._prefix}_ENDPOINT.")
+
+
+def why_unreachable(endpoint: str, error: object, prefix: str = "TRACELENS") -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"The certificate of {endpoint} is not trusted ({error.verify_message.rstrip('.')}). "
+            "If an authority of your own signed it, name that authority's certificate in SSL_CERT_FILE."
+        )
+    return f"{endpoint} does not answer ({error}). Check {prefix}_ENDPOINT."
 
 
 def _proxy_for(scheme: str, host: str) -> str | None:
