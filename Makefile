@@ -16,10 +16,11 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 	TRACELENS_DATA="$$(mktemp -d)" $(BIN)/python manage.py makemigrations --check --dry-run
 
-# Pins the dependencies that pyproject.toml names.
+# Pins the dependencies that the two pyproject.toml files name.
 lock:
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate -o requirements.txt
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --extra dev -c requirements.txt --no-header --no-annotate -o requirements-dev.txt
+	$(BIN)/uv pip compile sdk/pyproject.toml --quiet --python-version 3.10 --group sdk/pyproject.toml:test --no-header --no-annotate -o .ci/requirements-oldest.txt
 
 .venv/server: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
