@@ -27,11 +27,14 @@ def restore(source: Path) -> tables.Manifest:
     """If this raises, the database holds no rows of the backup, and restoring again is safe."""
     try:
         with zipfile.ZipFile(source) as archive:
+            # An entry's checksum comes at its end, long after a damaged row would have been read.
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
             manifest = msgspec.json.decode(archive.read(tables.MANIFEST), type=tables.Manifest)
             _build_schema(manifest)
             _restore_payloads(archive)
             _restore_tables(archive, tables.models_at(manifest.migrations))
-    except (zipfile.BadZipFile, zlib.error, KeyError, msgspec.DecodeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError) as error:
         raise BadInput(f"{source} is damaged, or is not a TraceLens backup: {error}") from error
     schema.migrate()
     search.rebuild()
