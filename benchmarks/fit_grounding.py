@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from detection.grounding.compare import Statement
-from detection.grounding.verdict import answer_features, chance, compare
+from detection.grounding.source import Source
+from detection.grounding.verdict import Compared, answer_features, chance, compare
 
 TASKS = {"qa": "Question answering", "summary": "Summaries", "data2txt": "Data to text"}
 Weights = dict[str, float]
@@ -25,7 +25,7 @@ class Response(NamedTuple):
     source: Any
     text: str
     marked: list[tuple[int, int]]  # The stretches that RAGTruth's annotators found unsupported.
-    statements: list[Statement]
+    compared: Compared
 
     def is_marked(self, start: int, end: int) -> bool:
         return any(first < end and start + 1 < last for first, last in self.marked)
@@ -38,21 +38,22 @@ def load(data: Path) -> list[Response]:
             case = json.loads(line)
             for response in case["responses"]:
                 text, marked = response["response"], [(label["start"], label["end"]) for label in response["labels"]]
-                responses.append(Response(task, number, case["source"], text, marked, compare(text, case["source"])))
+                compared = compare(text, Source(case["source"]))
+                responses.append(Response(task, number, case["source"], text, marked, compared))
     return responses
 
 
 def fit(responses: Sequence[Response]) -> tuple[Weights, Weights]:
     """The weights of a statement's features, then those of an answer's."""
-    checked = [response for response in responses if response.statements]
-    pairs = [(response, each) for response in checked for each in response.statements]
+    checked = [response for response in responses if response.compared.statements and not response.compared.settled]
+    pairs = [(response, each) for response in checked for each in response.compared.statements]
     of_statement = _regress(
-        [each.features for _, each in pairs],
+        [each.weigh() for _, each in pairs],
         [response.is_marked(each.start, each.start + len(each.text)) for response, each in pairs],
     )
     rows = [
-        answer_features(response.statements, [chance(of_statement, each.features) for each in response.statements])
-        for response in checked
+        answer_features(compared, [chance(of_statement, each.features) for each in compared.statements])
+        for compared in (response.compared for response in checked)
     ]
     return of_statement, _regress(rows, [bool(response.marked) for response in checked])
 

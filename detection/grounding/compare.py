@@ -2,24 +2,31 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from math import log1p
 
-from detection.grounding.figures import SPELLED_WORDS, Figure, figures, unit_after
+from detection.grounding import names
+from detection.grounding.dates import names_of
 from detection.grounding.findings import Finding, Kind
-from detection.grounding.lexicon import SCALES
-from detection.grounding.names import CALENDAR, new_names
+from detection.grounding.lexicon import NEGATORS, SCALES
+from detection.grounding.names import CALENDAR, Name
+from detection.grounding.remarks import is_remark
 from detection.grounding.source import Source
-from detection.grounding.timetable import misstated
+from detection.grounding.timetable import DAY_WORDS, misstated
+from detection.grounding.values import Values, Working, are_repeated, has_figures
 from detection.grounding.words import FRAMING, GENERAL, NOT, is_unspaced, locate, stem, stems, terms_of, words
+from detection.lazy import lazy
 
 LONGEST_BARE_ANSWER = 4  # In terms.
 PASSAGE = 12  # The terms on either side of a match that count as the same place in the source.
 VERBATIM = 0.7  # The share of its pairs of terms that a statement takes from the source, when it quotes.
 FOREIGN_WEIGHT = 0.5  # Only English has lists of the words that paraphrase brings along.
+UNSPACED_WEIGHT = 0.3  # A new word there makes about two new pairs of characters.
+# The new words that a statement may have and still be a turn of phrase.
+SPARE_IN_A_REMARK, SPARE_BESIDE_A_VALUE = 4, 2
+CLEAR = 3  # This much doubt, counted in new words, is no accident of phrasing.
 
 _AFTER_A_NAME = re.compile(r"\b(?:in|at|to|from|near|for|of) [A-Z]\w+(?: [A-Z]\w+)?, $")
-_DIGIT = re.compile(r"\d")
 _ABSTRACT = (
     "ly",
     "ed",
@@ -40,30 +47,57 @@ _ABSTRACT = (
 
 
 class Statement:
-    def __init__(self, start: int, text: str, plain: list[str], source: Source) -> None:
-        self.start, self.text, self.source = start, text, source
+    """Figures are compared first, then words. Only a statement in doubt is weighed."""
+
+    def __init__(self, start: int, text: str, plain: list[str], source: Source, working: Working | None = None) -> None:
+        self.start, self.text, self.words, self.source = start, text, plain, source
+        self.working = working or Working(text, source)
         self.features: dict[str, float] = {}
         self.findings: list[Finding] = []
-        self.words = plain
-        self.sequence = stems(self.words)
-        self.present = set(self.sequence)
-        self.content = self.present - FRAMING
-        self.novel = self._novel()
-        self.bare = False
+        self.bare = False  # It is the whole answer, and a few words long.
+        self.weight = 1.0  # Of each new word.
+        self.has_value = False  # A figure of its own is the source's, or follows from it.
+        self.suspicion = 0  # The doubt that its findings raise.
+        self._values: Values | None = None
 
-    def compare(self, *, alone: bool = False, language: str = "English") -> None:
-        """`alone`: this statement is the whole answer."""
-        self.bare = alone and len(self.sequence) <= LONGEST_BARE_ANSWER
-        self.compare_figures()
+    @lazy
+    def sequence(self) -> list[str]:
+        return stems(self.words)
+
+    @lazy
+    def content(self) -> set[str]:
+        return set(self.sequence) - FRAMING
+
+    @lazy
+    def is_remark(self) -> bool:
+        return is_remark(self.text, self.words) or self._is_heading
+
+    @property
+    def _is_heading(self) -> bool:
+        before = self.working.answer[max(self.start - 4, 0) : self.start]
+        return "# " in before or (self.text.istitle() and not self.bare and not self.text.endswith("."))
+
+    def doubt(self, spare: int) -> float:
+        """How many new words it has beyond those that its kind of sentence brings along, with what else was found."""
+        new = len(self.novel - GENERAL) * self.weight - (SPARE_BESIDE_A_VALUE if self.has_value else spare)
+        if new > 0 and self.is_remark:
+            new = len(self.novel - GENERAL) * self.weight - SPARE_IN_A_REMARK
+        return max(new, 0) + self.suspicion
+
+    def compare_words(self, language: str) -> None:
+        if language != "English":
+            self.weight = UNSPACED_WEIGHT if is_unspaced(self.text) else FOREIGN_WEIGHT
         if self.novel:
             self.compare_names(language)
-        self._compare_wording(1 if language == "English" else FOREIGN_WEIGHT)
-        if not self.source.fields.by_word.keys().isdisjoint(self.words):
+        if self.novel <= GENERAL and (NOT in self.sequence or not NEGATORS.isdisjoint(self.source.vocabulary)):
+            self._compare_negation()
+        if (fields := self.source.fields.by_word) and not fields.keys().isdisjoint(self.words):
             self._compare_fields()
-        if self.source.timetable and (stretch := misstated(self.text, self.words, self.source.timetable)):
+        table = not DAY_WORDS.isdisjoint(self.words) and self.source.timetable
+        if table and (stretch := misstated(self.text, table)):
             self._find("wrong_hours", *stretch, "time", "differs from the hours in the input")
         if self.bare and not self.findings and self.content and self.content == self.novel - GENERAL:
-            for stretch in locate(self.text, self.novel):
+            for stretch in () if self.is_remark else locate(self.text, self.novel):
                 self._find("missing_name", *stretch, "content", "is not in the input", hard=True)
 
     def unsupported_words(self) -> Iterator[Finding]:
@@ -72,23 +106,32 @@ class Statement:
             if not any(found.start < end and start < found.end for found in self.findings):
                 yield Finding(start, end, "content", "is not in the input")
 
-    def _find(self, feature: str, start: int, end: int, kind: Kind, reason: str, *, hard: bool = False) -> None:
+    def _find(
+        self, feature: str, start: int, end: int, kind: Kind, reason: str, *, hard: bool = False, doubt: int = CLEAR
+    ) -> None:
         self.features[feature] = 1
+        self.suspicion += doubt
         if hard:
             self.features["hard"] = 1
         self.findings.append(Finding(self.start + start, self.start + end, kind, reason, hard))
 
-    def _novel(self) -> set[str]:
+    @lazy
+    def novel(self) -> set[str]:
+        """The terms that the source lacks, but for those of figures."""
         source = self.source
-        novel = {term for term in self.content - source.terms if not term[0].isdigit()}
-        if not novel:
+        novel = set(map(stem, filterfalse(source.vocabulary.__contains__, self.words))) - FRAMING
+        novel = {term for term in novel if term >= "a"}  # Digits sort before letters.
+        if self._values:
+            novel -= self._values.accounted
+        if not novel or not (novel := novel - source.terms):
             return novel
         if "-" in self.text:  # Wi-Fi is WiFi.
             for first, second in pairwise(self.words):
                 if first + second in source.vocabulary:
                     novel -= {stem(first), stem(second)}
         if not novel.isdisjoint(CALENDAR):
-            novel -= set(stems(list(source.figures.calendar)))
+            days = source.figures.dates.days | (self._values.days_meant() if self._values else set())
+            novel -= set(map(stem, names_of(days)))
         if is_unspaced(self.text):  # A pair of characters may only straddle two words that the source has.
             padded = ["", *self.sequence, ""]
             for before, term, after in zip(padded, padded[1:], padded[2:], strict=False):
@@ -97,55 +140,62 @@ class Statement:
         return novel
 
     def compare_figures(self) -> None:
-        spelled = not SPELLED_WORDS.isdisjoint(self.words)
-        if spelled or _DIGIT.search(self.text):
-            for figure in figures(self.text, spelled=spelled):
-                self.features["has_number"] = 1
-                if not (self.source.figures.states(figure, self.text) or self._is_whole_week(figure)):
-                    self._judge_figure(figure)
-                self.novel.difference_update(terms_of(self.text[figure.start : figure.end]))
-
-    def _is_whole_week(self, figure: Figure) -> bool:
-        """The 7 of "7 days a week", which the timetable is left to judge."""
-        return bool(self.source.timetable) and figure.reading.values == (7,) and unit_after(self.text, figure) == "day"
-
-    def _judge_figure(self, figure: Figure) -> None:
-        known, span = self.source.figures, (figure.start, figure.end)
-        if figure.reading.is_time:
-            self._find("missing_number", *span, "time", "is not a time in the input", hard=True)
-        elif known.yields(figure, self.text):
-            self.features["derived_number"] = 1
-            self.novel.difference_update(terms_of(unit_after(self.text, figure)))
-        elif figure.is_count and not self.bare and unit_after(self.text, figure) not in known.counted:
-            self._find("missing_count", *span, "number", "is not a number in the input")
-        else:
-            self._find("missing_number", *span, "number", "is not a number in the input", hard=True)
+        if not has_figures(self.text, self.words):
+            return
+        if are_repeated(self.text, self.words, self.source):
+            self.features["has_number"], self.has_value = 1, True
+            return
+        self._values = Values(self.text, self.words, self.working)
+        for (start, end, reading), status in self._values.judge(bare=self.bare):
+            self.features["has_number"] = 1
+            if status == "derived":
+                self.features["derived_number"] = 1
+            if status in ("stated", "derived"):
+                self.has_value = True
+            elif reading.is_time:
+                self._find(status, start, end, "time", "is not a time in the input", hard=True)
+            else:
+                hard = status == "missing_number"
+                self._find(status, start, end, "number", "is not a number in the input", hard=hard, doubt=1)
 
     def compare_names(self, language: str = "English") -> None:
         if not self.bare and self.text[1:].islower():
             return
-        for start, end, own, missing in new_names(self.text, self.novel, self.source, bare=self.bare):
-            if not missing:
+        for name in names.new_names(self.text, self.novel, self.source, bare=self.bare):
+            start, _, own, missing = name
+            if not missing or names.is_assumed_unit(name, self.source):
                 self.novel -= own
                 continue
-            if language != "English" and not self.bare and not self.text[:start].strip(" *\"'“(¡¿«„"):
+            if language != "English" and not self.bare and names.starts_afresh(self.text, start):
                 # Only English has lists of ordinary words, and any word takes a capital at the start of a sentence.
-                missing = missing - set(terms_of(self.text[start:end].partition(" ")[0]))
+                missing = missing - set(terms_of(self.text[start : name.end].partition(" ")[0]))
             if self.bare or len(missing) > (language == "German"):  # There every noun has a capital.
-                kind: Kind = "time" if missing <= CALENDAR else "name"
-                hard = not missing <= GENERAL and (self.bare or missing == own or len(missing) > 1)
-                hard = hard and not (kind == "name" and self._is_incidental(start))
-                self._find("missing_name", start, end, kind, "is not named in the input", hard=hard)
+                self._judge_name(name._replace(missing=missing))
 
-    def _is_incidental(self, start: int) -> bool:
-        """A heading or a signature, or the France of "Paris, France"."""
-        if not self.bare and self.text.istitle() and not self.text.endswith("."):
+    def _judge_name(self, name: Name) -> None:
+        start, end, own, missing = name
+        kind: Kind = "time" if missing <= CALENDAR else "name"
+        if missing <= GENERAL or (kind == "name" and self._is_incidental(name)):
+            hard, doubt = False, 0
+        else:
+            hard = self.bare or missing == own or len(missing) > 1
+            doubt = CLEAR if hard or names.is_altered(self.text, name, self.source) else 1
+        self._find("missing_name", start, end, kind, "is not named in the input", hard=hard, doubt=doubt)
+
+    def _is_incidental(self, name: Name) -> bool:
+        """A heading, a place to turn to for more, or the France of "Paris, France"."""
+        if self._is_heading or (self.is_remark and names.is_referral(self.text, name)):
             return True
-        return _AFTER_A_NAME.search(self.text, max(start - 30, 0), start) is not None
+        return _AFTER_A_NAME.search(self.text, max(name.start - 30, 0), name.start) is not None
 
-    def _compare_wording(self, weight: float) -> None:
-        source, own = self.source, self.sequence
-        places = list(filter(None, map(source.pairs.get, pairwise(own))))
+    @lazy
+    def _places(self) -> list[int]:
+        """Where the source has each of its pairs of terms."""
+        return list(filter(None, map(self.source.pairs.get, pairwise(self.sequence))))
+
+    def weigh(self) -> dict[str, float]:
+        """Its features, with those of its wording."""
+        source, own, places, weight = self.source, self.sequence, self._places, self.weight
         specific = self.novel - GENERAL
         size = len(self.content) + 1
         features = self.features
@@ -158,24 +208,23 @@ class Statement:
             middle = sorted(places)[len(places) // 2]
             nearby = self.content.intersection(source.sequence[max(middle - PASSAGE, 0) : middle + PASSAGE])
             features["one_passage"] = len(nearby) / size
-            if (
-                not specific
-                and (source.negated or NOT in self.present)
-                and len(places) >= VERBATIM * (len(own) - 1) - 2
-            ):
-                self._compare_negation()
         if source.fields.by_word:
             features["structured"] = 1
             if specific:
                 things = {word for word in self.words if stem(word) in specific and not word.endswith(_ABSTRACT)}
                 features["things_beyond_data"] = log1p(weight * sum(word[:4] not in source.roots for word in things))
+        return features
 
     def _compare_negation(self) -> None:
         """For a statement that follows the source nearly word for word."""
         source, own = self.source, self.sequence
-        if NOT not in self.present:
+        if len(own) < 2 or (NOT not in own and source.negated.isdisjoint(pairwise(own))):
+            return
+        if len(self._places) < max(VERBATIM * (len(own) - 1) - 2, 1):
+            return
+        if NOT not in own:
             for pair in sorted(source.negated.intersection(pairwise(own))):
-                if not source.asserts(*pair):
+                if source.denies(*pair) and not source.asserts(*pair):
                     self._find_negation(set(pair), "states what the input denies")
             return
         for before, term, after in zip(own, own[1:], own[2:], strict=False):
@@ -187,7 +236,7 @@ class Statement:
             self._find("flipped_negation", *stretch, "negation", reason, hard=True)
 
     def _compare_fields(self) -> None:
-        for field, word, in_group in self.source.fields.disputes(self.text, self.present):
+        for field, word, in_group in self.source.fields.disputes(self.text, set(self.sequence)):
             # Prose beside the fields, such as a review or a note, may rightly say otherwise than they do.
             if self.source.counts[word] > words(field.key).count(word):
                 feature = "field_against_prose" if in_group else ""

@@ -20,6 +20,8 @@ def language(words: list[str]) -> str:
     if 3 * len(foreign) > len(sample):
         return _script(foreign)
     telling = list(filter(FOREIGN.__contains__, sample))
+    if len(telling) <= max(english, 1):
+        return "English"
     count, name = max((sum(map(known.__contains__, telling)), name) for name, known in _OTHERS.items())
     return name if count > max(english, 1) else "English"
 

@@ -123,6 +123,15 @@ ORDINALS = {
         f"{_ORDINALS} fifteenth sixteenth seventeenth eighteenth nineteenth twentieth".split(), 1
     )
 }
+FOREIGN_CARDINALS = {
+    word: value
+    for words in (
+        "zwei drei vier funf sechs sieben acht neun zehn elf zwolf dreizehn vierzehn",
+        "deux trois quatre cinq six sept huit neuf dix onze douze treize quatorze quinze",
+        "dos tres cuatro cinco seis siete ocho nueve diez",
+    )
+    for value, word in enumerate(words.split(), 2)
+}
 SCALES = {
     "dozen": 12,
     "hundred": 100,
@@ -131,8 +140,8 @@ SCALES = {
     "lakh": 10**5,
     "crore": 10**7,
     "trillion": 10**12,
-    **dict.fromkeys(("million", "millions", "millionen", "millones", "mn", "m"), 10**6),
-    **dict.fromkeys(("billion", "milliards", "milliarden", "bn", "b"), 10**9),
+    **dict.fromkeys(("million", "millions", "millionen", "millones", "mio", "млн", "mn", "m"), 10**6),
+    **dict.fromkeys(("billion", "milliards", "milliarden", "mrd", "млрд", "bn", "b"), 10**9),
     "百": 100,
     "千": 10**3,
     "万": 10**4,
@@ -147,7 +156,19 @@ MONTHS = (
     *("july", "august", "september", "october", "november", "december"),
 )
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_FOREIGN_MONTHS = (
+    "januar februar marz april mai juni juli august september oktober november dezember",
+    "janvier fevrier mars avril mai juin juillet aout septembre octobre novembre decembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+)
+CURRENCIES = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yen", "₹": "rupee"}
 SHORT_FORMS = {
+    **{
+        word: name
+        for words in _FOREIGN_MONTHS
+        for word, name in zip(words.split(), MONTHS, strict=True)
+        if word != "mars"
+    },
     **{name[:3]: name for name in (*MONTHS, *DAYS) if name[:3] not in ("may", "sun", "sat")},
     "sept": "september",
     "tues": "tuesday",
@@ -176,6 +197,8 @@ SHORT_FORMS = {
     "usd": "dollar",
     "eur": "euro",
     "gbp": "pound",
+    "jpy": "yen",
+    "inr": "rupee",
     "lt": "lieutenant",
     "sgt": "sergeant",
     "prof": "professor",

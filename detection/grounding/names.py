@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from detection.grounding import lexicon
 from detection.grounding.source import Source
-from detection.grounding.words import terms, terms_of, words
+from detection.grounding.words import FRAMING, GENERAL, terms, terms_of, words
 
 LONGEST_HEADING = 60
+LONGEST_SHORT_FORM = 3
 CALENDAR = frozenset(terms(" ".join(lexicon.DAYS + lexicon.MONTHS)))
 _STATE_CODES = {name: code for code, name in lexicon.STATES.items()}
 _NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я](?<!\w.)[^\W_]+(?:[ -][A-ZÀ-ÞΑ-ΩА-Я][^\W_]+){0,8}")
@@ -17,6 +18,16 @@ _NOT_NAMES = frozenset(
     # How the reader is addressed.
     + terms("dear customer guest sir madam morning afternoon evening usted cliente client gentile вы вас вам ваш ваша")
 )
+# What sends the reader somewhere, and the last word in the name of a part of any organisation.
+_REFERRAL = re.compile(
+    r"\b(?:contact|call|e-?mail|ask|visit|see|check|open|to|with|via|an)(?: (?:the|our|your|den|die|das))? \**$", re.I
+)
+_UNITS = frozenset(
+    terms("team desk helpdesk department support service office center centre portal care resources page")
+)
+_CURRENCIES = frozenset(terms(" ".join(lexicon.CURRENCIES.values()) + " chf cad aud cny sek nok dkk pln"))
+# A capital after one of these starts a new sentence, though no stop came before.
+_FRESH_START = re.compile(r"(?:^|[-–—:!.>•] |[–—]|[^\x00-\u25ff] ?)[\s*_\"'“(¡¿«„|]*$")
 
 
 class Name(NamedTuple):
@@ -34,10 +45,37 @@ def new_names(text: str, novel: set[str], source: Source, *, bare: bool) -> Iter
         missing = novel.intersection(own) - _NOT_NAMES
         if not missing:
             continue
-        opens = not (bare and text.istitle()) and not text[begin : match.start()].strip(" *\"'“(¡¿«„")
+        opens = not (bare and text.istitle()) and starts_afresh(text, match.start())
         if not (opens and not match[0].isupper() and missing == {own[0]} and not _is_subject(text, match.end())):
             known = _is_another_form(match[0], missing, source, bare=bare)
             yield Name(*match.span(), set(own), set() if known else missing)
+
+
+def starts_afresh(text: str, at: int) -> bool:
+    return not at or _FRESH_START.search(text, max(at - 12, 0), at) is not None
+
+
+def is_referral(text: str, name: Name) -> bool:
+    """A desk, a team or a page, whose name is ordinary words: "ask Accounts Payable", but not "ask Anna Fischer"."""
+    if not _UNITS.isdisjoint(name.terms):
+        return True
+    written, after = text[name.start : name.end], text[name.end :]
+    if " " in written and text.endswith(("our ", "our **"), 0, name.start) and not after.strip("*.!"):
+        return True
+    ordinary = len(written) <= LONGEST_SHORT_FORM and written.isupper()
+    ordinary = ordinary or not (FRAMING.isdisjoint(name.terms) and GENERAL.isdisjoint(name.terms))
+    return ordinary and _REFERRAL.search(text, max(name.start - 20, 0), name.start) is not None
+
+
+def is_assumed_unit(name: Name, source: Source) -> bool:
+    """The EUR of "60 EUR", where the source gives no currency to contradict it."""
+    return name.terms <= _CURRENCIES and source.terms.isdisjoint(_CURRENCIES)
+
+
+def is_altered(text: str, name: Name, source: Source) -> bool:
+    """Whether the source has a name that starts or ends as this one does: Maria Keller, for Anna Keller."""
+    first, _, rest = text[name.start : name.end].partition(" ")
+    return bool(rest) and (first in source.name_starts or rest in source.name_ends)
 
 
 def _is_subject(text: str, end: int) -> bool:
@@ -55,4 +93,5 @@ def _is_another_form(name: str, missing: set[str], source: Source, *, bare: bool
         # The United Nations Security Council, of the UN Security Council.
         shortened = initials in source.capitals or (len(missing) == 2 and initials[:2] in source.capitals)
         return shortened or "".join(words(name)) in source.vocabulary
-    return _STATE_CODES.get(name) in source.capitals
+    # France, of FR, and Lisbon, of LIS.
+    return not source.capitals.isdisjoint((_STATE_CODES.get(name), name[:3].upper(), name[:2].upper()))

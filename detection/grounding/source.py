@@ -2,20 +2,25 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from itertools import count, pairwise
 from typing import Any
 
 import msgspec
 
 from detection.grounding.fields import Fields
-from detection.grounding.figures import Figures
-from detection.grounding.timetable import DAY_WORDS, TIMETABLE_TERMS, timetable
-from detection.grounding.words import NOT, sentences, stems, terms, words
+from detection.grounding.languages import language
+from detection.grounding.lexicon import CURRENCIES, NEGATORS
+from detection.grounding.quantities import Quantities
+from detection.grounding.timetable import DAY_WORDS, TIMETABLE_TERMS, Timetable, timetable
+from detection.grounding.words import NOT, sentences, stem, stems, terms, uncontracted, words
 from detection.lazy import lazy
-from ingest.content import messages, without_media
+from detection.text import Text
+from ingest.content import Message, messages, without_media
 
-STOP = "0stop"  # Marks the end of a sentence among the terms.
-_STOP = f" {STOP} "
+MOST_PARTS = 200  # A value with more keys than this is faster to tokenise whole than to take apart.
+SHORTEST_SHARED = 40  # Characters.
+REACH = 7  # The words on either side of a negator in which its terms are sought.
 LONGEST_QUESTION = 300
 _SENTENCE_START = re.compile(r'[.!\n"]')
 _QUESTION = re.compile(r"[?？]|\b(?:[Qq]uestion|[Qq]uery|Q)\W{0,2}:")
@@ -23,29 +28,64 @@ _ESCAPE = re.compile(r"\\\\?(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
 class Source:
-    def __init__(self, given: Any) -> None:
-        self.chat = None if isinstance(given, str) else messages(given)
+    def __init__(self, given: Any, texts: Mapping[str, Text] | None = None, chat: list[Message] | None = None) -> None:
+        self.chat = messages(given) if chat is None and not isinstance(given, str) else chat
         self.beside_chat = ""
-        self.text = _unescaped(self._flatten(given))
-        self.words = words(self.text.replace(". ", _STOP).replace("\n", _STOP))
-        self.vocabulary = set(self.words)
-        self.sequence = stems(self.words)
-        self.fields = Fields(self.text)
-        self.terms = {*self.sequence, *self.fields.terms}
-        self.timetable = timetable(self.text) if not DAY_WORDS.isdisjoint(self.vocabulary) else {}
-        if self.timetable:
-            self.terms |= TIMETABLE_TERMS
+        self._texts = texts or {}
+        self._parts = self._parts_of(given)
+        self.text = _unescaped("\n".join(self._parts))
 
-    def _flatten(self, given: Any) -> str:
+    def _parts_of(self, given: Any) -> list[str]:
         if not self.chat:
-            return _printed(given)
+            return _lines(given)
         parts = [message.text for message in self.chat]
         parts += [_printed(call.arguments) for message in self.chat for call in message.tool_calls]
         if isinstance(given, dict) and all(message.path for message in self.chat):
             read = {message.path[0] for message in self.chat}
             rest = {key: item for key, item in given.items() if key not in read and isinstance(item, str | list | dict)}
             self.beside_chat = f"\n{_printed(rest)}" if rest else ""
-        return "\n".join(parts) + self.beside_chat
+        return [*parts, self.beside_chat]
+
+    @lazy
+    def words(self) -> list[str]:
+        found: list[str] = []
+        for part in filter(None, self._parts):
+            found += self.words_of(part)
+        return found
+
+    def words_of(self, text: str) -> list[str]:
+        """Those that the trace holds, unless they have split an "n't"."""
+        known = self._texts.get(text)
+        return known.words if known and uncontracted(text) == text else words(_unescaped(text))
+
+    @lazy
+    def vocabulary(self) -> set[str]:
+        return set(self.words)
+
+    @lazy
+    def sequence(self) -> list[str]:
+        return stems(self.words)
+
+    @lazy
+    def language(self) -> str:
+        return language(self.words)
+
+    @lazy
+    def fields(self) -> Fields:
+        return Fields(self.text)
+
+    @lazy
+    def timetable(self) -> Timetable:
+        return {} if self.vocabulary.isdisjoint(DAY_WORDS) else timetable(self.text)
+
+    @lazy
+    def terms(self) -> set[str]:
+        found = {
+            *map(stem, self.vocabulary),
+            *self.fields.terms,
+            *(stem(name) for sign, name in CURRENCIES.items() if sign in self.text),
+        }
+        return found | TIMETABLE_TERMS if self.timetable else found
 
     @lazy
     def pairs(self) -> dict[tuple[str, str], int]:
@@ -70,35 +110,64 @@ class Source:
         """Whether the two terms stand together outside a question."""
         return (first, second) in self.pairs and (first, second) in self._asserted
 
-    @lazy
-    def _asserted(self) -> set[tuple[str, str]]:
-        stated = (self.text[start:end] for start, end in sentences(self.text))
-        return {pair for text in stated if not _QUESTION.search(text) for pair in pairwise(terms(text))}
+    def denies(self, first: str, second: str) -> bool:
+        """Whether one sentence has a negator between the two terms."""
+        return (first, NOT, second) in self._triples
 
     @lazy
-    def _negators(self) -> list[int]:
-        at = -1
-        return [at := self.sequence.index(NOT, at + 1) for _ in range(self.sequence.count(NOT))]
+    def _triples(self) -> set[tuple[str, str, str]]:
+        return {each for _, own in self._sentences if NOT in own for each in zip(own, own[1:], own[2:], strict=False)}
+
+    @lazy
+    def _sentences(self) -> list[tuple[str, list[str]]]:
+        return [(text := self.text[start:end], terms(text)) for start, end in sentences(self.text)]
+
+    @lazy
+    def _asserted(self) -> set[tuple[str, str]]:
+        return {pair for text, own in self._sentences if not _QUESTION.search(text) for pair in pairwise(own)}
+
+    @lazy
+    def _negations(self) -> list[tuple[list[str], list[str]]]:
+        """The term before each negator, and the terms after it."""
+        own, found = self.words, []
+        for negator in NEGATORS & self.vocabulary:
+            at = -1
+            for _ in range(own.count(negator)):
+                at = own.index(negator, at + 1)
+                found.append((stems(own[max(at - REACH, 0) : at])[-1:], stems(own[at + 1 : at + 1 + REACH])[:3]))
+        return found
 
     @lazy
     def denied(self) -> set[str]:
         """The terms that stand near a negator."""
-        return {term for at in self._negators for term in self.sequence[max(at - 1, 0) : at + 4]}
+        return {term for before, after in self._negations for term in before + after}
 
     @lazy
     def negated(self) -> set[tuple[str, str]]:
         """The terms on either side of each negator."""
-        last = len(self.sequence) - 1
-        return {(self.sequence[at - 1], self.sequence[at + 1]) for at in self._negators if 0 < at < last}
+        return {(before[0], after[0]) for before, after in self._negations if before and after}
 
     @lazy
-    def figures(self) -> Figures:
-        return Figures(self.text, self.vocabulary)
+    def figures(self) -> Quantities:
+        return Quantities(self.text, self.vocabulary)
 
     @lazy
     def roots(self) -> set[str]:
         """The first letters of each term: China and Chinese share theirs."""
         return {term[:4] for term in self.terms}
+
+    @lazy
+    def _names(self) -> list[tuple[str, str]]:
+        return re.findall(r"([A-Z]\w+) (?=([A-Z]\w+))", self.text)
+
+    @lazy
+    def name_starts(self) -> set[str]:
+        """The words with a capital that another such follows."""
+        return {first for first, _ in self._names if stem(first.lower())}
+
+    @lazy
+    def name_ends(self) -> set[str]:
+        return {last for first, last in self._names if stem(first.lower())}
 
     @lazy
     def initials(self) -> str:
@@ -108,6 +177,19 @@ class Source:
     def capitals(self) -> set[str]:
         """Short forms such as CA and U.S."""
         return {found.replace(".", "") for found in re.findall(r"[A-Z](?<!\w.)\.?[A-Z](?:\.?[A-Z]){0,4}\b", self.text)}
+
+
+def _lines(value: Any) -> list[str]:
+    """The value as it is printed, with each long string near its top as a part of its own."""
+    if not isinstance(value, dict) or len(value) > MOST_PARTS:
+        return [_printed(value)]
+    parts, rest = [], {}
+    for key, item in value.items():
+        if isinstance(item, str) and len(item) >= SHORTEST_SHARED:
+            parts += (f'"{key}": "', without_media(item))
+        else:
+            rest[key] = item
+    return [*parts, _printed(rest)] if rest else parts
 
 
 def _printed(value: Any) -> str:

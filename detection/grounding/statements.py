@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from detection.grounding.lexicon import listed
+from detection.grounding.remarks import signature_start
 from detection.grounding.words import sentences, words
 
 LONGEST_STATEMENT = 800  # Characters.
 LONGEST_COURTESY = 14  # Words.
+SHORTEST_COPY = 30  # Characters. A shorter stretch may be in the source by chance.
+LONGEST_SEARCHED = 50_000  # Searching a longer source for each sentence is slower than comparing words.
 
 _CODE = re.compile(
     r"```(?!json|text|markdown|\s{0,9}[{\[]).*?(?:```|\Z)|```.*?(```)|<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S
@@ -15,23 +19,33 @@ _CODE = re.compile(
 _JSON_SYNTAX = re.compile(
     r'"\w{0,30}(?:confidence|score|probability)": ?[\d.]+|"[\w -]{1,60}": ?(?:true|false|null)?|\\[nrt]|```\w*'
 )
-_LIST_MARK = re.compile(r"[\s*#>•+-]*+(?:\(?\d{1,2}[.)](?!\d))?[\s*]*")
-_LINK = re.compile(r"\[\^?\d[\d, -]{0,20}\]|【[^】]{1,40}】")
+_LIST_MARK = re.compile(r"[\s*#>•+-]*+(?:\(?\d{1,2}[.)、）](?!\d))?[\s*]*")
+_CITED = r"(?:[^\W\d]{1,12}[ _:#-]{0,2})?\d\d?"
+_CITATION = re.compile(
+    rf"\[{_CITED}(?:[,;–-] ?{_CITED}){{0,9}}\]|\[\^?\d[\d, -]{{0,20}}\]|【[^】]{{1,40}}】"
+    r"|\((?:pp?\. ?\d{1,4}(?:[-–]\d{1,4})?|\d(?=\) [^\W\d]))\)"
+)
+_TAG = re.compile(
+    r"""</?[A-Za-z][\w:-]{0,30}(?: [\w:-]{1,30}=(?:"[^"<>]{0,200}"|'[^'<>]{0,200}'|\w{1,30})){0,9} ?/?>"""
+)
+_FINAL = re.compile(r"(?:Final [Aa]nswer|FINAL ANSWER)\**:\**(?=\s*\S)")
+_PROMISE = re.compile(r"\b(?:i|we)(?:'ll|'d| will| would| can| could)\b(?! ?not|'t)")
+_AMOUNT = re.compile(r"[$€£]\s?\d|\d[.,]\d\d|\d ?(?:€|[A-Z]{3}\b)")
 
 # Each pattern is tried only on a sentence that has one of its cue words, which saves a fifth of the whole check.
-_PARTS = "passage document doc source step chunk context option review"
-_POINTER_CUES = listed(f"{_PARTS} {_PARTS.replace(' ', 's ')}s word words out 5 10 100")
+_PARTS = "passage document doc source step chunk context option review excerpt snippet quelle schritt fuente paso"
+_POINTER_CUES = listed(f"{_PARTS} {_PARTS.replace(' ', 's ')}s word words out 5 10 100 24")
 # Numbers that point at the source, the answer or a scale, and say nothing of the world.
 _POINTER = re.compile(
-    rf"\b(?i:{_PARTS.replace(' ', '|')})s? ?#?\d\d?\b(?:(?:, ?|,? and | ?& ?|-)\d\d?\b){{0,9}}|\b\d{{1,4}}[ -]words?\b"
-    r"|(?:out of |/(?<!/\d\d/)(?<!/\d/))(?:5|five|10|ten|100)(?:\.0)?\b(?![/.,]\d)"
+    rf"\b(?i:{_PARTS.replace(' ', '|')})s? ?#?\d\d?\b(?:(?:, ?|,? and | ?& ?|-)\d\d?\b){{0,9}}"
+    r"|\b\d{1,4}[ -]words?\b|\b24/7\b|(?:out of |/(?<!/\d\d/)(?<!/\d/))(?:5|five|10|ten|100)(?:\.0)?\b(?![/.,]\d)"
 )
 _OPENERS = listed("""
 sure here let sorry unable thank thanks hello hi hey hola bonjour hallo ola ciao
 gracias merci danke please feel you thought action plan search query look if
 """)
 _OPENING = re.compile(
-    r"(?:sure|here(?: is|'s| are))\b.*[:!]$|(?:let me|let's|please (?:let|provide|contact)|feel free|you're welcome"
+    r"(?:sure|here(?: is|'s| are))\b.*[:!]$|(?:let me|let's|please (?:let|provide)|feel free|you're welcome"
     r"|thought:|action(?: input)?:|plan:|(?:search )?query:|search for|look up|if you (?:have|need) (?:any"
     r"|more|further))"
     r"|(?:sorry|unable|thanks?|hello|hi|hey|¡?hola|bonjour|hallo|olá|ciao|¡?gracias|merci|danke)\b[^,]*$"
@@ -62,20 +76,53 @@ _UNSPACED_REMARK = re.compile(
 )
 
 
-def statements(answer: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Each statement with its offset and its words. What is not to be checked is blanked, so offsets hold."""
-    answer = _without_markup(answer)
-    for start, end in _bounded_sentences(answer):
-        if not answer[start : start + 1].isalpha() and (mark := _LIST_MARK.match(answer, start, end)):
-            # "42." is a list's marker only where something follows it.
-            start = mark.end() if mark.end() < end or answer[end : end + 8].strip() else start
-        text = answer[start:end]
-        plain = words(text)
-        if not plain or _is_aside(text, plain) or (_is_courtesy(plain) and len(text) < len(answer.strip())):
-            continue
-        if not _POINTER_CUES.isdisjoint(plain) and (blanked := _POINTER.sub(_blank, text)) != text:
-            text, plain = blanked, words(blanked)
-        yield start, text, plain
+class Stated(NamedTuple):
+    start: int
+    text: str
+    words: list[str]
+
+
+class Answer:
+    """What is not to be checked is blanked, so offsets hold."""
+
+    def __init__(self, raw: str, source: str) -> None:
+        self.text = _without_markup(raw)
+        self.copied: list[tuple[int, int]] = []  # The sentences that are in the source, to the letter.
+        self.declines = False  # Some sentence refuses, or says what the writer will do.
+        self._source = source if len(source) <= LONGEST_SEARCHED else ""
+
+    def statements(self) -> Iterator[Stated]:
+        """Those that are not copied. `copied` and `declines` tell of the sentences read so far."""
+        for start, end in _bounded_sentences(self.text):
+            if not self.text[start : start + 1].isalpha() and (mark := _LIST_MARK.match(self.text, start, end)):
+                # "42." is a list's marker only where something follows it.
+                start = mark.end() if mark.end() < end or self.text[end : end + 8].strip() else start
+            text = self.text[start:end]
+            if end - start >= SHORTEST_COPY and _is_copied(text, self._source):
+                self.copied.append((start, end))
+            elif (plain := words(text)) and self._states_something(text, plain):
+                if not _POINTER_CUES.isdisjoint(plain) and (blanked := _POINTER.sub(_blank, text)) != text:
+                    text, plain = blanked, words(blanked)
+                yield Stated(start, text, plain)
+
+    def _states_something(self, text: str, plain: list[str]) -> bool:
+        if _is_aside(text, plain) or (_is_courtesy(plain) and len(text) < len(self.text.strip())):
+            return False
+        if _is_about_the_writer(text, plain):
+            self.declines = True
+            return False
+        return True
+
+
+def _is_copied(text: str, source: str) -> bool:
+    """A sentence that starts with a capital and has its stop cannot be half of a number or of a denial."""
+    at = source.find(text) if text[-1] in ".。" and not text[0].islower() else -1
+    return (
+        at >= 0
+        and not source[at - 1 : at].isalnum()
+        and not text[0].isdigit()
+        and not source[at + len(text) : at + len(text) + 1].isdigit()
+    )
 
 
 def _bounded_sentences(text: str) -> Iterator[tuple[int, int]]:
@@ -94,15 +141,26 @@ def _without_markup(answer: str) -> str:
         answer = _CODE.sub(lambda block: block[0] if block[1] else _blank(block), answer)
     if answer.lstrip().startswith(("{", "[", "```")):
         return _JSON_SYNTAX.sub(lambda syntax: "\n" * len(syntax[0]), answer)
-    return _LINK.sub(_blank, answer) if "[" in answer or "【" in answer else answer
+    if final := ("inal " in answer or "INAL " in answer) and _FINAL.search(answer):
+        answer = "\n" * final.end() + answer[final.end() :]  # What comes before it is thinking aloud.
+    if "<" in answer:
+        answer = _TAG.sub(_blank, answer)
+    if "\n" in answer:
+        answer = answer[: signature_start(answer)]
+    return _CITATION.sub(_blank, answer) if "[" in answer or "(" in answer or "【" in answer else answer
 
 
 def _is_aside(text: str, plain: list[str]) -> bool:
     if text.endswith(("?", "？")) or (not text.isascii() and _UNSPACED_REMARK.search(text)):
         return True
-    if plain[0] in _OPENERS and _OPENING.match(text.lower().replace("’", "'")):
-        return True
-    return not _REMARK_CUES.isdisjoint(plain) and _REMARK.search(text.lower().replace("’", "'")) is not None
+    return plain[0] in _OPENERS and _OPENING.match(text.lower().replace("’", "'")) is not None
+
+
+def _is_about_the_writer(text: str, plain: list[str]) -> bool:
+    """A refusal or an intention. "We will pay £80" is neither: it gives the reader a fact."""
+    if _REMARK_CUES.isdisjoint(plain) or not _REMARK.search(lowered := text.lower().replace("’", "'")):
+        return False
+    return not (_PROMISE.search(lowered) and _AMOUNT.search(text))
 
 
 def _is_courtesy(plain: list[str]) -> bool:

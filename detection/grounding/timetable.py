@@ -22,9 +22,9 @@ _TOKEN = re.compile(
 )
 _TURN = re.compile(r";|\b(?:with|but|while|whereas)\b")
 _NAMED = {"weekd": range(5), "weeke": range(5, 7)}
-DAY_WORDS = {
+DAY_WORDS = frozenset(
     day + end for day in (*DAYS, *_SHORT, "day", "daily", "everyday", "weekday", "weekend") for end in ("", "s")
-}
+)
 CLOSED = -1
 # A timetable says these things without the words.
 TIMETABLE_TERMS = frozenset(terms(f"seven open close operate hour day daily week weekday weekend pm {' '.join(DAYS)}"))
@@ -40,10 +40,8 @@ def timetable(text: str) -> Timetable:
     return found if len(found) == len(rows) > 1 else {}
 
 
-def misstated(sentence: str, plain: list[str], table: Timetable) -> tuple[int, int] | None:
+def misstated(sentence: str, table: Timetable) -> tuple[int, int] | None:
     """The stretch of the sentence that gives some day other hours than the timetable does."""
-    if DAY_WORDS.isdisjoint(plain):
-        return None
     lowered = sentence.lower().replace("midnight", "12:00 am").replace(" noon", " 12pm")
     tokens = list(_TOKEN.finditer(lowered))
     runs = [list(run) for _, run in groupby(tokens, key=_is_days)]

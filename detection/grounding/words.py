@@ -1,42 +1,37 @@
 """Turns text into terms: the stems of its content words, in order, with every negator as `NOT`."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
 from detection.grounding import lexicon
+from detection.text import UNSPACED, tokenise
 
 NOT = "¬"
 SHORTEST_STEM, STEM_LENGTH, LONGEST_SUFFIX = 3, 6, 5
 MOST_STEMS, LONGEST_KEPT = 100_000, 40
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_NON_ASCII = re.compile(r"[^\x00-\x7f]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
 _LETTER = r"\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # Accents and Indic vowel signs are not \w.
-_PUNCTUATION = re.compile(f"[^{_LETTER}]")
 _WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}_])[{_LETTER}])+(?:['’]t\b)?")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:'t\b)?")
-_FOLD = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
 _SUFFIX = re.compile(r"(?:l(?:y|ie[sd]|ying)|i?e[sd]|(?<![aeo])y(?:ing)?|ings?|(?<!s)s|e)$")
-_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 _BREAK = re.compile(r"""[.!?\n。！？](?:(?<![.!?])\s*|["'”’)*]{0,4}\s++(?![a-z])|["'”’)*]{0,4}[ \t\r]*+\n\s*)""")
 _ABBREVIATION = re.compile(r"\b(?:[A-Za-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Mt|No|vs|Sen|Rep|Gov|Gen|Sgt|Rev|Prof|Inc|Co|Ave)$")
 _SHORT_MONTHS = ("Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec")
 _FULL_FORMS = lexicon.SHORT_FORMS | lexicon.IRREGULAR
 _FIXED = {
     **{word: str(value) for word, value in lexicon.CARDINALS.items()},
-    **dict.fromkeys(lexicon.ENGLISH | lexicon.FOREIGN, ""),
+    **dict.fromkeys(lexicon.ENGLISH | lexicon.FOREIGN | {"nd", "th"}, ""),
     **dict.fromkeys(lexicon.NEGATORS, NOT),
 }
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words without accents. Scripts with no spaces give overlapping pairs of characters."""
-    if not text.isascii():
-        text = _NON_ASCII.sub(_simplify, text.replace("’", "'"))
-    return text.replace("n't", " not").encode(errors="replace").translate(_FOLD).decode().split()
+    return tokenise(uncontracted(text))
+
+
+def uncontracted(text: str) -> str:
+    return text.replace("n't", " not").replace("n’t", " not")
 
 
 def terms(text: str) -> list[str]:
@@ -61,7 +56,7 @@ class _Stems(dict[str, str]):
 
 def _stem(word: str) -> str:
     if not word.isalpha():
-        return word if word.isdigit() else _ORDINAL.sub("", word)
+        return word
     word = word[:-1] if word.endswith("ings") else word
     word = _FULL_FORMS.get(word, word)
     if word[-1] in "degsy" and (suffix := _SUFFIX.search(word, max(len(word) - LONGEST_SUFFIX, SHORTEST_STEM))):
@@ -115,19 +110,3 @@ def locate(text: str, wanted: set[str]) -> list[tuple[int, int]]:
 def terms_of(word: str) -> tuple[str, ...]:
     """For a word or a name, which will come up again."""
     return tuple(terms(word))
-
-
-def _simplify(run: re.Match[str]) -> str:
-    return (_short_run if len(run[0]) < 24 else _plain_run)(run[0])
-
-
-def _plain_run(run: str) -> str:
-    run = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", run.casefold())))
-    return _UNSPACED_RUN.sub(_pairs, _PUNCTUATION.sub(" ", run))
-
-
-_short_run = lru_cache(maxsize=1 << 14)(_plain_run)
-
-
-def _pairs(run: re.Match[str]) -> str:
-    return f" {' '.join(map(str.__add__, run[0], run[0][1:])) or run[0]} "
