@@ -2,13 +2,16 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
 from unittest.mock import patch
 
 import tracelens_client as tl
 from examples import agent, faults, rag
 from examples.questions import HELP_CENTRE, ORDERS
+from tracelens_client.evals.server import EvalError, Server
 
 CUSTOMERS = 9
 
@@ -22,14 +25,17 @@ class Visit(NamedTuple):
     feedback: Literal["none", "complaint", "right answer"] = "none"  # What the customer gives if the answer is wrong.
 
 
-def visits() -> Iterator[Visit]:
-    """Healthy runs come first, as they would in life: they are the baselines that later ones are compared with."""
+def healthy_visits() -> Iterator[Visit]:
     help_centre, orders = list(HELP_CENTRE.items()), list(ORDERS.items())
     for version, step in (("1.0", 1), ("1.1", 2)):
         yield from (Visit(rag.answer, *asked, version) for asked in help_centre[::step])
         yield from (Visit(agent.answer, *asked, version) for asked in orders[::step])
     yield Visit(rag.answer, *help_centre[5], "1.1", "retry")
     yield Visit(agent.answer, *orders[1], "1.1", "retry")
+
+
+def faulty_visits() -> Iterator[Visit]:
+    help_centre, orders = list(HELP_CENTRE.items()), list(ORDERS.items())
     yield Visit(rag.answer, *help_centre[9], "1.2", "lost_subject", "right answer")
     yield Visit(rag.answer, *help_centre[14], "1.2", "lost_subject", "complaint")
     yield Visit(rag.answer, *help_centre[0], "1.2", "stale_index", "right answer")
@@ -68,11 +74,24 @@ def run(visit: Visit, number: int) -> str:
     return trace_id
 
 
+def wait_for_analysis(seconds: float = 20) -> None:
+    """Workers take traces side by side, so the order of sending is not enough. Only a full key may ask."""
+    deadline = time.monotonic() + seconds
+    with suppress(EvalError):
+        server = Server()
+        while server.get("/v1/stats", dict[str, int]).get("pending_traces") and time.monotonic() < deadline:
+            time.sleep(0.1)
+
+
 def main() -> int:
     if tl.trace_url("any") is None:
         print("Set TRACELENS_ENDPOINT and TRACELENS_API_KEY to say where the traces go.", file=sys.stderr)
         return 2
-    sent = [run(visit, number) for number, visit in enumerate(visits())]
+    # Healthy runs come first, as they would in life: they are the baselines that later ones are compared with.
+    sent = [run(visit, number) for number, visit in enumerate(healthy_visits())]
+    if tl.flush(timeout=30):
+        wait_for_analysis()
+    sent += [run(visit, number) for number, visit in enumerate(faulty_visits(), len(sent))]
     if not tl.flush(timeout=30):
         return 1
     print(f"Sent {len(sent)} demo traces. A flagged one: {tl.trace_url(sent[-1])}")

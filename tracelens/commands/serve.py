@@ -91,7 +91,7 @@ def _demo_key() -> str | None:
     project = Project.objects.order_by("pk").first()
     if project is None or project.traces.exists():
         return None
-    return create_key(project, name="demo", scope=Scope.INGEST, actor="server")[1]
+    return create_key(project, name="demo", scope=Scope.FULL, actor="server")[1]
 
 
 def _run_demo(address: str, key: str) -> None:
