@@ -56,8 +56,13 @@ def clean_name(name: str, field: str = "name") -> str:
 
 
 def find(project: Project, name: str) -> Dataset:
-    """Raises `Dataset.DoesNotExist`."""
-    return project.datasets.get(name=clean_name(name, "dataset"))
+    """Raises `Dataset.DoesNotExist`, with a note for the user."""
+    try:
+        return project.datasets.get(name=clean_name(name, "dataset"))
+    except Dataset.DoesNotExist as error:
+        known = ", ".join(project.datasets.order_by("name").values_list("name", flat=True)[:10])
+        error.add_note(f"it has: {known}" if known else "confirm a diagnosis, or import cases, to make the first")
+        raise
 
 
 def listed(project: Project) -> QuerySet[Dataset]:

@@ -208,3 +208,13 @@ def test_a_run_that_cannot_start_says_why(api, dataset, request_body, status, me
     dataset(name="empty")
     reply = api.post("/v1/eval-runs", {"dataset": "regressions"} | request_body)
     assert (reply.status_code, message in reply.json()["error"], Run.objects.count()) == (status, True, 0)
+
+
+def test_a_missing_dataset_says_what_to_do(api):
+    def refusal():
+        reply = api.post("/v1/eval-runs", {"dataset": "regresions"})
+        return reply.status_code, reply.json()["error"].partition("; ")[2]
+
+    assert refusal() == (404, "confirm a diagnosis, or import cases, to make the first")
+    api.post("/v1/datasets", {"name": "regressions"})
+    assert refusal() == (404, "it has: regressions")

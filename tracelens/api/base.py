@@ -84,7 +84,8 @@ def _explain(error: Exception) -> tuple[int, str]:
         case ValidationError():
             return 400, " ".join(error.messages)
         case ObjectDoesNotExist():
-            return 404, f"this project has no such {camel_case_to_spaces(type(error).__qualname__.partition('.')[0])}"
+            kind = camel_case_to_spaces(type(error).__qualname__.partition(".")[0])
+            return 404, "; ".join([f"this project has no such {kind}", *getattr(error, "__notes__", ())])
         case APIException():
             return error.status_code, str(error.detail)
         case Busy():

@@ -107,7 +107,7 @@ def export_traces(
                 stream.writelines(transfer.lines(record))
                 count += 1
                 advance(1)
-    click.echo(f"Exported {count:,} traces" + (f" to {file}" if file != "-" else ""), err=True)
+    click.echo(f"Exported {count:,} trace{'s' * (count != 1)}" + (f" to {file}" if file != "-" else ""), err=True)
 
 
 @contextmanager
