@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import combinations, permutations
+from operator import mul
 
 from detection.grounding.figures import LARGEST_COUNT, amounts
 
@@ -16,6 +17,7 @@ MOST_IN_A_FORMULA = 5
 LARGEST_OPERAND = 10**12
 
 _FIELD = re.compile(r"""['"]([\w -]{1,60}+)\\?['"]: ?\\?['"]?[$€£]?(\d{1,12}(?:\.\d{1,9})?)(?![\w:/-])""")
+_YEAR = re.compile(r"([12](?<![\d$€£.,].)(?:(?<=1)[1-9]|(?<=2)0)\d\d)(?<!00)(?![.,]?\d| [a-z]{3,}s\b| people)")
 _ROW = re.compile(r"^ *\|.*\| *$|\([^()\n]{1,200},[^()\n]{1,200}\)(?=, \(|\])", re.M)
 
 
@@ -25,14 +27,16 @@ def holds(ordered: list[float], value: float, error: float) -> bool:
 
 
 @lru_cache(maxsize=2)  # The statements of one answer mostly ask the same.
-def results(known: frozenset[float], shown: frozenset[float], precise: bool, percent: bool, rates: bool) -> list[float]:
+def results(
+    known: frozenset[float], years: frozenset[float], shown: frozenset[float], precise: bool, percent: bool, rates: bool
+) -> list[float]:
     """In order. `shown`: the known numbers that the answer gives too. `precise`: the value sought has many digits.
 
     `percent`: it is a percentage. `rates`: an operand may be one.
     """
-    found, years = [float(sum(shown))], set(filter(_is_year, known))
+    found = [float(sum(shown))]
     for low, high in _pairs(known, shown, precise):
-        if high in years and high not in shown:
+        if high in years and high not in shown and len(known) > 2:
             found += [high - low] if low in years else []
             continue
         # Small whole numbers are everywhere, as ranks and ids. They add up only where the answer shows its working.
@@ -63,8 +67,22 @@ def _pairs(known: frozenset[float], shown: frozenset[float], precise: bool) -> I
     return pairs if len(known) <= MOST_OPERANDS else (pair for pair in pairs if not shown.isdisjoint(pair))
 
 
-def _is_year(value: float) -> bool:
-    return isinstance(value, int) and 1000 < value < 2100 and value % 100 != 0
+def years_in(text: str) -> frozenset[float]:
+    """Not the 1850 of "1,850", of "$1850" or of "1850 people"."""
+    return frozenset(map(int, _YEAR.findall(text)))
+
+
+def summaries(found: list[list[float]]) -> tuple[list[float], list[float]]:
+    """The totals of some columns, and what else one says of them: a length, a mean, a quantity times its price."""
+    totals = [sum(column) for column in found]
+    others = [value for column in found for value in (len(column), sum(column) / len(column))]
+    short = [column for column in found if len(column) <= MOST_OPERANDS][:MOST_OPERANDS]
+    for counts, prices in permutations(short, 2):
+        if len(counts) == len(prices) and all(map(float.is_integer, counts)) and not all(map(float.is_integer, prices)):
+            lines = list(map(mul, counts, prices))
+            totals.append(sum(lines))
+            others += lines
+    return totals, others
 
 
 def columns(text: str) -> list[list[float]]:

@@ -169,7 +169,8 @@ class Statement:
             if language != "English" and not self.bare and names.starts_afresh(self.text, start):
                 # Only English has lists of ordinary words, and any word takes a capital at the start of a sentence.
                 missing = missing - set(terms_of(self.text[start : name.end].partition(" ")[0]))
-            if self.bare or len(missing) > (language == "German"):  # There every noun has a capital.
+            # In German every noun has a capital.
+            if len(missing) > (language == "German") or (self.bare and len(self.words) <= LONGEST_BARE_ANSWER):
                 self._judge_name(name._replace(missing=missing))
 
     def _judge_name(self, name: Name) -> None:

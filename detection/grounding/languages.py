@@ -6,6 +6,7 @@ from detection.grounding.lexicon import ENGLISH, FOREIGN, FUNCTION_WORDS
 
 SAMPLE = 200  # Words, from the middle: a prompt's instructions stand at its ends, often in English.
 LATIN = {"English", *FUNCTION_WORDS} - {"Russian", "Chinese"}
+_ONLY_ENGLISH = ENGLISH - {"a", "am", "an", "in", "me", "so"}
 _OTHERS = {name: words - ENGLISH for name, words in FUNCTION_WORDS.items()}
 
 
@@ -13,7 +14,7 @@ def language(words: list[str]) -> str:
     """A language with a list of function words, else the script. English where nothing speaks for another."""
     start = max(len(words) - SAMPLE, 0) // 2
     sample = words[start : start + SAMPLE]
-    english = sum(map(ENGLISH.__contains__, sample))
+    english = sum(map(_ONLY_ENGLISH.__contains__, sample))
     if 4 * english > len(sample):
         return "English"
     foreign = [word for word in filterfalse(str.isascii, sample) if word[0] > "\u036f"]

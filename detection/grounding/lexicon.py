@@ -23,13 +23,20 @@ who whom whose why will with within wo would yet you your yours yourself
 
 # The commonest function words of other languages, without accents.
 FUNCTION_WORDS = {
-    "Spanish": listed("al como con de del el en es esta fue la las los para pero por que se si su sus un una y"),
+    "Spanish": listed("""
+al como con de del el en es esta fue la las los para pero por que se si su sus un una y
+este estan gracias hola mas muy puede podemos sera tiene tu usted ya
+"""),
     "Portuguese": listed("ao com como da das de dos e em foi na o os para por que se sim um uma"),
-    "French": listed("au aux avec cette dans de des du en est et il l la le les oui pour que qui sont sur un une"),
+    "French": listed("""
+au aux avec cette dans de des du en est et il l la le les oui pour que qui sont sur un une
+avez bonjour ce ete merci nous peut sera votre vous
+"""),
     "Italian": listed("che con da dei del della di e gli il la le nel si sono un una"),
     "German": listed("""
 auf das dem den der des die ein eine einem einen einer fur im ist ja mit nein sind und von wurde zu zum
 auch bei ich ihnen ihr ihre ihrem ihren ihrer nach sich sie uns wir wird
+aber als aus bis bitte danke dass diese guten haben hallo kann konnen leider noch nur oder sehr um vom werden zur
 """),
     "Dutch": listed("dat de een en het ja op van voor werd zijn"),
     "Russian": listed("в во да для до и из к как на о он она они от по с что это был была"),
@@ -162,6 +169,7 @@ _FOREIGN_MONTHS = (
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
 )
 CURRENCIES = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yen", "₹": "rupee"}
+SIGNS = {**CURRENCIES, "%": "percent", "°": "degree", "°C": "celsius", "°F": "fahrenheit"}
 SHORT_FORMS = {
     **{
         word: name
@@ -169,7 +177,7 @@ SHORT_FORMS = {
         for word, name in zip(words.split(), MONTHS, strict=True)
         if word != "mars"
     },
-    **{name[:3]: name for name in (*MONTHS, *DAYS) if name[:3] not in ("may", "sun", "sat")},
+    **{name[:3]: name for name in (*MONTHS, *DAYS) if name[:3] != "may"},
     "sept": "september",
     "tues": "tuesday",
     "thurs": "thursday",

@@ -15,6 +15,7 @@ _STATE_CODES = {name: code for code, name in lexicon.STATES.items()}
 _NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я](?<!\w.)[^\W_]+(?:[ -][A-ZÀ-ÞΑ-ΩА-Я][^\W_]+){0,8}")
 _NOT_NAMES = frozenset(
     terms("mr mrs ms doctor president senator fahrenheit celsius am pm ai id ids json tv diy faq pdf")
+    + terms("asap btw fyi tl eta utc gmt url sms sku vat pto ytd yoy")
     # How the reader is addressed.
     + terms("dear customer guest sir madam morning afternoon evening usted cliente client gentile вы вас вам ваш ваша")
 )
@@ -93,5 +94,6 @@ def _is_another_form(name: str, missing: set[str], source: Source, *, bare: bool
         # The United Nations Security Council, of the UN Security Council.
         shortened = initials in source.capitals or (len(missing) == 2 and initials[:2] in source.capitals)
         return shortened or "".join(words(name)) in source.vocabulary
-    # France, of FR, and Lisbon, of LIS.
-    return not source.capitals.isdisjoint((_STATE_CODES.get(name), name[:3].upper(), name[:2].upper()))
+    # Lisbon, of LIS, and France, of FR.
+    is_coded = not source.capitals.isdisjoint((_STATE_CODES.get(name), name[:3].upper()))
+    return is_coded or name[:2].upper() in source.countries

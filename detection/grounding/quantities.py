@@ -34,6 +34,12 @@ _BARE_HOUR = re.compile(
     r"(?<![:\d])(\d\d?)(?:[.h](\d\d))? ?(?:-|–|to |and |bis |o'clock|h\b|Uhr|[点時时])|(\d\d?)h(\d\d)"
 )
 _COUNT = re.compile(r"(\d(?<![\w.].)\d?)[ -][^\W\d]")
+_PERIOD = re.compile(r"\**(?: [\w€]+){0,3}?\**(?:/| (?:per |a |each )?)(year|annual|month|week)(?:ly)?\b")
+_RATES: dict[str, dict[str, float]] = {
+    "year": {"month": 12, "week": 52},
+    "month": {"year": 1 / 12, "annual": 1 / 12},
+    "week": {"day": 7},
+}
 _HOURS = re.compile(r"\b(\d\d?) ?h(?:ours?|rs?)?,? ?(?:and )?(\d\d?) ?m")
 _COMPOUND_WORDS = frozenset(
     ["hundred", "thousand", "million", "billion", "dozen", *(word for word in CARDINALS if word.endswith("ty"))]
@@ -122,6 +128,8 @@ class Quantities:
             return True
         if unit in ("c", "celsiu", "f", "fahrenheit"):
             return self._near(value * 1.8 + 32, 5) if unit[0] == "c" else self._near((value - 32) / 1.8, 1)
+        if (period := _PERIOD.match(text, figure.end)) and self._is_rate(value, step, period[1]):
+            return True
         if unit in ("day", "night", "tage", "tagen") and value in self.dates.intervals:
             return True
         if unit.startswith(("h", "m")):
@@ -131,16 +139,45 @@ class Quantities:
         is_money = step == 0.01 or text.endswith(_SIGNS, 0, figure.start)
         return is_money and self._near(value * 100, 0.001)  # Kept in cents.
 
+    def _is_rate(self, value: float, step: float, period: str) -> bool:
+        """18 a year, of 1.5 a month."""
+        factors = _RATES["year" if period == "annual" else period].items()
+        error = step / 2 if step < 1 else 1e-9
+        return any(
+            self._near(value / factor, error / factor)
+            for other, factor in factors
+            if not self.vocabulary.isdisjoint((other, f"{other}ly"))
+        )
+
     def yields(self, figure: Figure, text: str, shown: frozenset[float]) -> bool:
         """Whether arithmetic gives this figure. `shown` are the answer's other numbers that are not in doubt."""
         value, step = figure.reading.values[0], figure.reading.step
         percent = unit_after(text, figure) in ("%", "percent", "prozent")
         error = step / 2 + 1e-9 if step else 0.5 if percent or value > 100 or _is_hedged(figure, text) else 1e-9
-        if holds(self._aggregates, value, error):
+        if self._columns and self._sums_up(value, error, percent=percent):
             return True
         known = self._operands
         precise = len(known) > arithmetic.MOST_OPERANDS and _significant_digits(value) >= PRECISE
-        return holds(arithmetic.results(known, shown, precise, percent, self._has_rates), value, error)
+        return holds(arithmetic.results(known, self._years, shown, precise, percent, self._has_rates), value, error)
+
+    def _sums_up(self, value: float, error: float, *, percent: bool) -> bool:
+        totals, others = self._summaries
+        if holds(others, value, error) or holds(totals, value, error):
+            return True
+        if percent:  # A row's share of its column.
+            short = [
+                column for column in self._columns if len(column) <= arithmetic.MOST_OPERANDS and sum(column) > 100
+            ]
+            return any(abs(100 * cell / sum(column) - value) <= error for column in short for cell in column)
+        if _significant_digits(value) < PRECISE or len(self._operands) > arithmetic.MOST_FOR_A_PRECISE_VALUE:
+            return False
+        # With postage, or less a discount.
+        return any(
+            holds(totals, value + sign * extra, error)
+            for extra in self._operands
+            if extra < arithmetic.LARGEST_OPERAND
+            for sign in (1, -1)
+        )
 
     def is_measure(self, figure: Figure, text: str) -> bool:
         """A price or a quantity of the source's kind, which the answer cannot have counted for itself."""
@@ -163,13 +200,17 @@ class Quantities:
         return amounts(self.text, self.readings) - (ranks and ranks - set(map(int, _COUNT.findall(self.text))))
 
     @lazy
+    def _years(self) -> frozenset[float]:
+        return arithmetic.years_in(self.text)
+
+    @lazy
     def _columns(self) -> list[list[float]]:
         return arithmetic.columns(self.text)
 
     @lazy
-    def _aggregates(self) -> list[float]:
-        """The length, the sum and the mean of each column."""
-        return sorted(value for each in self._columns for value in (len(each), sum(each), sum(each) / len(each)))
+    def _summaries(self) -> tuple[list[float], list[float]]:
+        totals, others = arithmetic.summaries(self._columns)
+        return sorted(totals), sorted(others)
 
     @lazy
     def _has_rates(self) -> bool:

@@ -30,8 +30,8 @@ _ATTRIBUTION = ("—", "–", "-- ", "~ ")
 
 
 def is_remark(text: str, plain: list[str]) -> bool:
-    """Advice, an offer, a caveat, an exclamation, a heading or a lead-in."""
-    if text.rstrip("*_ ").endswith(("!", "！", ":", "：")) or not _PERSONS.isdisjoint(plain):
+    """Advice, an offer, a caveat, an exclamation, a salutation or a lead-in."""
+    if text.rstrip("*_ ").endswith(("!", "！", ":", "：", ",")) or not _PERSONS.isdisjoint(plain):
         return True
     if not _MODALS.isdisjoint(plain) or ("if" in plain and "you" in plain) or _is_order(plain):
         return True

@@ -10,7 +10,7 @@ import msgspec
 
 from detection.grounding.fields import Fields
 from detection.grounding.languages import language
-from detection.grounding.lexicon import CURRENCIES, NEGATORS
+from detection.grounding.lexicon import NEGATORS, SIGNS
 from detection.grounding.quantities import Quantities
 from detection.grounding.timetable import DAY_WORDS, TIMETABLE_TERMS, Timetable, timetable
 from detection.grounding.words import NOT, sentences, stem, stems, terms, uncontracted, words
@@ -20,7 +20,7 @@ from ingest.content import Message, messages, without_media
 
 MOST_PARTS = 200  # A value with more keys than this is faster to tokenise whole than to take apart.
 SHORTEST_SHARED = 40  # Characters.
-REACH = 7  # The words on either side of a negator in which its terms are sought.
+REACH = 12  # The words on either side of a negator in which its terms are sought.
 LONGEST_QUESTION = 300
 _SENTENCE_START = re.compile(r'[.!\n"]')
 _QUESTION = re.compile(r"[?？]|\b(?:[Qq]uestion|[Qq]uery|Q)\W{0,2}:")
@@ -83,7 +83,7 @@ class Source:
         found = {
             *map(stem, self.vocabulary),
             *self.fields.terms,
-            *(stem(name) for sign, name in CURRENCIES.items() if sign in self.text),
+            *(stem(name) for sign, name in SIGNS.items() if sign in self.text),
         }
         return found | TIMETABLE_TERMS if self.timetable else found
 
@@ -174,6 +174,11 @@ class Source:
         return "".join(re.findall(r"[A-Z]", self.text))
 
     @lazy
+    def countries(self) -> set[str]:
+        """The two-letter codes that it says are a country's."""
+        return set(re.findall(r"ountry\w{0,9}\W{1,8}([A-Z]{2})\b", self.text))
+
+    @lazy
     def capitals(self) -> set[str]:
         """Short forms such as CA and U.S."""
         return {found.replace(".", "") for found in re.findall(r"[A-Z](?<!\w.)\.?[A-Z](?:\.?[A-Z]){0,4}\b", self.text)}
@@ -183,7 +188,8 @@ def _lines(value: Any) -> list[str]:
     """The value as it is printed, with each long string near its top as a part of its own."""
     if not isinstance(value, dict) or len(value) > MOST_PARTS:
         return [_printed(value)]
-    parts, rest = [], {}
+    parts: list[str] = []
+    rest = {}
     for key, item in value.items():
         if isinstance(item, str) and len(item) >= SHORTEST_SHARED:
             parts += (f'"{key}": "', without_media(item))

@@ -12,14 +12,14 @@ INSTRUCTION_REACH = 300  # A task is set at the start or the end of a prompt.
 
 _MATERIAL = listed("""
 context contexts passage passages document documents docs source sources article articles excerpt excerpts
-snippet snippets chunk chunks evidence facts result results observation transcript record records data kontext
-contexto contexte контекст 资料 文档 下文 材料 資料 文脈 문서
+snippet snippets chunk chunks evidence facts result results observation transcript record records data notes
+findings kontext contexto contexte контекст 资料 文档 下文 材料 資料 文脈 문서
 """)
 # A pattern that starts with a whole word is found many times faster than one that starts with a choice of them.
 _LABELS = {word: re.compile(rf"""{word}(?: ?#?\d{{1,9}})?\\?['"*]{{0,2}}[:：>\]\n]""") for word in _MATERIAL}
 _REFERS_CUES = listed("these following provided below above given attached")
 _REFERS = re.compile(
-    r"\b(?:from|using|use|based on|according to|given)(?: only)? "
+    r"\b(?:from|using|use|based on|according to|given|combine|merge)(?: only)? "
     r"(?:these|the (?:following|provided|given|attached|above)|the \w+ (?:below|above))\b(?! (?:tool|format"
     r"|function|rule))"
 )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from datetime import date
-from itertools import filterfalse
 from typing import Literal
 
 from detection.grounding.dates import Written, written_dates
@@ -98,7 +97,7 @@ class Values:
 
 def are_repeated(text: str, plain: list[str], source: Source) -> bool:
     """Whether any numbers in it are plain ones among the source's words, so that none needs reading."""
-    is_known = source.vocabulary.issuperset(filterfalse(str.isalpha, plain))
+    is_known = source.vocabulary.issuperset([word for word in plain if not word.isalpha()])
     return is_known and _NEED_READING.isdisjoint(plain) and not _QUALIFIED.search(text)
 
 

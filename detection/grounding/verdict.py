@@ -58,8 +58,10 @@ def check(
     source = Source(given, texts, chat)
     compared = compare(answer, source, sourced=sourced)
     result = _judge(compared)
-    if not result.findings or sets_another_task(source):
-        return Grounding(score=0 if result.findings else result.score)
+    if not result.findings:
+        return result
+    if sets_another_task(source):  # Asked last, as few answers get this far.
+        return Grounding()
     first = result.findings[0]
     result.message = f"“{answer[first.start : first.end]}” {first.reason}."
     return result
@@ -130,10 +132,10 @@ def _only_repeats(answer: str, source: Source) -> bool:
 def _language_of(found: list[Statement], said: Answer) -> str | None:
     """None where it is not that of the source."""
     source = found[0].source
-    spoken = language([word for each in found for word in each.words])
-    mostly_new = 2 * sum(len(each.novel) for each in found) > sum(len(each.content) for each in found)
-    mostly_copied = 3 * sum(end - start for start, end in said.copied) > len(said.text)
-    if mostly_new and not mostly_copied and _is_translated(found, spoken, source.language):
+    spoken = language(source.words_of(said.text))
+    size = sum(term >= "a" for each in found for term in each.content)  # Digits sort before letters.
+    mostly_new = 2 * sum(len(each.novel) for each in found) > size
+    if mostly_new and _is_translated(found, spoken, source.language):
         return None
     if spoken == "English" and not found[0].bare and all(ENGLISH.isdisjoint(each.words) for each in found):
         return source.language  # Nothing in so short an answer shows its language.

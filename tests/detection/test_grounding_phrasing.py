@@ -8,6 +8,7 @@ from detection.grounding import check
 from detection.text import Text
 
 ORDER = {"order": "SO-4821", "item": "desk lamp", "carrier": "DHL", "arrives": "2026-03-05", "refund": 143.5}
+BASKET = {"items": [{"qty": 2, "price": 39.99}, {"qty": 1, "price": 19.5}], "postage": 4.95}
 RIGHT, WRONG = "Your refund is $143.50.", "Your refund is $134.50."
 
 
@@ -98,6 +99,12 @@ def test_a_value_is_checked_whatever_the_mood_of_its_sentence(answer, words):
         ("31. Juli 2026", "31.07.2026", "31.08.2026"),
         ("2026-07-31", "07/31/26", "07/30/26"),
         ("5 March 2026", "Thursday, 5 March", "Friday, 5 March"),
+        ("2026-02-28", "Sat, Feb 28", "Sun, Feb 28"),
+        ("1.5 days per month", "18 days a year", "19 days a year"),
+        (BASKET, "The first two cost $79.98.", "The first two cost $78.98."),
+        (BASKET, "You paid $104.43.", "You paid $140.43."),
+        ("[('Rock', 826.65), ('Latin', 382.14), ('Metal', 261.36)]", "Rock is 56%.", "Rock is 65%."),
+        ("A has 1,798 staff, B 641 and C 77.", "The gap is 1157.", "The gap is 1175."),
         ('{"created": 1772712000}', "March 5, 2026", "March 8, 2026"),
         ("Sent 2026-01-20. Pay within 30 days.", "Pay by 19 February 2026.", "Pay by 23 February 2026."),
         ("From 2026-01-20 to 2026-02-03.", "That is 14 days.", "That is 12 days."),
@@ -146,6 +153,8 @@ def test_records_may_be_counted_summed_and_multiplied(same, other):
     ("source", "answer"),
     [
         ('{"preis": 887, "bestand": 22}', "Das Gerät kostet derzeit 887 € und ist auf Lager."),
+        ("Your balance currently stands at €277.86.", "Sie haben noch 277,86 € Guthaben."),
+        ("Order B20626 is eligible for a refund.", "¡Hola! Podemos reembolsar el pedido B20626."),
         ("Der Hersteller gewährt eine Garantie von 36 Monaten.", "Laut Handbuch beträgt die Garantie 36 Monate."),
         (
             "美术馆位于市区北部。成人门票为65元，学生凭证件可享半价。",
