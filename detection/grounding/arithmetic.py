@@ -51,6 +51,7 @@ def results(
     if 2 < len(shown) <= MOST_IN_A_FORMULA and max(shown) < LARGEST_OPERAND:
         for first, second, third in permutations(shown, 3):
             found += (first + second + third, first + second - third, first * second + third)
+            found += (first * second * (1 - third / 100), first * second * (1 + third / 100)) if rates else ()
     large = [value for value in known if LARGEST_COUNT < value < LARGEST_OPERAND]
     if len(large) <= MOST_IN_A_FORMULA:
         found += map(sum, combinations(large, 3))

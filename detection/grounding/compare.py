@@ -10,7 +10,7 @@ from detection.grounding.dates import names_of
 from detection.grounding.findings import Finding, Kind
 from detection.grounding.lexicon import NEGATORS, SCALES
 from detection.grounding.names import CALENDAR, Name
-from detection.grounding.remarks import is_remark
+from detection.grounding.remarks import is_remark, is_verdict
 from detection.grounding.source import Source
 from detection.grounding.timetable import DAY_WORDS, misstated
 from detection.grounding.values import Values, Working, are_repeated, has_figures
@@ -85,6 +85,8 @@ class Statement:
         return max(new, 0) + self.suspicion
 
     def compare_words(self, language: str) -> None:
+        if self.bare and is_verdict(self.text, self.sequence):
+            self.bare, self.is_remark = False, True
         if language != "English":
             self.weight = UNSPACED_WEIGHT if is_unspaced(self.text) else FOREIGN_WEIGHT
         if self.novel:
@@ -163,7 +165,7 @@ class Statement:
             return
         for name in names.new_names(self.text, self.novel, self.source, bare=self.bare):
             start, _, own, missing = name
-            if not missing or names.is_assumed_unit(name, self.source):
+            if not missing or (self.has_value and names.is_assumed_unit(name, self.source)):
                 self.novel -= own
                 continue
             if language != "English" and not self.bare and names.starts_afresh(self.text, start):

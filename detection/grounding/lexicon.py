@@ -67,6 +67,7 @@ serve show significant similar similarly simply situated situation sometimes sor
 specify start state statement step still structured subsequently suggest summarize summary sure take tell term
 text thank thing think third time topic total try type typically ultimately unable understand unfortunately use
 usually variety various vary want way welcome wide word work yes antwort lautet laut quelle respuesta segun
+chat conversation dear figure message remainder reply talk user
 reponse selon resposta risposta antwoord ответ согласно 答案 根据 回答 案是
 """)
 

@@ -28,7 +28,7 @@ _UNITS = frozenset(
 )
 _CURRENCIES = frozenset(terms(" ".join(lexicon.CURRENCIES.values()) + " chf cad aud cny sek nok dkk pln"))
 # A capital after one of these starts a new sentence, though no stop came before.
-_FRESH_START = re.compile(r"(?:^|[-–—:!.>•] |[–—]|[^\x00-\u25ff] ?)[\s*_\"'“(¡¿«„|]*$")
+_FRESH_START = re.compile(r"(?:^|[-–—:!>•] |[–—]|[^\x00-\u25ff] ?)[\s*_\"'“(¡¿«„|]*$")
 
 
 class Name(NamedTuple):

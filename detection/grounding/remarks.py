@@ -6,6 +6,7 @@ These go by grammar and layout (person, mood, place in a letter), and so hold fo
 import re
 
 from detection.grounding.lexicon import ENGLISH, listed
+from detection.grounding.words import NOT
 
 LONGEST_LINE_OF_A_LETTER = 60  # A salutation, or a line of a signature.
 MOST_SIGNATURE_LINES = 4
@@ -26,6 +27,7 @@ _SIGN_OFF = re.compile(
     r"|cordialement)\b.{0,12})[*_]*",
     re.I,
 )
+_VERDICT = re.compile(r"\W*[A-Za-z]{5,}(?:ed|ED)(?:\W*|, [a-z].*)")
 _ATTRIBUTION = ("—", "–", "-- ", "~ ")
 
 
@@ -36,6 +38,11 @@ def is_remark(text: str, plain: list[str]) -> bool:
     if not _MODALS.isdisjoint(plain) or ("if" in plain and "you" in plain) or _is_order(plain):
         return True
     return not text.isascii() and bool(_UNSPACED.search(text) or _EMOJI.search(text))
+
+
+def is_verdict(text: str, terms: list[str]) -> bool:
+    """A bare answer names something in the source, where "Approved" and "Fine, nothing to add." judge it."""
+    return NOT in terms or _VERDICT.fullmatch(text) is not None
 
 
 def _is_order(plain: list[str]) -> bool:

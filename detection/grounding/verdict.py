@@ -19,7 +19,8 @@ from detection.grounding.words import FRAMING, GENERAL, is_unspaced, stem, stems
 from detection.text import Text
 from ingest.content import Message
 
-THRESHOLD = 0.33  # F1 is level from 0.3 to 0.38. The lower end finds more in prose, where unsupported claims are rarer.
+# F1 is level from 0.3 to 0.4. Prose takes the lower end, as unsupported claims are rarer there and harder to see.
+THRESHOLD, THRESHOLD_FOR_DATA = 0.33, 0.38
 HARD_SCORE = 0.8  # At least this, where a value is plainly missing or contradicted.
 THIN_SCORE = 0.4  # At most this, where a few new words are all that speaks against an answer.
 LONGEST_SHORT_ANSWER = 300  # Characters.
@@ -85,7 +86,8 @@ def _judge(compared: Compared) -> Grounding:
         score = max(score, HARD_SCORE)
     elif doubt < CLEAR:
         score = min(score, THIN_SCORE if doubt and _is_enough(found, score) else THRESHOLD / 2)
-    findings = _findings(found, risks, hard=hard) if score >= THRESHOLD else []
+    threshold = THRESHOLD_FOR_DATA if found[0].source.fields.by_word else THRESHOLD
+    findings = _findings(found, risks, hard=hard) if score >= threshold else []
     return Grounding(score=score, ungrounded=bool(findings), hard=hard, findings=findings)
 
 
