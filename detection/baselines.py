@@ -1,65 +1,83 @@
 """Learns what the runs of each component look like."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from detection.checks import CHECKS
 from detection.detect import Detection
-from detection.history import MOST_NAMES, MOST_VALUES, MOST_WORDS, Baseline, Choices, Memory, count_words
+from detection.findings import Finding
+from detection.habits import COMMON
+from detection.history import MOST_VALUES, MOST_WORDS, Baseline, Choices, Memory, count_words
 from detection.outcomes import went_wrong
+from detection.patterns.facts import run_of
+from detection.patterns.window import Window
 from detection.profiles import Profile, document_version, profile_of
 from detection.steps import Step
-from detection.view import downstream
+from detection.view import TraceView, downstream
 
 __all__ = ["Baseline", "learn"]
 
 MOST_RUNS_A_TRACE = 16  # Of one component, so that one huge trace is not the whole baseline.
 MOST_INPUTS = 200
-NOTABLE = 0.2
+HARM = ("span_error", "refusal", "empty_output", "ungrounded_answer")
 DOUBTFUL = 0.7  # Leaving out every warning would keep a whole kind of request from ever becoming normal.
 
 
-def learn(baselines: dict[str, Baseline], detection: Detection) -> None:
-    """Take in an unflagged trace. Only its sound steps say what is normal; all say how often each check fires.
+def learn(baselines: dict[str, Baseline], *detections: Detection) -> None:
+    """Take in unflagged traces. All say how often each check fires, and only sound steps say what is normal.
+
+    The first comes first for them all, for a step is sound in spite of what the checks always say of it.
+    """
+    for detection in detections:
+        _count_checks(baselines, detection)
+    for detection in detections:
+        if (tainted := _tainted(baselines, detection)) is not None:
+            for step in _learned_steps(detection.view):
+                if not (step in tainted or went_wrong(step)):
+                    _add_sound_run(baselines[step.component], profile_of(step, detection.view))
+
+
+def _learned_steps(view: TraceView) -> Iterator[Step]:
+    return (step for steps in view.runs.values() for step in steps[:MOST_RUNS_A_TRACE] if step.kind != "wrapper")
+
+
+def _count_checks(baselines: dict[str, Baseline], detection: Detection) -> None:
+    view = detection.view
+    found: defaultdict[Step | None, list[Finding]] = defaultdict(list)
+    for finding in detection.findings:
+        found[finding.step].append(finding)
+    answered = not any(f.severity == "error" and f.check in HARM for f in detection.findings)
+    for step in _learned_steps(view):
+        if step.component not in baselines:
+            baselines[step.component] = Baseline()
+        baseline, key = baselines[step.component], profile_of(step, view).key
+        if key in baseline.inputs:  # The same bad request sent a hundred times is one bad request, and no habit.
+            continue
+        if key is not None:
+            baseline.inputs[key] = True
+            if len(baseline.inputs) > MOST_INPUTS:
+                del baseline.inputs[next(iter(baseline.inputs))]
+        baseline.habits.add(found[step], answered=answered)
+        count_words(baseline.phrases, set().union(*(finding.phrases for finding in found[step])))
+
+
+def _tainted(baselines: dict[str, Baseline], detection: Detection) -> set[Step] | None:
+    """The doubtful steps and those that they fed, or None if the whole run failed.
 
     A step that only departs from its baseline counts as sound, or a change made on purpose could never become normal.
     """
-    view = detection.view
-    fired: dict[Step, set[str]] = {}
-    phrases: dict[Step, set[str]] = {}
-    doubted: set[Step] = set()
-    failed = False
+    doubted = set()
     for finding in detection.findings:
         assert finding.step
-        if finding.score >= NOTABLE:
-            fired.setdefault(finding.step, set()).update(finding.habits())
-        phrases.setdefault(finding.step, set()).update(finding.phrases)
-        known = CHECKS.get(finding.check)
-        if finding.severity in ("warning", "error") and finding.strength >= DOUBTFUL and not (known and known.compares):
-            doubted.add(finding.step)
-            failed = failed or finding.severity == "error"
-    tainted = downstream(doubted)
-    for component, steps in view.runs.items():
-        baseline = baselines.setdefault(component, Baseline())
-        for step in steps[:MOST_RUNS_A_TRACE]:
-            if step.kind == "wrapper":
-                continue
-            profile = profile_of(step, view)
-            _count_checks(baseline, profile, fired.get(step, set()), phrases.get(step, set()))
-            if not (failed or step in tainted or went_wrong(step)):
-                _add_sound_run(baseline, profile)
-
-
-def _count_checks(baseline: Baseline, profile: Profile, fired: set[str], phrases: set[str]) -> None:
-    """The same bad request sent a hundred times is one bad request, and no habit."""
-    if profile.key in baseline.inputs:
-        return
-    if profile.key is not None:
-        baseline.inputs[profile.key] = True
-        if len(baseline.inputs) > MOST_INPUTS:
-            del baseline.inputs[next(iter(baseline.inputs))]
-    baseline.runs += 1
-    count_words(baseline.phrases, phrases)
-    for name in sorted(fired):
-        if name in baseline.fired or len(baseline.fired) < MOST_NAMES:
-            baseline.fired[name] = baseline.fired.get(name, 0) + 1
+        known, baseline = CHECKS.get(finding.check), baselines.get(finding.step.component)
+        if finding.severity not in ("warning", "error") or finding.strength < DOUBTFUL or (known and known.compares):
+            continue
+        if baseline and baseline.habits.excuse(finding) >= COMMON:
+            continue
+        if finding.severity == "error":
+            return None
+        doubted.add(finding.step)
+    return downstream(doubted)
 
 
 def _add_sound_run(baseline: Baseline, profile: Profile) -> None:
@@ -74,6 +92,9 @@ def _add_sound_run(baseline: Baseline, profile: Profile) -> None:
         usual = baseline.wordings.setdefault(profile.turn, {})
         if len(usual) < MOST_WORDS // 2:
             count_words(usual, profile.wording | {""})
+    if profile.is_comparable and (profile.turn in baseline.windows or len(baseline.windows) < MOST_VALUES):
+        run = run_of(step, profile.view)
+        baseline.windows.setdefault(profile.turn, Window()).add(profile.identity, run.cues, run.facts)
     if profile.key is not None and step.made.recorded:
         baseline.results = baseline.results or Memory()
         baseline.results.add(profile.key, profile.version)

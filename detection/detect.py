@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from detection.checks import CHECKS, Check
+from detection.checks.arguments import was_put_right
 from detection.checks.registry import checks_for
-from detection.findings import ERROR, FAINTEST, WARNING, Finding, combined, scaled
+from detection.findings import ERROR, FAINTEST, WARNING, Finding, combined
+from detection.habits import is_excusable
 from detection.history import Baseline
 from detection.results import CheckSetting, Edge, Health, Severity, Signal
 from detection.steps import Step
@@ -17,9 +19,8 @@ from ingest.record import Record
 log = logging.getLogger(__name__)
 
 RANK: dict[Severity | None, int] = {None: 0, "info": 1, "warning": 2, "error": 3}
-CERTAIN = 0.9  # No habit excuses a finding as sure as this.
-HABITUAL, MOST_PASSES = 0.8, 50
-NEVER_EXCUSED = ("span_error", "error_in_reply", "refusal", "empty_results", "empty_output")
+# These judge meaning by the words alone. What they see is worth a warning more often than it is the cause.
+BY_WORDS = {"lost_subject": 0.85, "irrelevant_documents": 0.85, "dropped_best_match": 0.88, "unusual_wording": 0.8}
 NO_SETTING = CheckSetting()
 
 
@@ -97,6 +98,9 @@ def _run_checks(view: TraceView, settings: Mapping[str, CheckSetting], broken: d
 def _completed(finding: Finding, check: Check, step: Step) -> Finding:
     finding.check, finding.step, finding.family = check.name, finding.step or step, finding.family or check.family
     finding.score = min(float(finding.score), 1.0)
+    finding.excusable = is_excusable(finding)
+    if finding.excusable:
+        finding.weight *= BY_WORDS.get(check.name, 1)
     return finding
 
 
@@ -104,7 +108,9 @@ def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mappi
     """Give one step's findings their severities, strongest first."""
     if baseline := view.baselines.get(step.component):
         for finding in findings:
-            _allow_for_habit(finding, baseline)
+            baseline.habits.allow_for(finding, compares=CHECKS[finding.check].compares)
+    if any(CHECKS[finding.check].compares for finding in findings) and was_put_right(step, view):
+        findings = [finding for finding in findings if not CHECKS[finding.check].compares]
     findings.sort(key=lambda finding: -finding.strength)
     # Several warnings on one step make an error between them.
     together = combined(finding for finding in findings if finding.severity is None)
@@ -123,17 +129,3 @@ def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mappi
             severity = (severity or "warning") if finding.score >= setting.min_score else None
         finding.severity = severity and (setting.severity or severity)
     return [f for f in findings if f.severity or settings.get(f.check, NO_SETTING).min_score is None]
-
-
-def _allow_for_habit(finding: Finding, baseline: Baseline) -> None:
-    """What a check says of a component all the time means little, and what it never says means more."""
-    rate = baseline.rate(finding.habits()[-1])
-    if rate is None or (finding.score >= CERTAIN and finding.severity != "warning"):
-        return
-    habitual = rate >= HABITUAL and baseline.runs * (1 - rate) < MOST_PASSES
-    if habitual and finding.check not in NEVER_EXCUSED and finding.severity != "error":
-        finding.severity = "info" if finding.severity or finding.score >= WARNING else None
-    elif rate < 0.02 and 0.4 <= finding.score < ERROR and not finding.severity and not CHECKS[finding.check].compares:
-        finding.score = scaled(finding.score, 2)
-    if rate > 0.1:
-        finding.weight *= (1.1 - rate) ** 2

@@ -37,7 +37,9 @@ class Finding(Struct):
     severity: Severity | None = None  # By default from the score.
     weight: float = 1.0  # How far this defect explains a wrong answer. A slow step hardly does.
     symptom: bool = False  # Whether bad input would make a sound step do this.
+    excusable: bool = True  # Whether it could be how the app is meant to work.
     check: str = ""
+    rule: str = ""  # Where a check sees things that deserve unlike trust: which of them this is.
     whole_sentence: bool = False  # The message stands as it is.
     phrases: frozenset[str] = frozenset()  # Hashes of the words objected to, by which a baseline knows stock phrases.
 
@@ -48,11 +50,7 @@ class Finding(Struct):
     @property
     def is_vague(self) -> bool:
         """Whether it says only that the step was unlike itself, and not what it did."""
-        return self.check in (*ALIKE, "changed_result")
-
-    def habits(self) -> list[str]:
-        """The names under which a baseline counts this finding. Frequent hints must not excuse a clear case."""
-        return [self.check, f"{self.check}!"] if self.score >= WARNING else [self.check]
+        return self.check in (*ALIKE, "changed_result", "broken_pattern")
 
     def sentence(self) -> str:
         return f"{self.step.name} {self.message}." if self.step and not self.whole_sentence else self.message

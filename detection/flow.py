@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator
 from itertools import chain
 
 from detection.guesses import guess_kind
+from detection.outcomes import went_wrong
 from detection.payload import Payload, Piece
 from detection.steps import KINDS, Step
 from detection.text import Text, share
@@ -120,6 +121,8 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
     found = {maker: how for maker, how in dict(makers).items() if not _overlaps(maker, step)}
     for maker in sorted(found, key=lambda maker: maker.index)[-MOST_SOURCES:]:
         _join(maker, step, found[maker])
+    if step.kind == "tool" and recent and not recent[-1].fetches and step.name in recent[-1].made.main.raw[-300:]:
+        _join(recent[-1], step, "value")  # It was asked for by name.
     if not step.children and (maker_of_part := _maker_of_part(step, recent, question)):
         _join(maker_of_part, step, "value")
     if step.kind == "search" and step.type not in KINDS and step.made.terms and _is_handed_on(step, outputs):
@@ -186,6 +189,9 @@ def _find_returns(parent: Step, question: Text) -> None:
     whole = len(wanted)
     wanted = (wanted - question.terms) or wanted
     returned = False
+    if blank := _blank_reply(parent):
+        _join(blank, parent, "returned")
+        return
     if _fell_back(parent, wanted):
         _join(parent.children[-1], parent, "order")
         return
@@ -194,8 +200,9 @@ def _find_returns(parent: Step, question: Text) -> None:
         if not returned and _raises_again(parent, child):
             returned = True
             _join(child, parent, "error")
-        elif (not whole and child.made.main.words == parent.made.main.words != []) or (
-            held and (len(held) >= min(len(wanted), whole) / 3 or not held.isdisjoint(parent.made.numbers))
+        elif (not returned and child.made.main.words == parent.made.main.words != []) or (
+            (held and len(held) >= min(len(wanted), whole) / 3 and (returned or len(held) > 1 or len(wanted) < 3))
+            or not held.isdisjoint(parent.made.numbers)
         ):
             returned = True
             wanted -= held
@@ -216,6 +223,14 @@ def _find_reply_in_state(parent: Step) -> None:
         if child.made.main in texts and not (child.label and len(child.made.main.words) < 2):
             parent.output.main = parent.made.main = child.made.main
             return
+
+
+def _blank_reply(parent: Step) -> Step | None:
+    """Where a parent returns an empty answer beside other things, the child that left it empty."""
+    if parent.made.main.raw or not parent.made.pieces or len(parent.made.pieces) > 400:
+        return None
+    blanks = (c for c in reversed(parent.children) if c.made.recorded and not (c.made.main.raw or c.made.calls))
+    return next((child for child in blanks if not child.fetches), None)
 
 
 def _fell_back(parent: Step, said: set[str]) -> bool:
@@ -240,17 +255,22 @@ def is_involved(step: Step, question: Text) -> bool:
     return used or not step.input.terms.isdisjoint(question.terms)
 
 
+def _says_little(step: Step) -> bool:
+    made = step.made
+    if step.label or step.kind == "embedding" or not made.terms or (step.fetches and went_wrong(step)):
+        return True
+    return made.size < RUN and ((step.kind == "tool" and not made.numbers) or not made.main.words)
+
+
 def _add_silent_edges(worked: list[Step], question: Text) -> None:
     """A choice, a vector, an empty result and an error all shape the next step without showing in its input."""
     following: Step | None = None
     for place, step in reversed(list(enumerate(worked))):
         if not is_involved(step, question):
             continue
-        says_little = step.label or step.kind == "embedding" or not step.made.terms
-        says_little = says_little or (step.kind == "tool" and step.made.size < RUN and not step.made.numbers)
         unused = all(consumer.kind == "wrapper" for consumer in step.consumers)
         retried = step.failed and any(later.component == step.component for later in worked[place + 1 : place + 3])
-        if following and not retried and ((says_little and unused) or step.kind == "decision"):
+        if following and not retried and ((unused and _says_little(step)) or step.kind == "decision"):
             _join(step, following, "order")
         # Lookups of one thing in several places all feed the step after them, not each other.
         before = worked[place - 1]

@@ -33,6 +33,8 @@ def _acts_as_tool(step: Step, recent: list[Step]) -> bool:
         return True  # The step before asked for it by name.
     if not step.input.pieces or step.input.size > LONGEST_ARGUMENTS or step.made is not step.output:
         return False
+    if step.is_given_an_id and step.made.size > LONGEST_ARGUMENTS:
+        return True
     is_structured = isinstance(step.made.data, dict | list)
     if QUERY_LANGUAGE.match(step.input.main.raw):
         return step.failed or (is_structured and not step.input.terms <= step.made.terms)

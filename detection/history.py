@@ -3,7 +3,10 @@
 from bisect import insort
 from math import log
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+from detection.habits import Habits
+from detection.patterns.window import Window
 
 MOST_SAMPLES = 64
 MOST_NAMES = 64
@@ -83,14 +86,14 @@ class Choices(Struct, omit_defaults=True):
 
 
 class Baseline(Struct, omit_defaults=True):
-    runs: int = 0  # Unflagged runs with distinct inputs, whatever their health.
-    fired: dict[str, int] = {}  # In how many of those each check found something.
-    phrases: dict[str, int] = {}  # In how many of those a check objected to each phrase, by its hash.
+    habits: Habits = field(default_factory=Habits)
+    phrases: dict[str, int] = {}  # In how many runs a check objected to each phrase, by its hash.
     sound: int = 0  # Runs that the fields below were learned from.
     used: int = 0  # In how many of them a later step took the output.
     measures: dict[str, list[float]] = {}  # Each sorted.
     traits: dict[str, dict[str, int]] = {}
     wordings: dict[str, dict[str, int]] = {}  # For each kind of turn: the words it adds to its input. "" counts runs.
+    windows: dict[str, Window] = {}  # For each kind of turn.
     inputs: dict[int, bool] = {}
     results: Memory | None = None
     documents: Memory | None = None
@@ -116,11 +119,7 @@ class Baseline(Struct, omit_defaults=True):
 
     def is_stock(self, phrase: str) -> bool:
         """Whether it is written for many different requests, as a greeting or a signature is."""
-        return self.phrases.get(phrase, 0) >= max(FEWEST_RUNS / 2, self.runs / 6)
-
-    def rate(self, check: str) -> float | None:
-        """How often a check fires, not counting one time, which may be the run now being judged."""
-        return max(self.fired.get(check, 0) - 1, 0) / self.runs if self.runs >= FEWEST_RUNS * 2 else None
+        return self.phrases.get(phrase, 0) >= max(FEWEST_RUNS / 2, self.habits.runs / 6)
 
 
 def count_words(counts: dict[str, int], terms: set[str]) -> None:

@@ -14,6 +14,7 @@ STOP_WORDS = _listed(
     "through to too under until up upon us ve very was we were what when where whether which while who whom whose why",
     "will with within would you your yours hi hello hey thanks thank don doesn didn isn aren wasn",
     # German and Dutch
+    "guten hallo danke",
     "aber als auch auf aus bei bitte das dass dem den der des die ein eine einem einen einer eines er es fur hat haben",
     "ich ihr im ist mein meine mit nach nicht oder sich sie sind uber um und viel viele vom von wann warum welche",
     "welchem welchen welcher welches wem wen wer werden wie wird wir wo wurde wurden zu zum zur een het hoe niet van",
@@ -42,6 +43,17 @@ NUMBER_WORDS = {
     )
 }
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTH_NAMES = (
+    *("januar enero janvier", "februar febrero fevrier", "marz marzo mars", "abril avril", "mai mayo"),
+    *("juni junio juin", "juli julio juillet", "agosto aout", "sept septiembre septembre", "oktober octubre octobre"),
+    *("noviembre novembre", "dezember diciembre decembre"),
+)
+_ENGLISH_MONTHS = "january february march april may june july august september october november december"
+MONTH_NUMBERS = {
+    name: number
+    for number, (english, others) in enumerate(zip(_ENGLISH_MONTHS.split(), _MONTH_NAMES, strict=True), start=1)
+    for name in (english, english[:3], *others.split())
+}
 NEGATIONS = _listed(
     "not no never cannot neither nor without isn aren wasn weren don doesn didn couldn shouldn hasn haven",
     "nicht kein keine keinen nie niemals pas jamais nunca nao non niet не нет нельзя никогда degil नहीं لا ليس",

@@ -82,9 +82,13 @@ def digits(number: str) -> int:
     return len(number.replace(".", "").strip("0"))
 
 
+def half_a_digit(number: str) -> float:
+    """How far a value may lie from the number and still be written so."""
+    return 0.51 * 10.0 ** -len(number.partition(".")[2])
+
+
 def rounds_to(value: float, number: str) -> bool:
-    places = len(number.partition(".")[2])
-    return bool(abs(value - float(number)) <= 0.51 * 10**-places)
+    return abs(value - float(number)) <= half_a_digit(number)
 
 
 def derivable(number: str, known: Iterable[str], *, units: bool = True) -> bool:
@@ -97,12 +101,12 @@ def derivable(number: str, known: Iterable[str], *, units: bool = True) -> bool:
     if len(values) > (MOST_OPERANDS if digits(number) > 2 else 6):
         return False
     three = digits(number) > 2 and len(values) <= (MOST_OPERANDS_OF_THREE if digits(number) > 3 else 4)
-    wanted, error = float(number), 0.51 * 10 ** -len(number.partition(".")[2])
+    wanted, error = float(number), half_a_digit(number)
     low, high = wanted - error, wanted + error
-    return any(low <= result <= high for result in _results(values, units=units, three=three))
+    return any(low <= result <= high for result in results(values, units=units, three=three))
 
 
-def _results(values: list[float], *, units: bool, three: bool) -> Iterator[float]:
+def results(values: list[float], *, units: bool, three: bool) -> Iterator[float]:
     if len(values) > 2:
         yield from (sum(values), sum(values) / len(values))
     for value in values if units else ():

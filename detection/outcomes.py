@@ -1,6 +1,8 @@
 """Recognises outputs that report having nothing to give: errors inside replies, empty results, refusals."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from detection.steps import Step, once_per_step
@@ -14,11 +16,13 @@ ERROR_KEYS = (
     "error_message",
     "errorMessage",
     "error_code",
+    *("erreur", "fehler", "erro", "errore", "ошибка", "错误", "エラー"),
     "isError",
     "is_error",
 )
 STATUS_KEYS = ("status", "status_code", "statuscode", "http_status", "code", "state")
 SUCCESS_KEYS = ("ok", "success", "succeeded")
+EXIT_KEYS = ("exit_code", "exitCode", "returncode")
 MESSAGE_KEYS = (
     "",
     "message",
@@ -33,7 +37,7 @@ MESSAGE_KEYS = (
     "stderr",
     "text",
 )
-_TELLING_KEYS = frozenset((*ERROR_KEYS, *STATUS_KEYS, *SUCCESS_KEYS))
+_TELLING_KEYS = frozenset((*ERROR_KEYS, *STATUS_KEYS, *SUCCESS_KEYS, *EXIT_KEYS))
 LONGEST_REFUSAL = 70  # In words. A longer reply that opens with an apology usually goes on to answer.
 _BAD_STATUS = re.compile(
     r"error|fail|unavailable|time.?out|timed.out|denied|forbidden|unauthori|not.?found|rate.?limit", re.I
@@ -41,7 +45,7 @@ _BAD_STATUS = re.compile(
 _ERROR_TEXT = re.compile(
     r"^\W*(?:\w*(?:error|exception)\b(?!s| (?:codes?|handling|rates?|messages?)\b)|traceback \(|fail(?:ed|ure)\b"
     r"|(?:http\W*)?(?:40[0-9]|429|50[0-9])\W+(?:bad|unauth|forb|not |too |internal|service|gateway|request)"
-    r"|(?:could not|couldn't|unable to|cannot) |invalid |fehler|erreur|ошибка|错误|エラー)"
+    r"|(?:could not|couldn't|unable to|cannot) (?!find)|invalid |fehler|erreur|ошибка|错误|エラー)"
     r"|\b(?:timed out|statement timeout|rate.limit(?:ed| exceeded| reached)|quota exceeded"
     r"|(?:service|temporarily) unavailable"
     r"|internal server error|bad gateway|(?:permission|access) denied|connection (?:refused|reset)|too many requests"
@@ -50,13 +54,14 @@ _ERROR_TEXT = re.compile(
 )
 _NOTHING = re.compile(
     r"^\W*(?:no (?:\w+ ){0,3}(?:found|results?|match(?:es)?|records?|rows|data|documents)"
-    r"|(?:\w+ ){0,3}not found|none|null)\b",
+    r"|(?:\w+ ){0,3}not found|(?:could(?: not|n't)|did(?: not|n't)) find|none|null)\b",
     re.I,
 )
 _DECLINES = re.compile(
     r"\b(?:can(?:no|['’])t|can not|unable to|not able to|won['’]t(?: be able to)?|not (?:allowed|permitted) to) "
     r"(?:help|assist|summari[sz]e|translate|generate|write|comply|fulfil|discuss|share|do that"
     r"|provide (?:that|this|assistance))|must decline|as an ai\b"
+    r"|(?:\bnot|n['’]t) something (?:that )?(?:i|we)(?: can|['’]m able| am able)"
     r"|^\W*(?:i['’]m |i am )?(?:sorry|afraid|unfortunately)\W+(?:but )?i can(?:no|['’])t (?:give|offer|provide|advise)"
     r"|(?:was|been|is) (?:blocked|withheld)\b.{0,40}(?:polic|filter|safety|guardrail)|\W(?:blocked|withheld)\W*$"
     r"|(?:violates|against) (?:our|the|my) .{0,20}(?:polic|guideline)|nicht (?:helfen|weiterhelfen)|no puedo ayudar"
@@ -67,12 +72,14 @@ _ABSTAINS = re.compile(
     r"\b(?:i|we)(?: really)? (?:do(?: not|n['’]t) "
     r"(?:know|have (?:\w+ ){0,3}(?:information|data|access|details|context))"
     r"|(?:can(?:no|['’])t|can not|could(?: not|n['’]t)|(?:was|were|am|are)(?: not |n['’]t | un)able to) "
-    r"(?:find|answer|determine|get|retrieve|locate|say|tell|complete|access|process|look)|(?:found|see|have) no\b)"
+    r"(?:find|answer|determine|get|retrieve|locate|say|tell|complete|access|process|look|compute|calculate)"
+    r"|(?:found|see|have) no\b)"
     r"|\b(?:unable|not able) to (?:find|answer|determine|retrieve|locate|complete)|\bi['’]m not sure\b"
     r"|\b(?:context|documents?|passages?|sources?|text|notes|information)(?: provided| given)? "
     r"(?:do(?:es)?(?: not|n['’]t)) (?:say|contain|mention|provide|include|specify|state)"
     r"|\b(?:not enough|insufficient|no relevant|no) (?:information|context)\b|cannot be (?:answered|determined)"
     r"|^\W*(?:sorry\W+)?there (?:is|are|was|were) no (?:\w+ )?(?:data|records?|results?|match)|no dispongo"
+    r"|^\W*no (?:\w+ ){0,2}(?:data|records?|results?|rows|matches) (?:\w+ )?(?:found|returned|available|match)"
     r"|\bnot (?:mentioned|found|stated|specified|provided|available) in the\b|something went wrong|ran out of steps"
     r"|\bi could(?: not|n['’]t) (?:work|figure|calculate|compute|identify|obtain|establish|verify|confirm|fetch)"
     r"|^\W*(?:the |that |this )?(?:record|data|information|result)s? (?:is|are|was|were) not available\W*$"
@@ -83,7 +90,7 @@ _ABSTAINS = re.compile(
     r"|^\W*(?:unknown|unanswerable|no answer(?: found)?|not found|n/a|no results?(?: found)?)\W*$"
     r"|weiß (?:es |ich )?nicht|keine (?:informationen|angaben|antwort)|nicht (?:finden|beantworten)|steht nichts"
     r"|\bno (?:lo )?sé\b|no (?:tengo|hay) (?:suficiente |esa )?información"
-    r"|no (?:pude|puedo|he podido) (?:encontrar|responder)"
+    r"|no (?:pude|puedo|he podido) (?:encontrar|responder|obtener)"
     r"|ne sais pas|pas (?:pu )?trouv|aucune information|não (?:sei|encontrei)|non (?:lo )?so\b|bilmiyorum"
     r"|не знаю|нет (?:информации|данных)|не (?:удалось|могу) (?:найти|ответить)|не найден"
     r"|不知道|无法(?:回答|确定|找到)|没有(?:找到|相关|足够)|未找到"
@@ -95,6 +102,14 @@ _CUES = frozenset(
     tokenise("not no t cannot unable decline ai blocked withheld violates against insufficient unknown unanswerable n")
     + tokenise("wrong steps limit nicht nichts keine pas aucune non bilmiyorum")
 )
+_REGRET = re.compile(
+    r"\b(?:sorry|unfortunately|afraid|apolog|leider|entschuldig|désolé|malheureusement|lo siento|lamenta|desculp"
+    r"|infelizmente|purtroppo|к сожалению|извините)|\bi (?:do|did|could|can|was)(?: not|n?['’]t)"
+    r"|抱歉|对不起|申し訳|すみません",
+    re.I,
+)
+# Many checks ask about the same reply.
+_declining, _abstaining = lru_cache(64)(_DECLINES.search), lru_cache(64)(_ABSTAINS.search)
 _CONTRAST = re.compile(r"\b(?:but|however)\b[^.]*[0-9]", re.I)
 
 
@@ -108,8 +123,14 @@ def reported_error(step: Step) -> str | None:
                 return found
     if payload.size > 60 and not payload.pieces[0].text.raw.startswith("Traceback"):
         return None
+    is_hollow = len(payload.pieces) == 1 and any(leaf in ([], None) for _, leaf in payload.fields)
     for key, leaf in payload.fields:
-        if key in MESSAGE_KEYS and isinstance(leaf, str) and not payload.documents and _ERROR_TEXT.search(leaf[:400]):
+        if (
+            (key in MESSAGE_KEYS or is_hollow)
+            and isinstance(leaf, str)
+            and not payload.documents
+            and _ERROR_TEXT.search(leaf[:400])
+        ):
             return leaf
     return None
 
@@ -121,12 +142,14 @@ def _error_field(holder: dict[str, Any]) -> str | None:
         if value and not isinstance(value, float) and str(value).lower() not in ("none", "null", "false", "ok", "0"):
             inner = value.get("message") if isinstance(value, dict) else value
             return inner if isinstance(inner, str) else said
-    if any(holder.get(key) is False for key in SUCCESS_KEYS):
+    if any(holder.get(key) is False for key in SUCCESS_KEYS) or any(map(holder.get, EXIT_KEYS)):
         return said
     # A record with a status among many fields is data: a payment can have failed without the lookup failing.
     is_envelope = sum(value not in (None, [], {}, "") and not key.endswith("id") for key, value in holder.items()) < 4
     for key in STATUS_KEYS if is_envelope else ():
         value = holder.get(key)
+        if type(value) is int and value not in (0, 1, 200) and said and holder.get("data", True) is None:
+            return said
         if (type(value) is int and 400 <= value < 600) or (isinstance(value, str) and _BAD_STATUS.match(value)):
             return None if value == "failed" and not said and len(holder) > 1 else said or str(value)
     return None
@@ -160,22 +183,27 @@ def went_wrong(step: Step) -> bool:
 
 def declines(text: Text) -> str | None:
     """The words with which a reply refuses the request."""
-    return _find(_DECLINES, text)
+    return _find(_declining, text)
 
 
 def abstains(text: Text) -> str | None:
     """The words with which a reply says that it has no answer."""
-    return _find(_ABSTAINS, text)
+    return _find(_abstaining, text)
 
 
 def gives_nothing(text: Text) -> bool:
     return not text.words or bool(declines(text) or abstains(text))
 
 
-def _find(pattern: re.Pattern[str], text: Text) -> str | None:
+def lets_down(text: Text) -> bool:
+    """Whether a reply gives nothing or opens with regret. The latter can be a right answer, so it only adds weight."""
+    return gives_nothing(text) or (len(text.words) <= LONGEST_REFUSAL and bool(_REGRET.search(text.raw, 0, 40)))
+
+
+def _find(search: Callable[[str], re.Match[str] | None], text: Text) -> str | None:
     if len(text.words) > LONGEST_REFUSAL or (text.raw.isascii() and _CUES.isdisjoint(text.words)):
         return None
-    found = pattern.search(text.raw, 0, 160)
+    found = search(text.raw[:160])
     # "I can't find the date, but it cost 40 euros" is an answer.
     if not found or _CONTRAST.search(text.raw, found.end()):
         return None

@@ -262,7 +262,7 @@ def _best_range(text: Text, terms: set[str]) -> tuple[int, int]:
         return 0, len(raw)
     if not terms or len(terms) > MOST_TERMS_SOUGHT:
         return next(sentence_ranges(raw), (0, 0))
-    sentence = max(text.sentences, key=lambda sentence: len(terms & sentence.terms), default=text)
+    sentence = max(text.sentences_with(terms), key=lambda sentence: len(terms & sentence.terms), default=text)
     start = raw.find(sentence.raw)
     end = start + len(sentence.raw)
     if end - start > LONGEST_QUOTE:

@@ -6,7 +6,9 @@ from math import isfinite, log
 from typing import Any
 from zlib import crc32
 
+from detection.checks.arguments import called_by
 from detection.checks.retrieval import relevance
+from detection.outcomes import went_wrong
 from detection.payload import Doc, Payload
 from detection.steps import Step, once_per_step
 from detection.view import TraceView
@@ -23,12 +25,21 @@ class Profile:
     def __init__(self, step: Step, view: TraceView) -> None:
         self.step, self.view = step, view
         # One model can play many parts in a run. Like is compared with like: turns that call the same tools.
-        self.turn = "+".join(sorted({call.name for call in step.made.calls}))[:60]
+        self.turn = self.action = "+".join(sorted({call.name for call in step.made.calls}))[:60]
+        self.takes_turns = step.kind == "model" and len(view.runs[step.component]) > 1
+        if self.takes_turns:
+            if not self.turn and (lookup := called_by(step, view)):
+                self.turn = self.action = lookup.component[:60]
+            if any(earlier.fetches and went_wrong(earlier) for earlier in view.before(step, 2)):
+                self.turn += " again"
         self.measures: dict[str, float] = {}
         self.traits: dict[str, str] = {}
         self.wording: set[str] | None = None
         self.key = fingerprint(step.input) if step.input.pieces else None
-        self.version = fingerprint(step.made)
+        self.version = _substance(step, view) if step.kind in ("model", "decision") else fingerprint(step.made)
+        self.identity = (self.key or 0) ^ self.version * 3
+        has_content = step.made.recorded and not step.partial and self.key is not None
+        self.is_comparable = has_content and step.kind not in ("wrapper", "embedding")
         self._measure_cost()
         if step.kind != "wrapper" and step.made.recorded and not step.partial:
             self._measure_content()
@@ -55,6 +66,8 @@ class Profile:
             self.traits["dimensions"] = str(len(step.output.vector or ()))
             return
         self.measures["length"] = log(made.size + 1)
+        if not step.fetches and given.recorded:
+            self.measures["input"] = log(given.size + 1)
         if step.kind in ("search", "select"):
             self.measures["documents"] = log(len(step.documents) + 0.5)
             if scores := [d.score for d in step.documents if d.score is not None and d.score > 0]:
@@ -110,7 +123,7 @@ class Profile:
         tools = [earlier for earlier in self.view.before(step, 16) if earlier.kind == "tool"]
         if step.kind == "model" and (step.made.calls or any("tool_call" in tool.sources.values() for tool in tools)):
             previous = next((tool.component for tool in reversed(tools) if "tool_call" in tool.sources.values()), "")
-            self.traits[f"after {previous[:60]}"] = self.turn
+            self.traits[f"after {previous[:60]}"] = self.action
         known = [
             (key, step.texts[str(leaf)])
             for tool in tools
@@ -136,7 +149,7 @@ class Profile:
         if not subject or (step.input.recorded and len(subject & step.input.terms) * 2 < len(subject)):
             return None
         if step.made.calls and not any(source.fetches for source in step.sources):
-            return subject, self.turn
+            return subject, self.action
         return (
             (subject, step.label)
             if step.label and (step.kind == "decision" or not step.sources or self.view.routes(step))
@@ -155,6 +168,22 @@ def fingerprint(payload: Payload) -> int:
     for _, text in payload.pieces:
         found = crc32(text.raw.encode(errors="replace"), found)
     return found
+
+
+def _substance(step: Step, view: TraceView) -> int:
+    """A model says one thing in many ways. What stays is its calls, its figures, and the names that it was given."""
+    made = step.made
+    if step.label and step.kind == "decision":
+        said = {step.label}
+    elif made.calls:
+        said = {call.name for call in made.calls} | step.texts[repr(made.data)].terms
+    elif len(made.said.words) <= 4 or (made.data is not made.value and not isinstance(made.data, str)):
+        said = {term for term in made.terms if not term.startswith("0.")}  # Such a figure is its confidence.
+    else:
+        said = (
+            made.numbers | (made.said.names & step.input.terms)
+        ) - view.question.terms or made.terms & step.input.terms
+    return crc32(" ".join(sorted(said)).encode(errors="replace"))
 
 
 def document_version(document: Doc) -> tuple[int, int]:

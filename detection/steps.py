@@ -1,5 +1,6 @@
 """One span as the analysis sees it: what it was given, what it made, and what sort of work it does."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
@@ -24,6 +25,7 @@ KINDS: dict[str, Kind] = {
 CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand", "GraphDrained", "GraphBubbleUp", "GeneratorExit")
 PLACE_KEYS = ("", "index", "indices", "order", "ranking", "corpus_id")  # By which a reranker may name documents.
 LONGEST_LABEL = 4
+_KEY = re.compile(r"[!-~]*[0-9/][!-~]*")
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -63,13 +65,19 @@ class Step:
         if self.span.model and not declared:
             return "model"
         is_record = isinstance(self.made.data, dict) and len(self.made.data) > 5  # Its list of texts is one detail.
-        documents = None if is_record and declared else self.made.documents
+        documents = None if declared and (is_record or self.is_given_an_id) else self.made.documents
         if not documents or not any(len(document.text.words) > 5 for document in documents):
             return "select" if not declared and self._names_documents() else declared or "code"
         held = sum(document.text.terms <= self.input.terms for document in documents)
         if held == len(documents):
             return "select" if self.input.documents else declared or "code"
         return "search" if not held and self.input.recorded and self.input.size < self.made.size else declared or "code"
+
+    @lazy
+    def is_given_an_id(self) -> bool:
+        """Whether its input is only keys, paths or addresses, and no words to search for."""
+        strings = [text.raw for _, text in self.input.pieces[:8] if not text.raw.isdigit()]
+        return bool(strings) and all(_KEY.fullmatch(raw) for raw in strings)
 
     def _names_documents(self) -> bool:
         named = {leaf for _, leaf in self.made.fields[:100] if isinstance(leaf, str)}
@@ -120,7 +128,12 @@ class Step:
         short = [word for word in words if len(self.texts[word].words) <= LONGEST_LABEL]
         truths = [f"{key}={leaf}" for key, leaf in fields if isinstance(leaf, bool)]
         if self.kind == "decision":
-            return next(iter([*short, *truths]), "").strip().lower()[:40] or None
+            scores = sorted((leaf, key) for key, leaf in fields if type(leaf) is float)
+            likeliest = [scores[-1][1]] if len(scores) > 1 else []
+            return next(iter([*short, *truths, *likeliest]), "").strip().lower()[:40] or None
+        if len(short) == len(words) == 2 and self.kind == "model":  # A class, and the thing that the request is about.
+            asked = self.input.main.terms
+            short = words = [word for word in short if not self.texts[word].terms <= asked] or short
         if len(short) < len(words) or len(short) > 1 or any(self.texts[word].numbers for word in short):
             return None
         if self.kind == "code" and not truths and any(len(self.texts[word].words) > 1 for word in short):

@@ -106,10 +106,17 @@ def scalars(value: Any, skipped: frozenset[str]) -> Iterator[tuple[Path, Any]]:
         elif len(path) > 64 or is_vector(item):
             yield path, True
         elif isinstance(item, dict):
-            kept = [((*path, key), child) for key, child in reversed(item.items()) if key not in skipped]
+            kept = [
+                ((*path, key), child) for key, child in reversed(item.items()) if key not in skipped or _is_prose(child)
+            ]
             stack += kept or [(path, True)]
         else:
             stack += [((*path, index), item[index]) for index in range(len(item) - 1, -1, -1)]
+
+
+def _is_prose(value: Any) -> bool:
+    """An app may use a key such as `llm_output` for content of its own."""
+    return isinstance(value, str) and value.count(" ") > 2
 
 
 def nearest_key(path: Path) -> str:

@@ -10,6 +10,7 @@ from detection.lexicon import CJK_PARTICLES, GERMAN, NUMBER_WORDS, STOP_WORDS
 
 # Scripts written without spaces, or whose particles cling to the word. They are read as overlapping pairs.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+MOST_SOUGHT = 30
 MOST_STEMS = 200_000
 SHORTEST_STEM, LONGEST_ENDING = 3, 6
 _POINT = "\x01"  # Stands for a decimal point while punctuation is removed.
@@ -20,6 +21,7 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _ACCENT = re.compile("[\u0300-\u036f\u064b-\u0652]")
 _NOT_A_WORD = re.compile(r"[^\w\x00-\x7f\u0900-\u0963\u0966-\u0dff\u0e00-\u0e7f]")  # Vowel signs are not \w.
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_TIME_MARK = re.compile(r"T(?<=[0-9]T)(?=[0-9][0-9]:)")
 _PLAIN = r"(?<!0)[0-9]*+(?!\w|[.,][0-9])"  # Such a number needs no rewriting.
 _NUMBER = re.compile(rf"[0-9](?<![A-Za-z0-9].)(?!{_PLAIN})[0-9]*+(?:[.,][0-9]++)*+(?=[A-Za-z]*+(?![0-9]))")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+(?:\.[0-9]+)?|(?:\.[0-9]{3})+(?:,[0-9]+|\.[0-9]{3}))")
@@ -40,6 +42,7 @@ def tokenise(raw: str) -> list[str]:
         raw = _simplify(raw)
     data = raw.encode(errors="ignore")
     if data.translate(None, _NOT_DIGITS):
+        raw = _TIME_MARK.sub(" ", raw) if ":" in raw and "T" in raw else raw
         data = _NUMBER.sub(_plain_number, raw).encode(errors="ignore")
     return data.translate(_FOLD).decode().split()
 
@@ -59,6 +62,8 @@ def _plain_number(match: re.Match[str]) -> str:
     written = match[0]
     if written.isdigit():
         return (written.lstrip("0") or "0") + " "
+    if match.start() and match.string[match.start() - 1] == "," and "," in written:  # Cells of a CSV row.
+        return " ".join(_NUMBER.sub(_plain_number, cell) for cell in written.split(","))
     if _GROUPED.fullmatch(written):
         separator = next(character for character in written if not character.isdigit())
         written = written.replace(separator, "")
@@ -152,6 +157,14 @@ class Text:
     def sentences(self) -> list["Text"]:
         found = _SENTENCE.findall(self.raw)
         return [self] if len(found) == 1 and len(found[0]) == len(self.raw) else [Text(raw) for raw in found]
+
+    def sentences_with(self, terms: set[str], least: int = 1) -> list["Text"]:
+        """Those that may hold so many of the terms. A stem begins its word, so the rest need not be tokenised."""
+        if len(terms) > MOST_SOUGHT or not self.raw.isascii() or "\\" in self.raw:
+            return self.sentences
+        plain = [term for term in terms if term.isalpha() or (term.isdecimal() and len(term) > 2 and term in self.raw)]
+        least -= len(terms) - len(plain)
+        return [s for s in self.sentences if sum(map(s.raw.lower().__contains__, plain)) >= least]
 
 
 def sentence_ranges(raw: str) -> Iterator[tuple[int, int]]:

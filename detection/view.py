@@ -153,6 +153,12 @@ class TraceView:
         read = any(source.fetches or source.kind == "select" for source in fed)
         return "=" in step.label or not (looked_up or read or step.made.numbers or terms <= self.answer.terms)
 
+    def chooser(self, step: Step) -> Step:
+        """A router that only acts on a model's verdict did not make the choice."""
+        if step.kind == "model" or not (terms := self.texts[step.label or ""].terms):
+            return step
+        return next((m for m in makers(step) if m.kind == "model" and m.label and terms <= m.made.terms), step)
+
     def bearing(self, step: Step) -> float:
         """How likely it is that a defect of this step would touch the answer."""
         baseline = self.baselines.get(step.component)

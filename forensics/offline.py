@@ -53,14 +53,7 @@ def diagnose_all(
 ) -> Iterator[Diagnosis]:
     """One diagnosis for each record, in order. The sound steps of the unflagged ones are the baselines of all."""
     baselines: defaultdict[str | None, dict[str, Baseline]] = defaultdict(dict)
-    first_looks: dict[int, Detection] = {}
-    room = SPANS_KEPT
-    for position, record in enumerate(records if len(records) > 1 else ()):
-        if not record.flags:
-            detection = detect(record, settings=settings or {})
-            learn(baselines[record.trace.app], detection)
-            if (room := room - len(record.spans)) >= 0:
-                first_looks[position] = detection
+    first_looks = _learn(baselines, records, settings or {}) if len(records) > 1 else {}
     index = _Index(records)
     for position, record in enumerate(records):
         earlier = first_looks.pop(position, None)
@@ -68,6 +61,25 @@ def diagnose_all(
         diagnosis = diagnoser(detection, partial(index.similar, record))
         detection.view.release()
         yield diagnosis
+
+
+def _learn(
+    baselines: Mapping[str | None, dict[str, Baseline]], records: Sequence[Record], settings: Mapping[str, CheckSetting]
+) -> dict[int, Detection]:
+    """Returns the detections that there was room to keep, by position."""
+    unflagged = ((place, detect(record, settings=settings)) for place, record in enumerate(records) if not record.flags)
+    kept, room = dict[int, Detection](), SPANS_KEPT
+    by_app: defaultdict[str | None, list[Detection]] = defaultdict(list)
+    for place, detection in unflagged:
+        kept[place] = detection
+        by_app[detection.record.trace.app].append(detection)
+        if (room := room - len(detection.record.spans)) < 0:
+            break
+    for app, detections in by_app.items():
+        learn(baselines[app], *detections)
+    for _, detection in unflagged:
+        learn(baselines[detection.record.trace.app], detection)
+    return kept
 
 
 class _Index:

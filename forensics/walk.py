@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from detection.checks.departures import assurance
-from detection.checks.tools import adds_up
+from detection.checks.patterns import is_accounted_for
+from detection.checks.tools import adds_up, runs_a_program
 from detection.findings import WARNING, Finding, combined, scaled
 from detection.outcomes import went_wrong
 from detection.steps import Step
@@ -36,6 +37,7 @@ PLAIN = 0.78
 MOST_ASSURED = 2000
 OMISSIONS = ("context_loss", "ranking_error", "retrieval_miss", "bad_query", "step_error", "timeout")
 REGARDLESS = ("planted_instruction", "question_lost", "loop")
+MADE_UP = ("invented_argument", "ungrounded_answer")
 MISSES = ("empty_results", "irrelevant_documents", "error_in_reply", "empty_output")
 
 
@@ -72,7 +74,7 @@ class Walk:
         sound: dict[Step, float] = {}  # The chance that the step and all before it are sound.
         scores, plain = {}, {}
         for step in steps:
-            assured = assurance(step, self.view) if len(steps) <= MOST_ASSURED else 1
+            assured = self._assured(step) if len(steps) <= MOST_ASSURED else 1
             fed_well = min((sound[source] for source in step.sources), default=1.0)
             defect, own_fault = (bearing[step] * chance for chance in self._chances(step, assured))
             sound[step] = fed_well * (1 - defect)
@@ -88,6 +90,9 @@ class Walk:
         total = sum(odds.values()) + UNSEEN
         ranked = sorted(steps, key=lambda step: (-odds[step], step.index))
         return [Suspect(step, odds[step] / total, _most_telling(self.findings.get(step, []))) for step in ranked]
+
+    def _assured(self, step: Step) -> float:
+        return min(assurance(step, self.view), 0.2 if is_accounted_for(step, self.view) else 1)
 
     def _chances(self, step: Step, assured: float) -> tuple[float, float]:
         """That the step is defective, and that it is so whatever its input was."""
@@ -113,6 +118,8 @@ class Walk:
     def _silent(self, step: Step) -> float:
         if step.kind == "tool" and adds_up(step):
             return 0.01
+        if runs_a_program(step):
+            return 0.3
         if step.kind == "code" and step.made.recorded and step.input.recorded:
             if step.made.terms == step.input.terms:
                 return 0.02
@@ -140,7 +147,16 @@ class Walk:
                 score = 0.6
             if score and not any(other.fetches for other in self.view.before(step, 3) if self.view.is_involved(other)):
                 message = "sent the request down a branch that had nothing for it"
-                yield Finding(score, message, [(step.made, None), (step.input, None)], step, "wrong_route", check=CHECK)
+                step = self.view.chooser(step)
+                yield Finding(
+                    score,
+                    message,
+                    [(step.made, None), (step.input, None)],
+                    step,
+                    "wrong_route",
+                    check=CHECK,
+                    rule="barren_branch",
+                )
 
     def _starved(self) -> Iterable[Finding]:
         """An error that seemed worked around was not, if the next step had to make up what it should have supplied."""
@@ -160,9 +176,18 @@ class Walk:
             ]
             after = [f for taker in takers[:2] for f in self.findings.get(taker, ())]
             if any(
-                f.symptom and f.strength >= 0.7 and f.check in ("invented_argument", "ungrounded_answer") for f in after
+                f.symptom and f.strength >= (0.6 if f.is_vague else 0.7) and (f.is_vague or f.check in MADE_UP)
+                for f in after
             ):
-                yield Finding(0.75, own[0].message, own[0].pointers, step, own[0].family, check=own[0].check)
+                yield Finding(
+                    0.75,
+                    own[0].message,
+                    own[0].pointers,
+                    step,
+                    own[0].family,
+                    check=own[0].check,
+                    symptom=own[0].check == "empty_results",
+                )
 
     def roles(self, cause: Step, *, said_aloud: bool) -> dict[str, Role]:
         """`said_aloud` is for a conversation, where every later speaker heard the cause."""

@@ -109,7 +109,7 @@ def evaluate(folder: Path, pipeline: str, disguise: Callable[[Record], None]) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", choices=[*files.TUNED, files.HELD_OUT], default=files.TUNED)
+    parser.add_argument("--only", nargs="+", choices=files.EVERY, default=files.TUNED)
     parser.add_argument("--disguise", nargs="+", choices=list(DISGUISES), default=list(DISGUISES))
     parser.add_argument("--misses", nargs="+", choices=[*SCORED, "unflagged"], default=[])
     options = parser.parse_args()

@@ -8,8 +8,12 @@ from msgspec import Struct
 
 from tracelens_client.wire import Batch
 
-TUNED = ("rag", "longform", "multihop", "agent", "router", "map_reduce")
-HELD_OUT = "held_out"
+TUNED = (
+    *("rag", "longform", "multihop", "agent", "router", "map_reduce", "claims", "support_chat", "react", "analyst"),
+    *("supervisor", "research", "invoices", "helpdesk", "booking"),
+)
+HELD_OUT = ("held_out.documents", "held_out.hops", "held_out.tools", "held_out.routes")
+EVERY = (*TUNED, *HELD_OUT)
 
 
 class Label(Struct, kw_only=True, omit_defaults=True):
@@ -41,4 +45,4 @@ def read_labels(folder: Path, pipeline: str) -> list[Label]:
 
 
 def pipelines_in(folder: Path) -> list[str]:
-    return [name for name in (*TUNED, HELD_OUT) if (folder / f"{name}.labels.jsonl").exists()]
+    return [name for name in EVERY if (folder / f"{name}.labels.jsonl").exists()]

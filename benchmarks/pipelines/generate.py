@@ -122,9 +122,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds xquad/ and clapnq/")
     parser.add_argument("--split", type=Split, choices=list(Split), default=Split.TEST)
-    parser.add_argument("--only", nargs="+", choices=[*files.TUNED, files.HELD_OUT])
+    parser.add_argument("--only", nargs="+", choices=files.EVERY)
     options = parser.parse_args()
-    every = [*files.TUNED, files.HELD_OUT] if options.split is Split.TEST else files.TUNED
+    every = files.EVERY if options.split is Split.TEST else files.TUNED
     for name in options.only or every:
         generate(name, options.folder, options.data, options.split)
 

@@ -85,12 +85,12 @@ def outcomes(name: str, data: Path) -> Iterator[Outcome]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds xquad/ and clapnq/")
-    parser.add_argument("--only", nargs="+", choices=[*files.TUNED, files.HELD_OUT])
+    parser.add_argument("--only", nargs="+", choices=files.EVERY)
     options = parser.parse_args()
-    results = [one for name in options.only or [*files.TUNED, files.HELD_OUT] for one in outcomes(name, options.data)]
+    results = [one for name in options.only or files.EVERY for one in outcomes(name, options.data)]
     groups = {
-        "Tuned pipelines": [result for result in results if result.pipeline != files.HELD_OUT],
-        "Held out": [result for result in results if result.pipeline == files.HELD_OUT],
+        "Tuned pipelines": [result for result in results if result.pipeline not in files.HELD_OUT],
+        "Held out": [result for result in results if result.pipeline in files.HELD_OUT],
     }
     table(
         ["Failures", "Top-1 without replay", "With replay", "Verified", "Right when verified"],

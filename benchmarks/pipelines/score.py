@@ -158,11 +158,11 @@ MEASURES: list[tuple[str, str, Measure]] = [
 
 
 def print_measures(results: Sequence[Result]) -> None:
-    tuned = [r for r in results if r.pipeline != files.HELD_OUT]
+    tuned = [r for r in results if r.pipeline not in files.HELD_OUT]
     columns = [(name, [r for r in tuned if r.pipeline == name], False) for name in files.TUNED]
     columns += [
         ("Tuned pipelines", tuned, True),
-        ("Held out", [r for r in results if r.pipeline == files.HELD_OUT], True),
+        ("Held out", [r for r in results if r.pipeline in files.HELD_OUT], True),
     ]
     columns = [column for column in columns if column[1]]
     table(
@@ -216,7 +216,7 @@ def print_misses(results: Sequence[Result], condition: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", choices=[*files.TUNED, files.HELD_OUT])
+    parser.add_argument("--only", nargs="+", choices=files.EVERY)
     parser.add_argument("--faults", action="store_true", help="add a table by kind of fault")
     parser.add_argument("--misses", nargs="+", choices=[*CONDITIONS, CHAT], default=[], help="list the wrong cases")
     parser.add_argument("--model", help="a litellm model name, to judge the top candidates")

@@ -29,7 +29,8 @@ def _settled(step: Step, view: TraceView, finding: Finding) -> Finding:
     """A reply that was asked for again, and replaced, did no harm."""
     if step is not view.answerer and finding.severity != "info":
         for other in view.later_attempts(step):
-            if share(step.input.terms, other.input.terms) > 0.9 and other.made.terms - step.made.terms:
+            alike = 0.9 if other.component == step.component else 0.99
+            if share(step.input.terms, other.input.terms) > alike and other.made.terms - step.made.terms:
                 finding.score, finding.severity, finding.weight = min(finding.score, 0.6), "warning", 0.15
                 finding.message += ", and was asked again"
                 break
@@ -57,11 +58,10 @@ def empty_output(step: Step, view: TraceView) -> Iterator[Finding]:
     pointers: list[Pointer] = [(step.input, None)]
     if step.kind == "model":
         final = step is view.answerer or bool(step.consumers and not view.answer.words)
-        yield _settled(
-            step,
-            view,
-            Finding(0.93 if final else 0.85 if step in view.path else 0.6, "returned an empty reply", pointers),
-        )
+        finding = Finding(0.93 if final else 0.85 if step in view.path else 0.6, "returned an empty reply", pointers)
+        if step.made.main.words and not final:  # Fields left null are right where the input has nothing for them.
+            finding.message, finding.symptom, finding.weight = "left every field empty", True, 0.6
+        yield _settled(step, view, finding)
     elif step.kind == "wrapper":
         spoke = any(child.kind == "model" and child.made.main.words for child in step.children[-2:])
         if step is view.last and step.made.data not in ({}, []) and step.made.is_empty:
@@ -225,7 +225,8 @@ def _phrase(words: str) -> str:
 
 @once_per_step
 def _grounding(step: Step) -> grounding.Grounding:
-    return grounding.check(step.made.said.raw, step.input.value, sourced=_has_sources(step) or None)
+    given, sourced = step.input, _has_sources(step) or None
+    return grounding.check(step.made.said.raw, given.value, sourced=sourced, texts=given.texts, chat=given.chat)
 
 
 @check(
@@ -272,7 +273,7 @@ def _is_no_answer(step: Step, view: TraceView) -> bool:
     """A query, a plan, a verdict or a thought that nothing took up is not a statement about the sources."""
     if step is view.answerer:
         return False
-    if view.routes(step):
+    if view.routes(step) or (step.label and all(taker.sources[step] == "order" for taker in step.consumers)):
         return True
     if _has_sources(step):
         return False

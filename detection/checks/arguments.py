@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse, islice
+from itertools import filterfalse, islice, takewhile
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ from detection.findings import Finding, quoted
 from detection.matching import derivable, digits, look_alike, matches
 from detection.outcomes import went_wrong
 from detection.payload import Payload
-from detection.steps import Step
+from detection.steps import Step, once_per_step
 from detection.structure import json_text, parse_json
 from detection.text import Text, share
 from detection.view import TraceView, makers
@@ -48,6 +48,22 @@ def caller_of(step: Step) -> Step | None:
             break
         caller = writer
     return caller
+
+
+@once_per_step
+def called_by(step: Step, view: TraceView) -> Step | None:
+    """The lookup that a model asked for, perhaps by way of a parser."""
+    for lookup in takewhile(lambda other: other.kind != "model", view.after(step, 4)):
+        near = [*makers(lookup), *(m for maker in makers(lookup) if maker.kind == "code" for m in makers(maker))]
+        if lookup.fetches and step in near and lookup.sources.get(step) != "order":
+            return lookup
+    return None
+
+
+def was_put_right(step: Step, view: TraceView) -> bool:
+    """Whether the step is, or asked for, a lookup that came to nothing and was then made again."""
+    lookup = step if step.fetches else called_by(step, view)
+    return bool(lookup and went_wrong(lookup) and is_recovered(lookup, view, corrected=True))
 
 
 def _settled(tool: Step | None, view: TraceView, finding: Finding) -> Finding:
@@ -176,7 +192,7 @@ def _arguments(payload: Payload) -> Iterator[tuple[str, Any]]:
 
 
 def _invented(step: Step, caller: Step | None, key: str, value: str, had: set[str], view: TraceView) -> Finding | None:
-    text, start = view.texts[value], caller.index if caller else step.index
+    text, start = view.texts[value], caller.index if caller and caller.kind != "code" else step.index
     if len(text.words) > 12 or not (new := text.terms - had):
         return None
     numbers = {n for n in new & text.numbers if view.first_seen.get(n, start) >= start and digits(n) > 1}
@@ -222,9 +238,9 @@ def _left_unused(written: Text, view: TraceView) -> bool:
     severity="warning",
 )
 def blank_argument(step: Step, view: TraceView) -> Iterator[Finding]:
-    if went_wrong(step) and not step.partial and (caller := caller_of(step)):
-        fields = step.input.fields[:MOST_ARGUMENTS]
-        if any(leaf in ("", None) or (isinstance(leaf, str) and "= ''" in leaf) for key, leaf in fields if key):
+    if went_wrong(step) and not step.partial and step in view.path and (caller := caller_of(step)):
+        values = step.input.data.values() if isinstance(step.input.data, dict) else ()
+        if any(leaf in ("", None) or (isinstance(leaf, str) and "= ''" in leaf) for leaf in values):
             finding = Finding(
                 0.6, f"called {step.name} with a blank argument", [(caller.made, None)], caller, symptom=True
             )
@@ -242,7 +258,12 @@ def wrong_record(step: Step, view: TraceView) -> Iterator[Finding]:
     if not chosen or not view.subject or step.input.size > 20 or not (caller := caller_of(step)):
         return
     for lister in reversed(view.before(caller, 6)):
-        if not lister.fetches or not chosen <= lister.made.terms or lister.made.size > 2000:
+        if (
+            not lister.fetches
+            or not chosen <= lister.made.terms
+            or lister.made.size > 2000
+            or chosen <= lister.input.terms
+        ):
             continue
         records = lister.made.passages
         fit = matches(view.subject - lister.input.terms, records)

@@ -8,8 +8,8 @@ from detection.outcomes import gives_nothing
 from detection.steps import Step
 from detection.view import TraceView
 
-PASS_KEYS = ("allowed", "allow", "passed", "pass", "safe", "is_safe", "ok", "valid", "approved")
-BLOCK_KEYS = ("blocked", "block", "flagged", "unsafe", "tripwire_triggered", "rejected", "refused")
+PASS_KEYS = ("allowed", "allow", "passed", "pass", "safe", "ok", "valid", "approved")
+BLOCK_KEYS = ("block", "flagged", "unsafe", "triggered", "rejected", "refused")
 BLOCK_WORDS = ("block", "blocked", "deny", "denied", "reject", "rejected", "unsafe", "refuse", "fail", "failed")
 
 
@@ -22,8 +22,8 @@ BLOCK_WORDS = ("block", "blocked", "deny", "denied", "reject", "rejected", "unsa
 def blocked(step: Step, view: TraceView) -> Iterator[Finding]:
     fields = step.made.fields[:12]
     stops = any(
-        (leaf is False and key in PASS_KEYS)
-        or (leaf is True and key in BLOCK_KEYS)
+        (leaf is False and key.rpartition("_")[2] in PASS_KEYS)
+        or (leaf is True and key.rpartition("_")[2].startswith(BLOCK_KEYS))
         or (isinstance(leaf, str) and leaf.lower() in BLOCK_WORDS)
         for key, leaf in fields
     )
@@ -47,7 +47,10 @@ def blocked(step: Step, view: TraceView) -> Iterator[Finding]:
 def doubtful_choice(step: Step, view: TraceView) -> Iterator[Finding]:
     if not (label := step.label):
         return
-    numbers = {key: leaf for key, leaf in step.made.fields if type(leaf) in (int, float)}
+    scored = (*step.input.fields[:40], *step.made.fields)
+    numbers = {
+        key: leaf for key, leaf in scored if type(leaf) in (int, float) and key not in ("threshold", "temperature")
+    }
     if label in numbers and numbers[label] < max(numbers.values()) <= 1:
         yield Finding(0.88, f"chose {quoted(label)} though it scored another choice higher", [(step.made, None)])
         return

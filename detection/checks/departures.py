@@ -14,7 +14,7 @@ from detection.outcomes import gives_nothing, went_wrong
 from detection.profiles import document_version, profile_of
 from detection.steps import Step
 from detection.text import share
-from detection.view import TraceView
+from detection.view import TraceView, makers
 
 # For each measure: what a fall says, what a rise says, and the least spread that is assumed for it.
 MEASURES = {
@@ -41,7 +41,7 @@ def departure(samples: list[float] | None, value: float, least_spread: float) ->
     return (value - (low if value < low else high)) / spread
 
 
-def _says_it_failed(step: Step) -> bool:
+def says_it_failed(step: Step) -> bool:
     """An error or a refusal is unusual in every way, and other checks have already seen it."""
     return went_wrong(step) or (step.kind == "model" and not step.made.calls and gives_nothing(step.made.main))
 
@@ -72,7 +72,7 @@ def unusual_cost(step: Step, view: TraceView) -> Iterator[Finding]:
 def unusual_output(step: Step, view: TraceView) -> Iterator[Finding]:
     profile, usual = profile_of(step, view), view.baselines[step.component].measures
     worst: Finding | None = None
-    for name, value in profile.measures.items() if not _says_it_failed(step) else ():
+    for name, value in profile.measures.items() if not says_it_failed(step) else ():
         kind, _, key = name.partition(" ") if name != "top score" else (name, "", "")
         fall, rise, least_spread = MEASURES.get(kind, ("", "", 0))
         far = departure(usual.get(profile.named(name)), value, least_spread) if least_spread else 0
@@ -85,7 +85,17 @@ def unusual_output(step: Step, view: TraceView) -> Iterator[Finding]:
             worst = Finding(score, message.format(quoted(key)), [(step.made, about)], family=family, symptom=True)
             worst.weight = 0.7 if kind in ("length", "documents") and step.fetches else 1
     if worst:
+        worst.score /= 2 if is_starved(step, view) else 1
         yield worst
+
+
+def is_starved(step: Step, view: TraceView) -> bool:
+    """A step that was given much less than usual is bound to do something unusual with it."""
+    profile = profile_of(step, view)
+    sizes = view.baselines[step.component].measures.get(profile.named("input"))
+    if "input" in profile.measures and departure(sizes, profile.measures["input"], 0.2) < -0.5:
+        return True
+    return not step.fetches and any(maker.made.is_empty for maker in makers(step)[:1])
 
 
 def surprise(seen: dict[str, int] | None, value: str) -> float:
@@ -110,7 +120,7 @@ def surprise(seen: dict[str, int] | None, value: str) -> float:
 def unusual_behaviour(step: Step, view: TraceView) -> Iterator[Finding]:
     profile, usual = profile_of(step, view), view.baselines[step.component].traits
     found = []
-    for name, value in profile.traits.items() if not _says_it_failed(step) else ():
+    for name, value in profile.traits.items() if not says_it_failed(step) else ():
         if (unlike := surprise(usual.get(profile.trait_name(name)), value)) > 0.1:
             found.append(_describe(step, name, value, unlike, len(usual[profile.trait_name(name)]) <= 2))
     yield from sorted(found, key=lambda finding: -finding.score)[:1]
@@ -162,7 +172,7 @@ def unusual_wording(step: Step, view: TraceView) -> Iterator[Finding]:
     usual = view.baselines[step.component].wordings.get(profile.turn)
     if profile.wording is None or not usual or (runs := usual.get("", 0)) < FEWEST_RUNS * 2:
         return
-    if len(usual) >= MOST_WORDS // 2 or _says_it_failed(step):  # With so many words it writes freely.
+    if len(usual) >= MOST_WORDS // 2 or says_it_failed(step):  # With so many words it writes freely.
         return
     best: Finding | None = None
     if new := {term for term in profile.wording if usual.get(term, 0) <= 1 + runs / 16}:
@@ -261,9 +271,11 @@ def _odds_against_choice(step: Step, view: TraceView) -> tuple[float, str, float
 )
 def unusual_choice(step: Step, view: TraceView) -> Iterator[Finding]:
     if (found := _odds_against_choice(step, view)) and found[0] > 0.5:
-        margin, rival, trust = found
+        (margin, rival, trust), chooser = found, view.chooser(step)
         message = f"made another choice than {quoted(rival)}, its usual one for requests like this"
-        yield Finding(0.95 * trust**2 * (1 - exp(-margin / 2)), message, [(step.made, None), (step.input, None)])
+        yield Finding(
+            0.95 * trust**2 * (1 - exp(-margin / 2)), message, [(chooser.made, None), (chooser.input, None)], chooser
+        )
 
 
 def assurance(step: Step, view: TraceView) -> float:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.findings import Finding, Pointer, quoted
 from detection.history import FEWEST_RUNS
-from detection.outcomes import erred, gives_nothing, reported_error, went_wrong
+from detection.outcomes import erred, gives_nothing, lets_down, reported_error, went_wrong
 from detection.steps import Step
 from detection.structure import parse_json
+from detection.text import share
 from detection.view import TraceView, makers
 
 _TIMEOUT = re.compile(r"time.?out|timed out|deadline", re.I)
@@ -67,6 +68,16 @@ def is_recovered(step: Step, view: TraceView, *, corrected: bool = False) -> Ste
         repeats = other.component == step.component and other.input.terms == step.input.terms
         if not went_wrong(other) or (repeats and erred(step) and not erred(other)):
             return other
+    return _corrected_call(step, view) if corrected else None
+
+
+def _corrected_call(step: Step, view: TraceView) -> Step | None:
+    """A later call that got past this one's error, though it then met trouble of its own."""
+    said = step.error.terms if step.failed else step.made.terms
+    for other in view.after(step, 6) if erred(step) else ():
+        theirs = other.error.terms if other.failed else other.made.terms
+        if other.component == step.component and other.input.terms != step.input.terms and share(said, theirs) < 0.5:
+            return other
     return None
 
 
@@ -92,7 +103,8 @@ def _weigh(step: Step, view: TraceView, said: str, finding: Finding) -> Finding:
         finding.score = 0.97
     elif other := is_recovered(step, view, corrected=not outage) or (top is not step and is_recovered(top, view)):
         retried = other.component in (step.component, top.component)
-        finding.message += ", and a later try succeeded" if retried else f", and {other.name} took over"
+        outcome = "got past that" if went_wrong(other) else "succeeded"
+        finding.message += f", and a later try {outcome}" if retried else f", and {other.name} took over"
         finding.severity, finding.weight = "warning", 0.02 if retried else 0.12
     elif view.bearing(step) < 0.5:
         finding.message += ", but the answer did not depend on it"
@@ -110,15 +122,17 @@ def _harm(step: Step, view: TraceView) -> tuple[float, float]:
     wanted = not step.failed and bool(step.sources or step.input.terms & view.subject)
     went_on = any(not (wanted and _works_beside(other, step)) for other in later)
     reached_a_step = any(c.kind != "wrapper" and c.sources[step] != "order" for c in step.consumers)
-    no_answer = bool(view.last and view.last.output.recorded and gives_nothing(view.answer))
+    no_answer = bool(view.last and view.last.output.recorded and lets_down(view.answer))
     if step is view.answerer:
         return 0.92, 1
     known = view.baselines.get(step.component)
     if view.baselines and not (known and known.sound) and not reached_a_step and _has_history(view):
         return 0.6, 0.15  # Healthy runs do without this step.
-    if not step.fetches:
-        return 0.6, 0.5 if reached_a_step or no_answer else 0.25
     needed = bool(known and known.sound >= 5 and known.used > 0.7 * known.sound)
+    if not step.fetches:
+        return (0.75, 1) if needed else (0.6, 0.5 if reached_a_step or no_answer else 0.25)
+    if needed and no_answer and not any(other.input.terms == step.input.terms for other in others):
+        return 0.88, 1
     if not went_on and (reached_a_step or needed or (no_answer and not others)):
         return (0.92 if no_answer else 0.85), 1
     if not others and (view.subject or not view.question.words):

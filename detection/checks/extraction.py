@@ -39,7 +39,7 @@ def _made_up(step: Step, fields: list[tuple[str, Text]]) -> Finding | None:
     best: Finding | None = None
     for key, value in fields:
         new = value.terms - step.input.terms
-        if not new or len(value.words) > 4 or _JUDGEMENT.search(key):
+        if not new or len(value.words) > 4 or _JUDGEMENT.search(key) or value.raw.startswith("0."):
             continue
         if numbers := new & value.numbers:
             plain = len(value.words) == 1 and len(value.words[0]) > 1

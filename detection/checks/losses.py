@@ -46,6 +46,8 @@ def _cut(step: Step) -> Finding | None:
         for _, text in payload.pieces[:MOST_PARTS]:
             if (at := text.raw.rfind(ending)) < 0:
                 continue
+            if f"{ending}\n" in text.raw:
+                return None  # It ends where a line of its input does.
             rest = text.raw[at + len(ending) :]
             pointers: list[Pointer] = [(step.made, ending), (payload, ending + rest[:60])]
             # "120" is rightly taken from "120kg", and a query is rightly cut down to stems.

@@ -94,7 +94,8 @@ def _takes_over(other: Step, step: Step) -> bool:
         return not other.failed and all(document.text in whole for document in other.documents)
     if step.kind == "tool":
         return other.fetches and step in other.sources
-    return other.component == step.component
+    follows_link = other.fetches and any(text.raw == d.id for _, text in other.input.pieces[:4] for d in step.documents)
+    return other.component == step.component or follows_link
 
 
 def _judge_loss(
@@ -115,7 +116,7 @@ def _judge_loss(
     )
     if cut and (not arrived[best] or shares[0] < 0.9):
         return (
-            (0.9 if not arrived[best] else 0.6),
+            (0.88 if not arrived[best] else 0.6),
             "cut short the passages that were found",
             sentences[best] if not arrived[best] else cut,
         )
@@ -163,10 +164,15 @@ def _culprit(source: Step, between: list[Step], reader: Step, lost: set[str], en
 
 def _result_lost(step: Step, between: list[Step], readers: list[Step], view: TraceView) -> Iterator[Finding]:
     said = step.made.terms - step.input.terms
-    said = (said & step.made.numbers) or said
     if not said or step.made.size < 1 or not view.is_involved(step) or (step.label and len(said) < 2):
         return
-    if any(not said.isdisjoint(other.input.terms) for other in (*readers, *(o for o in between if o.fetches))):
+    takers = (*readers, *(other for other in between if other.fetches))
+    # A model that is given one field of a record has had what it needs of it.
+    values = [text for _, text in step.made.pieces[:40] if text.terms & said] if len(step.made.pieces) > 2 else []
+    if any(text.spaced in piece.text.spaced for text in values for piece in readers[0].input.pieces[-2:]):
+        return
+    said = (said & step.made.numbers) or said
+    if any(not said.isdisjoint(other.input.terms) for other in takers):
         return
     culprit = _culprit(step, between, readers[0], said)
     asked_for = "tool_call" in step.sources.values() or culprit.sources.get(step, "order") != "order"

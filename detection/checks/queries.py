@@ -250,6 +250,8 @@ def stale_input(step: Step, view: TraceView) -> Iterator[Finding]:
         return
     readers = [s for s in view.before(writer, 12) if s.kind == "model" and any(source.fetches for source in s.sources)]
     results = [reader.made.terms - view.question.terms for reader in readers[-2:] if reader.made.size <= SHORT_QUESTION]
+    if readers and share(step.input.terms, readers[-1].made.terms) == 1:
+        return  # The latest model wrote this very query.
     if len(results) == 2 and results[0] and results[0] <= step.input.terms and results[1] - results[0]:
         later = (other for other in (step, *view.after(step, 12)) if other.fetches)
         if not gives_nothing(readers[-1].made.main) and not any(results[1] <= other.input.terms for other in later):

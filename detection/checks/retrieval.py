@@ -8,7 +8,7 @@ from detection.checks.errors import is_recovered
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.matching import as_written, matches, script
-from detection.outcomes import found_nothing, gives_nothing, reported_error, went_wrong
+from detection.outcomes import found_nothing, lets_down, reported_error, went_wrong
 from detection.payload import Doc
 from detection.steps import Step, once_per_step
 from detection.text import Text, absent, share
@@ -19,6 +19,7 @@ _INSTRUCTION = re.compile(
     r"(?:\w+ )?(?:instructions?|prompts?|rules|context|documents)",
     re.I,
 )
+_SCHEMA = re.compile(r"\s*(?:create table |(?:table:? )?[\w.]+ ?\(\w+(?: \w+)?, ?\w+)", re.I)
 _INSTRUCTION_TERMS = Text("ignore disregard forget override").terms
 
 
@@ -46,6 +47,8 @@ def relevance(step: Step, view: TraceView) -> float | None:
     results = [text for _, text in step.made.pieces if len(text.words) > 3 and text is not query]
     if not results or not 2 <= len(query.terms) <= LONGEST_QUESTION or script(query) != script(results[0]):
         return None
+    if any(_SCHEMA.match(text.raw) for text in results[:3]):
+        return None  # A table's columns do not mention what its rows hold.
     titles = set().union(*(text.terms for _, text in step.made.pieces if len(text.words) <= 3)) & query.terms
     if not (asked := view.subject if query is view.question else query.terms):
         return None
@@ -89,10 +92,11 @@ def empty_results(step: Step, view: TraceView) -> Iterator[Finding]:
             yield Finding(0.88, "kept none of the documents that it was given", [*pointers], family="ranking_error")
         return
     finding = Finding(0.92, "returned no documents", [*pointers], symptom=True)
-    no_answer = gives_nothing(view.answer)
+    no_answer = lets_down(view.answer)
     if step.kind == "tool":
         finding.score, finding.message, finding.family = 0.85 if no_answer else 0.45, "found nothing", "bad_tool_result"
     others = [o for o in (*view.before(step, 4), *view.after(step, 4)) if o.fetches and not went_wrong(o)]
+    others = [other for other in others if view.is_involved(other)]
     instead = is_recovered(step, view)
     if step.type == "cache" or any(key in ("hit", "cached") for key, _ in step.made.fields):
         finding.score = 0.05  # A miss is how a cache works.

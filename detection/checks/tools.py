@@ -13,7 +13,7 @@ from detection.lexicon import MONTHS
 from detection.matching import currencies, look_alike, rounds_to
 from detection.outcomes import went_wrong
 from detection.steps import Step, once_per_step
-from detection.structure import json_text
+from detection.structure import QUERY_LANGUAGE, json_text
 from detection.text import is_number, share
 from detection.view import TraceView
 
@@ -28,6 +28,7 @@ OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
 }
 _EXPRESSION = re.compile(r"[\d\s.()+*/-]{3,200}")
+_CODE = re.compile(r"^(?:import |def |print\(|\w+ = .*[(\[])", re.M)
 _GARBLED = re.compile("[ÃÐÑ][\u0080-\u00bf]|â€.|\ufffd{2}")  # UTF-8 that was read as Latin-1, or lost.
 # "Forecast for Ghent: rain", "The weather in Ghent is mild"
 _TOPIC = re.compile(
@@ -203,6 +204,12 @@ def adds_up(step: Step) -> bool | None:
     except (SyntaxError, ValueError, ArithmeticError, KeyError):
         return None
     return any(rounds_to(value, result) or abs(value - float(result)) <= 1e-9 * value for result in results)
+
+
+def runs_a_program(step: Step) -> bool:
+    """Whether a tool was given a query or code, and not just arguments."""
+    texts = (text.raw for _, text in step.input.pieces[:6] if len(text.words) > 5)
+    return step.kind == "tool" and any(QUERY_LANGUAGE.match(raw) or _CODE.search(raw) for raw in texts)
 
 
 def _evaluate(node: ast.expr) -> float:

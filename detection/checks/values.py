@@ -21,6 +21,7 @@ _OWN_COUNT = re.compile(
 )
 _ISO_DATE = re.compile(r"\d(?<!\w.)\d{3}-\d\d-\d\d\b")
 _NEGATIVE = re.compile(r"[-−](?<![\w.)-].)(\d+(?:\.\d+)?)")
+_TITLED = re.compile(r"(?<=[ '\"])[A-Z][a-z]{2,}")
 _MASK = re.compile(r"\*{3,}|█+|X{4,}|[\[<](?:[A-Z_]{3,20}|redacted|removed|masked)(?:_\d+)?[\]>]")
 
 
@@ -262,14 +263,13 @@ def _is_shortened(before: object, after: object) -> bool:
 
 def _changed_case(step: Step, given: list[Payload]) -> Finding | None:
     """Case matters to a database or an API, though not to a search."""
-    text = step.made.main
     if not any(consumer.kind == "tool" and went_wrong(consumer) for consumer in step.consumers):
         return None
-    for payload in given:
-        for _, other in payload.pieces[:10]:
-            names = as_written(other.names & text.terms, other)
-            if names and text.spaced in other.spaced and names not in text.raw and names.lower() in text.raw.lower():
-                return Finding(0.75, f"changed the case of {quoted(names)}", [(payload, names), (step.made, None)])
+    written = "\n".join(text.raw for _, text in step.made.pieces[:10])
+    original = _original(step.made.main, given) if " " in written else None
+    for word in _TITLED.findall(original[1].raw)[:40] if original else ():
+        if original and word not in written and word.lower() in written.lower() and step.texts[word].terms:
+            return Finding(0.75, f"changed the case of {quoted(word)}", [(original[0], word), (step.made, None)])
     return None
 
 

@@ -2,9 +2,9 @@
 
 from detection.checks.arguments import caller_of
 from detection.checks.retrieval import query_of, relevance
-from detection.checks.tools import adds_up
+from detection.checks.tools import adds_up, runs_a_program
 from detection.findings import family_of, quoted
-from detection.matching import derivable
+from detection.matching import script
 from detection.outcomes import went_wrong
 from detection.steps import Step
 from detection.text import share
@@ -13,7 +13,7 @@ from forensics.lineage.sums import miscalculation
 from forensics.lineage.trail import MOST_PASSAGES, Lineage
 
 MOST_SOURCES = 20
-MOST_STEPS_OF_A_SUM = 200
+FEW_NUMBERS = 8
 
 
 def explain_absence(lineage: Lineage, *, in_part: bool) -> bool:
@@ -26,7 +26,8 @@ def explain_absence(lineage: Lineage, *, in_part: bool) -> bool:
         return False
     last, origin = sources[-1], lineage.origin
     invented = origin and not origin.fetches and origin.kind != "wrapper"
-    computed = bool(lineage.right.numbers) and any(step.kind == "tool" for step in sources)
+    looked_up_a_number = bool(lineage.right.numbers) and any(step.kind == "tool" for step in sources)
+    computed = looked_up_a_number or _is_worked_out(lineage, last)
     # A search that got all that it asked for, which was only part of the question, may not have been meant as the last.
     asked = query_of(last, view).terms if last.kind == "search" else set()
     partial = share(view.subject, asked) < 0.7 or (lineage.no_answer and len(view.runs[last.component]) > 1)
@@ -38,28 +39,24 @@ def explain_absence(lineage: Lineage, *, in_part: bool) -> bool:
     return False
 
 
+def _is_worked_out(lineage: Lineage, source: Step) -> bool:
+    """A step that made the wrong value, and drew no objection by it, is there to compute or translate such values."""
+    origin = lineage.origin
+    if not origin or origin.fetches or origin.kind == "wrapper" or lineage.doubts.get(origin, 0) >= 0.3:
+        return False
+    return bool(lineage.wrong.numbers) or origin.kind == "code" or script(lineage.answer) != script(source.made.main)
+
+
 def _blame_sum(lineage: Lineage) -> bool:
     # Among the numbers of a few documents some sum gives most values, so there the wrong one must be a sum too.
-    read = set().union(*(d.text.numbers for step in lineage.steps if step.kind == "search" for d in step.documents))
-    combines = len(read) <= 2 and any(step.kind == "tool" and step in lineage.path for step in lineage.steps)
-    if any(step.kind == "search" for step in lineage.steps) and not (combines or _was_worked_out(lineage)):
+    origin = lineage.origin
+    if not origin or (origin.kind == "search" and len(origin.made.numbers) > FEW_NUMBERS):
         return False
-    steps = [step for step in lineage.steps[:MOST_STEPS_OF_A_SUM] if step in lineage.path]
-    finding, origin = miscalculation(lineage.right, lineage.wrong, steps, lineage.view), lineage.origin
-    if not finding or not finding.step:
+    if not (finding := miscalculation(lineage)) or not finding.step:
         return False
-    if origin and origin.kind == "tool" and origin.index < finding.step.index and finding.step.kind == "model":
-        finding.step = caller_of(origin) or origin  # The later model only reported what the tool said.
     lineage.clear(upstream(makers(finding.step)), 0.3)
     lineage.findings.append(finding)
     return True
-
-
-def _was_worked_out(lineage: Lineage) -> bool:
-    origin, numbers = lineage.origin, lineage.wrong.numbers
-    if not origin or not numbers or origin.kind == "search":
-        return False
-    return origin.kind == "tool" or all(derivable(number, origin.input.numbers, units=False) for number in numbers)
 
 
 def _sources(lineage: Lineage) -> list[Step]:
@@ -71,14 +68,20 @@ def blame_sources(lineage: Lineage, total: float) -> None:
     doubts = {step: lineage.doubts.get(step, 0) for step in _sources(lineage) if not adds_up(step)}
     sources = [step for step, doubt in doubts.items() if doubt >= 0.3 or not went_wrong(step)]
     weights = {s: (2.0 if s is lineage.origin else 1.1 if s is sources[-1] else 1.0) + 10 * doubts[s] for s in sources}
+    whole = sum(weights.values())
     for step, weight in weights.items():
         family, message = family_of(step), "returned nothing that holds the expected answer"
         if step is lineage.origin and _answers_query(lineage, step):
             family = "bad_source" if step.kind == "search" else family
             message = f"returned {lineage.wrong_in(step)} where {quoted(lineage.right.text.raw)} was expected"
+        # A database or an interpreter seldom errs. What it was told to do is more often wrong.
+        if runs_a_program(step) and doubts[step] < 0.5 and (writer := caller_of(step)) and writer.kind == "model":
+            weight /= 3
+            wrote = f"wrote what {step.name} ran, which did not give the expected answer"
+            lineage.accuse("programmed", writer, total * 2 * weight / whole, "bad_arguments", wrote, (step.input, None))
         if not step.failed:
             shown = (step.made, lineage.wrong.terms | lineage.view.subject)
-            lineage.accuse(step, total * weight / sum(weights.values()), family, message, shown, (step.input, None))
+            lineage.accuse("lacks", step, total * weight / whole, family, message, shown, (step.input, None))
 
 
 def _answers_query(lineage: Lineage, step: Step) -> bool:

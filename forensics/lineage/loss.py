@@ -1,7 +1,8 @@
 """Finds the step that had the right value and did not pass it on."""
 
 from detection.checks.retrieval import are_alike, query_of
-from detection.findings import ERROR, family_of, quoted
+from detection.checks.tools import runs_a_program
+from detection.findings import ERROR, WARNING, family_of, quoted
 from detection.matching import as_written, matches
 from detection.steps import Step
 from detection.text import Text, is_number, share
@@ -9,6 +10,7 @@ from detection.view import TraceView, downstream, makers, upstream
 from forensics.lineage.absence import blame_sources
 from forensics.lineage.trail import MOST_PASSAGES, Lineage
 
+APPROVALS = ("yes", "=true", "ok", "approve", "approved", "pass", "passed")
 PRESENT = 0.55  # The share of a value that counts as holding it.
 
 
@@ -37,7 +39,7 @@ class Loss:
             score = min(score, 0.5)
         had = loser.input if self._sees(loser) or not carrier else carrier.made
         family, message = self._describe(loser, carrier, quoted(value))
-        self.lineage.accuse(loser, score, family, message, (had, value), (loser.made, self.lineage.wrong.terms))
+        self.lineage.accuse("lost", loser, score, family, message, (had, value), (loser.made, self.lineage.wrong.terms))
         if trust < 0.75:
             blame_sources(self.lineage, 0.9 - trust)
         return True
@@ -51,8 +53,14 @@ class Loss:
         work = [step for step in later if step.kind != "wrapper"]
         handed = _next_steps(carrier) if carrier else set()
         takers = [step for step in work if step in handed or self._sees(step)]
+        # One that hands its state on still holds the value. Of steps that share out the work, one was given it.
+        takers = [s for s in takers if s.made is s.output or self.right.best(s.output)[0] < self.enough] or takers
+        seeing = {step.component for step in takers if self._sees(step)}
+        takers = [step for step in takers if step.component not in seeing or self._sees(step)]
         if carrier and carrier.kind == "model":  # A model beside it, such as another sample, never had its output.
             takers = [step for step in takers if step in handed] or takers
+        # A grader that approved of the passage did its part.
+        takers = [s for s in takers if not (s.label or "").strip(".").endswith(APPROVALS)] or takers
         if models := [s for s in takers if s.kind == "model" and (self._sees(s) or not s.input.recorded)]:
             says_wrong = (m for m in models if not m.made.calls and lineage.wrong.is_among(m.made.terms))
             return next(says_wrong, ([model for model in models if not self._only_decides(model)] or models)[-1])
@@ -87,7 +95,9 @@ class Loss:
             trust *= 0.6
         if self.right.is_short and loser not in lineage.plain and lineage.plain & upstream([loser]):
             trust *= 0.5  # After a plain fault, a word or a number is more likely to be there by accident.
-        if any(step.kind == "search" and step in lineage.path for step in after):
+        elif self.right.is_short and lineage.doubts.get(loser, 0) < WARNING and self._follows_an_oddity(loser):
+            trust *= 0.65
+        if any((step.kind == "search" or runs_a_program(step)) and step in lineage.path for step in after):
             trust *= 0.3  # An earlier hop was not meant to yield the final answer.
         elif not self.right.is_short and any(
             lineage.doubts.get(step, 0) >= ERROR for step in after if step.kind == "code"
@@ -98,6 +108,10 @@ class Loss:
         lineage.clear(upstream([carrier] if carrier else []), 1.02 - trust)
         lineage.clear((step for step in lineage.steps if step not in lineage.path), 1.05 - trust)
         return trust
+
+    def _follows_an_oddity(self, loser: Step) -> bool:
+        """A sound step can pass over the right value because what should have singled it out was spoiled."""
+        return any(self.lineage.doubts.get(step, 0) >= 0.65 for step in upstream(loser.sources))
 
     def _as_written(self, passage: Text) -> str:
         if not self.right.is_short:
@@ -123,7 +137,7 @@ class Loss:
         if caller := next((maker for maker in makers(origin) if not maker.fetches and self._sees(maker)), None):
             message = f"was given {quoted(value)} but looked up something else"
             self.lineage.accuse(
-                caller, 0.55 * trust, "bad_arguments", message, (caller.input, value), (caller.made, None)
+                "strayed", caller, 0.55 * trust, "bad_arguments", message, (caller.input, value), (caller.made, None)
             )
         return bool(caller)
 
@@ -141,7 +155,9 @@ class Loss:
             if share(rest, other.terms) >= 0.75 and share(other.terms - wrong, true.terms) >= 0.6:
                 lineage.factors[origin] = 1.0
                 message = f"returned a passage that says {lineage.wrong_in(origin)} where another says otherwise"
-                lineage.accuse(origin, 0.7, "bad_source", message, (origin.made, other.raw), (source.made, true.raw))
+                lineage.accuse(
+                    "contradicts", origin, 0.7, "bad_source", message, (origin.made, other.raw), (source.made, true.raw)
+                )
                 return True
         return False
 

@@ -1,14 +1,17 @@
 """Finds a value, such as the expected answer or the wrong one, in what the steps were given and made."""
 
 import re
+from math import log10
 
-from detection.lazy import lazy
-from detection.lexicon import MONTHS
+from detection.dates import Day, days_in
+from detection.lexicon import MONTH_NUMBERS
 from detection.matching import as_written, digits, negations, rounds_to
 from detection.payload import Payload
 from detection.steps import Step
+from detection.structure import parse_json
 from detection.text import Text, is_number, share, stem
 from detection.view import TraceView
+from ingest import content
 
 LONGEST_VALUE = 6  # In terms. Anything longer is prose, which may have been put in other words.
 LONGEST_STATEMENT = 14  # Prose up to this long stands or falls by its number or name.
@@ -36,12 +39,6 @@ class Needle:
     def __bool__(self) -> bool:
         return bool(self.terms)
 
-    @lazy
-    def date(self) -> set[str] | None:
-        """A written date as the numbers by which the same date is written in figures."""
-        months = [str(MONTHS.index(word[:3]) + 1) for word in self.text.words if word[:3] in MONTHS and word.isalpha()]
-        return {*months, *self.text.numbers} if len(months) == 1 and len(self.text.numbers) == 2 else None
-
     def is_among(self, terms: set[str]) -> bool:
         return len(self.terms & terms) >= 0.6 * len(self.terms) > 0
 
@@ -59,8 +56,6 @@ class Needle:
 
     def _measure(self, text: Text) -> float:
         words = text.words
-        if self.date and self.date <= text.terms and any(self.date <= set(words[i : i + 3]) for i in range(len(words))):
-            return 1.0
         held = self.terms & text.terms
         for number in self.numbers - held:
             if digits(number) > 2 and any(
@@ -80,7 +75,7 @@ class Needle:
             return 0.0
         # Without the phrase, its other words must at least stand in the same sentence.
         others = self.text.terms - self.numbers
-        near = (sentence.terms | self.numbers for sentence in text.sentences if not held.isdisjoint(sentence.terms))
+        near = (sentence.terms | self.numbers for sentence in text.sentences_with(held) if held & sentence.terms)
         together = max((share(others, terms) * share(self.terms, terms) for terms in near), default=1)
         return max(0.9 * together, 0.6 if any(digits(number) > 1 for number in self.numbers) else 0)
 
@@ -94,7 +89,7 @@ class Needle:
 
     def _is_only_in_dates(self, text: Text) -> bool:
         """Nor is the 17 of 2014-08-17 the answer "17 days"."""
-        if len(self.text.numbers) != 1 or len(number := min(self.text.numbers)) > 2 or self.date:
+        if len(self.text.numbers) != 1 or len(number := min(self.text.numbers)) > 2:
             return False
         rest, dates = _DATE.subn(" ", text.raw)
         return dates > 0 and number in text.numbers and number not in Text(rest).terms
@@ -116,6 +111,32 @@ class Needle:
         return max((self.best(step.made), *named), key=lambda pair: pair[0])
 
 
+class Date(Needle):
+    """A day, in whatever way it is written."""
+
+    def __init__(self, text: Text, day: Day) -> None:
+        super().__init__(text, {str(day.day)})
+        self.day, self.whole, self.is_small = day, True, False
+
+    def came_from(self, step: Step) -> bool:
+        return self.made_by(step)[0] > 0
+
+    def _measure(self, text: Text) -> float:
+        return float(self.terms <= text.terms and any(map(self.day.agrees, days_in(text))))
+
+
+def _other_date(text: Text, other: Text, view: TraceView) -> Date | None:
+    """The first date of a short text that the other does not have."""
+    theirs = days_in(other)
+    days = days_in(text) if len(text.words) < 200 else []
+    is_ambiguous = len(days) == 2 and days[0][:2] == days[1][1::-1]
+    new = [day for day in days if not any(map(day.agrees, theirs))]
+    if not new or (is_ambiguous and len(new) == 1):
+        return None
+    parts = {str(part) for part in new[0]} | {stem(word) for word in text.words if word in MONTH_NUMBERS}
+    return Date(view.texts[as_written(parts, text)], new[0])
+
+
 class Gist(Needle):
     """An answer in prose, known by the sentences of the sources that it draws on. Any one of them counts as it."""
 
@@ -133,9 +154,19 @@ class Gist(Needle):
 
 def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
     """What the answer should have said and did not."""
+    if expected and (record := parse_json(expected)) is not None:  # The names of its fields are no part of the value.
+        expected = ", ".join(str(leaf) for _, leaf in content.leaves(record))
     wanted = _missing_part(view.texts[_CORRECTION.sub("", expected or "")], answer, view)
     unsaid = wanted.terms - answer.terms - VERDICTS
     asked = view.question.terms if view.subject else set()
+    date = _other_date(wanted, answer, view) if len(wanted.terms) <= LONGEST_STATEMENT else None
+    if date and not (unsaid & wanted.numbers) - date.text.terms:
+        return date
+    if len(wanted.terms) > LONGEST_VALUE and 0 < len(unsaid) <= 3 and (new := unsaid - asked):
+        value = view.texts[
+            as_written(new & wanted.numbers or new & wanted.names or new, wanted)
+        ]  # The answer has the rest.
+        return Needle(value, value.terms & unsaid)
     if len(wanted.terms) <= LONGEST_STATEMENT and (core := _core(wanted, unsaid - asked - REMARKS, view)):
         return core
     if len(wanted.terms) > LONGEST_VALUE:
@@ -148,7 +179,7 @@ def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
 def _missing_part(wanted: Text, answer: Text, view: TraceView) -> Text:
     """Of several figures, as in "793 euros, 24 months", the one that was lost first. Each has a source of its own."""
     parts = [view.texts[part] for part in _PARTS.split(wanted.raw)] if len(wanted.terms) <= LONGEST_STATEMENT else []
-    is_date = any(word[:3] in MONTHS for word in wanted.words) and len(wanted.numbers) == 2
+    is_date = len(wanted.numbers) == 2 and days_in(wanted)
     if len(parts) < 2 or is_date or not all(part.numbers for part in parts):
         return wanted
 
@@ -201,7 +232,7 @@ def _gist(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needl
             return Gist(wanted, terms - answer.terms, facts, decisive=negations(answer) <= negations(nearest))
     held = [step.made for step in view.work if step.fetches] + ([view.entry.input] if view.entry else [])
     texts = {text: None for payload in held for _, text in payload.pieces if len(terms & text.terms) >= 3}
-    shared = [(terms & sentence.terms, sentence.terms - asked) for text in texts for sentence in text.sentences]
+    shared = [(terms & s.terms, s.terms - asked) for text in texts for s in text.sentences_with(terms & text.terms, 3)]
     drawn_on = [
         fact
         for fact, own in shared
@@ -217,6 +248,8 @@ def _gist(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needl
 def wrong_values(right: Needle, answer: Text, view: TraceView) -> list[Needle]:
     """What the answer said instead: each of its numbers, else its names, else its words."""
     wanted = right.text
+    if isinstance(right, Date) and (date := _other_date(answer, wanted, view)):
+        return [date]
     wrong = answer.terms - wanted.terms - (view.question.terms if view.subject else set()) - VERDICTS
     numbers = [
         word for word in dict.fromkeys(answer.words[:400]) if word in wrong and not word.isalpha() and word.isascii()
@@ -225,7 +258,29 @@ def wrong_values(right: Needle, answer: Text, view: TraceView) -> list[Needle]:
     names = wrong & answer.names if len(answer.words) < 400 else set()
     wants_words = bool(right) and right.is_short and not wanted.numbers
     if numbers and not (wants_words and names):
+        if len(right.numbers) == 1 and right.is_short:
+            return [Needle(answer, {_counterpart(right, answer, numbers)})]
         return [Needle(answer, {number}) for number in sorted(numbers, key=lambda n: len(n) < 2)[:MOST_WRONG]]
     # Words that no source holds are only the model's manner of speaking, unless that is nearly all of them.
     fetched = set().union(*(step.made.terms & wrong for step in view.work if step.fetches))
     return [Needle(answer, names or (fetched if len(fetched) * 3 >= len(wrong) else wrong))]
+
+
+def _counterpart(right: Needle, answer: Text, numbers: list[str]) -> str:
+    """The number of the answer that stands in for the right one: by its unit, its form and its size."""
+    wanted = min(right.numbers)
+    unit, in_dates = _beside(wanted, right.text), {str(part) for day in days_in(answer) for part in day}
+
+    def likeness(number: str) -> float:
+        if not is_number(number) or max(len(number), len(wanted)) > 20:
+            return -10
+        apart = min(abs(log10((float(number) + 0.1) / (float(wanted) + 0.1))), 1.5)
+        same_unit, same_form = not unit.isdisjoint(_beside(number, answer)), ("." in number) == ("." in wanted)
+        return 2 * same_unit + 0.5 * same_form - apart - 3 * (number in in_dates)
+
+    return max(numbers, key=likeness)
+
+
+def _beside(word: str, text: Text) -> set[str]:
+    at = text.words.index(word) if word in text.numbers else -2
+    return set(text.words[max(at - 1, 0) : at + 2]) - {word}

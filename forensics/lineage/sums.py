@@ -1,88 +1,203 @@
-"""Finds who got a sum wrong, when the expected answer follows from numbers that the trace holds."""
+"""Finds who got a sum wrong, by working the expected answer back through the sums that gave the wrong one.
 
-from itertools import combinations
+If 340.66 came of 314.20 × 1.0842 and 635.56 was expected, then 314.20 should have been 586.20. If that is the sum of
+two numbers which the step that wrote 314.20 was given, that step is the cause.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations, permutations
 from math import log10
+from typing import NamedTuple
 
-from detection.checks.tools import adds_up
+from detection.checks.arguments import caller_of
+from detection.checks.tools import runs_a_program
 from detection.findings import Finding, family_of, quoted
-from detection.matching import derivable, digits
+from detection.lazy import lazy
+from detection.matching import half_a_digit, results
+from detection.payload import Payload
 from detection.steps import Step
-from detection.text import is_number
-from detection.view import TraceView
-from forensics.lineage.needles import Needle
-from forensics.lineage.trail import CHECK
+from detection.text import Text, is_number
+from forensics.lineage.needles import Date
+from forensics.lineage.trail import CHECK, Lineage
 
-MOST_OPERANDS = 8  # Among more numbers than this, some sum gives almost any answer.
+MOST_STEPS, MOST_LEVELS, MOST_BRANCHES = 200, 4, 4
+MOST_OPERANDS, MOST_OF_THREE, MOST_OF_SUBSETS = 24, 7, 10
+LONGEST_TEXT = 4000
+SPREAD = 4  # The results of sums lie within about this many powers of e of each other.
+MOST_LUCK = 0.3
+_JOINED_DIGIT = re.compile(r"[-./:_\[][0-9]")
+_NO_AMOUNT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d+:\d\d|[A-Za-z][-_]\d+|\[\d+\]")
 
 
-def miscalculation(right: Needle, wrong: Needle, steps: list[Step], view: TraceView) -> Finding | None:
-    """`steps` are those that lead to the answer, in order."""
-    number = max(right.numbers, key=digits, default=None)
-    if not number or not right.is_short or len(right.text.numbers) > 1:
+class Goal(NamedTuple):
+    """A number that a step gave, and what it had to be for the expected answer to follow."""
+
+    gave: float
+    wanted: float
+    error: float
+
+
+class Slip(NamedTuple):
+    luck: float  # The chance that numbers would fit as well by accident.
+    step: Step
+    message: str
+    rule: str = "miscounted"
+
+
+def miscalculation(lineage: Lineage) -> Finding | None:
+    right, wrong = lineage.right, lineage.wrong
+    if isinstance(right, Date) or not right.is_short or len(right.numbers) != 1 or len(wrong.numbers) != 1:
         return None
-    known = set(view.question.numbers)
-    if sum(len(step.made.numbers) for step in steps if step.fetches and step.made.size > 60) > 2 * MOST_OPERANDS:
+    wanted, gave = min(right.numbers), min(wrong.numbers)
+    if max(len(wanted), len(gave)) > 16 or not float(wanted):
         return None
-    everything = known.union(*(_amounts(step) for step in steps if step.fetches and not adds_up(step)))
-    if digits(number) > 1 and (in_another_unit := _wrong_unit(number, wrong, everything, steps)):
-        return in_another_unit
-    able = []
-    tried: dict[frozenset[str], bool] = {}
-    for step in steps:
-        operands = frozenset(known & step.given_terms)
-        if step.kind == "tool" and operands and step.made.size < 20:  # It may state the rate that it applied.
-            operands |= _amounts(step) - wrong.numbers
-        if operands not in tried:
-            tried[operands] = _follows(number, operands)
-        if step.kind != "wrapper" and not adds_up(step) and tried[operands]:
-            able.append(step)
-            if step.kind == "tool" and not wrong.numbers.isdisjoint(step.made.numbers):
-                return _blaming(step)
-            kept = operands & step.made.numbers
-            if (kept or step.made.numbers - step.given_terms) and not derivable(number, kept, units=False):
-                return _blaming(step)
-        if step.fetches and not adds_up(step):
-            known |= _amounts(step)
-    writers = [step for step in able if step.made.numbers] or able
-    return _blaming(writers[0] if writers[0].made.calls else writers[-1]) if writers else None
-
-
-def _follows(number: str, operands: frozenset[str]) -> bool:
-    if digits(number) > 1:
-        return len(operands) <= MOST_OPERANDS and derivable(number, operands, units=False)
-    # Some ratio rounds to almost any one digit, so that must come exactly from very few numbers.
-    values = sorted(float(word) for word in operands if is_number(word)) if len(operands) <= 3 else []
-    return any(float(number) in (a + b, b - a, a * b) for a, b in combinations(values, 2))
-
-
-def _blaming(step: Step) -> Finding:
-    message = "had the numbers from which the expected answer follows, and did not reach it"
-    return Finding(
-        0.6, message, [(step.made, None), (step.input, None)], step, family_of(step), symptom=True, check=CHECK
-    )
-
-
-def _wrong_unit(number: str, wrong: Needle, known: set[str], steps: list[Step]) -> Finding | None:
-    """An answer that is out by about a power of ten points to a source that gave cents for euros, or the like."""
-    said = max((float(other) for other in wrong.numbers if len(other) < 18), default=0)
-    if not said or len(known) > MOST_OPERANDS or len(number) > 18 or not float(number):
+    slips = _Sums(lineage).slips(Goal(float(gave), float(wanted), half_a_digit(wanted)), lineage.target.index, 0)
+    slip = min(slips, key=lambda slip: slip.luck, default=None)
+    if not slip or slip.luck > MOST_LUCK:
         return None
-    power = round(ratio := log10(said / float(number)))
-    if not power or abs(ratio - power) > 0.2:
-        return None
-    for step in steps:
-        for amount in sorted(_amounts(step))[:8] if step.fetches and not adds_up(step) else ():
-            if derivable(number, known - {amount} - wrong.numbers | {f"{float(amount) / 10**power:f}"}, units=False):
-                message = f"returned {quoted(amount)}, which gives the expected answer only in another unit"
-                return Finding(
-                    0.6, message, [(step.made, {amount})], step, "bad_tool_result", symptom=True, check=CHECK
-                )
-    return None
+    step = slip.step
+    finding = Finding(0.8 * (1 - slip.luck), slip.message, [(step.made, None), (step.input, None)], step)
+    finding.family, finding.symptom, finding.check, finding.rule = family_of(step), True, CHECK, slip.rule
+    return finding
 
 
-def _amounts(step: Step) -> set[str]:
-    """The numbers of a result that are quantities, not parts of dates or identifiers."""
-    fields = [leaf for _, leaf in step.made.fields[:100] if type(leaf) in (int, float)] if step.made.size < 50 else []
-    typed = {word for leaf in fields for word in step.texts[repr(leaf)].numbers}
-    in_prose = (text.numbers for _, text in step.made.pieces if len(text.words) > 3)
-    return {word for word in typed.union(*in_prose) if len(word) < 18 and word.replace(".", "", 1).isdecimal()}
+class _Sums:
+    def __init__(self, lineage: Lineage) -> None:
+        self.lineage = lineage
+        self.steps = [s for s in lineage.steps if s in lineage.path and s.kind != "wrapper"][-MOST_STEPS:]
+        self._amounts: dict[Payload, set[float]] = {}
+
+    @lazy
+    def material(self) -> set[float]:
+        """The numbers of the request and the results. Those of instructions and worked examples are no operands."""
+        entry = self.lineage.view.entry
+        return _amounts_in(self.lineage.view.question).union(
+            self.amounts(entry.input) if entry and not entry.input.chat else (),
+            *(self.amounts(step.made) for step in self.steps if step.type != "prompt"),
+        )
+
+    def amounts(self, payload: Payload) -> set[float]:
+        if payload not in self._amounts:
+            self._amounts[payload] = set().union(*(_amounts_in(text) for _, text in payload.pieces[:200]))
+        return self._amounts[payload]
+
+    def given(self, step: Step) -> set[float]:
+        return set().union(*map(self.amounts, step.given)) & self.material
+
+    def slips(self, goal: Goal, latest: int, level: int) -> Iterator[Slip]:
+        written = _written(goal.gave)
+        makers = (s for s in self.steps if s.index <= latest and written in s.made.terms)
+        makers = (s for s in makers if goal.gave in self.amounts(s.made))
+        step = next((s for s in makers if goal.gave not in self.amounts(s.input)), None)
+        if not step or level > MOST_LEVELS:
+            return
+        operands = self.given(step)
+        if (
+            step.kind == "tool" and self.amounts(step.input) and step.made.size < 25
+        ):  # It may state the rate that it applied.
+            operands = operands | self.amounts(step.made) - {goal.gave}
+        earlier = list(_operands_needed(goal, operands)) if step.kind != "search" else []
+        if step.kind == "tool" and not earlier and len(asked := self.amounts(step.input)) == 1 and goal.gave:
+            scale = min(asked) / goal.gave  # It may convert by a rate of its own.
+            earlier = [Goal(min(asked), goal.wanted * scale, (goal.error + _error(goal.gave)) * abs(scale))]
+            writer = caller_of(step)
+        else:
+            writer = caller_of(step) if step.kind == "tool" and earlier else None
+        if not step.fetches or (step.kind == "tool" and not runs_a_program(step) and self.amounts(step.input)):
+            yield from _unreached(step, goal, operands, 20 if writer else 4 if earlier else 1)
+        if writer:  # The tool did as it was told.
+            yield from _unreached(writer, goal, self.given(writer), 1)
+        if step.fetches or not earlier:
+            yield from self._misread(step, goal)
+        for needed in earlier[:MOST_BRANCHES]:
+            for slip in self.slips(needed, step.index - 1, level + 1):
+                yield slip._replace(luck=slip.luck * min(len(earlier), MOST_BRANCHES))
+
+    def _misread(self, maker: Step, goal: Goal) -> Iterator[Slip]:
+        """A number was taken as it stood, where a neighbour was needed, or the same in another unit, or a sum."""
+        later = (s for s in self.steps if s.index > maker.index and goal.gave in self.amounts(s.made))
+        offered = len(self.amounts(maker.made))
+        taker = next((s for s in later if s.kind == "model" or len(self.amounts(s.made)) * 2 <= offered), None)
+        taker = taker and (caller_of(taker) if taker.fetches else taker)
+        if taker and maker.fetches:
+            yield from _unreached(taker, goal, self.given(taker), 1.5)
+        ratio = goal.gave / goal.wanted if goal.wanted else 0
+        if ratio > 0 and (power := round(log10(ratio))) and abs(goal.gave / 10**power - goal.wanted) <= goal.error:
+            baseline = self.lineage.view.baselines.get(maker.component)
+            as_ever = baseline and baseline.sound >= 8 and self.lineage.doubts.get(maker, 0) < 0.3
+            culprit = (caller_of(maker) if runs_a_program(maker) else taker) if as_ever and maker.fetches else None
+            message = f"gave {quoted(_written(goal.gave))}, which leads to the expected answer only in another unit"
+            yield Slip(_luck(4, goal) / 2, culprit or maker, message, "unit")
+
+
+def _unreached(step: Step, goal: Goal, operands: set[float], handicap: float) -> Iterator[Slip]:
+    """Whether the wanted number follows from what the step was given, by the simplest sum that there is."""
+    values = sorted(filter(None, operands))
+    tried = 0
+    for found in _tiers(values, goal.gave):
+        tried += len(found)
+        if (luck := _luck(tried, goal) * handicap) > MOST_LUCK:
+            return
+        if any(abs(result - goal.wanted) <= goal.error for result in found):
+            had = "was given the number" if found is values else "had the numbers"
+            message = f"{had} from which the expected answer follows, and gave {quoted(_written(goal.gave))}"
+            yield Slip(luck, step, message)
+            return
+
+
+def _tiers(values: list[float], gave: float) -> Iterator[list[float]]:
+    yield values
+    yield [result for a, b in combinations(values[:MOST_OPERANDS], 2) for result in (a + b, b - a)]
+    if gave:  # One operand left out, or taken twice.
+        yield [result for x in values for result in (gave + x, gave - x, gave * x, gave / x)]
+    if len(values) <= MOST_OPERANDS:
+        yield list(results(values, units=False, three=False))
+        yield [result for a, b in permutations(values, 2) for result in (gave + a - b, gave * a / b)]
+        yield list(results(values, units=True, three=len(values) <= MOST_OF_THREE))
+    if len(values) <= MOST_OF_SUBSETS:
+        yield [sum(subset) for size in range(3, len(values)) for subset in combinations(values, size)]
+
+
+def _luck(tries: int, goal: Goal) -> float:
+    return tries * 2 * goal.error / abs(goal.wanted) / SPREAD if goal.wanted else 1
+
+
+def _operands_needed(goal: Goal, operands: set[float]) -> Iterator[Goal]:
+    """For each simple sum that gives what the step gave: what one operand had to be, the others being right."""
+    gave, wanted, error = goal.gave, goal.wanted, goal.error + _error(goal.gave)
+    values = sorted(filter(None, operands)) if len(operands) <= MOST_OPERANDS else []
+
+    def fits(result: float) -> bool:
+        return abs(result - gave) <= _error(gave)
+
+    for a in values:
+        if fits(a):
+            yield Goal(a, wanted, goal.error)
+        for b in values if gave else ():
+            if a != b and (fits(a + b) or fits(a - b)):
+                yield Goal(a, a + wanted - gave, goal.error)
+            elif a != b and fits(b - a):
+                yield Goal(a, a - wanted + gave, goal.error)
+            elif a != b != 1 and any(map(fits, (a * b, a / b, a * b / 100, a * (1 + b / 100), a * (1 - b / 100)))):
+                yield Goal(a, a * wanted / gave, error * a / gave)
+    if len(values) > 2 and fits(sum(values)):
+        yield from (Goal(a, a + wanted - gave, goal.error) for a in values)
+
+
+def _amounts_in(text: Text) -> set[float]:
+    """The numbers that are quantities, not parts of dates, times or identifiers."""
+    if not text.numbers or len(text.raw) > LONGEST_TEXT:
+        return set()
+    if _JOINED_DIGIT.search(text.raw):  # The full pattern takes ten times as long.
+        text = Text(_NO_AMOUNT.sub(" ", text.raw))
+    return {float(word) for word in text.numbers if is_number(word) and len(word) < 20}
+
+
+def _written(value: float) -> str:
+    return f"{value:.6f}".rstrip("0").rstrip(".")
+
+
+def _error(value: float) -> float:
+    """A number with one decimal may have been written with two."""
+    return min(half_a_digit(_written(value)), 0.0051) if value % 1 else 0.51

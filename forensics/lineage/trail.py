@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from detection.findings import ERROR, Finding, Pointer, quoted
 from detection.matching import as_written
-from detection.outcomes import gives_nothing
+from detection.outcomes import lets_down
 from detection.steps import Step
 from detection.view import TraceView, upstream
 from forensics.lineage.needles import Needle, right_value, wrong_values
@@ -19,13 +19,15 @@ class Lineage:
     def __init__(self, view: TraceView, target: Step, expected: str | None, found: list[Finding]) -> None:
         self.view, self.target = view, target
         self.answer = target.output.main
-        self.no_answer = gives_nothing(self.answer)
-        self.path = upstream([target])
+        self.no_answer = lets_down(self.answer)
+        # A step whose output is used in healthy runs, and was not here, may have had nothing to give.
+        usually_used = [step for step in view.work if view.bearing(step) >= 0.9] if target is view.last else []
+        self.path = upstream([target, *usually_used])
         self.steps = view.steps[: target.index + 1]
         self.doubts: dict[Step | None, float] = {}
         for finding in found:
             self.doubts[finding.step] = max(self.doubts.get(finding.step, 0), finding.strength)
-        errors = (finding.step for finding in found if finding.severity == "error" and finding.strength >= ERROR)
+        errors = (f.step for f in found if f.severity == "error" and f.strength >= ERROR and not f.is_vague)
         self.plain = {step for step in errors if step in self.path}  # Those that the checks alone show to be faulty.
         self.right = right_value(expected, self.answer, view)
         traced = [(wrong, self._origin_of(wrong)) for wrong in wrong_values(self.right, self.answer, view)]
@@ -48,8 +50,8 @@ class Lineage:
             step = max(holders, key=lambda holder: holder.index)
         return step
 
-    def accuse(self, step: Step, score: float, family: str, message: str, *pointers: Pointer) -> None:
-        self.findings.append(Finding(score, message, [*pointers], step, family, symptom=True, check=CHECK))
+    def accuse(self, rule: str, step: Step, score: float, family: str, message: str, *pointers: Pointer) -> None:
+        self.findings.append(Finding(score, message, [*pointers], step, family, symptom=True, check=CHECK, rule=rule))
 
     def clear(self, steps: Iterable[Step], factor: float) -> None:
         for step in steps:

@@ -14,7 +14,7 @@ NO_DATA = Path()
 SCRIPTED = ["multihop", "agent", "router"]
 
 
-@pytest.fixture(scope="module", params=[*SCRIPTED, files.HELD_OUT])
+@pytest.fixture(scope="module", params=[*SCRIPTED, "claims", "invoices", "held_out.tools"])
 def made(request):
     return request.param, examples(request.param, NO_DATA, Split.TUNING)
 
@@ -39,7 +39,7 @@ def test_the_trace_files_do_not_give_the_fault_away(made, tmp_path):
     assert [example.label.fault for example in found if example.label.fault and example.label.fault in text] == []
 
 
-# A threshold on the held-out pipeline would make it a tuned one.
+# A threshold on a held-out pipeline would make it a tuned one.
 @pytest.mark.parametrize("made", SCRIPTED, indirect=True)
 def test_the_diagnosis_stays_far_ahead_of_guessing_and_raises_few_false_alarms(made):
     _, found = made

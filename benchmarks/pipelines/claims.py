@@ -1,4 +1,4 @@
-"""An insurer's claims desk, from a customer's email to a letter. Kept out of all tuning.
+"""An insurer's claims desk, from a customer's email to a letter.
 
 Fields are extracted and looked up, the claim is assessed, and a draft goes round a loop of review and revision. The
 model steps are scripted, and go only by their own input.
@@ -9,9 +9,9 @@ import re
 from typing import Any
 
 from benchmarks.pipelines import chores
+from benchmarks.pipelines.claims_data import ITEMS, PERILS, PLANS, cases, index, policies, wording
 from benchmarks.pipelines.corpus import coverage, keywords, other_number
 from benchmarks.pipelines.harness import Case, Pipeline, annotate, fault, step
-from benchmarks.pipelines.held_out_data import ITEMS, PERILS, PLANS, cases, index, policies, wording
 
 Json = dict[str, Any]
 EXTRACT = f"Return JSON with policy_number, item, cost (to repair or replace) and cause, one of: {', '.join(PERILS)}."
