@@ -18,7 +18,10 @@ _QUOTED = re.compile(rf"""(?:['"]([\w -]{{1,60}}+)\\?['"]: ?("?\{{|{_VALUE})|\}}
 _UNQUOTED = re.compile(r"\n[ \t*-]{0,20}+(\w[\w -]{0,60}+): ([Tt]rue|[Ff]alse|null|None)\b(?! \w)")
 _STATES = {"true": True, "yes": True, "false": False, "no": False, "none": False, "null": None, "None": None}
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_CONTRAST = re.compile(r";|\b(?:but|however|although|though|while|whereas|yet|except|as|with(?= no\b))\b")
+_CONTRAST = re.compile(
+    r";|\b(?:but|however|although|though|while|whereas|yet|except|with(?= no\b)"
+    r"|as(?<!described as)(?<!listed as)(?<!known as))\b"
+)
 _NEW_SUBJECT = re.compile(
     r"(?:,| and) (?=(?:it|its|they|their|there|the|is|has|have|does|do|offers|provides|accepts|not|no)\b"
     r"|(?:[\w-]+ ){1,2}(?:is|are) )"
@@ -28,6 +31,7 @@ _DENIALS = frozenset(("not", "no", "never", "cannot", "without", "neither", "nor
 _DENIED_AFTER = re.compile(
     r"(?:\w+ )?(?:no|none|false)$|(?:\w+ ){0,6}?(?:(?:is|are|was|were) (?:\w+ly )?not|not \w+$|unavailable)"
 )
+_DENIED_LIST = re.compile(r"\bnot (?:offer|provide|have|accept|include|support)\b")  # "Does not offer A, B or C".
 _UNREAL = frozenset(("will", "ll", "would", "if", "once", "until", "when", "be", "get"))  # "It will be delivered".
 _FLAG_WORDS = ("allowed", "available", "enabled", "included", "supported", "offered", "accepted", "flag")
 _UNKNOWN = re.compile(r"information|specif|unknown|unclear|mention|listed|details|null|whether")
@@ -83,6 +87,8 @@ def _clauses(sentence: str) -> Iterator[str]:
 
 def _is_named(field: Field, plain: list[str], at: int) -> bool:
     *qualifiers, last = field.name
+    if field.state is None and plain[at] != last and at and plain[at - 1].isdigit():
+        return False  # The "hour" of "24-hour" is a unit, and says nothing of `hours`.
     if not qualifiers or plain[at].startswith(qualifiers[-1] + last):
         return True
     if not stem(last) or stem(last) in FRAMING:  # "Take out", "opt in": only the phrase itself will do.
@@ -94,7 +100,8 @@ def _differs(field: Field, plain: list[str], at: int) -> bool:
     before = plain[:at]
     if not _UNREAL.isdisjoint(before):
         return False
-    reach = before[-DENIAL_REACH:] if field.state else before
+    is_listed = "or" in plain[max(at - DENIAL_REACH, 0) :] and _DENIED_LIST.search(" ".join(before))
+    reach = before[-DENIAL_REACH:] if field.state and not is_listed else before
     denied = not _DENIALS.isdisjoint(reach) or before[-2:] == ["out", "of"]
     denied = denied or _DENIED_AFTER.match(" ".join(plain[at + 1 :])) is not None
     if field.state is not None and field.state != denied:

@@ -17,11 +17,12 @@ _ROW = re.compile(rf"""\b({_DAY})\\?['"]?: ?\\?['"]?({_TIME}) ?[-–] ?({_TIME})
 _ANY_ROW = re.compile(r""": ?\\?['"]?\d\d?(?::\d\d?)? ?(?:[AaPp][Mm] ?)?[-–] ?\d""")
 _TOKEN = re.compile(
     rf"\b(?:(?P<first>{_DAY})(?: ?(?:-|–|to|through|thru|until) ?(?P<last>{_DAY}))?"
-    r"|(?P<named>weekdays?|weekends?|daily|every ?day|(?:seven|7) days)\b"
+    r"|(?P<named>weekdays?|weekends?|daily|every ?day|(?:seven|7|most|other) days)\b"
     rf"|(?P<time>{_TIME})|(?P<closed>closed|except))"
 )
 _TURN = re.compile(r";|\b(?:with|but|while|whereas)\b")
-_NAMED = {"weekd": range(5), "weeke": range(5, 7)}
+# "Most days" has hours of its own, but names no day to check them against.
+_NAMED = {"weekd": range(5), "weeke": range(5, 7), "most ": range(0), "other": range(0)}
 DAY_WORDS = frozenset(
     day + end for day in (*DAYS, *_SHORT, "day", "daily", "everyday", "weekday", "weekend") for end in ("", "s")
 )

@@ -136,7 +136,14 @@ def test_values_are_compared_by_meaning(source, same, other):
         ("Hotel Aurora has no sauna.", ["sauna"]),
         ("Hotel Aurora offers a shuttle.", ["shuttle"]),
         ("Reception is open Monday to Tuesday from 10 am to 2 pm.", ["Monday to Tuesday from 10 am to 2 pm"]),
+        ("Hotel Aurora does not offer street parking, pets or a sauna.", ["sauna"]),
+        ("Hotel Aurora is known as a sauna, and pets are not allowed.", []),
         ("Reception is open daily.", ["daily"]),
+        ("Reception is open 8:00 to 20:00 on most days, and 10:00 to 14:00 on Saturday.", []),
+        (
+            "Reception is open 8:00 to 20:00 on most days, and 8:00 to 14:00 on Saturday.",
+            ["8:00 to 20:00 on most days, and 8:00 to 14:00 on Saturday"],
+        ),
         ("Reception is open 8 am to 8 pm on Monday, but on Saturday 10 am to 2 pm.", []),
         (
             "Open 8 am to 8 pm on Monday, but Saturday 8 am to 2 pm.",
@@ -150,6 +157,12 @@ def test_values_are_compared_by_meaning(source, same, other):
 )
 def test_fields_are_read_however_the_data_was_sent(send, answer, words):
     assert marked(answer, send(HOTEL)) == words
+
+
+def test_a_unit_does_not_speak_of_a_null_field():
+    source = {"name": "Hotel Aurora", "hours": None, "desk": "24/7"}
+    assert marked("Hotel Aurora has a 24-hour desk.", source, sourced=True) == []
+    assert marked("Hotel Aurora has long hours.", source, sourced=True)[:1] == ["hours"]
 
 
 ORDER = {
