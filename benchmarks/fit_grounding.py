@@ -38,14 +38,14 @@ def load(data: Path) -> list[Response]:
             case = json.loads(line)
             for response in case["responses"]:
                 text, marked = response["response"], [(label["start"], label["end"]) for label in response["labels"]]
-                compared = compare(text, Source(case["source"]))
+                compared = compare(text, Source(case["source"]), whole=True)
                 responses.append(Response(task, number, case["source"], text, marked, compared))
     return responses
 
 
 def fit(responses: Sequence[Response]) -> tuple[Weights, Weights]:
     """The weights of a statement's features, then those of an answer's."""
-    checked = [response for response in responses if response.compared.statements and not response.compared.settled]
+    checked = [response for response in responses if response.compared.statements]
     pairs = [(response, each) for response in checked for each in response.compared.statements]
     of_statement = _regress(
         [each.weigh() for _, each in pairs],

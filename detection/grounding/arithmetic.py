@@ -35,9 +35,10 @@ def results(
     `percent`: it is a percentage. `rates`: an operand may be one.
     """
     found = [float(sum(shown))]
+    dates = years - shown if len(known) > 2 else ()
     for low, high in _pairs(known, shown, precise):
-        if high in years and high not in shown and len(known) > 2:
-            found += [high - low] if low in years else []
+        if high in dates:
+            found += (high - low,) if low in years else ()
             continue
         # Small whole numbers are everywhere, as ranks and ids. They add up only where the answer shows its working.
         if low > LARGEST_COUNT or low in shown or not low.is_integer() or len(known) <= 3:
@@ -49,13 +50,15 @@ def results(
         if percent and low:
             found += (100 * low / high, 100 * (high - low) / high, 100 * (high - low) / low)
     if 2 < len(shown) <= MOST_IN_A_FORMULA and max(shown) < LARGEST_OPERAND:
-        for first, second, third in permutations(shown, 3):
+        for first, second, third in permutations(map(float, shown), 3):
             found += (first + second + third, first + second - third, first * second + third)
-            found += (first * second * (1 - third / 100), first * second * (1 + third / 100)) if rates else ()
-    large = [value for value in known if LARGEST_COUNT < value < LARGEST_OPERAND]
+            if rates:
+                found += (first * second * (1 - third / 100), first * second * (1 + third / 100))
+    large = [float(value) for value in known if LARGEST_COUNT < value < LARGEST_OPERAND]
     if len(large) <= MOST_IN_A_FORMULA:
         found += map(sum, combinations(large, 3))
-    return sorted(map(float, [*found, sum(large)]))
+    found.append(sum(large, 0.0))
+    return sorted(found)
 
 
 def _pairs(known: frozenset[float], shown: frozenset[float], precise: bool) -> Iterable[tuple[float, float]]:

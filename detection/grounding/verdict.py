@@ -24,7 +24,7 @@ THRESHOLD, THRESHOLD_FOR_DATA = 0.33, 0.38
 HARD_SCORE = 0.8  # At least this, where a value is plainly missing or contradicted.
 THIN_SCORE = 0.4  # At most this, where a few new words are all that speaks against an answer.
 LONGEST_SHORT_ANSWER = 300  # Characters.
-SETTLED, SETTLED_SCORE = 3, 0.99  # After this many missing numbers, the rest of an answer is not read.
+SETTLED, SETTLED_SCORE = 2, 0.99  # After this many missing numbers, the rest of an answer is not read.
 BRIEF = 3  # Statements. A longer answer has more chances to trip a rule, so there only a number decides alone.
 FEWEST_WORDS_OF_A_LANGUAGE = 3  # Up to this many show only their script.
 FEWEST_NEW_WORDS = 3
@@ -91,8 +91,11 @@ def _judge(compared: Compared) -> Grounding:
     return Grounding(score=score, ungrounded=bool(findings), hard=hard, findings=findings)
 
 
-def compare(answer: str, source: Source, *, sourced: bool | None = None) -> Compared:
-    """Each statement of the answer with its features, or none where there is nothing to be faithful to."""
+def compare(answer: str, source: Source, *, sourced: bool | None = None, whole: bool = False) -> Compared:
+    """Each statement of the answer with its features, or none where there is nothing to be faithful to.
+
+    `whole` reads on after the matter is settled, as fitting needs the answers with the most to learn from.
+    """
     if _only_repeats(answer, source):
         return Compared([])
     said = Answer(answer, source.text)
@@ -107,7 +110,7 @@ def compare(answer: str, source: Source, *, sourced: bool | None = None) -> Comp
         each.bare = alone and len(each.sequence) <= LONGEST_BARE_ANSWER
         each.compare_figures()
         missing += sum([finding.hard and finding.kind == "number" for finding in each.findings])
-        if missing >= SETTLED:
+        if missing >= SETTLED and not whole:
             return Compared(found, len(said.copied), settled=True)
     spoken = _language_of(found, said) if any(each.novel for each in found) else "English"
     for each in found:
