@@ -159,6 +159,11 @@ def test_fields_are_read_however_the_data_was_sent(send, answer, words):
     assert marked(answer, send(HOTEL)) == words
 
 
+def test_two_missing_numbers_settle_an_answer():
+    answer = "Returns take 45 days. Refunds take 17 days. The company was founded in 1871."
+    assert marked(answer, prompt(POLICY)) == ["45", "17"]
+
+
 def test_a_unit_does_not_speak_of_a_null_field():
     source = {"name": "Hotel Aurora", "hours": None, "desk": "24/7"}
     assert marked("Hotel Aurora has a 24-hour desk.", source, sourced=True) == []
