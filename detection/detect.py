@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 
 from msgspec import Struct
 
 from detection.checks import CHECKS, Check
 from detection.checks.arguments import was_put_right
 from detection.checks.registry import checks_for
-from detection.findings import ERROR, FAINTEST, WARNING, Finding, combined
+from detection.findings import ERROR, FAINTEST, SURVIVED, WARNING, Finding, any_of, combined
 from detection.habits import is_excusable
 from detection.history import Baseline
 from detection.results import CheckSetting, Edge, Health, Severity, Signal
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 RANK: dict[Severity | None, int] = {None: 0, "info": 1, "warning": 2, "error": 3}
 # These judge meaning by the words alone. What they see is worth a warning more often than it is the cause.
 BY_WORDS = {"lost_subject": 0.85, "irrelevant_documents": 0.85, "dropped_best_match": 0.88, "unusual_wording": 0.8}
+PLAIN = 0.89  # Such as a name that was swapped for another.
+TOGETHER = 0.75
 NO_SETTING = CheckSetting()
 
 
@@ -56,6 +59,7 @@ def detect(
         for step in sorted(by_step, key=lambda step: step.index)
         for finding in _weigh(step, list(by_step[step].values()), view, settings)
     ]
+    _add_up(findings)
     signals = [finding.signal() for finding in findings if finding.severity]
     return Detection(
         record=record,
@@ -99,7 +103,7 @@ def _completed(finding: Finding, check: Check, step: Step) -> Finding:
     finding.check, finding.step, finding.family = check.name, finding.step or step, finding.family or check.family
     finding.score = min(float(finding.score), 1.0)
     finding.excusable = is_excusable(finding)
-    if finding.excusable:
+    if finding.score < PLAIN:
         finding.weight *= BY_WORDS.get(check.name, 1)
     return finding
 
@@ -112,16 +116,13 @@ def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mappi
     if any(CHECKS[finding.check].compares for finding in findings) and was_put_right(step, view):
         findings = [finding for finding in findings if not CHECKS[finding.check].compares]
     findings.sort(key=lambda finding: -finding.strength)
-    # Several warnings on one step make an error between them.
-    together = combined(finding for finding in findings if finding.severity is None)
     for finding in findings:
         setting = settings.get(finding.check, NO_SETTING)
         severity = finding.severity or (
             "error" if finding.score >= ERROR else "warning" if finding.score >= WARNING else None
         )
-        if severity == "warning" and not finding.severity and finding is findings[0] and together >= ERROR:
-            severity = "error"
-        elif RANK[severity] > RANK[CHECKS[finding.check].severity]:
+        finding.may_add_up = not finding.severity and setting == NO_SETTING and view.bearing(step) >= 0.5
+        if RANK[severity] > RANK[CHECKS[finding.check].severity]:
             severity = CHECKS[finding.check].severity
         if severity == "error" and view.bearing(step) < 0.5:
             severity = "warning"
@@ -129,3 +130,13 @@ def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mappi
             severity = (severity or "warning") if finding.score >= setting.min_score else None
         finding.severity = severity and (setting.severity or severity)
     return [f for f in findings if f.severity or settings.get(f.check, NO_SETTING).min_score is None]
+
+
+def _add_up(findings: list[Finding]) -> None:
+    """Several doubts on the way to the answer make an error between them, which goes to the strongest."""
+    doubts = [finding for finding in findings if finding.may_add_up and finding.check not in SURVIVED]
+    able = [f for f in doubts if f.severity == "warning" and CHECKS[f.check].severity == "error"]
+    if able and all(finding.severity != "error" for finding in findings):
+        steps = [combined(own) for _, own in groupby(doubts, key=lambda finding: finding.step)]
+        if any_of(steps) >= TOGETHER:
+            max(able, key=lambda finding: finding.strength).severity = "error"

@@ -12,6 +12,7 @@ from detection.steps import Step
 # not touch health, but it helps to rank the suspects once somebody flags the trace.
 ERROR, WARNING, FAINTEST = 0.8, 0.5, 0.05
 ALIKE = ("unusual_output", "unusual_wording", "unusual_behaviour")  # These always see the same thing.
+SURVIVED = ("span_error", "error_in_reply")  # Short of an error, these say that the run got past the trouble.
 FAMILY_OF_KIND = {
     "model": "reasoning_error",
     "search": "retrieval_miss",
@@ -38,6 +39,7 @@ class Finding(Struct):
     weight: float = 1.0  # How far this defect explains a wrong answer. A slow step hardly does.
     symptom: bool = False  # Whether bad input would make a sound step do this.
     excusable: bool = True  # Whether it could be how the app is meant to work.
+    may_add_up: bool = False  # Whether it may fail the run together with others.
     check: str = ""
     rule: str = ""  # Where a check sees things that deserve unlike trust: which of them this is.
     whole_sentence: bool = False  # The message stands as it is.
@@ -76,12 +78,16 @@ class Finding(Struct):
 
 
 def combined(findings: Iterable[Finding]) -> float:
-    """The chance that any holds. Checks on one step often see the same thing, so all but the best count by half."""
     chances: dict[object, float] = {}
     for finding in findings:
         key = "unusual" if finding.check in ALIKE else id(finding)
         chances[key] = max(chances.get(key, 0), finding.strength)
-    best, *others = sorted(chances.values(), reverse=True) or [0.0]
+    return any_of(chances.values())
+
+
+def any_of(chances: Iterable[float]) -> float:
+    """The chance that any holds. Checks often see the same thing, so all but the best count by half."""
+    best, *others = sorted(chances, reverse=True) or [0.0]
     clear = 1 - best
     for chance in others[:3]:
         clear *= 1 - chance / 2

@@ -175,9 +175,14 @@ def _maker_of_part(step: Step, recent: list[Step], question: Text) -> Step | Non
         writes = earlier.kind in ("model", "decision") or (
             earlier.kind == "code" and earlier.made.size <= 3 * step.input.size
         )
-        if writes and share(wanted, earlier.made.terms) > 0.6:
+        if writes and share(wanted, earlier.made.terms) > 0.6 and not wanted <= _field_names(earlier):
             return earlier
     return None
+
+
+def _field_names(step: Step) -> set[str]:
+    """JSON in a model's text is read as text, so its terms include its keys."""
+    return step.texts[" ".join(key for key, _ in step.made.fields[:20])].terms
 
 
 def _find_returns(parent: Step, question: Text) -> None:

@@ -31,6 +31,8 @@ def _acts_as_tool(step: Step, recent: list[Step]) -> bool:
     """Whether it fetches something, unlike code that only reshapes what it is given."""
     if recent and any(text.raw == step.name for _, text in recent[-1].made.pieces[:4]) and not recent[-1].label:
         return True  # The step before asked for it by name.
+    if isinstance(step.output.value, dict) and "isError" in step.output.value:
+        return True  # The reply of an MCP server.
     if not step.input.pieces or step.input.size > LONGEST_ARGUMENTS or step.made is not step.output:
         return False
     if step.is_given_an_id and step.made.size > LONGEST_ARGUMENTS:

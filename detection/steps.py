@@ -16,7 +16,7 @@ KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat_model", "generation", "agent"), "model"),
     **dict.fromkeys(("retriever", "retrieval", "search"), "search"),
     **dict.fromkeys(("reranker", "rerank"), "select"),
-    **dict.fromkeys(("tool", "cache", "memory", "db", "database", "sql", "http", "api"), "tool"),
+    **dict.fromkeys(("tool", "cache", "memory", "db", "database", "sql", "http", "api", "mcp"), "tool"),
     **dict.fromkeys(("decision", "router", "classifier", "evaluator"), "decision"),
     **dict.fromkeys(("prompt", "parser", "guardrail"), "code"),
     "embedding": "embedding",

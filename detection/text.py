@@ -167,6 +167,11 @@ class Text:
         return [s for s in self.sentences if sum(map(s.raw.lower().__contains__, plain)) >= least]
 
 
+def capitalised(raw: str) -> list[str]:
+    """The runs of words that begin with capitals, wherever they stand."""
+    return _CAPITALISED.findall(raw)
+
+
 def sentence_ranges(raw: str) -> Iterator[tuple[int, int]]:
     return (match.span() for match in _SENTENCE.finditer(raw))
 

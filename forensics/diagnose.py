@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from detection.detect import Detection
-from detection.findings import WARNING, Finding, family_of
+from detection.findings import SURVIVED, WARNING, Finding, family_of
 from detection.results import Signal
 from detection.steps import Step
 from forensics import conversation
@@ -81,8 +81,7 @@ def _finding_of(signal: Signal, step: Step) -> Finding:
 
 def _may_be_a_cause(finding: Finding) -> bool:
     """An error that the run got past is no reason to think that its answer is wrong."""
-    survived = finding.check in ("span_error", "error_in_reply")
-    return finding.severity == "warning" and finding.strength >= WARNING and not survived
+    return finding.severity == "warning" and finding.strength >= WARNING and finding.check not in SURVIVED
 
 
 def _no_cause(detection: Detection) -> str:

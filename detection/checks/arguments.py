@@ -10,7 +10,7 @@ import msgspec
 
 from detection.checks.errors import is_recovered
 from detection.checks.registry import check
-from detection.checks.tools import adds_up
+from detection.checks.tools import adds_up, runs_a_program
 from detection.findings import Finding, quoted
 from detection.matching import derivable, digits, look_alike, matches
 from detection.outcomes import went_wrong
@@ -42,12 +42,30 @@ def caller_of(step: Step) -> Step | None:
     if asked := next((maker for maker in found if step.sources.get(maker) == "tool_call"), None):
         return asked
     caller = next((maker for maker in found if not maker.made.terms.isdisjoint(step.input.terms)), None)
-    while caller and caller.kind == "code":
-        earlier = (m for m in makers(caller) if m.kind == "model" and step.input.terms <= m.made.terms)
-        if not (writer := next(earlier, None)):
-            break
-        caller = writer
+    # Code that only passes a call on, or a model that only touches up a program, did not write it.
+    wanted, is_program = step.input.terms, runs_a_program(step)
+    for earlier in _relays(caller, wanted, 0.7 if is_program else 1) if caller else ():
+        if (
+            earlier.kind == "model"
+            and caller
+            and (caller.kind == "code" or (is_program and _same_program(step, earlier)))
+        ):
+            caller = earlier
     return caller
+
+
+def _relays(step: Step, terms: set[str], least: float) -> Iterator[Step]:
+    """Going back, the steps whose output held the terms."""
+    for _ in range(6):
+        holders = (m for m in makers(step) if m.kind in ("model", "code") and share(terms, m.made.terms) >= least)
+        if not (holder := next(holders, None)):
+            return
+        yield (step := holder)
+
+
+def _same_program(tool: Step, writer: Step) -> bool:
+    program = max((text for _, text in tool.input.pieces), key=lambda text: len(text.raw))
+    return all(line in writer.made.main.raw for line in program.raw.splitlines() if not line.startswith(("#", "--")))
 
 
 @once_per_step

@@ -259,6 +259,8 @@ def _odds_against_choice(step: Step, view: TraceView) -> tuple[float, str, float
     if not rivals:
         return None
     rival, trust = max(rivals, key=odds.__getitem__), (choices.hits + 0.5) / (choices.tries + 1)
+    known = sum(any(words.get(term, 0) > 1 for words in choices.words.values()) for term in terms)
+    trust *= min(0.4 + known / len(terms), 1)  # The words never seen may be those that decide.
     # One that was never given may be a new route, made for requests like this.
     return odds[rival] - odds.get(label, 0), rival, trust if label in odds else trust * 0.8
 

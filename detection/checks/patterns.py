@@ -7,6 +7,7 @@ from detection.checks.departures import is_starved, says_it_failed
 from detection.checks.registry import check
 from detection.checks.retrieval import nearest_search
 from detection.findings import Finding, family_of
+from detection.outcomes import lets_down, went_wrong
 from detection.patterns.facts import Run, run_of
 from detection.patterns.slots import PROSE
 from detection.patterns.window import Pattern, Window
@@ -25,8 +26,9 @@ class Grade(NamedTuple):
 # Copying and arithmetic are seldom right nine times in ten by chance, as a turn of phrase or a full stop may be.
 EXACT, FIRM, LOOSE = Grade(0.92, 0.16), Grade(0.88, 0.075), Grade(0.6, 0.055)
 FIRM_OF_TEXT = ("in_order", "all_figures", "no_new_figures", "no_new_words")
-LOOSE_FACTS = ("figure", "finished", "negation", "top", "no_copies", "filled", "positive")
+LOOSE_FACTS = ("figure", "finished", "top", "no_copies", "filled", "positive")
 LOSSES = ("all_words", "all_figures", "main_text", "opening", "ending", "first_item", "last_item")
+MOST_TURNS = 12
 STRANGE = 0.4  # For an input that lacks something which the healthy ones had.
 
 
@@ -85,8 +87,13 @@ def broken_pattern(step: Step, view: TraceView) -> Iterator[Finding]:
     # Bad input can make a step write something odd, but hardly makes code drop what it always passes on.
     copies = step.kind == "code" and share(step.input.terms, step.made.terms) > 0.6
     drops = (step.kind == "code" and pattern.fact in LOSSES) or (copies and pattern.topic.startswith("given"))
+    drops = drops or (pattern.topic == "ran" and _stopped_of_itself(step, view))
     finding.symptom = is_strange or not drops or is_starved(step, view)
     yield finding
+
+
+def _stopped_of_itself(step: Step, view: TraceView) -> bool:
+    return not (lets_down(view.answer) or any(map(went_wrong, view.before(step, MOST_TURNS))))
 
 
 def is_accounted_for(step: Step, view: TraceView) -> bool:

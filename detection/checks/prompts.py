@@ -189,10 +189,11 @@ def _result_lost(step: Step, between: list[Step], readers: list[Step], view: Tra
     family="context_loss",
 )
 def question_lost(step: Step, view: TraceView) -> Iterator[Finding]:
-    builder = next((maker for maker in makers(step) if maker.type == "prompt"), None)
+    builder = next((maker for maker in makers(step) if maker.type == "prompt" or _built_prompt(maker, step)), None)
     if not builder or len(view.subject) < 3 or not builder.made.pieces or step.partial:
         return
-    if builder.input.main is not view.question or any(step.fetches for step in builder.consumers):
+    had_it = any(text is view.question for _, text in builder.input.pieces[:20])
+    if not had_it or any(step.fetches for step in builder.consumers):
         return
     prompt = [text for _, text in builder.made.pieces]
     if any(view.question.spaced in text.spaced for text in prompt) or script(prompt[-1]) != script(view.question):
@@ -203,6 +204,11 @@ def question_lost(step: Step, view: TraceView) -> Iterator[Finding]:
         score = 0.82 if len(view.runs[step.component]) == 1 else 0.2
         pointers = [(builder.input, view.question.raw), (builder.made, None)]
         yield Finding(score, "left the question out of the prompt", [*pointers], builder)
+
+
+def _built_prompt(maker: Step, model: Step) -> bool:
+    """Whether code of no known type wrote all that the model was given."""
+    return maker.kind == "code" and maker.made.size > LONGEST_QUERY and model.input.terms <= maker.made.terms
 
 
 @check(

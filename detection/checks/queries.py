@@ -81,6 +81,7 @@ def _asked(lookups: list[Step], written: dict[Step, Step], view: TraceView) -> s
         step.input.terms for step in lookups if step not in written and step.kind == "search" and not went_wrong(step)
     ]
     sent += [taker.input.terms for writer in set(written.values()) for taker in _delegates(writer, lookups)]
+    sent += [view.texts[key].terms for lookup in written for key, _ in lookup.input.fields[:8] if lookup.kind == "tool"]
     if written and gives_nothing(view.answer):  # A plan may hold questions that the run never came to.
         sent += [step.made.terms for step in view.before(next(iter(written)), 4) if _is_plan(step)]
     return set().union(*sent)
@@ -123,6 +124,8 @@ def _judge(step: Step, foreign: set[str], gap: _Gap, view: TraceView) -> Finding
         if step.kind == "model" and not foreign and not lost_keys and _may_reword(step, gap, view):
             # A translation or a paraphrase puts other words in place of those that it drops.
             score /= 5 if len(step.made.terms - view.question.terms) >= len(gap.lost) else 2
+        if not foreign and isinstance(step.made.data, dict) and len(step.made.data) > 2 and not step.made.calls:
+            score = min(score, 0.45)  # It takes fields out of the request, and is meant to leave the rest.
     else:
         score = _call_score(step, view, gap.unfound, bool(foreign))
     if not foreign and step.made.calls and (gives_nothing(view.answer) or view.steps[-1].failed):
@@ -168,7 +171,7 @@ def _search_score(view: TraceView, lost: set[str], unfound: set[str], swapped: b
     if keys & lost:
         whole = keys <= lost
         score = max(score, 0.25 + 0.3 * whole) + (0.2 if keys & unfound else 0) + (0.3 if swapped else 0)
-    return min(score, 0.92)
+    return min(score, 0.89)
 
 
 def _call_score(step: Step, view: TraceView, unfound: set[str], swapped: bool) -> float:

@@ -9,7 +9,7 @@ from detection.matching import matches, negations
 from detection.outcomes import gives_nothing
 from detection.steps import Step, once_per_step
 from detection.text import Text, share
-from detection.view import TraceView
+from detection.view import TraceView, makers
 
 MOST_PASSAGES = 400
 FEW_OTHER_TERMS = 4
@@ -61,6 +61,8 @@ def _has_one_query(view: TraceView) -> bool:
 def doubtful_reading(step: Step, view: TraceView) -> Iterator[Finding]:
     if not (reading := reading_of(step, view)):
         return
+    if any(m.kind == "model" and share(reading.reply.terms, m.made.terms) > 0.8 for m in makers(step)):
+        return  # It repeats a draft.
     reply, asked, best = reading.reply, reading.asked, reading.best
     finding = Finding(0, "", [(step.made, reply.terms - asked), (step.input, best.raw)], symptom=True)
     if gives_nothing(reply):

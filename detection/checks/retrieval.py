@@ -47,12 +47,17 @@ def relevance(step: Step, view: TraceView) -> float | None:
     results = [text for _, text in step.made.pieces if len(text.words) > 3 and text is not query]
     if not results or not 2 <= len(query.terms) <= LONGEST_QUESTION or script(query) != script(results[0]):
         return None
-    if any(_SCHEMA.match(text.raw) for text in results[:3]):
-        return None  # A table's columns do not mention what its rows hold.
+    if is_schema_search(step):
+        return None
     titles = set().union(*(text.terms for _, text in step.made.pieces if len(text.words) <= 3)) & query.terms
     if not (asked := view.subject if query is view.question else query.terms):
         return None
     return 1 - min(len(absent(asked - titles, text.terms)) for text in results) / len(asked)
+
+
+def is_schema_search(step: Step) -> bool:
+    """Whether it finds tables. Their columns do not mention what their rows hold."""
+    return step.kind == "search" and any(_SCHEMA.match(text.raw) for _, text in step.made.pieces[:4])
 
 
 def are_alike(documents: list[Doc]) -> bool:
@@ -234,6 +239,8 @@ def _is_upside_down(given: list[Doc], kept: list[Doc], fit: dict[Text, float]) -
     family="retrieval_miss",
 )
 def bad_embedding(step: Step, view: TraceView) -> Iterator[Finding]:
-    vector = step.output.vector
+    # Some apps record only the first few numbers.
+    head = [leaf for _, leaf in step.output.fields if type(leaf) is float]
+    vector = step.output.vector or (head if len(head) > 3 else None)
     if vector and (not any(vector) or "NaN" in vector):
         yield Finding(0.92, "returned a vector that carries no meaning", [(step.input, None)])

@@ -10,7 +10,7 @@ from typing import Any
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.lexicon import MONTHS
-from detection.matching import currencies, look_alike, rounds_to
+from detection.matching import currencies, half_a_digit, look_alike, rounds_to
 from detection.outcomes import went_wrong
 from detection.steps import Step, once_per_step
 from detection.structure import QUERY_LANGUAGE, json_text
@@ -29,6 +29,14 @@ OPERATORS: dict[type, Callable[[float, float], float]] = {
 }
 _EXPRESSION = re.compile(r"[\d\s.()+*/-]{3,200}")
 _CODE = re.compile(r"^(?:import |def |print\(|\w+ = .*[(\[])", re.M)
+_AMOUNT = r"[$€£]?(?:[0-9]{1,3}(?:,[0-9]{3}){1,4}|[0-9]{1,12})(?:\.[0-9]{1,6})?"
+# A whole sum of plain amounts: at the start of a line or after a word or a colon, and with nothing more after it.
+_WORKING = re.compile(
+    rf"(?:^|(?<=[a-z]{{2}} )|(?<=[:.] ))({_AMOUNT}(?: [x×*+/÷−-] {_AMOUNT}){{1,9}})"
+    rf" = ({_AMOUNT})(?![,.:/]?[0-9]|[%kKmM]| [x×*+/÷−-] )",
+    re.M,
+)
+_AS_PYTHON = str.maketrans("x×÷−", "**/-", "$€£,")
 _GARBLED = re.compile("[ÃÐÑ][\u0080-\u00bf]|â€.|\ufffd{2}")  # UTF-8 that was read as Latin-1, or lost.
 # "Forecast for Ghent: rain", "The weather in Ghent is mild"
 _TOPIC = re.compile(
@@ -160,18 +168,38 @@ def _near_miss(step: Step, asked: str) -> str | None:
 
 @check(
     "wrong_arithmetic",
-    "A tool was given a sum and returned another number than it comes to.",
-    types=("tool", "transform"),
+    "A tool, or a model that shows its working, gave another number than a sum comes to.",
+    types=("tool", "transform", "llm"),
     family="bad_tool_result",
 )
 def wrong_arithmetic(step: Step, view: TraceView) -> Iterator[Finding]:
-    if adds_up(step) is False:
+    if step.kind == "model":
+        yield from _wrong_working(step)
+    elif adds_up(step) is False:
         got = min(step.made.numbers - step.input.numbers or step.made.numbers)
         written = step.input.pieces[0].text.raw
         message = f"returned {quoted(got)}, which is not what {quoted(written)} comes to"
         yield Finding(0.95, message, [(step.made, {got}), (step.input, written)])
     elif step.kind == "tool" and step.made.size < 20:
         yield from _wrong_product(step)
+
+
+def _wrong_working(step: Step) -> Iterator[Finding]:
+    raw = step.made.main.raw
+    for found in _WORKING.finditer(raw, 0, 4000) if "=" in raw else ():
+        written, said = (part.translate(_AS_PYTHON) for part in found.groups())
+        try:
+            value = _evaluate(ast.parse(written, mode="eval").body)
+        except (SyntaxError, ValueError, ArithmeticError, KeyError):
+            continue
+        # It may round on the way, give a share in percent, or quote a wrong sum that it was given.
+        is_near = any(
+            abs(abs(value) * scale - float(said)) <= 0.01 * float(said) + half_a_digit(said) for scale in (1, 100)
+        )
+        if not is_near and not any(found[0] in text.raw for _, text in step.input.pieces):
+            message = f"wrote {quoted(found[0])}, which does not add up"
+            yield Finding(0.88, message, [(step.made, found[0])], family="reasoning_error")
+            return
 
 
 def _wrong_product(step: Step) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from detection.matching import half_a_digit, negations
+from detection.matching import half_a_digit
 from detection.outcomes import went_wrong
 from detection.patterns.formulas import formulas
 from detection.patterns.slots import PROSE, Slots, Value, slots_of, slots_of_request
@@ -28,7 +28,9 @@ class Run(NamedTuple):
 @once_per_step
 def run_of(step: Step, view: TraceView) -> Run:
     reads_documents = step.kind == "select" or any(m.kind in ("search", "select") for m in makers(step))
-    given = {} if reads_documents and step.input.size > MOST_WORDS * 2 else slots_of(step.input)
+    given = (
+        {} if reads_documents and (step.input.size > MOST_WORDS * 2 or step.input.documents) else slots_of(step.input)
+    )
     if view.subject and view.subject <= step.input.terms and not step.fetches:
         given = given | slots_of_request(view)
     made = {} if step.kind in ("search", "select") else slots_of(step.made)
@@ -40,10 +42,18 @@ def run_of(step: Step, view: TraceView) -> Run:
     _note_truths(step, facts)
     if step.kind in ("model", "decision") and step.made.size <= MOST_WORDS:
         facts["words"] = {w for _, text in step.made.pieces for w in text.words if w.isalpha() and stem(w)}
-    if step.kind == "model" and len(runs := view.runs[step.component]) > 1 and step is runs[-1]:
+    if _ends_the_work(step, view):
         lookups = Counter(s.component[:40] for s in view.before(step, MOST_ITEMS) if s.fetches and not went_wrong(s))
         facts["ran"] = {f"{times + 1} {name}" for name, count in lookups.items() for times in range(min(count, 4))}
     return Run(_cues(step, view, given), facts, given, made)
+
+
+def _ends_the_work(step: Step, view: TraceView) -> bool:
+    """Whether this is the last turn of a model that began the work too, and so decides how much is done."""
+    runs = view.runs[step.component]
+    if step.kind != "model" or len(runs) < 2 or step is not runs[-1]:
+        return False
+    return not any(earlier.kind == "search" for earlier in view.before(runs[0], 4))
 
 
 def _cues(step: Step, view: TraceView, given: Slots) -> set[str]:
@@ -80,7 +90,6 @@ def _of_text(step: Step) -> set[str]:
         opening=made.terms.issuperset(filter(None, map(stem, source.words[:4]))),
         ending=made.terms.issuperset(filter(None, map(stem, source.words[-4:]))),
         in_order=made.size > MOST_WORDS or given.size > MOST_WORDS or _is_in_order(step),
-        negation=made.size > MOST_WORDS or bool(negations(made.main)) == bool(negations(source)),
     )
 
 

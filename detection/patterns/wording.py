@@ -19,7 +19,6 @@ BREACHES = {
     "no_new_words": "wrote words that are not in its input",
     "no_new_figures": "wrote a figure that is not in its input",
     "in_order": "changed the order of what it was given",
-    "negation": "added or lost a negation",
     "filled": "returned an empty list",
     "no_copies": "returned the same item twice",
     "same_length": "returned more or fewer items than it was given",

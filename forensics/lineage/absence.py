@@ -1,7 +1,7 @@
 """When no step held the right value, it had to be fetched or worked out."""
 
 from detection.checks.arguments import caller_of
-from detection.checks.retrieval import query_of, relevance
+from detection.checks.retrieval import is_schema_search, query_of, relevance
 from detection.checks.tools import adds_up, runs_a_program
 from detection.findings import family_of, quoted
 from detection.matching import script
@@ -54,7 +54,11 @@ def _blame_sum(lineage: Lineage) -> bool:
         return False
     if not (finding := miscalculation(lineage)) or not finding.step:
         return False
-    lineage.clear(upstream(makers(finding.step)), 0.3)
+    before = upstream(makers(finding.step))
+    if lineage.plain & before:  # Whatever came after a plain fault may have gone by it.
+        finding.score *= 0.4
+    else:
+        lineage.clear(before, 0.3)
     lineage.findings.append(finding)
     return True
 
@@ -68,6 +72,7 @@ def blame_sources(lineage: Lineage, total: float) -> None:
     doubts = {step: lineage.doubts.get(step, 0) for step in _sources(lineage) if not adds_up(step)}
     sources = [step for step, doubt in doubts.items() if doubt >= 0.3 or not went_wrong(step)]
     weights = {s: (2.0 if s is lineage.origin else 1.1 if s is sources[-1] else 1.0) + 10 * doubts[s] for s in sources}
+    weights |= {step: weights[step] / 5 for step in sources if is_schema_search(step) and doubts[step] < 0.3}
     whole = sum(weights.values())
     for step, weight in weights.items():
         family, message = family_of(step), "returned nothing that holds the expected answer"

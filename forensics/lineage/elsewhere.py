@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-from detection.findings import Finding, quoted
+from detection.findings import WARNING, Finding, quoted
+from detection.payload import Doc
 from detection.steps import Step
 from detection.text import share
+from forensics.lineage.bridges import lost_bridge
 from forensics.lineage.trail import CHECK, Lineage
 from ingest.record import Record
 
@@ -33,7 +35,14 @@ class Elsewhere:
         self.notes = dict.fromkeys(searches, NEVER_SEEN)
         if not searches:
             return
-        sightings = list(self._sightings(similar))
+        found = list(self._sightings(similar))
+        if lineage.right.is_short and (bridge := lost_bridge(lineage, [document.text for *_, document in found])):
+            self.findings.append(bridge)
+            assert bridge.step
+            lineage.factors[bridge.step] = 1.0
+            lineage.clear((step for step in searches if lineage.doubts.get(step, 0) < WARNING), 0.4)
+        # The same words in a passage on another subject are not the expected passage.
+        sightings = [(t, step, d.id) for t, step, d in found if share(self.view.subject, d.text.terms) >= 0.25]
         for trace_id, other, document_id in sightings:
             own = [step for step in searches if step.component == other.component]
             for step in own:
@@ -52,7 +61,7 @@ class Elsewhere:
         if sightings and not any(other.component in self.view.runs or other.name in ran for _, other, _ in sightings):
             self._blame_router(sightings[0][1])
 
-    def _sightings(self, similar: Similar) -> Iterator[tuple[str, Step, str | None]]:
+    def _sightings(self, similar: Similar) -> Iterator[tuple[str, Step, Doc]]:
         right, view = self.lineage.right, self.view
         words = [word for word in right.text.raw.split() if not right.terms.isdisjoint(view.texts[word].terms)]
         query = right.text.raw if right.is_short else " ".join(sorted(words, key=len)[-LONGEST_SEARCH // 2 :])
@@ -61,9 +70,8 @@ class Elsewhere:
                 if (other := Step(span, view.texts)).kind != "search":
                     continue
                 for document in other.documents:
-                    # The same words in a passage on another subject are not the expected passage.
-                    if right.within(document.text) >= 0.6 and share(view.subject, document.text.terms) >= 0.25:
-                        yield record.trace.trace_id, other, document.id
+                    if right.within(document.text) >= 0.6:
+                        yield record.trace.trace_id, other, document
 
     def _is_edited(self, step: Step, other: Step, document_id: str | None) -> bool:
         """Chunks of one file can share its id: the same document is mostly the same words."""
