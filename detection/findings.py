@@ -41,7 +41,6 @@ class Finding(Struct):
     excusable: bool = True  # Whether it could be how the app is meant to work.
     may_add_up: bool = False  # Whether it may fail the run together with others.
     check: str = ""
-    rule: str = ""  # Where a check sees things that deserve unlike trust: which of them this is.
     whole_sentence: bool = False  # The message stands as it is.
     phrases: frozenset[str] = frozenset()  # Hashes of the words objected to, by which a baseline knows stock phrases.
 

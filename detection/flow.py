@@ -43,7 +43,7 @@ class _Outputs:
             self.whole[text] = makers = _with(self.whole.get(text), step)
             if len(words := text.words) >= RUN + 2:
                 stride = 1 if len(words) < 24 else 3 if len(words) < 120 else 4
-                runs = zip(*(words[start::stride] for start in range(RUN)), strict=False)
+                runs = zip(words[::stride], words[1::stride], words[2::stride], words[3::stride], strict=False)
                 self.runs.update(dict.fromkeys(runs, makers))
             elif text.terms and (len(made.pieces) == 1 or _is_distinctive(text)):
                 known = self.values.setdefault(max(text.terms, key=lambda term: (len(term), term)), {})
@@ -60,7 +60,7 @@ class _Outputs:
 
     def _makers_of_parts(self, text: Text) -> Iterator[tuple[Step, str]]:
         words = text.words
-        if self.runs and (found := self.runs.keys() & zip(*(words[start:] for start in range(RUN)), strict=False)):
+        if self.runs and (found := self.runs.keys() & zip(words, words[1:], words[2:], words[3:], strict=False)):
             hits = Counter(chain.from_iterable(map(self.runs.__getitem__, found)))
             yield from ((maker, "text") for maker, count in hits.items() if count > 1 or len(words) < RUN * 3)
         for term in sorted(self.values.keys() & text.terms) if self.values else ():

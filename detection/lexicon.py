@@ -43,17 +43,6 @@ NUMBER_WORDS = {
     )
 }
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH_NAMES = (
-    *("januar enero janvier", "februar febrero fevrier", "marz marzo mars", "abril avril", "mai mayo"),
-    *("juni junio juin", "juli julio juillet", "agosto aout", "sept septiembre septembre", "oktober octubre octobre"),
-    *("noviembre novembre", "dezember diciembre decembre"),
-)
-_ENGLISH_MONTHS = "january february march april may june july august september october november december"
-MONTH_NUMBERS = {
-    name: number
-    for number, (english, others) in enumerate(zip(_ENGLISH_MONTHS.split(), _MONTH_NAMES, strict=True), start=1)
-    for name in (english, english[:3], *others.split())
-}
 NEGATIONS = _listed(
     "not no never cannot neither nor without isn aren wasn weren don doesn didn couldn shouldn hasn haven",
     "nicht kein keine keinen nie niemals pas jamais nunca nao non niet не нет нельзя никогда degil नहीं لا ليس",

@@ -48,7 +48,7 @@ def as_written(terms: set[str], text: Text) -> str:
     ):
         length = next((n for n, at in enumerate(places) if at != places[0] + n), len(places))
         return text.raw[places[0] : places[0] + length + 1]
-    for word in _WORD.finditer(text.raw, 0, 20_000):
+    for word in _WORD.finditer(text.raw, text.earliest(terms), 20_000):
         if not terms.isdisjoint(map(stem, tokenise(word[0]))):
             start, end = word.start() if start < 0 else start, word.end()
         elif start >= 0:

@@ -177,6 +177,8 @@ def _substance(step: Step, view: TraceView) -> int:
         said = {step.label}
     elif made.calls:
         said = {call.name for call in made.calls} | step.texts[repr(made.data)].terms
+    elif len(made.said.words) > MOST_WORDS:
+        return fingerprint(made)
     elif len(made.said.words) <= 4 or (made.data is not made.value and not isinstance(made.data, str)):
         said = {term for term in made.terms if not term.startswith("0.")}  # Such a figure is its confidence.
     else:

@@ -158,8 +158,16 @@ class Text:
         found = _SENTENCE.findall(self.raw)
         return [self] if len(found) == 1 and len(found[0]) == len(self.raw) else [Text(raw) for raw in found]
 
+    def earliest(self, terms: set[str]) -> int:
+        """A place in a long text before which none of the terms stands. A stem begins its word, so it can be sought."""
+        if len(self.raw) < 200 or len(terms) > MOST_SOUGHT or not self.raw.isascii():
+            return 0
+        lower = self.raw.lower()
+        places = [lower.find(term) for term in terms & self.terms]
+        return lower.rfind(" ", 0, min(places)) + 1 if places and min(places) > 0 else 0
+
     def sentences_with(self, terms: set[str], least: int = 1) -> list["Text"]:
-        """Those that may hold so many of the terms. A stem begins its word, so the rest need not be tokenised."""
+        """Those that may hold so many of the terms. The rest need not be tokenised."""
         if len(terms) > MOST_SOUGHT or not self.raw.isascii() or "\\" in self.raw:
             return self.sentences
         plain = [term for term in terms if term.isalpha() or (term.isdecimal() and len(term) > 2 and term in self.raw)]

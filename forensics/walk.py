@@ -148,15 +148,7 @@ class Walk:
             if score and not any(other.fetches for other in self.view.before(step, 3) if self.view.is_involved(other)):
                 message = "sent the request down a branch that had nothing for it"
                 step = self.view.chooser(step)
-                yield Finding(
-                    score,
-                    message,
-                    [(step.made, None), (step.input, None)],
-                    step,
-                    "wrong_route",
-                    check=CHECK,
-                    rule="barren_branch",
-                )
+                yield Finding(score, message, [(step.made, None), (step.input, None)], step, "wrong_route", check=CHECK)
 
     def _starved(self) -> Iterable[Finding]:
         """An error that seemed worked around was not, if the next step had to make up what it should have supplied."""

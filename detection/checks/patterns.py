@@ -25,6 +25,7 @@ class Grade(NamedTuple):
 
 # Copying and arithmetic are seldom right nine times in ten by chance, as a turn of phrase or a full stop may be.
 EXACT, FIRM, LOOSE = Grade(0.92, 0.16), Grade(0.88, 0.075), Grade(0.6, 0.055)
+CUED_WORD = Grade(0.75, 0.075)
 FIRM_OF_TEXT = ("in_order", "all_figures", "no_new_figures", "no_new_words")
 LOOSE_FACTS = ("figure", "finished", "top", "no_copies", "filled", "positive")
 LOSSES = ("all_words", "all_figures", "main_text", "opening", "ending", "first_item", "last_item")
@@ -40,11 +41,11 @@ def _grade(step: Step, pattern: Pattern) -> Grade:
     if kind == "ran":
         return FIRM
     if kind == "words":
-        return Grade(0.75, 0.075) if pattern.cue else FIRM
+        return CUED_WORD if pattern.cue else FIRM
     if kind == "request":
         return LOOSE if searches or step.made.calls else FIRM if step.kind == "model" or pattern.cue else EXACT
     if kind == "text":
-        return FIRM if pattern.fact in FIRM_OF_TEXT or pattern.cue else EXACT
+        return FIRM if pattern.fact in FIRM_OF_TEXT else EXACT
     return FIRM if pattern.cue or kind == "source" or PROSE in pattern.topic + pattern.fact else EXACT
 
 
@@ -78,22 +79,22 @@ def broken_pattern(step: Step, view: TraceView) -> Iterator[Finding]:
 
     def score(pattern: Pattern) -> float:
         top, half = _grade(step, pattern)
+        # A run that stops early has a shorter history than any that the step has seen.
+        top *= STRANGE if is_strange and pattern.topic != "ran" else 1
         return top / (1 + ((pattern.doubt + novelty * 0.7) / half) ** 3)
 
     pattern = max(sorted(broken), key=score)
-    message, pointers = describe(pattern, step, run, view)
-    finding = Finding(score(pattern) * (STRANGE if is_strange else 1), message, pointers, family=family_of(step))
-    finding.rule = {EXACT: "exact", FIRM: "firm", LOOSE: "loose"}.get(_grade(step, pattern), "words")
-    # Bad input can make a step write something odd, but hardly makes code drop what it always passes on.
-    copies = step.kind == "code" and share(step.input.terms, step.made.terms) > 0.6
-    drops = (step.kind == "code" and pattern.fact in LOSSES) or (copies and pattern.topic.startswith("given"))
-    drops = drops or (pattern.topic == "ran" and _stopped_of_itself(step, view))
-    finding.symptom = is_strange or not drops or is_starved(step, view)
-    yield finding
+    if pattern.topic == "ran":
+        symptom = lets_down(view.answer) or any(map(went_wrong, view.before(step, MOST_TURNS)))
+    else:
+        symptom = is_strange or is_starved(step, view) or not _is_dropped_by_code(step, pattern)
+    yield Finding(score(pattern), *describe(pattern, step, run, view), family=family_of(step), symptom=symptom)
 
 
-def _stopped_of_itself(step: Step, view: TraceView) -> bool:
-    return not (lets_down(view.answer) or any(map(went_wrong, view.before(step, MOST_TURNS))))
+def _is_dropped_by_code(step: Step, pattern: Pattern) -> bool:
+    """Bad input can make a step write something odd, but hardly makes code drop what it always passes on."""
+    copies = pattern.topic.startswith("given") and share(step.input.terms, step.made.terms) > 0.6
+    return step.kind == "code" and (copies or pattern.fact in LOSSES)
 
 
 def is_accounted_for(step: Step, view: TraceView) -> bool:

@@ -234,10 +234,11 @@ def adds_up(step: Step) -> bool | None:
     return any(rounds_to(value, result) or abs(value - float(result)) <= 1e-9 * value for result in results)
 
 
+@once_per_step
 def runs_a_program(step: Step) -> bool:
     """Whether a tool was given a query or code, and not just arguments."""
     texts = (text.raw for _, text in step.input.pieces[:6] if len(text.words) > 5)
-    return step.kind == "tool" and any(QUERY_LANGUAGE.match(raw) or _CODE.search(raw) for raw in texts)
+    return step.kind == "tool" and any(QUERY_LANGUAGE.match(raw) or ("(" in raw and _CODE.search(raw)) for raw in texts)
 
 
 def _evaluate(node: ast.expr) -> float:

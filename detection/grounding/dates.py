@@ -54,6 +54,11 @@ def _readings(text: str) -> Iterator[tuple[re.Match[str], int, int, int]]:
                 yield match, int(match[3] or NO_YEAR), month, int(match[day])
 
 
+def are_one_day(first: date, second: date) -> bool:
+    """Either may have no year."""
+    return first == second or first == second.replace(year=NO_YEAR) or second == first.replace(year=NO_YEAR)
+
+
 def names_of(days: set[date]) -> set[str]:
     """Their months and their days of the week."""
     return {MONTHS[day.month - 1] for day in days} | {DAYS[day.weekday()] for day in days if day.year != NO_YEAR}

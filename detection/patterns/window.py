@@ -8,6 +8,7 @@ from msgspec import Struct
 
 SIZE, BLOCK = 128, 32  # The oldest block of runs is forgotten at once.
 MOST_CUES, MOST_TOPICS, MOST_FACTS = 400, 96, 120  # The facts are for each topic.
+LONGEST_NAME = 120
 FEWEST_RUNS = 4
 MOST_DOUBT = 0.2
 TRIED = ""  # Among a topic's facts: the runs that had the topic at all.
@@ -115,7 +116,8 @@ def _best_cue(cues: dict[int, str], tried: int, held: int, doubt: float) -> tupl
 
 def _mark(runs: dict[str, int], names: Set[str], bit: int, most: int) -> None:
     for name in names if len(runs) + len(names) <= most else runs.keys() & names:
-        runs[name] = runs.get(name, 0) | bit
+        if len(name) <= LONGEST_NAME:
+            runs[name] = runs.get(name, 0) | bit
 
 
 def _without(runs: dict[str, int], block: int, most: int) -> dict[str, int]:

@@ -83,10 +83,10 @@ def blame_sources(lineage: Lineage, total: float) -> None:
         if runs_a_program(step) and doubts[step] < 0.5 and (writer := caller_of(step)) and writer.kind == "model":
             weight /= 3
             wrote = f"wrote what {step.name} ran, which did not give the expected answer"
-            lineage.accuse("programmed", writer, total * 2 * weight / whole, "bad_arguments", wrote, (step.input, None))
+            lineage.accuse(writer, total * 2 * weight / whole, "bad_arguments", wrote, (step.input, None))
         if not step.failed:
             shown = (step.made, lineage.wrong.terms | lineage.view.subject)
-            lineage.accuse("lacks", step, total * weight / whole, family, message, shown, (step.input, None))
+            lineage.accuse(step, total * weight / whole, family, message, shown, (step.input, None))
 
 
 def _answers_query(lineage: Lineage, step: Step) -> bool:

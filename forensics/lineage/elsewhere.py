@@ -51,9 +51,7 @@ class Elsewhere:
                     self.notes[step] = CHANGED.format(trace=trace_id)
                     message = f"returned another text for document {quoted(document_id)} than in an earlier trace"
                     self.findings.append(
-                        Finding(
-                            0.8, message, [(step.made, same.text.raw)], step, "bad_source", check=CHECK, rule="edited"
-                        )
+                        Finding(0.8, message, [(step.made, same.text.raw)], step, "bad_source", check=CHECK)
                     )
                 elif self.notes[step] is NEVER_SEEN:
                     self.notes[step] = RANKED_LOW.format(trace=trace_id)
@@ -82,7 +80,5 @@ class Elsewhere:
         for step in self.lineage.steps:
             if step.kind == "decision" and step.label:
                 message = f"did not send the request to {other.name}, which has found the expected answer before"
-                self.findings.append(
-                    Finding(0.7, message, [(step.made, None)], step, "wrong_route", check=CHECK, rule="bypassed")
-                )
+                self.findings.append(Finding(0.7, message, [(step.made, None)], step, "wrong_route", check=CHECK))
                 return

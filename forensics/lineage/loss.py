@@ -39,7 +39,7 @@ class Loss:
             score = min(score, 0.5)
         had = loser.input if self._sees(loser) or not carrier else carrier.made
         family, message = self._describe(loser, carrier, quoted(value))
-        self.lineage.accuse("lost", loser, score, family, message, (had, value), (loser.made, self.lineage.wrong.terms))
+        self.lineage.accuse(loser, score, family, message, (had, value), (loser.made, self.lineage.wrong.terms))
         if trust < 0.75:
             blame_sources(self.lineage, 0.9 - trust)
         return True
@@ -137,7 +137,7 @@ class Loss:
         if caller := next((maker for maker in makers(origin) if not maker.fetches and self._sees(maker)), None):
             message = f"was given {quoted(value)} but looked up something else"
             self.lineage.accuse(
-                "strayed", caller, 0.55 * trust, "bad_arguments", message, (caller.input, value), (caller.made, None)
+                caller, 0.55 * trust, "bad_arguments", message, (caller.input, value), (caller.made, None)
             )
         return bool(caller)
 
@@ -155,9 +155,7 @@ class Loss:
             if share(rest, other.terms) >= 0.75 and share(other.terms - wrong, true.terms) >= 0.6:
                 lineage.factors[origin] = 1.0
                 message = f"returned a passage that says {lineage.wrong_in(origin)} where another says otherwise"
-                lineage.accuse(
-                    "contradicts", origin, 0.7, "bad_source", message, (origin.made, other.raw), (source.made, true.raw)
-                )
+                lineage.accuse(origin, 0.7, "bad_source", message, (origin.made, other.raw), (source.made, true.raw))
                 return True
         return False
 

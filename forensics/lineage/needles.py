@@ -1,10 +1,10 @@
 """Finds a value, such as the expected answer or the wrong one, in what the steps were given and made."""
 
 import re
+from datetime import date
 from math import log10
 
-from detection.dates import Day, days_in
-from detection.lexicon import MONTH_NUMBERS
+from detection.grounding.dates import are_one_day, written_dates
 from detection.matching import as_written, digits, negations, rounds_to
 from detection.payload import Payload
 from detection.steps import Step
@@ -114,7 +114,7 @@ class Needle:
 class Date(Needle):
     """A day, in whatever way it is written."""
 
-    def __init__(self, text: Text, day: Day) -> None:
+    def __init__(self, text: Text, day: date) -> None:
         super().__init__(text, {str(day.day)})
         self.day, self.whole, self.is_small = day, True, False
 
@@ -122,19 +122,19 @@ class Date(Needle):
         return self.made_by(step)[0] > 0
 
     def _measure(self, text: Text) -> float:
-        return float(self.terms <= text.terms and any(map(self.day.agrees, days_in(text))))
+        return float(self.terms <= text.terms and _has_day(text, self.day))
+
+
+def _has_day(text: Text, day: date) -> bool:
+    return any(are_one_day(day, written.day) for written in written_dates(text.raw))
 
 
 def _other_date(text: Text, other: Text, view: TraceView) -> Date | None:
-    """The first date of a short text that the other does not have."""
-    theirs = days_in(other)
-    days = days_in(text) if len(text.words) < 200 else []
-    is_ambiguous = len(days) == 2 and days[0][:2] == days[1][1::-1]
-    new = [day for day in days if not any(map(day.agrees, theirs))]
-    if not new or (is_ambiguous and len(new) == 1):
-        return None
-    parts = {str(part) for part in new[0]} | {stem(word) for word in text.words if word in MONTH_NUMBERS}
-    return Date(view.texts[as_written(parts, text)], new[0])
+    """The first date of a short text that the other does not have, in either reading."""
+    found = list(written_dates(text.raw)) if text.numbers and len(text.words) < 200 else []
+    shared = {written.start for written in found if _has_day(other, written.day)}
+    new = next((written for written in found if written.start not in shared), None)
+    return new and Date(view.texts[text.raw[new.start : new.end]], new.day)
 
 
 class Gist(Needle):
@@ -159,9 +159,9 @@ def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
     wanted = _missing_part(view.texts[_CORRECTION.sub("", expected or "")], answer, view)
     unsaid = wanted.terms - answer.terms - VERDICTS
     asked = view.question.terms if view.subject else set()
-    date = _other_date(wanted, answer, view) if len(wanted.terms) <= LONGEST_STATEMENT else None
-    if date and not (unsaid & wanted.numbers) - date.text.terms:
-        return date
+    day = _other_date(wanted, answer, view) if len(wanted.terms) <= LONGEST_STATEMENT else None
+    if day and not (unsaid & wanted.numbers) - day.text.terms:
+        return day
     if len(wanted.terms) > LONGEST_VALUE and 0 < len(unsaid) <= 3 and (new := unsaid - asked):
         value = view.texts[
             as_written(new & wanted.numbers or new & wanted.names or new, wanted)
@@ -179,7 +179,7 @@ def right_value(expected: str | None, answer: Text, view: TraceView) -> Needle:
 def _missing_part(wanted: Text, answer: Text, view: TraceView) -> Text:
     """Of several figures, as in "793 euros, 24 months", the one that was lost first. Each has a source of its own."""
     parts = [view.texts[part] for part in _PARTS.split(wanted.raw)] if len(wanted.terms) <= LONGEST_STATEMENT else []
-    is_date = len(wanted.numbers) == 2 and days_in(wanted)
+    is_date = len(wanted.numbers) == 2 and any(written_dates(wanted.raw))
     if len(parts) < 2 or is_date or not all(part.numbers for part in parts):
         return wanted
 
@@ -248,8 +248,8 @@ def _gist(wanted: Text, answer: Text, asked: set[str], view: TraceView) -> Needl
 def wrong_values(right: Needle, answer: Text, view: TraceView) -> list[Needle]:
     """What the answer said instead: each of its numbers, else its names, else its words."""
     wanted = right.text
-    if isinstance(right, Date) and (date := _other_date(answer, wanted, view)):
-        return [date]
+    if isinstance(right, Date) and (day := _other_date(answer, wanted, view)):
+        return [day]
     wrong = answer.terms - wanted.terms - (view.question.terms if view.subject else set()) - VERDICTS
     numbers = [
         word for word in dict.fromkeys(answer.words[:400]) if word in wrong and not word.isalpha() and word.isascii()
@@ -269,7 +269,8 @@ def wrong_values(right: Needle, answer: Text, view: TraceView) -> list[Needle]:
 def _counterpart(right: Needle, answer: Text, numbers: list[str]) -> str:
     """The number of the answer that stands in for the right one: by its unit, its form and its size."""
     wanted = min(right.numbers)
-    unit, in_dates = _beside(wanted, right.text), {str(part) for day in days_in(answer) for part in day}
+    unit = _beside(wanted, right.text)
+    in_dates = Text(" ".join(answer.raw[start:end] for start, end, _ in written_dates(answer.raw[:600]))).numbers
 
     def likeness(number: str) -> float:
         if not is_number(number) or max(len(number), len(wanted)) > 20:

@@ -25,7 +25,7 @@ def follow_wrong(lineage: Lineage) -> None:
     if models and origin and origin.fetches and not lineage.never_present:
         _judge_stopover(lineage, origin, models[-1])
     if models and not lineage.wrong and not lineage.no_answer and not models[-1].made.calls:
-        lineage.accuse("chose", models[-1], 0.2, "reasoning_error", "chose the answer", (models[-1].made, None))
+        lineage.accuse(models[-1], 0.2, "reasoning_error", "chose the answer", (models[-1].made, None))
 
 
 def _blame_origin(lineage: Lineage, origin: Step) -> None:
@@ -36,17 +36,15 @@ def _blame_origin(lineage: Lineage, origin: Step) -> None:
         computed = bool(numbers) and all(derivable(number, origin.input.numbers) for number in numbers)
         score = 0.2 if computed or wrong.terms.isdisjoint(answer.numbers | answer.names) else 0.45
         if origin.kind == "code":
-            lineage.accuse("introduced", origin, score / 2, "altered_value", message, shown)
+            lineage.accuse(origin, score / 2, "altered_value", message, shown)
         else:
-            lineage.accuse(
-                "introduced", origin, score, "reasoning_error" if computed else "hallucination", message, shown
-            )
+            lineage.accuse(origin, score, "reasoning_error" if computed else "hallucination", message, shown)
     elif (adds_up(origin) or runs_a_program(origin)) and (writer := caller_of(origin)):
         message = f"wrote what {origin.name} worked out"
-        lineage.accuse("wrote_sum", writer, 0.12, "reasoning_error", message, (writer.made, None))
+        lineage.accuse(writer, 0.12, "reasoning_error", message, (writer.made, None))
     elif origin.fetches and not lineage.never_present:
         family = "bad_source" if origin.kind == "search" else "bad_tool_result"
-        lineage.accuse("supplied", origin, 0.07, family, message, shown, (origin.input, None))
+        lineage.accuse(origin, 0.07, family, message, shown, (origin.input, None))
         _judge_pick(lineage, origin)
 
 
@@ -61,9 +59,7 @@ def _judge_pick(lineage: Lineage, tool: Step) -> None:
         forms = {_DIGITS.sub("9", text.raw) for text in taken if lineage.wrong.is_among(text.terms)}
         if other := next((text for text in values if text not in taken and _DIGITS.sub("9", text.raw) in forms), None):
             message = f"took {lineage.wrong_in(picker)} from a record that also has {quoted(other.raw)}"
-            lineage.accuse(
-                "picked", picker, 0.12, family_of(picker), message, (picker.made, None), (tool.made, other.raw)
-            )
+            lineage.accuse(picker, 0.12, family_of(picker), message, (picker.made, None), (tool.made, other.raw))
 
 
 def _judge_stopover(lineage: Lineage, origin: Step, last: Step) -> None:
@@ -71,5 +67,5 @@ def _judge_stopover(lineage: Lineage, origin: Step, last: Step) -> None:
     for step in lineage.view.after(origin, 12):
         if step.kind == "search" and step.index < last.index and lineage.wrong.is_among(step.input.terms):
             message = f"answered with {lineage.wrong_in(last)}, which was only a step on the way"
-            lineage.accuse("stopover", last, 0.5, "reasoning_error", message, (last.made, None), (step.input, None))
+            lineage.accuse(last, 0.5, "reasoning_error", message, (last.made, None), (step.input, None))
             return

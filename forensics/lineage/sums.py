@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from detection.checks.arguments import caller_of
 from detection.checks.tools import runs_a_program
-from detection.findings import Finding, family_of, quoted
+from detection.findings import Finding, Pointer, family_of, quoted
 from detection.lazy import lazy
 from detection.matching import half_a_digit, results
 from detection.payload import Payload
@@ -22,7 +22,7 @@ from forensics.lineage.needles import Date
 from forensics.lineage.trail import CHECK, Lineage
 
 MOST_STEPS, MOST_LEVELS, MOST_BRANCHES = 200, 4, 4
-MOST_OPERANDS, MOST_OF_THREE, MOST_OF_SUBSETS = 24, 7, 10
+MOST_OPERANDS, MOST_OF_THREE, MOST_OF_SUBSETS = 16, 7, 10
 LONGEST_TEXT = 4000
 SPREAD = 4  # The results of sums lie within about this many powers of e of each other.
 MOST_LUCK = 0.3
@@ -42,7 +42,6 @@ class Slip(NamedTuple):
     luck: float  # The chance that numbers would fit as well by accident.
     step: Step
     message: str
-    rule: str = "miscounted"
 
 
 def miscalculation(lineage: Lineage) -> Finding | None:
@@ -57,9 +56,8 @@ def miscalculation(lineage: Lineage) -> Finding | None:
     if not slip or slip.luck > MOST_LUCK:
         return None
     step = slip.step
-    finding = Finding(0.8 * (1 - slip.luck), slip.message, [(step.made, None), (step.input, None)], step)
-    finding.family, finding.symptom, finding.check, finding.rule = family_of(step), True, CHECK, slip.rule
-    return finding
+    pointers: list[Pointer] = [(step.made, None), (step.input, None)]
+    return Finding(0.8 * (1 - slip.luck), slip.message, pointers, step, family_of(step), symptom=True, check=CHECK)
 
 
 class _Sums:
@@ -128,18 +126,18 @@ class _Sums:
             as_ever = baseline and baseline.sound >= 8 and self.lineage.doubts.get(maker, 0) < 0.3
             culprit = (caller_of(maker) if runs_a_program(maker) else taker) if as_ever and maker.fetches else None
             message = f"gave {quoted(_written(goal.gave))}, which leads to the expected answer only in another unit"
-            yield Slip(_luck(4, goal) / 2, culprit or maker, message, "unit")
+            yield Slip(_luck(4, goal) / 2, culprit or maker, message)
 
 
 def _unreached(step: Step, goal: Goal, operands: set[float], handicap: float) -> Iterator[Slip]:
     """Whether the wanted number follows from what the step was given, by the simplest sum that there is."""
     values = sorted(filter(None, operands))
-    tried = 0
+    tried, low, high = 0, goal.wanted - goal.error, goal.wanted + goal.error
     for found in _tiers(values, goal.gave):
         tried += len(found)
         if (luck := _luck(tried, goal) * handicap) > MOST_LUCK:
             return
-        if any(abs(result - goal.wanted) <= goal.error for result in found):
+        if [result for result in found if low <= result <= high]:
             had = "was given the number" if found is values else "had the numbers"
             message = f"{had} from which the expected answer follows, and gave {quoted(_written(goal.gave))}"
             yield Slip(luck, step, message)
@@ -168,19 +166,22 @@ def _operands_needed(goal: Goal, operands: set[float]) -> Iterator[Goal]:
     gave, wanted, error = goal.gave, goal.wanted, goal.error + _error(goal.gave)
     values = sorted(filter(None, operands)) if len(operands) <= MOST_OPERANDS else []
 
-    def fits(result: float) -> bool:
-        return abs(result - gave) <= _error(gave)
+    low, high = gave - _error(gave), gave + _error(gave)
 
-    for a in values:
-        if fits(a):
-            yield Goal(a, wanted, goal.error)
-        for b in values if gave else ():
-            if a != b and (fits(a + b) or fits(a - b)):
-                yield Goal(a, a + wanted - gave, goal.error)
-            elif a != b and fits(b - a):
-                yield Goal(a, a - wanted + gave, goal.error)
-            elif a != b != 1 and any(map(fits, (a * b, a / b, a * b / 100, a * (1 + b / 100), a * (1 - b / 100)))):
-                yield Goal(a, a * wanted / gave, error * a / gave)
+    def fits(result: float) -> bool:
+        return low <= result <= high
+
+    yield from (Goal(a, wanted, goal.error) for a in values if fits(a))
+    for a, b in permutations(values, 2) if gave else ():
+        if low <= a + b <= high or low <= a - b <= high:
+            yield Goal(a, a + wanted - gave, goal.error)
+        elif low <= b - a <= high:
+            yield Goal(a, a - wanted + gave, goal.error)
+        elif b != 1:
+            for factor in (b, 1 / b, b / 100, 1 + b / 100, 1 - b / 100):
+                if low <= a * factor <= high:
+                    yield Goal(a, a * wanted / gave, error * a / gave)
+                    break
     if len(values) > 2 and fits(sum(values)):
         yield from (Goal(a, a + wanted - gave, goal.error) for a in values)
 

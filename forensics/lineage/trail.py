@@ -50,8 +50,8 @@ class Lineage:
             step = max(holders, key=lambda holder: holder.index)
         return step
 
-    def accuse(self, rule: str, step: Step, score: float, family: str, message: str, *pointers: Pointer) -> None:
-        self.findings.append(Finding(score, message, [*pointers], step, family, symptom=True, check=CHECK, rule=rule))
+    def accuse(self, step: Step, score: float, family: str, message: str, *pointers: Pointer) -> None:
+        self.findings.append(Finding(score, message, [*pointers], step, family, symptom=True, check=CHECK))
 
     def clear(self, steps: Iterable[Step], factor: float) -> None:
         for step in steps:
