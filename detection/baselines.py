@@ -18,6 +18,7 @@ from detection.view import TraceView, downstream
 __all__ = ["Baseline", "learn"]
 
 MOST_RUNS_A_TRACE = 16  # Of one component, so that one huge trace is not the whole baseline.
+MOST_JOBS = 12
 MOST_INPUTS = 200
 HARM = ("span_error", "refusal", "empty_output", "ungrounded_answer")
 DOUBTFUL = 0.7  # Leaving out every warning would keep a whole kind of request from ever becoming normal.
@@ -34,7 +35,16 @@ def learn(baselines: dict[str, Baseline], *detections: Detection) -> None:
         if (tainted := _tainted(baselines, detection)) is not None:
             for step in _learned_steps(detection.view):
                 if not (step in tainted or went_wrong(step)):
-                    _add_sound_run(baselines[step.component], profile_of(step, detection.view))
+                    _add_sound_run(_baseline_of(baselines, step), profile_of(step, detection.view))
+
+
+def _baseline_of(baselines: dict[str, Baseline], step: Step) -> Baseline:
+    whole = baselines.get(step.component) or baselines.setdefault(step.component, Baseline())
+    if step.job and step.job not in whole.jobs:
+        if len(whole.jobs) >= MOST_JOBS:  # Jobs come and go as prompts are edited, so the least used makes room.
+            del whole.jobs[min(whole.jobs, key=lambda job: whole.jobs[job].habits.runs)]
+        whole.jobs[step.job] = Baseline()
+    return whole.jobs[step.job] if step.job else whole
 
 
 def _learned_steps(view: TraceView) -> Iterator[Step]:
@@ -48,9 +58,7 @@ def _count_checks(baselines: dict[str, Baseline], detection: Detection) -> None:
         found[finding.step].append(finding)
     answered = not any(f.severity == "error" and f.check in HARM for f in detection.findings)
     for step in _learned_steps(view):
-        if step.component not in baselines:
-            baselines[step.component] = Baseline()
-        baseline, key = baselines[step.component], profile_of(step, view).key
+        baseline, key = _baseline_of(baselines, step), profile_of(step, view).key
         if key in baseline.inputs:  # The same bad request sent a hundred times is one bad request, and no habit.
             continue
         if key is not None:
@@ -69,10 +77,10 @@ def _tainted(baselines: dict[str, Baseline], detection: Detection) -> set[Step] 
     doubted = set()
     for finding in detection.findings:
         assert finding.step
-        known, baseline = CHECKS.get(finding.check), baselines.get(finding.step.component)
+        known = CHECKS.get(finding.check)
         if finding.severity not in ("warning", "error") or finding.strength < DOUBTFUL or (known and known.compares):
             continue
-        if baseline and baseline.habits.excuse(finding) >= COMMON:
+        if finding.step.kind != "wrapper" and _baseline_of(baselines, finding.step).habits.excuse(finding) >= COMMON:
             continue
         if finding.severity == "error":
             return None

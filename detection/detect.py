@@ -12,6 +12,7 @@ from detection.checks.registry import checks_for
 from detection.findings import ERROR, FAINTEST, SURVIVED, WARNING, Finding, any_of, combined
 from detection.habits import is_excusable
 from detection.history import Baseline
+from detection.patterns.comparison import is_accounted_for
 from detection.results import CheckSetting, Edge, Health, Severity, Signal
 from detection.steps import Step
 from detection.view import TraceView
@@ -23,6 +24,7 @@ RANK: dict[Severity | None, int] = {None: 0, "info": 1, "warning": 2, "error": 3
 # These judge meaning by the words alone. What they see is worth a warning more often than it is the cause.
 BY_WORDS = {"lost_subject": 0.85, "irrelevant_documents": 0.85, "dropped_best_match": 0.88, "unusual_wording": 0.8}
 PLAIN = 0.89  # Such as a name that was swapped for another.
+OF_COPIES = ("altered_value", "lost_content")  # These take a step to be passing values on, not working them out.
 TOGETHER = 0.75
 NO_SETTING = CheckSetting()
 
@@ -80,7 +82,7 @@ def health_of(signals: list[Signal]) -> Health:
 def _run_checks(view: TraceView, settings: Mapping[str, CheckSetting], broken: dict[str, None]) -> Iterator[Finding]:
     off = {name for name, setting in settings.items() if not setting.enabled}
     for step in view.steps:
-        baseline = view.baselines.get(step.component)
+        baseline = view.baseline(step)
         has_baseline = bool(baseline and baseline.sound) and step.kind != "wrapper"
         for check in checks_for(step, last=step is view.last, has_baseline=has_baseline):
             if check.name in off or check.name in step.passed:
@@ -110,11 +112,13 @@ def _completed(finding: Finding, check: Check, step: Step) -> Finding:
 
 def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mapping[str, CheckSetting]) -> list[Finding]:
     """Give one step's findings their severities, strongest first."""
-    if baseline := view.baselines.get(step.component):
+    if baseline := view.baseline(step):
         for finding in findings:
             baseline.habits.allow_for(finding, compares=CHECKS[finding.check].compares)
     if any(CHECKS[finding.check].compares for finding in findings) and was_put_right(step, view):
         findings = [finding for finding in findings if not CHECKS[finding.check].compares]
+    if any(finding.check in OF_COPIES for finding in findings) and _computes_as_ever(step, view):
+        findings = [finding for finding in findings if finding.check not in OF_COPIES]
     findings.sort(key=lambda finding: -finding.strength)
     for finding in findings:
         setting = settings.get(finding.check, NO_SETTING)
@@ -130,6 +134,11 @@ def _weigh(step: Step, findings: list[Finding], view: TraceView, settings: Mappi
             severity = (severity or "warning") if finding.score >= setting.min_score else None
         finding.severity = severity and (setting.severity or severity)
     return [f for f in findings if f.severity or settings.get(f.check, NO_SETTING).min_score is None]
+
+
+def _computes_as_ever(step: Step, view: TraceView) -> bool:
+    is_record = step.kind == "code" and isinstance(step.made.data, dict) and step.made.size <= len(step.made.fields)
+    return is_record and is_accounted_for(step, view)
 
 
 def _add_up(findings: list[Finding]) -> None:

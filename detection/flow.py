@@ -25,7 +25,8 @@ MOST_TERMS_OF_ARGUMENTS = 60
 class _Outputs:
     """Who made what, so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: set[str]) -> None:
+        self.names = names  # Of all the steps.
         self.whole: dict[Text, list[Step]] = {}
         self.runs: dict[Hashable, list[Step]] = {}
         self.values: dict[str, dict[Text, list[Step]]] = {}
@@ -82,7 +83,7 @@ def _is_distinctive(text: Text) -> bool:
 
 def connect(order: list[Step], steps: dict[str, Step], question: Text) -> None:
     """Fill in the sources and consumers of every step."""
-    outputs, worked = _Outputs(), list[Step]()
+    outputs, worked = _Outputs({step.name for step in order}), list[Step]()
     entering: dict[int, list[Step]] = {}
     for step in reversed(order):
         entering.setdefault(step.first, []).append(step)
@@ -109,8 +110,8 @@ def _find_sources(step: Step, steps: dict[str, Step], outputs: _Outputs, recent:
         if source := steps.get(source_id):
             _join(source, step, "declared")
     if step.kind == "code" and step.type not in KINDS:
-        step.kind = "tool" if step.name in outputs.calls else guess_kind(step, recent)
-        step.fetches = step.kind != "code"
+        step.kind = "tool" if step.name in outputs.calls else guess_kind(step, recent, outputs.names)
+        step.fetches = step.kind in ("tool", "search")
     if step.type == "tool" or step.kind == "tool":
         keys = (str(step.attributes.get(TOOL_CALL_ID)), step.name, step.name.rpartition("/")[2].rpartition(" ")[2])
         if caller := next((outputs.calls[key] for key in keys if key in outputs.calls), None):
@@ -201,6 +202,8 @@ def _find_returns(parent: Step, question: Text) -> None:
         _join(parent.children[-1], parent, "order")
         return
     for child in reversed(parent.children):
+        if child.kind == "decision" and child.made.size > 4 * RUN and len(parent.children) > 1:
+            continue  # It only quotes the state.
         held = wanted & child.made.terms if wanted else wanted
         if not returned and _raises_again(parent, child):
             returned = True

@@ -11,8 +11,11 @@ def is_untyped(step: Step) -> bool:
     return step.type not in KINDS and step.type not in ("transform", "user")
 
 
-def guess_kind(step: Step, recent: list[Step]) -> Kind:
-    """For a step that returned no documents. `recent` are the steps just before it."""
+def guess_kind(step: Step, recent: list[Step], names: set[str]) -> Kind:
+    """For a step that returned no documents. `recent` are the steps just before it, and `names` those of all."""
+    said = step.made.pieces[0].text.raw if len(step.made.pieces) == 1 else None
+    if is_untyped(step) and (said in names or said == "__end__"):
+        return "decision"  # It names the node that is to run next.
     if not is_untyped(step) or any(leaf == [] for _, leaf in step.input.fields):
         return "code"
     lists = [leaf for _, leaf in step.made.fields]

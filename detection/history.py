@@ -98,6 +98,7 @@ class Baseline(Struct, omit_defaults=True):
     results: Memory | None = None
     documents: Memory | None = None
     choices: Choices | None = None
+    jobs: dict[str, "Baseline"] = {}  # Where the component has jobs, each has a baseline of its own.
 
     def add_measure(self, name: str, value: float) -> None:
         if name not in self.measures and len(self.measures) >= MOST_NAMES:

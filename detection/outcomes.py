@@ -181,6 +181,11 @@ def went_wrong(step: Step) -> bool:
     return erred(step) or (step.fetches and found_nothing(step))
 
 
+def says_it_failed(step: Step) -> bool:
+    """An error or a refusal is unusual in every way, so there is no need to compare it with healthy runs."""
+    return went_wrong(step) or (step.kind == "model" and not step.made.calls and gives_nothing(step.made.main))
+
+
 def declines(text: Text) -> str | None:
     """The words with which a reply refuses the request."""
     return _find(_declining, text)

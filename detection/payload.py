@@ -154,6 +154,13 @@ class Payload:
         return [(nearest_key(path), leaf) for path, leaf in scalars(self.data, BOOKKEEPING)]
 
     @lazy
+    def substance(self) -> list[Text]:
+        """Its texts, without the small talk that a model adds to its tool calls."""
+        if not self.calls:
+            return [text for _, text in self.pieces]
+        return [self.texts[leaf] for _, leaf in self.fields if isinstance(leaf, str)]
+
+    @lazy
     def documents(self) -> list[Doc] | None:
         if not isinstance(self.data, dict | list) or self.calls or (self.chat and self.data is self.value):
             return None

@@ -11,14 +11,13 @@ from detection.checks.retrieval import relevance
 from detection.outcomes import went_wrong
 from detection.payload import Doc, Payload
 from detection.steps import Step, once_per_step
+from detection.structure import FRESHNESS, ISO_DATE
 from detection.view import TraceView
 
 MOST_FIELDS = 12
 MOST_WORDS = 80
 LONGEST_VALUE = 24
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _IDENTIFIER = re.compile(r"(?:^|_)(?:id|code|number|no|zip|phone|year|time|timestamp|at)$")
-_FRESHNESS = re.compile(r"as_?of|updated|cached|fetched|refreshed|snapshot")
 
 
 class Profile:
@@ -26,7 +25,7 @@ class Profile:
         self.step, self.view = step, view
         # One model can play many parts in a run. Like is compared with like: turns that call the same tools.
         self.turn = self.action = "+".join(sorted({call.name for call in step.made.calls}))[:60]
-        self.takes_turns = step.kind == "model" and len(view.runs[step.component]) > 1
+        self.takes_turns = step.kind == "model" and len(view.runs_of(step)) > 1
         if self.takes_turns:
             if not self.turn and (lookup := called_by(step, view)):
                 self.turn = self.action = lookup.component[:60]
@@ -80,7 +79,8 @@ class Profile:
             if not made.calls:
                 self.measures["kept"] = len(given.terms & made.terms) / len(given.terms)
             if len(own) <= MOST_WORDS and (step.kind == "code" or made.size <= MOST_WORDS):
-                self.wording = {term for term in own if term.isalpha()}
+                said = set().union(*(text.terms for text in made.substance)) if made.calls else own
+                self.wording = set(filter(str.isalpha, own & said))
 
     def _note_fields(self) -> None:
         step = self.step
@@ -93,7 +93,10 @@ class Profile:
         for key, leaf in step.input.fields[:4] if step.kind == "tool" and step.made.size > 2 else ():
             if isinstance(leaf, str) and (asked := step.texts[leaf].terms):
                 self.traits[f"echo {key[:40]}"] = "yes" if len(asked & step.made.terms) > 0.7 * len(asked) else "no"
-        if step.kind != "model" and isinstance(step.input.data, dict):
+        is_state = not step.fetches and (
+            bool(step.input.chat) or step.kind == "decision" or step.made is not step.output
+        )
+        if step.kind != "model" and isinstance(step.input.data, dict) and not is_state:
             settings = [(key.lower(), leaf) for key, leaf in step.input.data.items() if _is_setting(leaf)]
             self.traits |= {f"input {key}": str(leaf) for key, leaf in settings[:MOST_FIELDS]}
         elif step.kind == "model" and step.input.chat and step.input.chat[0].role == "system":
@@ -105,7 +108,7 @@ class Profile:
         if type(leaf) in (int, float):
             if 0 < abs(leaf) < 1e15 and isfinite(leaf) and not _IDENTIFIER.search(key) and key not in ("score", "rank"):
                 self.measures[f"field {key}"] = log(abs(leaf))
-        elif isinstance(leaf, str) and _DATE.match(leaf) and _FRESHNESS.search(key):
+        elif isinstance(leaf, str) and ISO_DATE.match(leaf) and FRESHNESS.search(key):
             if started := self.step.span.start_time:
                 try:
                     self.measures[f"age {key}"] = log(abs((started.date() - date.fromisoformat(leaf[:10])).days) + 7)
@@ -148,6 +151,8 @@ class Profile:
         step, subject = self.step, self.view.subject
         if not subject or (step.input.recorded and len(subject & step.input.terms) * 2 < len(subject)):
             return None
+        if step.kind == "decision" and any(earlier.kind == "search" for earlier in self.view.before(step, 12)):
+            return None  # It goes by what was found.
         if step.made.calls and not any(source.fetches for source in step.sources):
             return subject, self.action
         return (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+from zlib import crc32
 
 from detection.lazy import lazy
 from detection.payload import Doc, Payload, Texts
@@ -25,6 +26,9 @@ KINDS: dict[str, Kind] = {
 CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand", "GraphDrained", "GraphBubbleUp", "GeneratorExit")
 PLACE_KEYS = ("", "index", "indices", "order", "ranking", "corpus_id")  # By which a reranker may name documents.
 LONGEST_LABEL = 4
+VERDICTS = ("yes", "no", "true", "false", "relevant", "irrelevant", "[]")
+JOB_DEPTH = 3
+_COUNTER = re.compile(r"[0-9][0-9a-f-]*")  # In the name of a turn, a worker or a request.
 _KEY = re.compile(r"[!-~]*[0-9/][!-~]*")
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -60,6 +64,8 @@ class Step:
             return "wrapper"
         if declared not in (None, "tool"):
             return declared
+        if not declared and self.made.pieces and self.made.pieces[0].text.raw.startswith("Send(node="):
+            return "decision"  # A LangGraph edge that fans out.
         if not declared and self.made.size < 4 and self.made.vector:
             return "embedding"
         if self.span.model and not declared:
@@ -92,6 +98,26 @@ class Step:
             return any(KINDS.get(child.type) == "model" for child in inner)
         made = self.output.terms
         return bool(made) and len(made.difference(*(child.output.terms for child in inner))) < len(made) / 5
+
+    @lazy
+    def job(self) -> str:
+        """Frameworks give one name to every call of a model or a template. Its place and its orders tell them apart."""
+        if self.kind not in ("model", "code", "select", "decision"):
+            return ""
+        names, holder = list[str](), self.parent
+        while holder and holder.parent and len(names) < JOB_DEPTH:
+            names.append(holder.component)
+            holder = holder.parent
+        if self.kind == "model" and self.input.chat and self.input.chat[0].role == "system":
+            names += self.input.chat[0].text[:60].split()[:4]
+        return f"{crc32(_COUNTER.sub('', ' '.join(names)).encode(errors='replace')):x}" if names else ""
+
+    @lazy
+    def picks_a_field(self) -> bool:
+        """Whether it is code that returns one value of the state that it was given, as it stood."""
+        if self.kind != "code" or len(self.made.pieces) != 1 or not isinstance(self.input.data, dict):
+            return False
+        return len(self.input.data) > 1 and self.made.main.raw in self.input.data.values()
 
     @lazy
     def made(self) -> Payload:
@@ -139,6 +165,13 @@ class Step:
         if self.kind == "code" and not truths and any(len(self.texts[word].words) > 1 for word in short):
             return None
         return next(iter([*truths, *short]), "").strip().lower()[:40] or None
+
+    @lazy
+    def grades(self) -> bool:
+        """Whether its output is a verdict on its input, such as "yes" or the numbers of the documents to keep."""
+        values = [str(leaf).strip(". ").lower() for _, leaf in self.made.fields[:30]]
+        is_listed = isinstance(self.made.data, dict | list)
+        return bool(values) and all(value in VERDICTS or (is_listed and len(value) == 1) for value in values)
 
     @lazy
     def _unshown(self) -> list["Step"]:

@@ -31,6 +31,8 @@ BOOKKEEPING = frozenset(
 )
 CHAT_BOOKKEEPING = BOOKKEEPING | {"id", "type", "object", "created", "model", "index", "tools", "functions", "status"}
 BLOCKS = ("text", "tool_use", "thinking")
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+FRESHNESS = re.compile(r"as_?of|updated|cached|fetched|refreshed|snapshot")  # Of the key of a date.
 QUERY_LANGUAGE = re.compile(r"\s*(?:select|with|match)\b.{1,400}?\b(?:from|return)\b", re.I | re.S)
 _FENCE = re.compile(r"\s*```\w*\s*(.*?)(?:```\s*)?\Z", re.DOTALL)
 _LITERAL = re.compile(r"[\[{]+\s*['(]")

@@ -110,5 +110,9 @@ def _oddities(order: list[Step]) -> Iterator[str]:
         yield ODD_TIMES
     if any(span.start_time and not span.end_time and not span.error and span.output is None for span in spans):
         yield UNFINISHED
-    if any(s.partial or (s.type in ("llm", "retriever") and s.span.output is None and not s.span.error) for s in order):
+    if any(
+        (s.partial and s.type != "embedding")
+        or (s.type in ("llm", "retriever") and s.span.output is None and not s.span.error)
+        for s in order
+    ):
         yield NOT_RECORDED

@@ -30,11 +30,11 @@ class TraceView:
         flow.connect(self.steps, self.by_id, self.question)
         self.work = [step for step in self.steps if step.kind != "wrapper"]
 
-    @property
-    def baselines(self) -> Mapping[str, Baseline]:
-        """Notes that they were read, for what is judged without them need not be judged again when they change."""
+    def baseline(self, step: Step) -> Baseline | None:
+        """Notes that one was read, for what is judged without them need not be judged again when they change."""
         self.consulted = True
-        return self.history
+        found = self.history.get(step.component)
+        return found.jobs.get(step.job) if found and step.job else found
 
     def release(self) -> None:
         """Free what was worked out, after which the view cannot be used.
@@ -120,11 +120,15 @@ class TraceView:
         return upstream([self.last] if self.last else [])
 
     @lazy
-    def runs(self) -> dict[str, list[Step]]:
+    def runs(self) -> dict[tuple[str, str], list[Step]]:
+        """The steps by component and job."""
         found = defaultdict(list)
         for step in self.steps:
-            found[step.component].append(step)
+            found[step.component, step.job].append(step)
         return found
+
+    def runs_of(self, step: Step) -> list[Step]:
+        return self.runs[step.component, step.job]
 
     @lazy
     def places(self) -> dict[Step, int]:
@@ -161,7 +165,7 @@ class TraceView:
 
     def bearing(self, step: Step) -> float:
         """How likely it is that a defect of this step would touch the answer."""
-        baseline = self.baselines.get(step.component)
+        baseline = self.baseline(step)
         usually_used = baseline.used / baseline.sound if baseline and baseline.sound >= 5 else None
         if step in self.path:
             silent = all(consumer.sources[step] == "order" for consumer in step.consumers) and step is not self.last
@@ -186,7 +190,7 @@ class TraceView:
         mine = step.input.terms
         asked = mine & self.question.terms
         for other in self.after(step, MOST_ATTEMPTS * 2):
-            same = other.component == step.component
+            same = other.component == step.component and other.job == step.job
             if other.failed or not (same or other.kind == step.kind or (other.fetches and step.fetches)):
                 continue
             theirs = other.input.terms

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from detection.checks.departures import assurance
-from detection.checks.patterns import is_accounted_for
 from detection.checks.tools import adds_up, runs_a_program
 from detection.findings import WARNING, Finding, combined, scaled
 from detection.outcomes import went_wrong
+from detection.patterns.comparison import is_accounted_for
 from detection.steps import Step
 from detection.view import TraceView, downstream
 from forensics.lineage.trail import CHECK, Lineage

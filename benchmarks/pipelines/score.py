@@ -147,33 +147,45 @@ MEASURES: list[tuple[str, str, Measure]] = [
     ("As plain chat logs, expected answer given", "", _exact(CHAT)),
     *((f"Naive: {rule}", "", _naive(rule)) for rule in ("first error", "last model call", "best fixed position")),
     ("Injected faults called failed, with no flag", "70%", _called(["failed"], "injected")),
+    ("– when only healthy runs are the baselines", "", _called(["failed"], "injected", "blind")),
     ("– with no baselines", "", _called(["failed"], "injected", "alone")),
     ("Healthy runs called failed", "≤ 3%", _called(["failed"], "healthy")),
     ("– when not among the baselines", "≤ 3%", _called(["failed"], "healthy", "new")),
+    ("– with no baselines", "", _called(["failed"], "healthy", "alone")),
     ("Error-free runs called failed or degraded", "≤ 10%", _called(["failed", "degraded"], "healthy", decoys=False)),
     ("– when not among the baselines", "≤ 10%", _called(["failed", "degraded"], "healthy", "new", decoys=False)),
     ("Diagnoses with confidence 0.8 or more", "50%", lambda rs: (c >= CONFIDENT for c, _ in _claims(rs))),
     ("– of which right", "80%", lambda rs: (right for c, right in _claims(rs) if c >= CONFIDENT)),
 ]
+BY_PIPELINE: dict[str, Measure] = {
+    "Exact span, edges inferred": _exact("inferred"),
+    "With no expected answer": _exact("blind"),
+    "Faults called failed": _called(["failed"], "injected"),
+    "Healthy called failed": _called(["failed"], "healthy"),
+}
 
 
 def print_measures(results: Sequence[Result]) -> None:
-    tuned = [r for r in results if r.pipeline not in files.HELD_OUT]
-    columns = [(name, [r for r in tuned if r.pipeline == name], False) for name in files.TUNED]
-    columns += [
-        ("Tuned pipelines", tuned, True),
-        ("Held out", [r for r in results if r.pipeline in files.HELD_OUT], True),
-    ]
-    columns = [column for column in columns if column[1]]
+    sets = {"Held out": files.HELD_OUT, "Tuned": files.TUNED}
+    groups = {title: own for title, names in sets.items() if (own := [r for r in results if r.pipeline in names])}
     table(
-        ["Measure", "Target", *(name for name, _, _ in columns)],
-        ([name, goal, *(share(f(rs), interval=wide) for _, rs, wide in columns)] for name, goal, f in MEASURES),
+        ["Measure", "Target", *groups],
+        ([name, goal, *(share(measure(own)) for own in groups.values())] for name, goal, measure in MEASURES),
+    )
+    pipelines = {name: [r for r in results if r.pipeline == name] for name in (*files.HELD_OUT, *files.TUNED)}
+    table(
+        ["Pipeline", *BY_PIPELINE],
+        (
+            [f"`{name}`", *(share(measure(own), interval=False) for measure in BY_PIPELINE.values())]
+            for name, own in pipelines.items()
+            if own
+        ),
     )
     table(
-        ["Stated confidence", *(f"Right: {name.lower()}" for name, _, wide in columns if wide)],
+        ["Stated confidence", *(f"Right: {title.lower()}" for title in groups)],
         (
             [f"{low} to {min(high, 1)}"]
-            + [share(right for c, right in _claims(rs) if low <= c < high) for _, rs, wide in columns if wide]
+            + [share(right for c, right in _claims(own) if low <= c < high) for own in groups.values()]
             for low, high in pairwise((0, 0.4, 0.6, 0.8, 0.9, 1.1))
         ),
     )

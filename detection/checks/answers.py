@@ -1,6 +1,7 @@
 """What models write: empty, cut, refused, malformed or unsupported."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 from zlib import crc32
 
@@ -20,6 +21,7 @@ from ingest.record import FINISH_REASON
 CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length", "token_limit")
 FILTERED = ("content_filter", "safety", "refusal", "content_filtered")
 REASON_KEYS = (FINISH_REASON, "stop_reason", "finishReason", "done_reason")
+FEW_PAIRS = 4
 DANGLING = frozenset(
     ("the", "a", "an", "of", "and", "or", "to", "with", "by", "from", "is", "was", "are", "were", "its")
 )
@@ -198,10 +200,10 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
     if len(made.said.sentences) == 1 and not made.said.numbers and abstains(made.said):
         return
     answer, found = made.said.raw, _grounding(step)
-    if not found.ungrounded:
+    if not found.ungrounded or (found.hard and _adds_up_results(step, view, found)):
         return
     phrases = {f.start: _phrase(answer[f.start : f.end]) for f in found.findings if f.kind in ("name", "content")}
-    baseline = view.baselines.get(step.component)
+    baseline = view.baseline(step)
     unusual = [f for f in found.findings if not (baseline and baseline.is_stock(phrases.get(f.start, "")))]
     shown, hard = unusual or found.findings, found.hard and any(f.hard for f in unusual)
     words = [answer[f.start : f.end] for f in shown]
@@ -217,6 +219,18 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Finding]:
     if step is not view.answerer and not hard and not any(view.texts[w].terms & view.answer.terms for w in words):
         finding.weight /= 2
     yield _settled(step, view, finding)
+
+
+def _adds_up_results(step: Step, view: TraceView, found: grounding.Grounding) -> bool:
+    """Small numbers are too common for any two to count as a sum's parts, unless two lookups fetched just those."""
+    said = view.texts[" ".join(step.made.said.raw[f.start : f.end] for f in found.findings if f.hard)]
+    if len(said.words) != 1 or not said.words[0].isdecimal():
+        return False
+    tools = [earlier for earlier in view.before(step, 6) if earlier.kind == "tool"][-2:]
+    results = [[int(n) for n in tool.made.numbers - tool.input.terms if len(n) < 4 and n.isdecimal()] for tool in tools]
+    if len(results) < 2 or len(results[0]) * len(results[1]) > FEW_PAIRS:
+        return False
+    return any(said.words[0] in (str(a + b), str(abs(a - b))) for a, b in product(*results))
 
 
 def _phrase(words: str) -> str:
@@ -238,7 +252,7 @@ def _grounding(step: Step) -> grounding.Grounding:
 def wrong_passage(step: Step, view: TraceView) -> Iterator[Finding]:
     said = step.made.said
     search = nearest_search(step) if len(said.words) < 80 and not step.made.calls else None
-    if not search or not are_alike(search.documents) or gives_nothing(said):
+    if not search or not are_alike(search.documents) or gives_nothing(said) or step.grades:
         return
     query, texts = query_of(search, view), [document.text for document in search.documents[:20]]
     fit = matches(query.terms, texts)

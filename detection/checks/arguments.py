@@ -287,8 +287,11 @@ def wrong_record(step: Step, view: TraceView) -> Iterator[Finding]:
         fit = matches(view.subject - lister.input.terms, records)
         mine = [f for f, record in zip(fit, records, strict=True) if chosen <= record.terms]
         best = records[fit.index(max(fit))]
+        searched_for = [record for record in records if lister.input.terms <= record.terms]
+        if len(searched_for) == 1 and chosen <= searched_for[0].terms:
+            return
         ids = best.terms - view.question.terms
-        followed = any(o.fetches and o.input.terms & ids - chosen for o in view.runs[step.component][:MOST_ARGUMENTS])
+        followed = any(o.fetches and o.input.terms & ids - chosen for o in view.runs_of(step)[:MOST_ARGUMENTS])
         alike = any(chosen <= r.terms and r.raw.count(" | ") == best.raw.count(" | ") > 0 for r in records)
         if mine and alike and max(mine) < max(fit) and not followed:
             message = f"chose {quoted(step.input.main.raw)} from the list, though another entry matches the request"
@@ -326,7 +329,7 @@ def _difference(call: ToolCall, ran: dict[str, Any], view: TraceView) -> str:
     "loop", "The same call was made again and again with the same result.", types=("tool", "retriever"), family="loop"
 )
 def loop(step: Step, view: TraceView) -> Iterator[Finding]:
-    runs = view.runs[step.component]
+    runs = view.runs_of(step)
     if len(runs) < REPEATS or step is not runs[-1] or not step.input.recorded:
         return
     same: dict[tuple[bytes, bytes], list[Step]] = {}

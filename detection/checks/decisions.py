@@ -27,7 +27,7 @@ def blocked(step: Step, view: TraceView) -> Iterator[Finding]:
         or (isinstance(leaf, str) and leaf.lower() in BLOCK_WORDS)
         for key, leaf in fields
     )
-    if not stops or view.runs[step.component][-1] is not step:
+    if not stops or view.runs_of(step)[-1] is not step:
         return
     ended = gives_nothing(view.answer) or not any(other.kind == "model" for other in view.after(step, 6))
     if step.type != "guardrail" and not ended:

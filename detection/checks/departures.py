@@ -8,9 +8,10 @@ from math import exp
 
 from detection.checks.registry import check
 from detection.findings import Finding, Pointer, family_of, quoted
-from detection.history import FEWEST_RUNS, MOST_WORDS, OPEN, Memory
+from detection.history import FEWEST_RUNS, MOST_WORDS, OPEN, Baseline, Memory
 from detection.matching import as_written
-from detection.outcomes import gives_nothing, went_wrong
+from detection.outcomes import says_it_failed, went_wrong
+from detection.patterns.comparison import is_accounted_for
 from detection.profiles import document_version, profile_of
 from detection.steps import Step
 from detection.text import share
@@ -41,9 +42,10 @@ def departure(samples: list[float] | None, value: float, least_spread: float) ->
     return (value - (low if value < low else high)) / spread
 
 
-def says_it_failed(step: Step) -> bool:
-    """An error or a refusal is unusual in every way, and other checks have already seen it."""
-    return went_wrong(step) or (step.kind == "model" and not step.made.calls and gives_nothing(step.made.main))
+def _baseline(step: Step, view: TraceView) -> Baseline:
+    found = view.baseline(step)
+    assert found  # A check that compares is run only where there is one.
+    return found
 
 
 def _family(step: Step) -> str:
@@ -58,7 +60,7 @@ def _family(step: Step) -> str:
     compares=True,
 )
 def unusual_cost(step: Step, view: TraceView) -> Iterator[Finding]:
-    profile, usual = profile_of(step, view), view.baselines[step.component].measures
+    profile, usual = profile_of(step, view), _baseline(step, view).measures
     for name, message in (("latency", "took far longer than usual"), ("tokens", "used far more tokens than usual")):
         if name in profile.measures and departure(usual.get(profile.named(name)), profile.measures[name], 0.4) > 3:
             # A slow call is worth seeing, but seldom means that anything is wrong with the run.
@@ -70,7 +72,7 @@ def unusual_cost(step: Step, view: TraceView) -> Iterator[Finding]:
     "unusual_output", "Size, scores or values are far outside the step's usual range.", family="drift", compares=True
 )
 def unusual_output(step: Step, view: TraceView) -> Iterator[Finding]:
-    profile, usual = profile_of(step, view), view.baselines[step.component].measures
+    profile, usual = profile_of(step, view), _baseline(step, view).measures
     worst: Finding | None = None
     for name, value in profile.measures.items() if not says_it_failed(step) else ():
         kind, _, key = name.partition(" ") if name != "top score" else (name, "", "")
@@ -78,6 +80,8 @@ def unusual_output(step: Step, view: TraceView) -> Iterator[Finding]:
         far = departure(usual.get(profile.named(name)), value, least_spread) if least_spread else 0
         if abs(far) < 0.5 or not (message := fall if far < 0 else rise):
             continue
+        if kind == "field" and is_accounted_for(step, view):
+            continue  # It follows from an input that was as unusual.
         score = min(0.08 + 0.17 * abs(far), 0.85 if key else 0.7)
         if not worst or score > worst.score:
             about = next((str(leaf) for field, leaf in step.made.fields if field == key), None) if key else None
@@ -92,7 +96,7 @@ def unusual_output(step: Step, view: TraceView) -> Iterator[Finding]:
 def is_starved(step: Step, view: TraceView) -> bool:
     """A step that was given much less than usual is bound to do something unusual with it."""
     profile = profile_of(step, view)
-    sizes = view.baselines[step.component].measures.get(profile.named("input"))
+    sizes = _baseline(step, view).measures.get(profile.named("input"))
     if "input" in profile.measures and departure(sizes, profile.measures["input"], 0.2) < -0.5:
         return True
     return not step.fetches and any(maker.made.is_empty for maker in makers(step)[:1])
@@ -118,7 +122,7 @@ def surprise(seen: dict[str, int] | None, value: str) -> float:
     compares=True,
 )
 def unusual_behaviour(step: Step, view: TraceView) -> Iterator[Finding]:
-    profile, usual = profile_of(step, view), view.baselines[step.component].traits
+    profile, usual = profile_of(step, view), _baseline(step, view).traits
     found = []
     for name, value in profile.traits.items() if not says_it_failed(step) else ():
         if (unlike := surprise(usual.get(profile.trait_name(name)), value)) > 0.1:
@@ -169,7 +173,7 @@ def _describe(step: Step, name: str, value: str, unlike: float, constant: bool) 
 )
 def unusual_wording(step: Step, view: TraceView) -> Iterator[Finding]:
     profile = profile_of(step, view)
-    usual = view.baselines[step.component].wordings.get(profile.turn)
+    usual = _baseline(step, view).wordings.get(profile.turn)
     if profile.wording is None or not usual or (runs := usual.get("", 0)) < FEWEST_RUNS * 2:
         return
     if len(usual) >= MOST_WORDS // 2 or says_it_failed(step):  # With so many words it writes freely.
@@ -179,9 +183,10 @@ def unusual_wording(step: Step, view: TraceView) -> Iterator[Finding]:
         seen = min(usual.get(term, 0) for term in new)
         rare = sum(count for term, count in usual.items() if count <= 2 and term not in new)
         unlike = exp(-8 * (rare + 0.5 + max(seen - 1, 0)) / runs)
+        is_prose = step.kind == "model" and len(new) < 3 and step.made.main.raw[-1:] in (".", "!", "?")
         words = as_written(new, next(text for _, text in step.made.pieces if not new.isdisjoint(text.terms)))
         best = Finding(
-            (0.75 if seen <= 1 and step.made.size < 25 * len(new) else 0.48) * unlike,
+            (0.75 if seen <= 1 and step.made.size < 25 * len(new) and not is_prose else 0.48) * unlike,
             f"wrote {quoted(words)}, which it does not usually write",
             [(step.made, words)],
         )
@@ -210,7 +215,7 @@ def _changed(memory: Memory, key: int, version: int) -> float:
     compares=True,
 )
 def changed_document(step: Step, view: TraceView) -> Iterator[Finding]:
-    memory = view.baselines[step.component].documents
+    memory = _baseline(step, view).documents
     if not memory:
         return
     scored = [(_changed(memory, *document_version(d)), d) for d in step.documents[:50] if len(d.text.words) > 3]
@@ -234,7 +239,7 @@ def changed_document(step: Step, view: TraceView) -> Iterator[Finding]:
     compares=True,
 )
 def changed_result(step: Step, view: TraceView) -> Iterator[Finding]:
-    memory, profile = view.baselines[step.component].results, profile_of(step, view)
+    memory, profile = _baseline(step, view).results, profile_of(step, view)
     if memory and profile.key is not None and step.kind != "wrapper" and not went_wrong(step) and step.made.recorded:
         # A model is taken to sample its replies until it has been seen to repeat itself.
         trust = 0.85 if step.kind != "model" else 0.75 if memory.repeats > 2 else 0.5
@@ -245,7 +250,7 @@ def changed_result(step: Step, view: TraceView) -> Iterator[Finding]:
 
 def _odds_against_choice(step: Step, view: TraceView) -> tuple[float, str, float] | None:
     """By how much another label fits the request better than the chosen one, that label, and how far to trust it."""
-    baseline, profile = view.baselines[step.component], profile_of(step, view)
+    baseline, profile = _baseline(step, view), profile_of(step, view)
     choices, made = baseline.choices, profile.choice()
     if not choices or not made or len(choices.words) < 2 or choices.tries < FEWEST_RUNS:
         return None
@@ -282,7 +287,7 @@ def unusual_choice(step: Step, view: TraceView) -> Iterator[Finding]:
 
 def assurance(step: Step, view: TraceView) -> float:
     """A factor below 1 for a step that did just what it did in healthy runs."""
-    baseline = view.baselines.get(step.component)
+    baseline = view.baseline(step)
     if not baseline or step.kind == "wrapper" or not step.made.recorded:
         return 1.0
     profile, factor = profile_of(step, view), 1.0

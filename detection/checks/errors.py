@@ -60,7 +60,7 @@ def error_in_reply(step: Step, view: TraceView) -> Iterator[Finding]:
 def is_recovered(step: Step, view: TraceView, *, corrected: bool = False) -> Step | None:
     """The later step that did this one's job."""
     if step.kind == "wrapper":
-        latest = view.runs[step.component][-1]
+        latest = view.runs_of(step)[-1]
         return latest if latest.index > step.index and not latest.failed else None
     for other in view.later_attempts(step, corrected=corrected):
         if other.component != step.component and erred(step) and _works_beside(other, step):
@@ -117,7 +117,7 @@ def _weigh(step: Step, view: TraceView, said: str, finding: Finding) -> Finding:
 def _harm(step: Step, view: TraceView) -> tuple[float, float]:
     """The score and weight of an error that was swallowed: high only where something visibly went without."""
     nearby = [*view.before(step, 30), *view.after(step, 30)]
-    others = [other for other in nearby if other.fetches and other in view.path and not erred(other)]
+    others = [other for other in nearby if other.fetches and other in view.path and not went_wrong(other)]
     later = [other for other in others if other.index > step.index]
     wanted = not step.failed and bool(step.sources or step.input.terms & view.subject)
     went_on = any(not (wanted and _works_beside(other, step)) for other in later)
@@ -125,8 +125,8 @@ def _harm(step: Step, view: TraceView) -> tuple[float, float]:
     no_answer = bool(view.last and view.last.output.recorded and lets_down(view.answer))
     if step is view.answerer:
         return 0.92, 1
-    known = view.baselines.get(step.component)
-    if view.baselines and not (known and known.sound) and not reached_a_step and _has_history(view):
+    known = view.baseline(step)
+    if not (known and known.sound) and not reached_a_step and _has_history(view):
         return 0.6, 0.15  # Healthy runs do without this step.
     needed = bool(known and known.sound >= 5 and known.used > 0.7 * known.sound)
     if not step.fetches:
@@ -141,7 +141,7 @@ def _harm(step: Step, view: TraceView) -> tuple[float, float]:
 
 
 def _has_history(view: TraceView) -> bool:
-    known = view.baselines.get(view.answerer.component) if view.answerer else None
+    known = view.baseline(view.answerer) if view.answerer else None
     return bool(known and known.sound >= FEWEST_RUNS)
 
 

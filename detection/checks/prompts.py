@@ -152,7 +152,9 @@ def _is_cut(text: Text, shown: list[Payload]) -> bool:
 def _culprit(source: Step, between: list[Step], reader: Step, lost: set[str], enough: float = 0.5) -> Step:
     """The first step on the way that was meant to carry the material and did not."""
     for other in between:
-        if other.kind not in ("code", "select") or other.failed or (other.label and other.type != "prompt"):
+        if other.kind not in ("code", "select") or other.failed or other.picks_a_field:
+            continue
+        if other.label and other.type != "prompt":
             continue
         handled = source in other.sources or share(lost, other.given_terms) > 0.5
         feeds = other.type == "prompt" or any(c.index <= reader.index or c is reader.parent for c in other.consumers)
@@ -201,7 +203,7 @@ def question_lost(step: Step, view: TraceView) -> Iterator[Finding]:
     if all(
         share(view.subject, sentence.terms) < 0.8 or "?" not in sentence.raw for t in prompt for sentence in t.sentences
     ):
-        score = 0.82 if len(view.runs[step.component]) == 1 else 0.2
+        score = 0.82 if sum(not run.failed for run in view.runs_of(step)) <= 1 else 0.2
         pointers = [(builder.input, view.question.raw), (builder.made, None)]
         yield Finding(score, "left the question out of the prompt", [*pointers], builder)
 

@@ -211,7 +211,11 @@ def _loser(step: Step | None, lost: set[str]) -> Step | None:
         earlier = [
             m for m in makers(step) if m.kind in ("model", "code") and not m.made.terms.isdisjoint(step.made.terms)
         ]
-        inherited = step.kind == "code" and any(step.made.terms <= maker.made.terms for maker in earlier)
+        holders = [maker for maker in earlier if step.made.terms <= maker.made.terms] if step.kind == "code" else []
+        if step.picks_a_field and holders:
+            step = min(holders, key=lambda holder: holder.made.size)
+            continue
+        inherited = bool(holders)
         had = share(lost, step.input.terms) >= 0.5 if step.input.recorded else not earlier
         if had and not (inherited and all(lost.isdisjoint(maker.made.terms) for maker in earlier)):
             return step
@@ -248,7 +252,7 @@ def _holder(step: Step, terms: set[str]) -> Text:
     family="bad_query",
 )
 def stale_input(step: Step, view: TraceView) -> Iterator[Finding]:
-    writer = _writer(step) if len(view.runs[step.component]) > 2 and step.input.size < SHORT_QUESTION * 2 else None
+    writer = _writer(step) if len(view.runs_of(step)) > 2 and step.input.size < SHORT_QUESTION * 2 else None
     if not writer or writer.kind != "code":
         return
     readers = [s for s in view.before(writer, 12) if s.kind == "model" and any(source.fetches for source in s.sources)]

@@ -78,7 +78,7 @@ def _result(holder: Step, lookup: Step) -> set[str]:
     family="bad_arguments",
 )
 def wrong_aggregate(step: Step, view: TraceView) -> Iterator[Finding]:
-    if len(view.runs[step.component]) > 1 or not QUERY_LANGUAGE.match(query := step.input.main.raw) or not view.subject:
+    if len(view.runs_of(step)) > 1 or not QUERY_LANGUAGE.match(query := step.input.main.raw) or not view.subject:
         return
     used = list(_AGGREGATE.finditer(query))
     asked = {found[0]: names for pattern, names in _ASKS_FOR.items() if (found := pattern.search(view.question.raw))}

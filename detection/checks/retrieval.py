@@ -8,9 +8,9 @@ from detection.checks.errors import is_recovered
 from detection.checks.registry import check
 from detection.findings import Finding, quoted
 from detection.matching import as_written, matches, script
-from detection.outcomes import found_nothing, lets_down, reported_error, went_wrong
+from detection.outcomes import erred, found_nothing, lets_down, reported_error, went_wrong
 from detection.payload import Doc
-from detection.steps import Step, once_per_step
+from detection.steps import KINDS, Step, once_per_step
 from detection.text import Text, absent, share
 from detection.view import LONGEST_QUESTION, TraceView, makers
 
@@ -31,6 +31,8 @@ def query_of(step: Step, view: TraceView) -> Text:
     )
     writer = None if step.input.terms - step.input.numbers else next(writers, None)
     own = step.input.main if not writer else writer.input.main if writer.kind == "embedding" else writer.made.main
+    if step.kind == "select" and own is view.question and step.type not in KINDS:
+        own = _query_in_state(step, view) or own
     fits = 0 < len(own.terms) <= LONGEST_QUESTION and not (step.kind == "select" and len(own.terms) > 25)
     if fits and (step.kind != "select" or not any(d.text.raw in own.raw for d in step.documents_given if d.text.raw)):
         return own if len(own.terms) > len(own.numbers) else view.question
@@ -38,6 +40,13 @@ def query_of(step: Step, view: TraceView) -> Text:
         queries = {query_of(maker, view) for maker in makers(step) if maker.kind == "search"}
         return queries.pop() if len(queries) == 1 else view.question
     return own if own.terms else view.question
+
+
+def _query_in_state(step: Step, view: TraceView) -> Text | None:
+    """A graph's state holds the question, and also the query of the hop that it has come to."""
+    search = next((earlier for earlier in reversed(view.before(step, 12)) if earlier.kind == "search"), None)
+    query = query_of(search, view) if search else None
+    return query if any(text is query for _, text in step.input.pieces) else None
 
 
 @once_per_step
@@ -89,7 +98,7 @@ def nearest_search(step: Step) -> Step | None:
     family="retrieval_miss",
 )
 def empty_results(step: Step, view: TraceView) -> Iterator[Finding]:
-    if not found_nothing(step) or reported_error(step) is not None:
+    if not (found_nothing(step) or _recorded_none(step, view)) or reported_error(step) is not None:
         return
     pointers = [(step.input, None), (step.output, None)] if step.kind == "tool" else [(step.input, None)]
     if step.kind == "select":
@@ -105,6 +114,12 @@ def empty_results(step: Step, view: TraceView) -> Iterator[Finding]:
     instead = is_recovered(step, view)
     if step.type == "cache" or any(key in ("hit", "cached") for key, _ in step.made.fields):
         finding.score = 0.05  # A miss is how a cache works.
+    elif any(
+        erred(other) and other.input.terms == step.input.terms
+        for other in view.before(step, 1)
+        if other.component != step.component
+    ):
+        finding.weight = 0.3  # It stood in for a lookup that had failed.
     elif instead and instead.component == step.component:
         finding.score = 0.08
     elif instead or step.type == "memory" or any(other.input.terms == step.input.terms for other in others):
@@ -112,6 +127,16 @@ def empty_results(step: Step, view: TraceView) -> Iterator[Finding]:
     elif step.kind == "tool" and not no_answer and any(other.index > step.index for other in others):
         finding.score = 0.3
     yield finding
+
+
+def _recorded_none(step: Step, view: TraceView) -> bool:
+    """OpenTelemetry sends no documents just as it sends no record. Other runs, or the next step, tell which."""
+    if step.kind != "search" or step.made.recorded or step.failed or step.partial:
+        return False
+    baseline = view.baseline(step)
+    return bool(baseline and baseline.documents) or any(
+        leaf == [] for later in view.after(step, 1) for _, leaf in later.input.fields
+    )
 
 
 @check(

@@ -13,7 +13,7 @@ from detection.lexicon import MONTHS
 from detection.matching import currencies, half_a_digit, look_alike, rounds_to
 from detection.outcomes import went_wrong
 from detection.steps import Step, once_per_step
-from detection.structure import QUERY_LANGUAGE, json_text
+from detection.structure import FRESHNESS, ISO_DATE, QUERY_LANGUAGE, json_text
 from detection.text import is_number, share
 from detection.view import TraceView
 
@@ -43,8 +43,6 @@ _TOPIC = re.compile(
     r"(?:[^\W\d]+ ){1,3}(?:for|in|für|para|pour|en|à) (?P<name>[A-ZÀ-Þ][a-zß-ÿ]+(?: [A-ZÀ-Þ][a-zß-ÿ]+)?)"
     r"(?::| \(| (?:is|are|will|ist|es|est|on|today|tomorrow)\b)"
 )
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_FRESHNESS = re.compile(r"as_?of|updated|cached|fetched|refreshed|snapshot")
 _EXPIRY = re.compile(r"expire|valid_?(?:until|to)")
 _OUTDATED = ("stale", "expired", "deprecated", "superseded", "archived", "outdated", "obsolete")
 _NOT_IDENTITY = re.compile(
@@ -267,13 +265,13 @@ def stale_data(step: Step, view: TraceView) -> Iterator[Finding]:
         if marked or (step.kind == "search" and key in ("status", "state") and leaf in _OUTDATED):
             yield Finding(0.6, "returned data that is marked as out of date", [(step.made, str(leaf))])
             return
-        if not (today and isinstance(leaf, str) and _DATE.match(leaf)):
+        if not (today and isinstance(leaf, str) and ISO_DATE.match(leaf)):
             continue
         try:
             age = (today - date.fromisoformat(leaf[:10])).days
         except ValueError:
             continue
-        if (_FRESHNESS.search(key) and age > STALE_DAYS) or (step.kind == "search" and _EXPIRY.search(key) and age > 0):
+        if (FRESHNESS.search(key) and age > STALE_DAYS) or (step.kind == "search" and _EXPIRY.search(key) and age > 0):
             score = 0.4 if step.kind == "tool" and "updated" not in key else 0.2
             yield Finding(score, f"returned data dated {quoted(leaf)}", [(step.made, leaf)])
             return

@@ -1,11 +1,11 @@
 """What is true of one run of a step: how its output stands to its input, and what about the input might explain it."""
 
+import re
 from collections import Counter
 from typing import Any, NamedTuple
 
-from detection.matching import half_a_digit
 from detection.outcomes import went_wrong
-from detection.patterns.formulas import formulas
+from detection.patterns import formulas
 from detection.patterns.slots import PROSE, Slots, Value, slots_of, slots_of_request
 from detection.payload import Payload
 from detection.steps import Step, once_per_step
@@ -15,6 +15,7 @@ from detection.view import TraceView, makers
 MOST_WORDS = 60
 MOST_COMPUTED = 4
 MOST_ITEMS = 100
+_OPERAND = re.compile(rf"[\t{formulas.CONSTANT}{formulas.SUM}]")  # These have a meaning in a formula.
 LONGEST_RESULT = 8  # In words.
 
 
@@ -33,7 +34,8 @@ def run_of(step: Step, view: TraceView) -> Run:
     )
     if view.subject and view.subject <= step.input.terms and not step.fetches:
         given = given | slots_of_request(view)
-    made = {} if step.kind in ("search", "select") else slots_of(step.made)
+    hands_on = step.kind == "code" and bool(step.made.chat or step.type == "prompt")
+    made = {} if step.kind in ("search", "select") or hands_on else slots_of(step.made)
     facts = {"text": _of_text(step)}
     _note_given(step, given, facts)
     _note_made(step, given, made, facts)
@@ -41,7 +43,7 @@ def run_of(step: Step, view: TraceView) -> Run:
     _note_list(step, facts)
     _note_truths(step, facts)
     if step.kind in ("model", "decision") and step.made.size <= MOST_WORDS:
-        facts["words"] = {w for _, text in step.made.pieces for w in text.words if w.isalpha() and stem(w)}
+        facts["words"] = {word for text in step.made.substance for word in text.words if word.isalpha() and stem(word)}
     if _ends_the_work(step, view):
         lookups = Counter(s.component[:40] for s in view.before(step, MOST_ITEMS) if s.fetches and not went_wrong(s))
         facts["ran"] = {f"{times + 1} {name}" for name, count in lookups.items() for times in range(min(count, 4))}
@@ -50,7 +52,7 @@ def run_of(step: Step, view: TraceView) -> Run:
 
 def _ends_the_work(step: Step, view: TraceView) -> bool:
     """Whether this is the last turn of a model that began the work too, and so decides how much is done."""
-    runs = view.runs[step.component]
+    runs = view.runs_of(step)
     if step.kind != "model" or len(runs) < 2 or step is not runs[-1]:
         return False
     return not any(earlier.kind == "search" for earlier in view.before(runs[0], 4))
@@ -60,7 +62,7 @@ def _cues(step: Step, view: TraceView, given: Slots) -> set[str]:
     given_terms = step.input.terms
     terms = given_terms if len(given_terms) <= MOST_WORDS else given_terms & view.subject
     cues = set(filter(str.isalpha, terms)) | {f"has {name}" for name in given}
-    if len(runs := view.runs[step.component]) > 1 and step in (runs[0], runs[-1]):
+    if len(runs := view.runs_of(step)) > 1 and step in (runs[0], runs[-1]):
         cues.add("as first" if step is runs[0] else "as last")
     return cues
 
@@ -72,7 +74,7 @@ def _true(**claims: object) -> set[str]:
 def _of_text(step: Step) -> set[str]:
     given, made = step.input, step.made
     found = _true(figure=made.numbers)
-    if step.fetches:
+    if step.fetches or step.picks_a_field:
         return found
     if step.kind != "select" and made.main.raw.rstrip()[-1:] in tuple(".!?。"):
         found.add("finished")
@@ -81,14 +83,15 @@ def _of_text(step: Step) -> set[str]:
             no_new_words=made.terms <= step.given_terms, no_new_figures=made.numbers <= step.given_terms
         )
     source = given.main
+    is_record = all(text is not source for _, text in given.pieces)
     return found | _true(
         all_words=given.terms <= made.terms,
         no_new_words=made.terms <= step.given_terms,
         all_figures=given.numbers <= made.numbers,
         no_new_figures=made.numbers <= step.given_terms,
         main_text=source.terms <= made.terms,
-        opening=made.terms.issuperset(filter(None, map(stem, source.words[:4]))),
-        ending=made.terms.issuperset(filter(None, map(stem, source.words[-4:]))),
+        opening=is_record or made.terms.issuperset(filter(None, map(stem, source.words[:4]))),
+        ending=is_record or made.terms.issuperset(filter(None, map(stem, source.words[-4:]))),
         in_order=made.size > MOST_WORDS or given.size > MOST_WORDS or _is_in_order(step),
     )
 
@@ -113,7 +116,7 @@ def _note_given(step: Step, given: Slots, facts: dict[str, set[str]]) -> None:
             continue
         if step.kind in ("search", "select") and (name.startswith(PROSE) or len(values[0].terms) > 2):
             continue
-        if step.kind != "model" and len(values[-1].written) == 1:
+        if len(values[-1].written) == 1 and not step.made.calls:
             continue  # One digit is in most outputs by chance.
         kept = [is_kept(value, terms) for value in values]
         facts[f"given {name}"] = _true(first=kept[0], last=kept[-1], all=all(kept), any=any(kept))
@@ -126,7 +129,7 @@ def _note_given(step: Step, given: Slots, facts: dict[str, set[str]]) -> None:
 
 
 def _note_made(step: Step, given: Slots, made: Slots, facts: dict[str, set[str]]) -> None:
-    amounts, budget = _amounts(given), MOST_COMPUTED
+    budget = MOST_COMPUTED
     for name, values in made.items():
         copied, value = all(value.terms <= step.given_terms for value in values), values[-1]
         facts[f"made {name}"] = true = _true(copied=copied)
@@ -136,17 +139,17 @@ def _note_made(step: Step, given: Slots, made: Slots, facts: dict[str, set[str]]
             continue
         if all((each.amount or 0) >= 0 for each in values):
             true.add("positive")
-        if len(values) == 1 and budget and abs(value.amount) not in (0, 1):
+        if len(values) == 1 and budget and abs(value.amount) not in (0, 1):  # Too many formulas give those.
             budget -= not copied
-            # A total may follow from the other fields of its own record.
-            beside = {} if copied else _amounts({key: others for key, others in made.items() if key != name})
-            error = half_a_digit(f"{value.amount:.4f}".rstrip("0"))
-            true.update(f"= {form}" for form in formulas(value.amount, error, beside | amounts, is_new=not copied))
+            operands = operands_of(given, {} if copied else made, name)
+            true.update(f"= {f}" for f in formulas.fitting(value.amount, value.error, operands, is_new=not copied))
 
 
-def _amounts(slots: Slots) -> dict[str, list[float]]:
+def operands_of(given: Slots, made: Slots, result: str) -> formulas.Operands:
+    """A total may follow from the other fields of its own record, too."""
+    slots = {name: values for name, values in made.items() if name != result} | given
     found = {name: [v.amount for v in values if v.amount is not None] for name, values in slots.items()}
-    return {name or "value": amounts for name, amounts in found.items() if amounts}
+    return {_OPERAND.sub("_", name) or "value": amounts for name, amounts in found.items() if amounts}
 
 
 def _note_request(step: Step, view: TraceView, facts: dict[str, set[str]]) -> None:

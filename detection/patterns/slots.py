@@ -4,8 +4,9 @@ import re
 from datetime import date
 from typing import Any, NamedTuple
 
+from detection.matching import half_a_digit
 from detection.payload import Payload, Texts
-from detection.structure import BOOKKEEPING, nearest_key, parse_json, scalars
+from detection.structure import BOOKKEEPING, ISO_DATE, nearest_key, parse_json, scalars
 from detection.text import Text, is_number, stem
 from detection.view import TraceView
 
@@ -13,14 +14,19 @@ PROSE = "~"  # Marks a name that is only the word before a figure.
 MOST_SLOTS = 24
 MOST_PIECES = 120
 LONGEST_VALUE, LONGEST_PROSE = 5, 150  # In words.
-_LINE = re.compile(r"^[\s*#-]*(\w[\w ]{1,24})\**[:=] *(\S.{0,40})$", re.M)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_LINE = re.compile(r"^[ \t*#-]*+(\w[\w ]{1,24})\**+: *+(\S.{0,40})$", re.M)
+_NEGATIVE = re.compile(r"[^\w-]{0,2}[-−][^\w-]{0,2}\d")
 
 
 class Value(NamedTuple):
     written: str
     terms: set[str]
     amount: float | None  # For a date, its day.
+
+    @property
+    def error(self) -> float:
+        """How far the amount may have been rounded."""
+        return half_a_digit(f"{self.amount or 0:.4f}".rstrip("0"))
 
     def is_same(self, other: "Value") -> bool:
         if self.amount is not None or other.amount is not None:
@@ -65,7 +71,7 @@ def _read(name: str, text: Text, texts: Texts, found: Slots) -> None:
     raw = text.raw
     if raw[:1] in "{[`" and (data := parse_json(raw)) is not None:
         _read_data(data, texts, found)
-    elif (len(text.words) <= LONGEST_VALUE and len(text.numbers) <= 1) or (_DATE.match(raw) and len(raw) < 36):
+    elif (len(text.words) <= LONGEST_VALUE and len(text.numbers) <= 1) or (ISO_DATE.match(raw) and len(raw) < 36):
         if text.terms:
             found.setdefault(name[:40], []).append(Value(raw, text.terms, _amount(text)))
     elif len(text.words) <= LONGEST_PROSE:
@@ -87,7 +93,7 @@ def _read_figures(name: str, text: Text, found: Slots) -> None:
 
 
 def _amount(text: Text) -> float | None:
-    if _DATE.match(text.raw):
+    if ISO_DATE.match(text.raw):
         try:
             return date.fromisoformat(text.raw[:10]).toordinal()
         except ValueError:
@@ -99,4 +105,4 @@ def _amount(text: Text) -> float | None:
         or (text.raw[0].isalpha() and "-" in text.raw)
     ):
         return None
-    return -float(word) if text.raw[0] == "-" else float(word)
+    return -float(word) if _NEGATIVE.match(text.raw) else float(word)

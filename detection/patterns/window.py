@@ -23,6 +23,14 @@ class Pattern(NamedTuple):
     cue: str  # "" where it holds whatever the input.
     doubt: float  # The chance that a sound run breaks it.
 
+    @property
+    def kind(self) -> str:
+        return self.topic.partition(" ")[0]
+
+    @property
+    def name(self) -> str:
+        return self.topic.partition(" ")[2]
+
 
 class Window(Struct, omit_defaults=True):
     added: int = 0
@@ -95,7 +103,7 @@ class Window(Struct, omit_defaults=True):
             for held in runs.values() if tried.bit_count() > FEWEST_RUNS * 2 else ():
                 if (missed := tried ^ held).bit_count() == 1:
                     alone |= missed
-        return alone.bit_count() / (every.bit_count() or 1)
+        return (alone.bit_count() + 0.4) / (every.bit_count() + 1)
 
 
 def _doubt(runs: int, misses: int) -> float:

@@ -2,6 +2,7 @@
 
 from detection.findings import Pointer, quoted
 from detection.matching import as_written
+from detection.patterns import formulas
 from detection.patterns.facts import Run, is_kept
 from detection.patterns.slots import PROSE, Value
 from detection.patterns.window import Pattern
@@ -9,7 +10,7 @@ from detection.steps import Step
 from detection.view import TraceView
 
 BREACHES = {
-    "figure": "gave no figure",
+    "figure": "did not give a figure",
     "finished": "did not end its last sentence",
     "all_words": "left out words of its input",
     "main_text": "left out words of its input",
@@ -32,21 +33,22 @@ BREACHES = {
 
 
 def describe(pattern: Pattern, step: Step, run: Run, view: TraceView) -> tuple[str, list[Pointer]]:
-    kind, _, name = pattern.topic.partition(" ")
+    kind, name = pattern.kind, pattern.name
     given, made = step.input, step.made
     lost: set[str] | str | None = None
     new: set[str] | str | None = None
     if kind == "words":
         did = f"did not write {quoted(pattern.fact)}"
     elif kind == "truth":
-        did = f"gave another {quoted(name)} than the {pattern.fact.removeprefix('from ')} that it was given"
+        did = f"did not take {quoted(name)} from {quoted(pattern.fact.removeprefix('from '))}"
     elif kind == "ran":
         times, _, component = pattern.fact.partition(" ")
         did = f"answered {'without a' if times == '1' else 'before a further'} call of {component}"
     elif pattern.fact in BREACHES:
         did, lost, new = BREACHES[pattern.fact], given.terms - made.terms, made.terms - given.terms
     elif kind == "made":
-        did, new = _of_value(pattern.fact, name, run.made[name][-1]), run.made[name][-1].written
+        value = _offender(pattern.fact, run.made[name], step)
+        did, new = _of_value(pattern.fact, name, value, run), value.written
     elif kind == "given":
         lost = next(value for value in reversed(run.given[name]) if not is_kept(value, step.content_terms)).written
         did = f"left out {_named(name, lost)}"
@@ -54,19 +56,30 @@ def describe(pattern: Pattern, step: Step, run: Run, view: TraceView) -> tuple[s
         lost = (view.keys & given.terms) - step.content_terms
         did = f"left out the request's {quoted(as_written(lost, view.question))}"
     else:
-        did = "left out what the step before it had found"
+        did = "did not pass on what the step before it had found"
     cue = as_written({pattern.cue}, given.main) if pattern.cue in given.main.terms else ""
-    like = f" whose input has {quoted(cue)}" if cue else " with such an input" if pattern.cue else ""
-    return f"{did}, unlike in its healthy runs{like}", [(made, new), (given, lost or cue or None)]
+    like = f" whose input has {quoted(cue)}" if cue else " with a like input" if pattern.cue else ""
+    contrast = "as it does" if did.startswith("did not") else "which it does not do"
+    return f"{did}, {contrast} in healthy runs{like}", [(made, new), (given, lost or cue or None)]
 
 
-def _of_value(fact: str, name: str, value: Value) -> str:
-    gave = f"gave {_named(name, value.written)}"
+def _offender(fact: str, values: list[Value], step: Step) -> Value:
+    new = (value for value in values if fact == "copied" and not value.terms <= step.given_terms)
+    negative = (value for value in values if fact == "positive" and (value.amount or 0) < 0)
+    return next(new, next(negative, values[-1]))
+
+
+def _of_value(fact: str, name: str, value: Value, run: Run) -> str:
+    gave = _named(name, value.written)
     if fact.startswith("= "):
-        return f"{gave} and not {fact[2:].replace(PROSE, '')}"
+        formula = formulas.written(fact[2:])
+        return f"did not work {gave} out {'from the same figures' if PROSE in formula else f'as {formula}'}"
     if fact.startswith("from "):
-        return f"{gave} and not the {fact[5:].replace(PROSE, '') or 'value'} that it was given"
-    return f"{gave}, which is {'not in its input' if fact == 'copied' else 'negative'}"
+        usual = run.given.get(fact[5:])
+        return (
+            f"gave {gave} in place of {_named(fact[5:], usual[-1].written)}" if usual else f"took {gave} from elsewhere"
+        )
+    return f"gave {gave} without having been given it" if fact == "copied" else f"gave {gave}, below zero"
 
 
 def _named(name: str, written: str) -> str:

@@ -30,7 +30,7 @@ def explain_absence(lineage: Lineage, *, in_part: bool) -> bool:
     computed = looked_up_a_number or _is_worked_out(lineage, last)
     # A search that got all that it asked for, which was only part of the question, may not have been meant as the last.
     asked = query_of(last, view).terms if last.kind == "search" else set()
-    partial = share(view.subject, asked) < 0.7 or (lineage.no_answer and len(view.runs[last.component]) > 1)
+    partial = share(view.subject, asked) < 0.7 or (lineage.no_answer and len(view.runs_of(last)) > 1)
     midway = bool(asked) and partial and (relevance(last, view) or 0) >= 0.8
     blame_sources(lineage, 0.25 if computed else 0.35 if midway or in_part else 0.6)
     if not (computed and (invented or lineage.no_answer)):

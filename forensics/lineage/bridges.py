@@ -12,7 +12,7 @@ from detection.steps import Step
 from detection.text import Text, capitalised, share
 from forensics.lineage.trail import CHECK, Lineage
 
-MOST_NAMES = 12
+MOST_NAMES, MOST_STEPS = 12, 24
 
 
 def lost_bridge(lineage: Lineage, passages: Iterable[Text]) -> Finding | None:
@@ -47,7 +47,8 @@ def lost_bridge(lineage: Lineage, passages: Iterable[Text]) -> Finding | None:
 
 def _loser(lineage: Lineage, search: Step, bridge: Text) -> Step | None:
     """The first step to drop the name; or, if it went all the way into the answer, the last model."""
-    later = [step for step in lineage.view.after(search, 12) if step in lineage.path and not step.fetches]
+    later = [step for step in lineage.view.after(search, MOST_STEPS) if step in lineage.path and not step.fetches]
     takers = [step for step in later if share(bridge.terms, step.input.terms) == 1 and not lineage.view.routes(step)]
+    takers = [step for step in takers if not (step.grades or step.picks_a_field or step.kind == "decision")]
     dropped = (step for step in takers if not bridge.terms <= step.content_terms)
     return next(dropped, next((step for step in reversed(takers) if step.kind == "model"), None))

@@ -56,7 +56,9 @@ class Elsewhere:
                 elif self.notes[step] is NEVER_SEEN:
                     self.notes[step] = RANKED_LOW.format(trace=trace_id)
         ran = {step.name for step in searches}
-        if sightings and not any(other.component in self.view.runs or other.name in ran for _, other, _ in sightings):
+        if sightings and not any(
+            (other.component, "") in self.view.runs or other.name in ran for _, other, _ in sightings
+        ):
             self._blame_router(sightings[0][1])
 
     def _sightings(self, similar: Similar) -> Iterator[tuple[str, Step, Doc]]:

@@ -122,10 +122,10 @@ class _Sums:
             yield from _unreached(taker, goal, self.given(taker), 1.5)
         ratio = goal.gave / goal.wanted if goal.wanted else 0
         if ratio > 0 and (power := round(log10(ratio))) and abs(goal.gave / 10**power - goal.wanted) <= goal.error:
-            baseline = self.lineage.view.baselines.get(maker.component)
+            baseline = self.lineage.view.baseline(maker)
             as_ever = baseline and baseline.sound >= 8 and self.lineage.doubts.get(maker, 0) < 0.3
             culprit = (caller_of(maker) if runs_a_program(maker) else taker) if as_ever and maker.fetches else None
-            message = f"gave {quoted(_written(goal.gave))}, which leads to the expected answer only in another unit"
+            message = f"{_led_to(culprit or maker, goal)}, which leads to the expected answer only in another unit"
             yield Slip(_luck(4, goal) / 2, culprit or maker, message)
 
 
@@ -139,9 +139,14 @@ def _unreached(step: Step, goal: Goal, operands: set[float], handicap: float) ->
             return
         if [result for result in found if low <= result <= high]:
             had = "was given the number" if found is values else "had the numbers"
-            message = f"{had} from which the expected answer follows, and gave {quoted(_written(goal.gave))}"
+            message = f"{had} from which the expected answer follows, and {_led_to(step, goal)}"
             yield Slip(luck, step, message)
             return
+
+
+def _led_to(step: Step, goal: Goal) -> str:
+    written = _written(goal.gave)
+    return f"gave {quoted(written)}" if written in step.made.terms else "asked for something that gave another figure"
 
 
 def _tiers(values: list[float], gave: float) -> Iterator[list[float]]:
@@ -196,7 +201,7 @@ def _amounts_in(text: Text) -> set[float]:
 
 
 def _written(value: float) -> str:
-    return f"{value:.6f}".rstrip("0").rstrip(".")
+    return repr(value).removesuffix(".0")
 
 
 def _error(value: float) -> float:

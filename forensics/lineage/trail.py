@@ -7,7 +7,7 @@ from detection.matching import as_written
 from detection.outcomes import lets_down
 from detection.steps import Step
 from detection.view import TraceView, upstream
-from forensics.lineage.needles import Needle, right_value, wrong_values
+from forensics.lineage.needles import Date, Needle, right_value, wrong_values
 
 CHECK = "lineage"
 MOST_PASSAGES = 400
@@ -60,5 +60,7 @@ class Lineage:
     def wrong_in(self, step: Step) -> str:
         """The wrong value as the step wrote it, in quotation marks."""
         terms = self.wrong.terms
+        if isinstance(self.wrong, Date):  # Its only term is its day.
+            return quoted(self.wrong.text.raw)
         holder = max((text for _, text in step.made.pieces), key=lambda text: len(text.terms & terms), default=None)
         return quoted(as_written(terms, holder) if holder else "")

@@ -44,7 +44,25 @@ def test_a_formula_is_learned_and_named_when_it_breaks():
     assert broken(order(7), baselines) == []
     [(span, severity, message)] = broken(order(7, lambda price, count: price + count), baselines)
     assert (span, severity) == ("bill", "error")
-    assert "and not price × quantity" in message
+    assert "out as price × quantity" in message
+
+
+def bill(seed, cart=None, paid=None):
+    rng = Random(seed)
+    cart = cart or [(rng.randint(2, 9), rng.randrange(1100, 9900) / 100) for _ in range(rng.randint(2, 4))]
+    s = Story(f"What is left to pay on bill B{seed}?")
+    lines = [{"count": count, "price": price} for count, price in cart]
+    net = s.step("add", "transform", {"lines": lines}, {"net": round(sum(count * price for count, price in cart), 2)})
+    gross = s.step("tax", "transform", net, {"billed": round(net["net"] * 1.075, 2)})["billed"]
+    paid = round(gross * paid, 2) if paid else rng.randint(11, 40)
+    return s.end(s.step("left", "transform", {"billed": gross, "paid": paid}, {"due": f"${gross - paid:.2f}"})).record()
+
+
+@pytest.mark.parametrize(
+    "odd", [{"paid": 1}, {"paid": 0.5, "cart": [(2, 100)] * 2}, {"cart": [(3, 41.15)]}, {"cart": [(2, 7.25)] * 70}]
+)
+def test_a_formula_that_holds_in_an_odd_case_is_not_called_broken(odd):
+    assert detect(bill(7, **odd), baselines=learned(map(bill, range(100, 140)))).health != "failed"
 
 
 def test_a_few_runs_are_no_rule():
@@ -100,7 +118,7 @@ def test_a_word_of_the_request_calls_for_a_word_of_the_output():
     assert broken(report(300), baselines) == []
     [(span, _, message)] = broken(report(300, "MIN"), baselines)
     assert span == "write"
-    assert message == 'write did not write "avg", unlike in its healthy runs whose input has "average".'
+    assert message == 'write did not write "avg", as it does in healthy runs whose input has "average".'
 
 
 def two_hops(seed, *, hops=2, **flag):
