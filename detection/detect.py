@@ -25,7 +25,7 @@ RANK: dict[Severity | None, int] = {None: 0, "info": 1, "warning": 2, "error": 3
 BY_WORDS = {"lost_subject": 0.85, "irrelevant_documents": 0.85, "dropped_best_match": 0.88, "unusual_wording": 0.8}
 PLAIN = 0.89  # Such as a name that was swapped for another.
 OF_COPIES = ("altered_value", "lost_content")  # These take a step to be passing values on, not working them out.
-TOGETHER = 0.75
+LEAST_DOUBT, TOGETHER = 0.4, 0.75
 NO_SETTING = CheckSetting()
 
 
@@ -143,7 +143,7 @@ def _computes_as_ever(step: Step, view: TraceView) -> bool:
 
 def _add_up(findings: list[Finding]) -> None:
     """Several doubts on the way to the answer make an error between them, which goes to the strongest."""
-    doubts = [finding for finding in findings if finding.may_add_up and finding.check not in SURVIVED]
+    doubts = [f for f in findings if f.may_add_up and f.strength >= LEAST_DOUBT and f.check not in SURVIVED]
     able = [f for f in doubts if f.severity == "warning" and CHECKS[f.check].severity == "error"]
     if able and all(finding.severity != "error" for finding in findings):
         steps = [combined(own) for _, own in groupby(doubts, key=lambda finding: finding.step)]

@@ -117,6 +117,9 @@ _CONTRAST = re.compile(r"\b(?:but|however)\b[^.]*[0-9]", re.I)
 def reported_error(step: Step) -> str | None:
     """The words with which a successful reply says that it failed; "" if it says so only with a truth value."""
     payload, data = step.made, step.made.data
+    envelope = step.output.value
+    if payload.chat and isinstance(envelope, dict) and (envelope.get("isError") or envelope.get("is_error")):
+        return payload.main.raw  # An MCP reply is read as a message, which leaves its flag outside.
     if isinstance(data, dict):
         for holder in (data, *(inner for inner in data.values() if isinstance(inner, dict) and len(data) < 4)):
             if not _TELLING_KEYS.isdisjoint(holder) and (found := _error_field(holder)) is not None:

@@ -10,9 +10,9 @@ from tracelens_client.wire import Batch
 
 TUNED = (
     *("rag", "longform", "multihop", "agent", "router", "map_reduce", "claims", "support_chat", "react", "analyst"),
-    *("supervisor", "research", "invoices", "helpdesk", "booking"),
+    *("supervisor", "research", "invoices", "helpdesk", "booking", "documents", "hops", "tools", "routes"),
 )
-HELD_OUT = ("held_out.documents", "held_out.hops", "held_out.tools", "held_out.routes")
+HELD_OUT = ("held_out.passages", "held_out.chain", "held_out.assistant", "held_out.dispatch")
 EVERY = (*TUNED, *HELD_OUT)
 
 

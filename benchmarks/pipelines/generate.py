@@ -2,7 +2,7 @@
 
     python -m benchmarks.pipelines.generate FOLDER --data DATA [--split tuning] [--only rag]
 
-`rag`, `longform`, `map_reduce` and `held_out.documents` need torch and transformers.
+`rag`, `longform`, `map_reduce`, `documents` and `held_out.passages` need torch and transformers.
 """
 
 import argparse

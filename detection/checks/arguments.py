@@ -316,7 +316,11 @@ def changed_arguments(step: Step, view: TraceView) -> Iterator[Finding]:
     differences = [_difference(call, ran, view) for call in calls]
     if differences and all(differences):
         message = f"ran with another {quoted(differences[0])} than {caller.name} asked for"
-        yield Finding(0.85, message, [(step.input, str(ran[differences[0]])), (caller.made, None)])
+        # Code between the two may have made the change.
+        between = (s for s in view.before(step, 1) if s.kind == "code" and s.index > caller.index)
+        changer = next((code for code in between if step.input.terms <= code.made.terms), None)
+        message = f"passed on another {quoted(differences[0])} than {caller.name} asked for" if changer else message
+        yield Finding(0.85, message, [(step.input, str(ran[differences[0]])), (caller.made, None)], changer)
 
 
 def _difference(call: ToolCall, ran: dict[str, Any], view: TraceView) -> str:

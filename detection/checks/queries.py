@@ -40,7 +40,9 @@ class _Gap(Struct, kw_only=True):
     once=True,
 )
 def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
-    lookups = [step for step in view.work if _looks_up(step)][:MOST_LOOKUPS] if view.subject else []
+    # What comes after the answer sends or stores it.
+    before = [step for step in view.work if not view.answerer or step.index <= view.answerer.index]
+    lookups = [step for step in before if _looks_up(step)][:MOST_LOOKUPS] if view.subject else []
     written = {lookup: writer for lookup in lookups if (writer := _writer(lookup))}
     asked = _asked(lookups, written, view)
     if not written or not (lost := absent(view.subject, asked)):

@@ -45,7 +45,8 @@ def run_of(step: Step, view: TraceView) -> Run:
     if step.kind in ("model", "decision") and step.made.size <= MOST_WORDS:
         facts["words"] = {word for text in step.made.substance for word in text.words if word.isalpha() and stem(word)}
     if _ends_the_work(step, view):
-        lookups = Counter(s.component[:40] for s in view.before(step, MOST_ITEMS) if s.fetches and not went_wrong(s))
+        used = (s for s in view.before(step, MOST_ITEMS) if s.fetches and view.is_involved(s) and not went_wrong(s))
+        lookups = Counter(lookup.component[:40] for lookup in used)
         facts["ran"] = {f"{times + 1} {name}" for name, count in lookups.items() for times in range(min(count, 4))}
     return Run(_cues(step, view, given), facts, given, made)
 
@@ -111,6 +112,7 @@ def is_kept(value: Value, terms: set[str]) -> bool:
 
 def _note_given(step: Step, given: Slots, facts: dict[str, set[str]]) -> None:
     terms = step.content_terms
+    held = terms if step.made is step.output else step.output.terms  # A state that is handed on still holds its values.
     for name, values in given.items():
         if name.startswith(f"{PROSE}name after"):
             continue
@@ -118,7 +120,7 @@ def _note_given(step: Step, given: Slots, facts: dict[str, set[str]]) -> None:
             continue
         if len(values[-1].written) == 1 and not step.made.calls:
             continue  # One digit is in most outputs by chance.
-        kept = [is_kept(value, terms) for value in values]
+        kept = [is_kept(value, held) for value in values]
         facts[f"given {name}"] = _true(first=kept[0], last=kept[-1], all=all(kept), any=any(kept))
     for maker in makers(step)[:4] if not step.fetches else ():
         said = maker.made.said

@@ -75,10 +75,7 @@ def _of_value(fact: str, name: str, value: Value, run: Run) -> str:
         formula = formulas.written(fact[2:])
         return f"did not work {gave} out {'from the same figures' if PROSE in formula else f'as {formula}'}"
     if fact.startswith("from "):
-        usual = run.given.get(fact[5:])
-        return (
-            f"gave {gave} in place of {_named(fact[5:], usual[-1].written)}" if usual else f"took {gave} from elsewhere"
-        )
+        return f"gave {gave} in place of {_named(fact[5:], run.given[fact[5:]][-1].written)}"
     return f"gave {gave} without having been given it" if fact == "copied" else f"gave {gave}, below zero"
 
 

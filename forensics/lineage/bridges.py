@@ -19,6 +19,8 @@ def lost_bridge(lineage: Lineage, passages: Iterable[Text]) -> Finding | None:
     """`passages` hold the expected answer."""
     view, right = lineage.view, lineage.right
     searches = [step for step in lineage.steps if step.kind == "search" and step in lineage.path]
+    if len(searches) < 2 and all(len(view.runs_of(step)) < 2 for step in view.work if step.kind == "model"):
+        return None  # It is built to search once.
     stating = (max(passage.sentences, key=right.within) for passage in passages)
     names = dict.fromkeys(view.texts[name] for sentence in stating for name in capitalised(sentence.raw))
     bridges = [name for name in names if name.terms and name.terms.isdisjoint(right.text.terms)][:MOST_NAMES]
@@ -33,7 +35,9 @@ def lost_bridge(lineage: Lineage, passages: Iterable[Text]) -> Finding | None:
         # Only a name in a passage on what was asked can be that hop's result.
         near = [d.text for d in search.documents[:20] if query.names and query.names <= d.text.terms]
         for bridge in bridges:
-            if any(bridge.spaced in text.spaced for text in near) and (loser := _loser(lineage, search, bridge)):
+            if any(bridge.spaced in t.spaced and bridge.terms <= t.names for t in near) and (
+                loser := _loser(lineage, search, bridge)
+            ):
                 message = (
                     f"was given {quoted(bridge.raw)}, under which the expected answer is found, and did not use it"
                 )

@@ -57,6 +57,8 @@ class Loss:
         takers = [s for s in takers if s.made is s.output or self.right.best(s.output)[0] < self.enough] or takers
         seeing = {step.component for step in takers if self._sees(step)}
         takers = [step for step in takers if step.component not in seeing or self._sees(step)]
+        if carrier and (store := next((step for step in takers if _fetches_in_full(step, carrier)), None)):
+            return store
         if carrier and carrier.kind == "model":  # A model beside it, such as another sample, never had its output.
             takers = [step for step in takers if step in handed] or takers
         # A grader that approved of the passage did its part.
@@ -169,6 +171,12 @@ def _fit_among_its_kind(source: Step, passage: Text, view: TraceView) -> float:
     if fit < max(others, default=0) - 0.05 or not (query.names | query.numbers) <= passage.terms:
         return 0.25
     return 0.6 if fit in others and not query.names else 1.0
+
+
+def _fetches_in_full(step: Step, search: Step) -> bool:
+    """Whether the step looks up, by their ids, the documents that a search found."""
+    ids = {document.id for document in search.documents} if search.kind in ("search", "select") else ()
+    return step.fetches and bool(step.input.pieces) and all(text.raw in ids for _, text in step.input.pieces)
 
 
 def _next_steps(step: Step) -> set[Step]:

@@ -92,7 +92,7 @@ class _Sums:
             return
         operands = self.given(step)
         if (
-            step.kind == "tool" and self.amounts(step.input) and step.made.size < 25
+            step.kind in ("tool", "code") and self.amounts(step.input) and step.made.size < 25
         ):  # It may state the rate that it applied.
             operands = operands | self.amounts(step.made) - {goal.gave}
         earlier = list(_operands_needed(goal, operands)) if step.kind != "search" else []

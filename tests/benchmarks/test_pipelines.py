@@ -14,7 +14,7 @@ NO_DATA = Path()
 SCRIPTED = ["multihop", "agent", "router"]
 
 
-@pytest.fixture(scope="module", params=[*SCRIPTED, "claims", "invoices", "held_out.tools"])
+@pytest.fixture(scope="module", params=[*SCRIPTED, "claims", "invoices", "held_out.assistant"])
 def made(request):
     return request.param, examples(request.param, NO_DATA, Split.TUNING)
 

@@ -138,6 +138,36 @@ def test_an_agent_that_stops_early_is_blamed_and_not_its_search():
     assert "before a further call of search" in found.root_cause.summary
 
 
+def message(role, content):
+    return {"role": role, "content": content}
+
+
+def graph_agent(seed):
+    """As LangGraph records it: one name for every model call, and an edge that quotes the whole state."""
+    s = Story(question := f"What does part K{seed} cost?")
+    call = {"id": "c1", "type": "function", "function": {"name": "price", "arguments": json.dumps({"sku": f"K{seed}"})}}
+    s.step("Chat", "llm", [message("system", "Sort the request."), message("user", question)], "prices")
+    chat = [message("system", "Use the tools."), message("user", question)]
+    chat.append(s.step("Chat", "llm", [*chat], {"role": "assistant", "content": "", "tool_calls": [call]}))
+    edge = f"Send(node='tools', arg={{'tool_call': {call}, 'state': {{'remaining_steps': 13, 'seen': 'nothing yet'}}}})"
+    s.step("should_continue", "chain", {"messages": [*chat]}, {"output": [edge]})
+    reply = {"content": [{"type": "text", "text": "The service is busy."}], "isError": True}
+    s.step("price", "tool", {"sku": f"K{seed}"}, reply if seed < 10 else {"sku": f"K{seed}", "price": seed + 0.5})
+    chat.append(message("tool", f"K{seed} costs {seed + 0.5}"))
+    return s.end(s.step("Chat", "llm", chat, f"K{seed} costs {seed + 0.5}.")).record()
+
+
+def test_a_graphs_edge_is_a_decision_and_each_job_of_a_model_has_its_own_baseline():
+    found = detect(graph_agent(77))
+    assert (found.view.by_id["should_continue"].kind, found.health) == ("decision", "healthy")
+    jobs = learned(map(graph_agent, range(100, 120)))["Chat"].jobs
+    assert sorted(job.sound for job in jobs.values()) == [20, 40]
+
+
+def test_an_mcp_reply_is_an_error_by_its_flag():
+    assert "error_in_reply" in {signal.check for signal in detect(graph_agent(7)).signals}
+
+
 def cleaned(seed, *, harmful=False):
     """An app whose first step always cuts a sentence short, on purpose."""
     body = f"Please tell me where parcel P{seed} has got to today"

@@ -7,7 +7,7 @@ from itertools import product
 from random import Random
 from typing import Any, NamedTuple
 
-from benchmarks.pipelines.held_out.scripting import say
+from benchmarks.pipelines.scripting import say
 
 Json = dict[str, Any]
 PAGE = 4

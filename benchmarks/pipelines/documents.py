@@ -15,9 +15,9 @@ from typing import Any, TypedDict
 
 from benchmarks.pipelines import chores, local_model
 from benchmarks.pipelines.corpus import coverage, holds, keywords, other_number
+from benchmarks.pipelines.documents_data import Library, judge
 from benchmarks.pipelines.harness import Case, Pipeline, Split, decoy, fault, step, truth
-from benchmarks.pipelines.held_out.documents_data import Library, judge
-from benchmarks.pipelines.held_out.scripting import meter, named, say
+from benchmarks.pipelines.scripting import meter, named, say
 from tracelens_client.wire import Span
 
 TEMPLATE = "Context information is below.\n---\n{context_str}\n---\nAnswer from the context.\nQuestion: {query_str}"

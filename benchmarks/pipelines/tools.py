@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import tracelens_client as tl
+from benchmarks.pipelines import tools_model
 from benchmarks.pipelines.corpus import holds
 from benchmarks.pipelines.harness import Case, Pipeline, Split, decoy, fault
-from benchmarks.pipelines.held_out import tools_model
-from benchmarks.pipelines.held_out.scripting import meter
-from benchmarks.pipelines.held_out.tools_data import BY_ID, REQUESTS, TEAMS, TOOLS, Json
+from benchmarks.pipelines.scripting import meter
+from benchmarks.pipelines.tools_data import BY_ID, REQUESTS, TEAMS, TOOLS, Json
 
 MAX_TURNS = 10
 SYSTEM = (

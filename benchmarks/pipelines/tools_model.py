@@ -9,8 +9,8 @@ from typing import Any
 
 from benchmarks.pipelines.corpus import other_number
 from benchmarks.pipelines.harness import fault
-from benchmarks.pipelines.held_out.scripting import say
-from benchmarks.pipelines.held_out.tools_data import REQUESTS, Json
+from benchmarks.pipelines.scripting import say
+from benchmarks.pipelines.tools_data import REQUESTS, Json
 
 REMEMBERED_DAY = "2024-06-03"  # What the model takes for today when nobody tells it.
 LEAD_INS = ["", "", "", "Let me check.", "One moment, I'll look that up.", "I'll use {tool} for this."]

@@ -5,7 +5,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from benchmarks.pipelines.corpus import Index
-from benchmarks.pipelines.held_out.scripting import say
+from benchmarks.pipelines.scripting import say
 
 Json = dict[str, Any]
 MONTHS = {

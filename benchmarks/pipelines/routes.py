@@ -13,11 +13,11 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.pipelines import chores
+from benchmarks.pipelines import routes_data as supplier
 from benchmarks.pipelines.corpus import holds, keywords, other_number
 from benchmarks.pipelines.harness import Case, Pipeline, Split, annotate, decoy, fault, step
-from benchmarks.pipelines.held_out import routes_data as supplier
-from benchmarks.pipelines.held_out.routes_data import Json
-from benchmarks.pipelines.held_out.scripting import heard, meter, named, say
+from benchmarks.pipelines.routes_data import Json
+from benchmarks.pipelines.scripting import heard, meter, named, say
 
 HANDLERS = {"billing": "billing", "outage": "grid", "quote": "sales", "faq": "help", "handoff": "human"}
 CLASSIFY = f"Classify the message as one of {', '.join(HANDLERS)}. Return JSON: intent, confidence, language, slots."

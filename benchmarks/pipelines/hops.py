@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.pipelines import chores
+from benchmarks.pipelines import hops_data as register
 from benchmarks.pipelines.corpus import holds, keywords, other_number
 from benchmarks.pipelines.harness import Case, Pipeline, Split, annotate, decoy, fault, step
-from benchmarks.pipelines.held_out import hops_data as register
-from benchmarks.pipelines.held_out.hops_data import RELATIONS
-from benchmarks.pipelines.held_out.scripting import heard, meter, named, say
+from benchmarks.pipelines.hops_data import RELATIONS
+from benchmarks.pipelines.scripting import heard, meter, named, say
 
 Json = dict[str, Any]
 MAX_HOPS = 6

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from benchmarks.pipelines.corpus import Index
-from benchmarks.pipelines.held_out.scripting import say
+from benchmarks.pipelines.scripting import say
 
 
 def _names(firsts: str, lasts: str, count: int, joint: str = " ") -> list[str]:
