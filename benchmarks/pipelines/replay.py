@@ -67,7 +67,7 @@ def replayed(name: str, example: Example, record: Record, diagnosis: Diagnosis) 
         msgspec.convert(diagnosis, Diagnosed, from_attributes=True),
         corrections(steps, example, diagnosis),
         partial(prove, record, diagnosis, CaseSpec(input=None, expected=example.case.expected)),
-        allow_tools=[span.name or "" for span in record.spans],  # None of them has a side effect.
+        allow_tools=[*steps, *(span.name or "" for span in record.spans)],  # None of them has a side effect.
     )
     named, cause = diagnosis.root_cause.span_id if diagnosis.root_cause else None, example.label.cause
     return Outcome(name, named == cause, (proof.span_id or named) == cause, proof.span_id is not None)
