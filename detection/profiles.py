@@ -1,7 +1,6 @@
 """Describes a step in the terms that its baseline keeps: measures, traits, words and hashes."""
 
 import re
-from datetime import date
 from math import isfinite, log
 from typing import Any
 from zlib import crc32
@@ -11,7 +10,7 @@ from detection.checks.retrieval import relevance
 from detection.outcomes import went_wrong
 from detection.payload import Doc, Payload
 from detection.steps import Step, once_per_step
-from detection.structure import FRESHNESS, ISO_DATE
+from detection.structure import FRESHNESS, ISO_DATE, iso_day
 from detection.view import TraceView
 
 MOST_FIELDS = 12
@@ -110,10 +109,9 @@ class Profile:
                 self.measures[f"field {key}"] = log(abs(leaf))
         elif isinstance(leaf, str) and ISO_DATE.match(leaf) and FRESHNESS.search(key):
             if started := self.step.span.start_time:
-                try:
-                    self.measures[f"age {key}"] = log(abs((started.date() - date.fromisoformat(leaf[:10])).days) + 7)
-                except ValueError:
+                if not (day := iso_day(leaf)):
                     return
+                self.measures[f"age {key}"] = log(abs((started.date() - day).days) + 7)
             self.traits[f"field {key}"] = leaf[:4]
         elif _is_setting(leaf) and not self.step.texts[str(leaf)].terms & self.step.input.terms:
             self.traits[f"field {key}"] = str(leaf)

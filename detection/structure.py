@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
 import msgspec
@@ -119,6 +120,14 @@ def scalars(value: Any, skipped: frozenset[str]) -> Iterator[tuple[Path, Any]]:
 def _is_prose(value: Any) -> bool:
     """An app may use a key such as `llm_output` for content of its own."""
     return isinstance(value, str) and value.count(" ") > 2
+
+
+def iso_day(raw: str) -> date | None:
+    """The day with which a text begins, if it is written as 2026-03-14 and the calendar has it."""
+    try:
+        return date.fromisoformat(raw[:10]) if ISO_DATE.match(raw) else None
+    except ValueError:
+        return None
 
 
 def nearest_key(path: Path) -> str:

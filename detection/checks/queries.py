@@ -44,8 +44,10 @@ def lost_subject(_: Step, view: TraceView) -> Iterator[Finding]:
     before = [step for step in view.work if not view.answerer or step.index <= view.answerer.index]
     lookups = [step for step in before if _looks_up(step)][:MOST_LOOKUPS] if view.subject else []
     written = {lookup: writer for lookup in lookups if (writer := _writer(lookup))}
+    if not written:
+        return
     asked = _asked(lookups, written, view)
-    if not written or not (lost := absent(view.subject, asked)):
+    if not (lost := absent(view.subject, asked)):
         return
     searches = any(lookup.kind != "tool" for lookup in written)
     gap = _Gap(
@@ -84,7 +86,7 @@ def _asked(lookups: list[Step], written: dict[Step, Step], view: TraceView) -> s
     ]
     sent += [taker.input.terms for writer in set(written.values()) for taker in _delegates(writer, lookups)]
     sent += [view.texts[key].terms for lookup in written for key, _ in lookup.input.fields[:8] if lookup.kind == "tool"]
-    if written and gives_nothing(view.answer):  # A plan may hold questions that the run never came to.
+    if gives_nothing(view.answer):  # A plan may hold questions that the run never came to.
         sent += [step.made.terms for step in view.before(next(iter(written)), 4) if _is_plan(step)]
     return set().union(*sent)
 

@@ -4,7 +4,6 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterator
-from datetime import date
 from typing import Any
 
 from detection.checks.registry import check
@@ -13,7 +12,7 @@ from detection.lexicon import MONTHS
 from detection.matching import currencies, half_a_digit, look_alike, rounds_to
 from detection.outcomes import went_wrong
 from detection.steps import Step, once_per_step
-from detection.structure import FRESHNESS, ISO_DATE, QUERY_LANGUAGE, json_text
+from detection.structure import FRESHNESS, QUERY_LANGUAGE, iso_day, json_text
 from detection.text import is_number, share
 from detection.view import TraceView
 
@@ -186,14 +185,10 @@ def _wrong_working(step: Step) -> Iterator[Finding]:
     raw = step.made.main.raw
     for found in _WORKING.finditer(raw, 0, 4000) if "=" in raw else ():
         written, said = (part.translate(_AS_PYTHON) for part in found.groups())
-        try:
-            value = _evaluate(ast.parse(written, mode="eval").body)
-        except (SyntaxError, ValueError, ArithmeticError, KeyError):
+        if (value := _size_of(written)) is None:
             continue
         # It may round on the way, give a share in percent, or quote a wrong sum that it was given.
-        is_near = any(
-            abs(abs(value) * scale - float(said)) <= 0.01 * float(said) + half_a_digit(said) for scale in (1, 100)
-        )
+        is_near = any(abs(value * scale - float(said)) <= 0.01 * float(said) + half_a_digit(said) for scale in (1, 100))
         if not is_near and not any(found[0] in text.raw for _, text in step.input.pieces):
             message = f"wrote {quoted(found[0])}, which does not add up"
             yield Finding(0.88, message, [(step.made, found[0])], family="reasoning_error")
@@ -225,9 +220,7 @@ def adds_up(step: Step) -> bool | None:
     # A date, a phone number and a range all look like subtraction.
     if not results or len(results) > 8 or not re.search(r"[*+]|\s[/-]\s", written[1:]) or went_wrong(step):
         return None
-    try:
-        value = abs(_evaluate(ast.parse(written.strip(), mode="eval").body))
-    except (SyntaxError, ValueError, ArithmeticError, KeyError):
+    if (value := _size_of(written.strip())) is None:
         return None
     return any(rounds_to(value, result) or abs(value - float(result)) <= 1e-9 * value for result in results)
 
@@ -237,6 +230,14 @@ def runs_a_program(step: Step) -> bool:
     """Whether a tool was given a query or code, and not just arguments."""
     texts = (text.raw for _, text in step.input.pieces[:6] if len(text.words) > 5)
     return step.kind == "tool" and any(QUERY_LANGUAGE.match(raw) or ("(" in raw and _CODE.search(raw)) for raw in texts)
+
+
+def _size_of(written: str) -> float | None:
+    """What a sum comes to, without its sign, or None if it cannot be worked out."""
+    try:
+        return abs(_evaluate(ast.parse(written, mode="eval").body))
+    except (SyntaxError, ValueError, ArithmeticError, KeyError):
+        return None
 
 
 def _evaluate(node: ast.expr) -> float:
@@ -265,12 +266,9 @@ def stale_data(step: Step, view: TraceView) -> Iterator[Finding]:
         if marked or (step.kind == "search" and key in ("status", "state") and leaf in _OUTDATED):
             yield Finding(0.6, "returned data that is marked as out of date", [(step.made, str(leaf))])
             return
-        if not (today and isinstance(leaf, str) and ISO_DATE.match(leaf)):
+        if not (today and isinstance(leaf, str) and (day := iso_day(leaf))):
             continue
-        try:
-            age = (today - date.fromisoformat(leaf[:10])).days
-        except ValueError:
-            continue
+        age = (today - day).days
         if (FRESHNESS.search(key) and age > STALE_DAYS) or (step.kind == "search" and _EXPIRY.search(key) and age > 0):
             score = 0.4 if step.kind == "tool" and "updated" not in key else 0.2
             yield Finding(score, f"returned data dated {quoted(leaf)}", [(step.made, leaf)])

@@ -266,10 +266,12 @@ def _changed_case(step: Step, given: list[Payload]) -> Finding | None:
     if not any(consumer.kind == "tool" and went_wrong(consumer) for consumer in step.consumers):
         return None
     written = "\n".join(text.raw for _, text in step.made.pieces[:10])
-    original = _original(step.made.main, given) if " " in written else None
-    for word in _TITLED.findall(original[1].raw)[:40] if original else ():
-        if original and word not in written and word.lower() in written.lower() and step.texts[word].terms:
-            return Finding(0.75, f"changed the case of {quoted(word)}", [(original[0], word), (step.made, None)])
+    if " " not in written or not (found := _original(step.made.main, given)):
+        return None
+    payload, original = found
+    for word in _TITLED.findall(original.raw)[:40]:
+        if word not in written and word.lower() in written.lower() and step.texts[word].terms:
+            return Finding(0.75, f"changed the case of {quoted(word)}", [(payload, word), (step.made, None)])
     return None
 
 

@@ -17,6 +17,7 @@ from detection.grounding.figures import (
 )
 from detection.grounding.lexicon import CARDINALS, CURRENCIES, FOREIGN_CARDINALS, MONTHS, ORDINALS, SHORT_FORMS
 from detection.lazy import lazy
+from detection.matching import digits
 
 HEDGED_ERROR = 0.1  # "About 500" stands for 450 to 550.
 PRECISE = 4  # Significant digits.
@@ -117,8 +118,8 @@ class Quantities:
         if value <= LARGEST_COUNT:  # Scores below 1 are everywhere, and 4.5 stars are neither 4 nor 5.
             return value > 1 and self._near(value, 0.499)
         # 12,300 is 12,345 rounded, but 500 is not 487: too many numbers are as near as that.
-        zeros = len(str(value)) - (digits := _significant_digits(value))
-        return self._near(value, 10**zeros / 2 if digits >= 2 and zeros >= 2 else 0.5)
+        zeros = len(str(value)) - (significant := digits(str(value)))
+        return self._near(value, 10**zeros / 2 if significant >= 2 and zeros >= 2 else 0.5)
 
     def converts(self, figure: Figure, text: str) -> bool:
         """Whether a change of unit gives this figure from one of the source's."""
@@ -157,7 +158,7 @@ class Quantities:
         if self._columns and self._sums_up(value, error, percent=percent):
             return True
         known = self._operands
-        precise = len(known) > arithmetic.MOST_OPERANDS and _significant_digits(value) >= PRECISE
+        precise = len(known) > arithmetic.MOST_OPERANDS and digits(str(value)) >= PRECISE
         return holds(arithmetic.results(known, self._years, shown, precise, percent, self._has_rates), value, error)
 
     def _sums_up(self, value: float, error: float, *, percent: bool) -> bool:
@@ -169,7 +170,7 @@ class Quantities:
                 column for column in self._columns if len(column) <= arithmetic.MOST_OPERANDS and sum(column) > 100
             ]
             return any(abs(100 * cell / sum(column) - value) <= error for column in short for cell in column)
-        if _significant_digits(value) < PRECISE or len(self._operands) > arithmetic.MOST_FOR_A_PRECISE_VALUE:
+        if digits(str(value)) < PRECISE or len(self._operands) > arithmetic.MOST_FOR_A_PRECISE_VALUE:
             return False
         # With postage, or less a discount.
         return any(
@@ -271,10 +272,6 @@ def _grain(value: float) -> int:
     while value % (10 * grain) == 0 and grain < value:
         grain *= 10
     return 5 * grain if value % (5 * grain) == 0 else grain
-
-
-def _significant_digits(value: float) -> int:
-    return len(str(value).replace(".", "").strip("0"))
 
 
 def _has_scale(written: str, vocabulary: set[str]) -> bool:

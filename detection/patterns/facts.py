@@ -79,17 +79,14 @@ def _of_text(step: Step) -> set[str]:
         return found
     if step.kind != "select" and made.main.raw.rstrip()[-1:] in tuple(".!?。"):
         found.add("finished")
+    found |= _true(no_new_words=made.terms <= step.given_terms, no_new_figures=made.numbers <= step.given_terms)
     if step.kind == "model":
-        return found | _true(
-            no_new_words=made.terms <= step.given_terms, no_new_figures=made.numbers <= step.given_terms
-        )
+        return found
     source = given.main
     is_record = all(text is not source for _, text in given.pieces)
     return found | _true(
         all_words=given.terms <= made.terms,
-        no_new_words=made.terms <= step.given_terms,
         all_figures=given.numbers <= made.numbers,
-        no_new_figures=made.numbers <= step.given_terms,
         main_text=source.terms <= made.terms,
         opening=is_record or made.terms.issuperset(filter(None, map(stem, source.words[:4]))),
         ending=is_record or made.terms.issuperset(filter(None, map(stem, source.words[-4:]))),

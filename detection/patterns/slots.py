@@ -1,12 +1,12 @@
 """Reads a payload as named values, be it a record, JSON in a message, lines of `name: value` or figures in prose."""
 
 import re
-from datetime import date
+from itertools import islice
 from typing import Any, NamedTuple
 
 from detection.matching import half_a_digit
 from detection.payload import Payload, Texts
-from detection.structure import BOOKKEEPING, ISO_DATE, nearest_key, parse_json, scalars
+from detection.structure import BOOKKEEPING, ISO_DATE, iso_day, nearest_key, parse_json, scalars
 from detection.text import Text, is_number, stem
 from detection.view import TraceView
 
@@ -62,7 +62,7 @@ def slots_of_request(view: TraceView) -> Slots:
 
 
 def _read_data(data: Any, texts: Texts, found: Slots) -> None:
-    for (path, leaf), _ in zip(scalars(data, BOOKKEEPING), range(MOST_PIECES), strict=False):
+    for path, leaf in islice(scalars(data, BOOKKEEPING), MOST_PIECES):
         if type(leaf) in (str, int, float):
             _read(nearest_key(path), texts[str(leaf)], texts, found)
 
@@ -94,10 +94,7 @@ def _read_figures(name: str, text: Text, found: Slots) -> None:
 
 def _amount(text: Text) -> float | None:
     if ISO_DATE.match(text.raw):
-        try:
-            return date.fromisoformat(text.raw[:10]).toordinal()
-        except ValueError:
-            return None
+        return day.toordinal() if (day := iso_day(text.raw)) else None
     if (
         not text.numbers
         or not is_number(word := min(text.numbers))

@@ -170,13 +170,8 @@ def _operands_needed(goal: Goal, operands: set[float]) -> Iterator[Goal]:
     """For each simple sum that gives what the step gave: what one operand had to be, the others being right."""
     gave, wanted, error = goal.gave, goal.wanted, goal.error + _error(goal.gave)
     values = sorted(filter(None, operands)) if len(operands) <= MOST_OPERANDS else []
-
     low, high = gave - _error(gave), gave + _error(gave)
-
-    def fits(result: float) -> bool:
-        return low <= result <= high
-
-    yield from (Goal(a, wanted, goal.error) for a in values if fits(a))
+    yield from (Goal(a, wanted, goal.error) for a in values if low <= a <= high)
     for a, b in permutations(values, 2) if gave else ():
         if low <= a + b <= high or low <= a - b <= high:
             yield Goal(a, a + wanted - gave, goal.error)
@@ -187,7 +182,7 @@ def _operands_needed(goal: Goal, operands: set[float]) -> Iterator[Goal]:
                 if low <= a * factor <= high:
                     yield Goal(a, a * wanted / gave, error * a / gave)
                     break
-    if len(values) > 2 and fits(sum(values)):
+    if len(values) > 2 and low <= sum(values) <= high:
         yield from (Goal(a, a + wanted - gave, goal.error) for a in values)
 
 
