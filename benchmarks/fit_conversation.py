@@ -12,7 +12,7 @@ from typing import NamedTuple
 from forensics.conversation.clues import Clue
 from forensics.conversation.ranking import candidates, probabilities
 from forensics.conversation.weights import WEIGHTS
-from ingest.adapters import chat
+from ingest.adapters.files import chat
 from ingest.merge import assemble
 from ingest.record import Record
 

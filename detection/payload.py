@@ -21,8 +21,8 @@ from detection.structure import (
     with_role,
 )
 from detection.text import Text, numbers_among, sentence_ranges, stem, tokenise
-from ingest import content
-from ingest.content import Message, Path, ToolCall
+from ingest.content import shapes as content
+from ingest.content.shapes import Message, Path, ToolCall
 
 LONGEST_QUOTE = 240
 MOST_TERMS_SOUGHT = 20  # More than this is a whole passage, and its beginning shows it as well as any part.

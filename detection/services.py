@@ -10,10 +10,10 @@ from detection import models
 from detection.baselines import Baseline, learn
 from detection.detect import Detection, detect
 from detection.results import CheckSetting, Signal
-from ingest.database import chunks, insert
 from ingest.models import COLUMN_LENGTH
-from ingest.packing import pack, unpack
 from ingest.record import Record
+from ingest.storage.database import chunks, insert
+from ingest.storage.packing import pack, unpack
 
 SIGNAL_COLUMNS = ("trace_id", "span_id", "check_name", "severity", "score", "message", "decided_by")
 # A trace with more distinct components than this has ids in its span names, and they will not come again.

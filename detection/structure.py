@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from ingest import content
-from ingest.content import Path
+from ingest.content import shapes as content
+from ingest.content.shapes import Path
 
 SHORTEST_VECTOR = 16
 LONGEST_LITERAL = 200_000

@@ -10,13 +10,13 @@ from evals import checks
 from evals.models import FrozenTrace
 from evals.specs import AnswerCheck, CaseSpec, Diagnosed
 from forensics.results import Diagnosis
-from ingest.clean import digest, redactor_of
-from ingest.content import main_text
+from ingest.content.shapes import main_text
+from ingest.content.summary import output_of, top_spans
 from ingest.delivery import BadInput, TooLarge
 from ingest.models import COLUMN_LENGTH
-from ingest.packing import pack
 from ingest.record import Record
-from ingest.summary import output_of, top_spans
+from ingest.storage.packing import pack
+from ingest.writing.clean import digest, redactor_of
 
 CONTENT_FIELDS = ("key", "question", "component_key", "confirmed", "digest", "body", "frozen_id")
 MADE_KEY = "case-"

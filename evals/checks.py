@@ -10,7 +10,7 @@ import msgspec
 import re2
 
 from evals.specs import AnswerCheck, CaseSpec, CheckResult
-from ingest.content import main_text, messages
+from ingest.content.shapes import main_text, messages
 from ingest.delivery import BadInput
 
 # Given the question, the answer, a criterion and the expected answer, says whether the answer is good, and why.

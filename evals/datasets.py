@@ -15,10 +15,10 @@ from evals import cases
 from evals.models import NAME_LENGTH, Case, Dataset, FrozenTrace, Pipeline
 from evals.specs import CaseSpec, Diagnosed
 from forensics.models import Diagnosis
-from ingest.database import chunks, insert, stamp, update, writing
 from ingest.delivery import BadInput, TooLarge
 from ingest.models import Trace
-from ingest.selectors import load_records
+from ingest.query.selectors import load_records
+from ingest.storage.database import chunks, insert, stamp, update, writing
 
 MOST_CASES = 20_000
 DESCRIPTION_LENGTH = 2000

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from ingest.content import without_media
+from ingest.content.shapes import without_media
 from ingest.record import Record
 from tracelens_client.wire import Error, Span
 

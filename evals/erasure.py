@@ -3,8 +3,8 @@
 from accounts.models import Project
 from evals import datasets, runs
 from evals.models import Case, Result, Run
-from ingest.database import writing
 from ingest.models import COLUMN_LENGTH
+from ingest.storage.database import writing
 
 
 def forget_user(project: Project, user_id: str) -> int:

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from evals import checks
 from evals.specs import CaseSpec, CheckResult, Diagnosed, Graded, GradedTrial, Outcome
 from forensics.results import Diagnosis
-from ingest import usage
 from ingest.adapters.jsontext import as_text
+from ingest.content import usage
+from ingest.content.summary import output_of
 from ingest.merge import build_record
 from ingest.record import Record
-from ingest.summary import output_of
 from tracelens_client import wire
 from tracelens_client.evals.wire import Trial
 

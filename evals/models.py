@@ -7,7 +7,7 @@ from accounts.models import Project
 from evals.specs import CaseSpec, Diagnosed, Graded
 from forensics.models import Diagnosis, Job, JobStatus
 from ingest.models import COLUMN_LENGTH, Trace
-from ingest.packing import unpack
+from ingest.storage.packing import unpack
 from tracelens_client.evals.wire import Proof
 
 NAME_LENGTH = 100

@@ -12,8 +12,8 @@ from accounts.models import Project
 from evals import datasets
 from evals.models import Pipeline, Result, Run
 from ingest.adapters import jsontext
-from ingest.database import writing
 from ingest.delivery import BadInput
+from ingest.storage.database import writing
 from tracelens_client import wire
 from tracelens_client.evals.wire import Trial
 

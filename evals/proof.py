@@ -12,11 +12,11 @@ from msgspec import Struct
 from evals import checks
 from evals.specs import CaseSpec
 from forensics.results import Diagnosis
-from ingest.content import leaves
+from ingest.content.shapes import leaves
+from ingest.content.summary import output_of, top_spans
 from ingest.delivery import BadInput
 from ingest.merge import NEVER
 from ingest.record import Record
-from ingest.summary import output_of, top_spans
 from tracelens_client.evals.wire import Finding, Proof, ReplayAttempt, Tried
 from tracelens_client.wire import Span
 

@@ -10,13 +10,13 @@ from evals.proof import prove
 from evals.reviews import review_of
 from evals.specs import CaseSpec
 from forensics.analysis import current_diagnosis
-from ingest.clean import redactor_of
-from ingest.database import writing
 from ingest.delivery import BadInput
 from ingest.models import Trace
-from ingest.packing import pack
+from ingest.query.selectors import load_record
 from ingest.record import Record
-from ingest.selectors import load_record
+from ingest.storage.database import writing
+from ingest.storage.packing import pack
+from ingest.writing.clean import redactor_of
 from tracelens_client.evals.wire import ReplayAttempt, ReplayReport
 from tracelens_client.redact import Redactor
 

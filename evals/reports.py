@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from evals import runs
 from evals.comparison import Change, Comparison
 from evals.models import Result, Run
-from ingest.database import chunks
+from ingest.storage.database import chunks
 from tracelens_client.evals.wire import RunCase, RunFigures, RunProgress, RunReport
 
 CHANGES: tuple[Change, ...] = get_args(Change)  # What needs attention comes first.

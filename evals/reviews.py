@@ -13,12 +13,12 @@ from evals.models import Case, Dataset, FrozenTrace, Review
 from evals.specs import CaseSpec, Label
 from evals.statistics import wilson_interval
 from forensics.models import Diagnosis
-from ingest.clean import redactor_of
-from ingest.database import writing
 from ingest.delivery import BadInput
 from ingest.models import COLUMN_LENGTH, Trace
+from ingest.query.selectors import load_record
 from ingest.record import Record
-from ingest.selectors import load_record
+from ingest.storage.database import writing
+from ingest.writing.clean import redactor_of
 
 DEFAULT_DATASET = "regressions"
 CONFIDENT = 0.8

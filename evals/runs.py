@@ -18,11 +18,11 @@ from evals.models import Dataset, Pipeline, Result, ResultStatus, Run, RunKind
 from evals.specs import Diagnosed, Label
 from forensics import jobs
 from forensics.models import JobStatus
-from ingest.clean import redactor_of
-from ingest.database import insert, update, writing
 from ingest.delivery import BadInput
-from ingest.masking import mask_span, mask_trace
-from ingest.packing import pack
+from ingest.storage.database import insert, update, writing
+from ingest.storage.packing import pack
+from ingest.writing.clean import redactor_of
+from ingest.writing.masking import mask_span, mask_trace
 from tracelens_client import wire
 from tracelens_client.evals.wire import Answers, Task, Tasks, Trial
 from tracelens_client.redact import Redactor

@@ -25,14 +25,14 @@ from forensics import jobs
 from forensics.models import Job, JobStatus
 from forensics.offline import SIMILAR_TRACES, by_rules
 from forensics.results import Diagnosis
-from ingest.database import update, writing
-from ingest.listing import TraceQuery, list_traces
 from ingest.merge import has_ended
 from ingest.models import COLUMN_LENGTH
-from ingest.packing import pack, unpack
-from ingest.payloads import StorageUnavailable
+from ingest.query.listing import TraceQuery, list_traces
+from ingest.query.selectors import load_record, load_records, visible
 from ingest.record import Record
-from ingest.selectors import load_record, load_records, visible
+from ingest.storage.database import update, writing
+from ingest.storage.packing import pack, unpack
+from ingest.storage.payloads import StorageUnavailable
 from tracelens_client.evals.wire import Trial
 
 log = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from evals import cases, datasets, files
 from evals.models import Dataset, FrozenTrace
 from evals.specs import Diagnosed
 from forensics.results import Diagnosis
-from ingest.clean import redactor_of
-from ingest.database import chunks, writing
 from ingest.delivery import BadInput
-from ingest.masking import mask_flag, mask_span, mask_trace
 from ingest.merge import build_record
+from ingest.storage.database import chunks, writing
+from ingest.writing.clean import redactor_of
+from ingest.writing.masking import mask_flag, mask_span, mask_trace
 
 
 def import_file(dataset: Dataset, data: bytes, *, replace: bool, actor: str) -> datasets.Imported:

@@ -18,13 +18,13 @@ from forensics.assist import scheduling
 from forensics.assist.diagnoser import assisted
 from forensics.models import Diagnosis, Job
 from forensics.offline import SIMILAR_TRACES, Diagnoser, by_rules
-from ingest import search, words
-from ingest.database import OUTAGES, writing
-from ingest.listing import TraceQuery, list_traces
 from ingest.models import Trace
-from ingest.payloads import StorageUnavailable
+from ingest.query import search, words
+from ingest.query.listing import TraceQuery, list_traces
+from ingest.query.selectors import Stored, load_records, read_stored
 from ingest.record import Record
-from ingest.selectors import Stored, load_records, read_stored
+from ingest.storage.database import OUTAGES, writing
+from ingest.storage.payloads import StorageUnavailable
 
 log = logging.getLogger(__name__)
 

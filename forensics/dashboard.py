@@ -3,24 +3,14 @@
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from django.utils import timezone
 from msgspec import Struct
 
 from accounts.models import Project
 from forensics import rollups
-from forensics.rollups import DAY, HOUR, MINUTES, Sums
+from forensics.periods import Window, periods
+from forensics.rollups import Sums
 
-Window = Literal["1h", "6h", "24h", "7d", "30d", "90d"]
 Split = Literal["component", "model", "version"]
-# The length of a period, and how many of them a window shows.
-WINDOWS: dict[str, tuple[int, int]] = {
-    "1h": (MINUTES, 12),
-    "6h": (MINUTES, 72),
-    "24h": (HOUR, 24),
-    "7d": (DAY, 7),
-    "30d": (DAY, 30),
-    "90d": (DAY, 90),
-}
 MOST_ROWS = 50
 
 
@@ -66,13 +56,6 @@ def dashboard(project: Project, *, window: Window = "24h", by: Split = "componen
         by=by,
         rows=[_series(key, split[key], starts) for key in busiest],
     )
-
-
-def periods(window: Window) -> tuple[int, range]:
-    """The length of a window's periods and their starts in Unix time, the last being the present one."""
-    seconds, count = WINDOWS[window]
-    last = int(timezone.now().timestamp()) // seconds * seconds
-    return seconds, range(last - (count - 1) * seconds, last + 1, seconds)
 
 
 def _series(key: str, by_start: dict[int, Sums], starts: range) -> Series:

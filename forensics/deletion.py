@@ -9,10 +9,11 @@ from accounts.models import Project
 from forensics import groups, rollups
 from forensics.models import Diagnosis, GroupStatus
 from forensics.outcomes import uncounted
-from ingest import payloads, reclaim, search
-from ingest.database import chunks, writing
 from ingest.models import Span, Trace
-from ingest.selectors import read_stored
+from ingest.query import search
+from ingest.query.selectors import read_stored
+from ingest.storage import payloads, reclaim
+from ingest.storage.database import chunks, writing
 
 TRACES_PER_STEP = 50
 

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from forensics.models import Diagnosis
 from ingest import transfer
+from ingest.content.summary import answer_of, question_of
 from ingest.models import Trace
-from ingest.selectors import load_records
+from ingest.query.selectors import load_records
 from ingest.spreadsheet import BYTE_ORDER_MARK, csv_line
-from ingest.summary import answer_of, question_of
 
 TRACE_COLUMNS = (
     *("trace_id", "name", "started_at", "health", "flagged", "duration_ms", "span_count", "tokens", "cost"),

@@ -11,8 +11,8 @@ from msgspec import Struct
 from accounts import audit
 from accounts.models import Project
 from forensics import rollups, webhooks
-from forensics.dashboard import Window, periods
 from forensics.models import Diagnosis, FailureGroup, GroupStatus
+from forensics.periods import Window, periods
 
 # A person who flags an answer was really let down, which a check can only suspect.
 FLAG_WEIGHT = 5

@@ -6,7 +6,7 @@ from django.db.models import Q
 from accounts.models import Project
 from forensics import results
 from ingest.models import COLUMN_LENGTH, Trace
-from ingest.packing import unpack
+from ingest.storage.packing import unpack
 
 
 class GroupStatus(models.TextChoices):

@@ -1,8 +1,8 @@
 """Finds the healthy run that is most like a given one, for a comparison."""
 
-from ingest import words
-from ingest.listing import TraceQuery, list_traces
 from ingest.models import Trace
+from ingest.query import words
+from ingest.query.listing import TraceQuery, list_traces
 
 RECENT, SAME_QUESTION = 300, 20
 

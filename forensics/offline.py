@@ -11,7 +11,7 @@ from detection.results import CheckSetting
 from forensics.diagnose import diagnose
 from forensics.lineage.elsewhere import Similar
 from forensics.results import Diagnosis
-from ingest import words
+from ingest.query import words
 from ingest.record import Record
 
 log = logging.getLogger(__name__)

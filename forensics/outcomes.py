@@ -11,13 +11,14 @@ from detection.results import Signal
 from detection.services import Detector, write_signals
 from forensics import groups, results, rollups
 from forensics.models import Diagnosis
-from ingest import labels, search, usage, words
-from ingest.database import insert, stamp, update, writing
+from ingest.content import usage
+from ingest.content.summary import Summary, summarise
 from ingest.models import COLUMN_LENGTH, LabelKind, Trace
-from ingest.packing import pack, unpack
+from ingest.query import labels, search, words
+from ingest.query.selectors import Stored
 from ingest.record import Record
-from ingest.selectors import Stored
-from ingest.summary import Summary, summarise
+from ingest.storage.database import insert, stamp, update, writing
+from ingest.storage.packing import pack, unpack
 
 NEW_DIAGNOSIS = (
     *("project_id", "trace_id", "current", "created_at", "health", "verdict"),

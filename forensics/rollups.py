@@ -14,11 +14,11 @@ from msgspec import Struct
 from accounts.models import Project
 from forensics.models import Rollup
 from forensics.results import Diagnosis
-from ingest.database import chunks, insert
-from ingest.labels import MOST_OF_A_KIND
+from ingest.content.summary import Summary, duration_ms
 from ingest.models import COLUMN_LENGTH
+from ingest.query.labels import MOST_OF_A_KIND
 from ingest.record import Record
-from ingest.summary import Summary, duration_ms
+from ingest.storage.database import chunks, insert
 from tracelens_client.wire import Usage
 
 # `all`, `version` and `group` count traces; `component` and `model` count spans.

@@ -4,7 +4,7 @@ from django.utils.html import format_html
 
 from accounts.browsing import ReadOnlyAdmin
 from ingest.models import Span, Trace
-from ingest.selectors import StoredMessage
+from ingest.query.selectors import StoredMessage
 
 
 def as_json(value: object) -> str:

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from accounts.models import Project
-from ingest.summary import PREVIEW_LENGTH
+from ingest.content.summary import PREVIEW_LENGTH
 
 # Indexed copies of a sender's text are cut to this length; the whole value stays in the packed message.
 COLUMN_LENGTH = 200

@@ -7,7 +7,7 @@ import msgspec
 from accounts.models import Project
 from ingest.delivery import Delivery, TooLarge
 from ingest.record import Record
-from ingest.store import ingest
+from ingest.writing.store import ingest
 from tracelens_client.wire import Batch
 
 SPANS_AT_ONCE = 1000

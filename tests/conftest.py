@@ -15,7 +15,7 @@ from forensics import analysis, jobs
 from forensics.models import Job
 from ingest.adapters import native
 from ingest.models import Trace
-from ingest.store import ingest
+from ingest.writing.store import ingest
 from tests.live import Server, scratch_database
 from tracelens import tasks  # noqa: F401 (every job handler)
 

@@ -14,8 +14,8 @@ from django.utils import timezone
 from django_q.tasks import async_task
 
 from forensics.models import Job
-from ingest.database import writing
 from ingest.models import Span, Trace
+from ingest.storage.database import writing
 from tracelens import tasks
 
 # A task costs about 10 ms, and its results are written under SQLite's one lock.

@@ -8,9 +8,9 @@ from evals.erasure import forget_project, forget_user
 from forensics import jobs
 from forensics.deletion import delete_traces
 from forensics.models import Job
-from ingest import reclaim
-from ingest.aliases import ever_stored_as
 from ingest.models import Trace
+from ingest.storage import reclaim
+from ingest.writing.aliases import ever_stored_as
 
 TRACES_PER_STEP = 1000
 SHRINK_SECONDS = 300

@@ -9,8 +9,8 @@ from django_q.models import OrmQ, Task
 from accounts.models import Project
 from forensics import jobs, retention, rollups
 from forensics.models import Job
-from ingest import reclaim
-from ingest.store import release_parked
+from ingest.storage import reclaim
+from ingest.writing.store import release_parked
 
 EVERY = timedelta(minutes=1)
 WORK_SECONDS = 25

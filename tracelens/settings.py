@@ -121,12 +121,12 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 STORAGES: dict[str, dict[str, Any]] = {
-    "default": {"BACKEND": "ingest.storage.SyncedFolder", "OPTIONS": {"location": DATA_DIR / "payloads"}},
+    "default": {"BACKEND": "ingest.storage.folder.SyncedFolder", "OPTIONS": {"location": DATA_DIR / "payloads"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 if os.environ.get("TRACELENS_S3_BUCKET"):
     STORAGES["default"] = {
-        "BACKEND": "ingest.storage_s3.Bucket",
+        "BACKEND": "ingest.storage.bucket.Bucket",
         "OPTIONS": {
             "bucket_name": os.environ["TRACELENS_S3_BUCKET"],
             "endpoint_url": os.environ.get("TRACELENS_S3_ENDPOINT"),

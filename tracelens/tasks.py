@@ -16,8 +16,8 @@ from evals import steps  # noqa: F401 (its job handler)
 from forensics import analysis, jobs
 from forensics.assist import probes, reruns  # noqa: F401 (their job handlers)
 from forensics.models import Job
-from ingest.database import OUTAGES
 from ingest.models import Trace
+from ingest.storage.database import OUTAGES
 from tracelens import erasure  # noqa: F401 (its job handlers)
 
 log = logging.getLogger(__name__)

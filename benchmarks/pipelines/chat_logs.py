@@ -1,6 +1,6 @@
 """The tool agent's runs as plain chat logs: what an app that has no tracing can still hand over."""
 
-from ingest.adapters import chat
+from ingest.adapters.files import chat
 from ingest.merge import assemble
 from ingest.record import Record
 

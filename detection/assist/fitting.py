@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ingest import words
-from ingest.content import leaves
+from ingest.content.shapes import leaves
+from ingest.query import words
 
 GAP = "[…]"
 PASSAGE_CHARS = 240

@@ -14,8 +14,8 @@ from detection.assist.calls import SERVICE_NAMES, ModelFailed, Reply
 from detection.assist.gateway import OUTAGES, Call
 from detection.assist.policy import Policy
 from detection.models import CachedReply, ModelCall, ModelPolicy
-from ingest.database import writing
 from ingest.models import Trace
+from ingest.storage.database import writing
 
 # Background work stops here, so that some of the day's budget is left for people who ask.
 BACKGROUND_SHARE = 0.8

@@ -12,10 +12,10 @@ from detection.assist.judge import Verdict, judge_answer
 from detection.assist.ledger import ProjectLedger
 from detection.assist.policy import Policy
 from detection.models import ModelPolicy
-from ingest.clean import redactor_of
-from ingest.database import writing
 from ingest.delivery import BadInput
 from ingest.models import Trace
+from ingest.storage.database import writing
+from ingest.writing.clean import redactor_of
 
 
 class Judge(Protocol):

@@ -19,7 +19,7 @@ from detection.steps import Step, once_per_step
 from detection.structure import json_text, parse_json
 from detection.text import Text, share
 from detection.view import TraceView, makers
-from ingest.content import ToolCall
+from ingest.content.shapes import ToolCall
 from ingest.record import TOOL_CALL_ID, TOOL_SCHEMA
 
 REPEATS = 3

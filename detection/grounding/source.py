@@ -16,7 +16,7 @@ from detection.grounding.timetable import DAY_WORDS, TIMETABLE_TERMS, Timetable,
 from detection.grounding.words import NOT, sentences, stem, stems, terms, uncontracted, words
 from detection.lazy import lazy
 from detection.text import Text
-from ingest.content import Message, messages, without_media
+from ingest.content.shapes import Message, messages, without_media
 
 MOST_PARTS = 200  # A value with more keys than this is faster to tokenise whole than to take apart.
 SHORTEST_SHARED = 40  # Characters.

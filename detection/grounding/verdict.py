@@ -17,7 +17,7 @@ from detection.grounding.timetable import DAY_WORDS
 from detection.grounding.values import Working, are_repeated
 from detection.grounding.words import FRAMING, GENERAL, is_unspaced, stem, stems
 from detection.text import Text
-from ingest.content import Message
+from ingest.content.shapes import Message
 
 # F1 is level from 0.3 to 0.4. Prose takes the lower end, as unsupported claims are rarer there and harder to see.
 THRESHOLD, THRESHOLD_FOR_DATA = 0.33, 0.38

@@ -16,9 +16,9 @@ from detection.assist.ledger import ProjectLedger
 from forensics import jobs
 from forensics.assist import experiments
 from forensics.models import Job
-from ingest.clean import redactor_of
-from ingest.database import writing
 from ingest.delivery import BadInput
+from ingest.storage.database import writing
+from ingest.writing.clean import redactor_of
 
 STATE = {"evidence": "The shop opens at 9:00 and closes at 17:00.", "answer": "The shop closes at midnight."}
 QUESTION = yes_or_no("Does the answer follow from the evidence?", yes="It follows.", no="It does not follow.")

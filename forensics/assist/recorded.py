@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from detection.assist.calls import Chat, ToolUse, Turn
-from ingest.content import Message, main_text, messages
+from ingest.content.shapes import Message, main_text, messages
 from tracelens_client.wire import Span
 
 ANSWER_TOKENS = 2000

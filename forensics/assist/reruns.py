@@ -14,11 +14,11 @@ from detection.models import Experiment
 from forensics import jobs
 from forensics.assist import experiments, recorded
 from forensics.models import Job, JobStatus
-from ingest.clean import redactor_of
-from ingest.database import writing
 from ingest.delivery import BadInput, TooLarge
 from ingest.models import Span, Trace
-from ingest.selectors import load_span
+from ingest.query.selectors import load_span
+from ingest.storage.database import writing
+from ingest.writing.clean import redactor_of
 from tracelens_client import wire
 
 LONGEST_PROMPT = 400_000

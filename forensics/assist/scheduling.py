@@ -11,8 +11,8 @@ from detection.assist.services import policy_of
 from forensics import jobs
 from forensics.models import Job, JobStatus
 from forensics.outcomes import Outcome
-from ingest.database import writing
 from ingest.models import Trace
+from ingest.storage.database import writing
 
 KIND = "assisted_analysis"
 # Webhooks and eval runs share these workers. Past this many waiting jobs, only flagged traces are added.

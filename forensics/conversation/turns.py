@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Literal
 
 from detection.results import Excerpt
-from ingest.content import Path, leaves
+from ingest.content.shapes import Path, leaves
 from ingest.record import Record
 from tracelens_client.wire import Span
 

@@ -11,7 +11,7 @@ from detection.steps import Step
 from detection.structure import parse_json
 from detection.text import Text, is_number, share, stem
 from detection.view import TraceView
-from ingest import content
+from ingest.content import shapes as content
 
 LONGEST_VALUE = 6  # In terms. Anything longer is prose, which may have been put in other words.
 LONGEST_STATEMENT = 14  # Prose up to this long stands or falls by its number or name.

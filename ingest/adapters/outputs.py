@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ingest import content
 from ingest.adapters.fields import label, mapping
 from ingest.adapters.tokens import read_usage
+from ingest.content import shapes as content
 from ingest.record import FINISH_REASON
 from tracelens_client.wire import Span
 

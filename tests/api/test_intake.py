@@ -11,8 +11,8 @@ from google.rpc.status_pb2 import Status
 
 from accounts.keys import create_key
 from accounts.models import Project, Scope
-from ingest import store
-from ingest.storage import SyncedFolder
+from ingest.storage.folder import SyncedFolder
+from ingest.writing import store
 from tests.stories import rag
 from tracelens.api import bodies
 

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from ingest import content
+from ingest.content import shapes as content
 
 
 def test_langsmith_in_python(run_app, stored, server, openai_env):

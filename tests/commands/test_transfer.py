@@ -4,8 +4,10 @@ import pytest
 from click.testing import CliRunner
 
 from accounts.models import Project
-from ingest import rows, selectors, transfer
+from ingest import transfer
 from ingest.models import Trace
+from ingest.query import selectors
+from ingest.writing import rows
 from tests.ingest.adapters.bodies import otlp_request, otlp_span
 from tracelens.cli import main
 from tracelens.commands import transfer as commands

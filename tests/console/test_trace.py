@@ -8,7 +8,7 @@ from evals.models import Case
 from forensics.models import Diagnosis
 from ingest.adapters import native
 from ingest.models import Span, Trace
-from ingest.store import ingest
+from ingest.writing.store import ingest
 from tests.console.samples import HTMX, Html, chain, span
 from tests.stories import RETURNS, rag
 

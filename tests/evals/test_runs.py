@@ -9,7 +9,7 @@ from evals import steps
 from evals.models import FrozenTrace, Result, Run
 from forensics import jobs
 from forensics.models import Job
-from ingest.packing import unpack
+from ingest.storage.packing import unpack
 from tests import stories
 from tests.evals.apps import saying, traced
 from tests.model_servers import llm  # noqa: F401 (a fixture)

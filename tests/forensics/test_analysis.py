@@ -7,7 +7,7 @@ from forensics import analysis, outcomes
 from forensics.models import Diagnosis, Rollup
 from ingest.delivery import Delivery
 from ingest.models import Span, Trace, TraceLabel
-from ingest.store import ingest
+from ingest.writing.store import ingest
 from tests.stories import rag
 from tracelens_client import wire
 

@@ -6,7 +6,7 @@ from forensics.conversation.ranking import READINGS
 from forensics.conversation.turns import read_turns
 from forensics.conversation.weights import WEIGHTS
 from forensics.families import FAMILIES
-from ingest.adapters import chat
+from ingest.adapters.files import chat
 from ingest.merge import assemble, build_record
 from tracelens_client.wire import Flag, Span, Trace
 

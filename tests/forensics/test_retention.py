@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from accounts.models import Project
 from forensics import jobs, retention
-from ingest import payloads, reclaim
 from ingest.models import Span, Trace
+from ingest.storage import payloads, reclaim
 from tests.stories import rag
 from tracelens import housekeeping
 

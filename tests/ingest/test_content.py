@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest import chats, content
+from ingest.content import chats
+from ingest.content import shapes as content
 from tests.ingest.adapters.bodies import json_values
 
 IMAGE = base64.b64encode(random.Random(1).randbytes(6000)).decode()

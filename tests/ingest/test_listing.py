@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from accounts.models import Project
-from ingest import listing
+from ingest.query import listing
 from tests.stories import rag
 
 

@@ -4,7 +4,7 @@ import sys
 import genai_prices
 import pytest
 
-from ingest.prices import cost
+from ingest.content.prices import cost
 from tracelens_client.wire import Usage
 
 

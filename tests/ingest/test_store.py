@@ -9,11 +9,12 @@ from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest import models, rows
+from ingest import models
 from ingest.delivery import UNKNOWN_TRACE, Delivery, TooLarge
 from ingest.merge import assemble
-from ingest.selectors import find_trace, load_record, load_span, stats
-from ingest.store import ingest, release_parked
+from ingest.query.selectors import find_trace, load_record, load_span, stats
+from ingest.writing import rows
+from ingest.writing.store import ingest, release_parked
 from tracelens_client.wire import Error, Flag, Span, Trace, Usage
 
 NOON = datetime(2026, 12, 1, 12, tzinfo=UTC)

@@ -1,6 +1,6 @@
 import pytest
 
-from ingest.usage import own_usage, totals
+from ingest.content.usage import own_usage, totals
 from tracelens_client.wire import Span, Usage
 
 

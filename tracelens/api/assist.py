@@ -10,7 +10,7 @@ from detection.assist import ledger, services
 from detection.assist.config import configured
 from detection.assist.policy import Policy
 from forensics.assist import probes, reruns
-from ingest.selectors import find_trace
+from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.diagnoses import NewJob
 

@@ -20,7 +20,7 @@ from rest_framework.views import APIView
 from accounts.models import ApiKey, Project
 from ingest.adapters import jsontext
 from ingest.delivery import BadInput, TooLarge
-from ingest.payloads import StorageUnavailable
+from ingest.storage.payloads import StorageUnavailable
 from tracelens.api import bodies, schema
 
 log = logging.getLogger(__name__)

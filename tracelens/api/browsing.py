@@ -13,10 +13,10 @@ from accounts.models import Project
 from evals import diff
 from forensics import export
 from forensics.nearest import nearest_healthy
-from ingest import sessions
-from ingest.listing import TraceQuery, every_trace
 from ingest.models import Trace
-from ingest.selectors import find_trace, load_record
+from ingest.query import sessions
+from ingest.query.listing import TraceQuery, every_trace
+from ingest.query.selectors import find_trace, load_record
 from tracelens.api.base import Endpoint, operation
 
 Format = Literal["jsonl", "csv"]

@@ -13,7 +13,7 @@ from evals import datasets, files, pipelines, transfer
 from evals.models import Case, Dataset, Pipeline
 from evals.specs import CaseSpec, Diagnosed
 from ingest.delivery import BadInput
-from ingest.selectors import visible
+from ingest.query.selectors import visible
 from tracelens.api import bodies
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.reviews import Slice

@@ -10,7 +10,8 @@ from evals.replays import replay_of
 from forensics import dashboard, groups, results
 from forensics.analysis import request_analysis
 from forensics.models import GroupStatus
-from ingest.selectors import find_trace
+from forensics.periods import Window
+from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
 
 StatusName = Literal["open", "resolved", "ignored"]
@@ -34,7 +35,7 @@ class StoredDiagnosis(results.Diagnosis, kw_only=True):
 
 class GroupQuery(Struct):
     status: StatusName = "open"
-    window: dashboard.Window = "7d"
+    window: Window = "7d"
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
     cursor: Annotated[int, Meta(ge=0, description="The `next` of the previous page.")] = 0
 
@@ -44,7 +45,7 @@ class GroupChange(Struct):
 
 
 class DashboardQuery(Struct):
-    window: dashboard.Window = "24h"
+    window: Window = "24h"
     by: dashboard.Split = "component"
 
 

@@ -13,9 +13,11 @@ from msgspec import Struct
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from rest_framework.exceptions import UnsupportedMediaType
 
-from ingest.adapters import langsmith, native, otlp
+from ingest.adapters import native
+from ingest.adapters.langsmith import bodies as langsmith
+from ingest.adapters.otlp import encodings as otlp
 from ingest.delivery import BadInput, Delivery, Rejection
-from ingest.store import ingest
+from ingest.writing.store import ingest
 from tracelens.api import bodies, metrics
 from tracelens.api.base import Busy, Endpoint, json_reply, operation
 from tracelens_client.wire import Batch

@@ -13,7 +13,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from accounts.models import Project
-from ingest import selectors
+from ingest.query import selectors
 from tracelens.api.base import Endpoint, operation
 
 requests = Counter("tracelens_ingest_requests", "Deliveries to this machine, by HTTP status.", ["project", "status"])

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from evals import replays, reviews
 from evals.models import Replay, Review
 from forensics.analysis import current_diagnosis
-from ingest.selectors import find_trace
+from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
 from tracelens_client.evals.wire import ReplayOutcome, ReplayReport
 

@@ -11,13 +11,14 @@ from accounts import audit
 from detection.results import Signal
 from forensics.analysis import current_diagnosis
 from forensics.deletion import delete_traces
-from ingest import labels, selectors, usage
 from ingest.adapters.jsontext import as_text
+from ingest.content import usage
 from ingest.delivery import Delivery
-from ingest.listing import TraceQuery, list_traces
 from ingest.merge import NEVER
 from ingest.models import Trace
-from ingest.store import flag_trace, ingest
+from ingest.query import labels, selectors
+from ingest.query.listing import TraceQuery, list_traces
+from ingest.writing.store import flag_trace, ingest
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.intake import Otlp
 from tracelens_client import wire

@@ -16,9 +16,10 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import JSONField, Model
 
 from accounts.models import Project
-from ingest import payloads, search
-from ingest.database import insert
 from ingest.delivery import BadInput
+from ingest.query import search
+from ingest.storage import payloads
+from ingest.storage.database import insert
 from tracelens.backup import tables
 from tracelens.server import schema
 

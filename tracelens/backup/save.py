@@ -11,8 +11,8 @@ from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
-from ingest import payloads
 from ingest.models import Span
+from ingest.storage import payloads
 from tracelens.backup import tables
 
 

@@ -62,9 +62,9 @@ def _diagnoser(model: str | None) -> "Diagnoser":
 
 def _read(name: str, problems: list[str]) -> Iterator["Delivery"]:
     """What cannot be read is reported, and costs nothing else. Secrets are masked, since evidence quotes the trace."""
-    from ingest.adapters import files
+    from ingest.adapters.files import reading as files
     from ingest.delivery import BadInput
-    from ingest.masking import mask_flag, mask_span, mask_trace
+    from ingest.writing.masking import mask_flag, mask_span, mask_trace
     from tracelens_client.redact import Redactor
 
     redactor = Redactor()

@@ -42,7 +42,7 @@ def plain_errors() -> Iterator[None]:
     from django.db import OperationalError
 
     from ingest.delivery import BadInput
-    from ingest.payloads import StorageUnavailable
+    from ingest.storage.payloads import StorageUnavailable
 
     try:
         yield

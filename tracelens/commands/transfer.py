@@ -59,7 +59,7 @@ def import_traces(files: tuple[str, ...], data: Path | None, slug: str) -> None:
 
 
 def _import_file(stream: Metered, importer: "Importer") -> None:
-    from ingest.adapters import files
+    from ingest.adapters.files import reading as files
     from ingest.delivery import BadInput
 
     try:
@@ -92,7 +92,8 @@ def export_traces(
     if trace_ids and given:
         raise click.UsageError("--trace cannot be combined with other filters")
     open_database(data)
-    from ingest import listing, selectors, transfer
+    from ingest import transfer
+    from ingest.query import listing, selectors
 
     project, count = find_project(slug), 0
     visible = selectors.visible(project)

@@ -15,7 +15,7 @@ from django_htmx.middleware import HtmxDetails
 from accounts.access import projects_of, role_in
 from accounts.models import Project, Role
 from ingest.delivery import BadInput
-from ingest.payloads import StorageUnavailable
+from ingest.storage.payloads import StorageUnavailable
 from tracelens.console.errors import problem
 
 View = Callable[..., HttpResponseBase]

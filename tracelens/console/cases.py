@@ -16,7 +16,7 @@ from evals.specs import CaseSpec, Diagnosed
 from forensics.families import FAMILIES
 from ingest.adapters import jsontext
 from ingest.delivery import BadInput
-from ingest.selectors import visible
+from ingest.query.selectors import visible
 from tracelens.console.access import ProjectRequest, go_to, project_view
 from tracelens.console.datasets import form_text, problems_in_form, typed
 from tracelens_client.wire import Span

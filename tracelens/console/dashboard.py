@@ -8,7 +8,8 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from accounts.models import Role
-from forensics.dashboard import Split, Window, dashboard
+from forensics.dashboard import Split, dashboard
+from forensics.periods import Window
 from tracelens.api.base import read_query
 from tracelens.api.diagnoses import DashboardQuery
 from tracelens.console import setup

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 
 from accounts.access import projects_of
 from accounts.models import Role
-from ingest.selectors import visible
+from ingest.query.selectors import visible
 from tracelens.console.access import ProjectRequest, go_to, project_view
 from tracelens.console.errors import problem
 

@@ -10,7 +10,7 @@ from accounts.models import Role
 from detection.assist.calls import Turn
 from detection.assist.config import configured
 from forensics.assist import recorded, reruns
-from ingest.selectors import find_trace
+from ingest.query.selectors import find_trace
 from tracelens.console.access import ProjectRequest, project_view
 from tracelens_client.values import clean_text
 

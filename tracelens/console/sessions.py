@@ -5,7 +5,7 @@ from django.shortcuts import render
 
 from accounts.models import Role
 from forensics.models import Diagnosis
-from ingest import sessions
+from ingest.query import sessions
 from tracelens.api.base import read_query
 from tracelens.console.access import ProjectRequest, project_view
 from tracelens.console.trace.marks import Marker

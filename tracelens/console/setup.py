@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRedirect
 
 from accounts.models import Role
-from ingest.selectors import visible
+from ingest.query.selectors import visible
 from tracelens.console.access import ProjectRequest, project_url, project_view
 
 

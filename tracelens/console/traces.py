@@ -14,10 +14,10 @@ from msgspec import Struct
 from accounts.models import Role
 from evals import datasets
 from forensics.export import current_diagnoses
-from ingest import labels
 from ingest.delivery import BadInput
-from ingest.listing import Page, TraceQuery, list_traces
-from ingest.selectors import visible
+from ingest.query import labels
+from ingest.query.listing import Page, TraceQuery, list_traces
+from ingest.query.selectors import visible
 from tracelens.api.base import read_query
 from tracelens.api.browsing import Format, exported
 from tracelens.console import setup

@@ -14,8 +14,8 @@ from multiprocessing.process import BaseProcess
 
 from django.db import connections
 
-from ingest import reclaim
-from ingest.database import OUTAGES
+from ingest.storage import reclaim
+from ingest.storage.database import OUTAGES
 
 log = logging.getLogger(__name__)
 # A child that dies this often in a minute will not get better; exiting lets whoever started us see that.

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingest import content
-from ingest.adapters import files, jsonstream
+from ingest.adapters.files import jsonstream
+from ingest.adapters.files import reading as files
+from ingest.content import shapes as content
 from ingest.delivery import BadInput
 from ingest.merge import assemble
 from tests.ingest.adapters.bodies import TRACE, otlp_request, otlp_span

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ingest.adapters import langsmith
 from ingest.adapters.failures import parse_error
+from ingest.adapters.langsmith import bodies as langsmith
 from ingest.adapters.tokens import read_usage
 from ingest.delivery import UNKNOWN_TRACE, BadInput
 from tests.ingest.adapters.bodies import MULTIPART, encode, multipart

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from ingest import content
-from ingest.adapters import attributes, otlp
+from ingest.adapters.otlp import attributes
+from ingest.adapters.otlp import encodings as otlp
+from ingest.content import shapes as content
 from ingest.delivery import BadInput
 from tests.ingest.adapters.bodies import SPAN, TRACE, encode, json_values, otlp_request, otlp_span, pairs, protobuf
 from tracelens_client.wire import Error, Usage

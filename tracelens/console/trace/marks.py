@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from detection.results import Excerpt
 from forensics.results import Diagnosis
-from ingest.content import Path
+from ingest.content.shapes import Path
 
 UNGROUNDED = "ungrounded_answer"
 KEPT_BEFORE_FOLD, KEPT_AFTER_FOLD, SHORTEST_FOLD = 600, 200, 200

@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from ingest import usage
+from ingest.content import usage
+from ingest.content.summary import duration_ms
 from ingest.models import Span as SpanRow
+from ingest.query.selectors import load_span
 from ingest.record import CONTENT_DROPPED
-from ingest.selectors import load_span
-from ingest.summary import duration_ms
 from tracelens.console.trace.flow import KNOWN
 from tracelens.console.trace.marks import marks_of
 from tracelens.console.trace.reading import Reading

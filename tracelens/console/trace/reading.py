@@ -11,10 +11,10 @@ from forensics import results
 from forensics.analysis import current_diagnosis
 from forensics.assist.scheduling import KIND as ASSISTED
 from forensics.models import Job, JobStatus
+from ingest.content.summary import PREVIEW_LENGTH, answer_of, question_of
 from ingest.models import Trace
+from ingest.query.selectors import load_record
 from ingest.record import Record
-from ingest.selectors import load_record
-from ingest.summary import PREVIEW_LENGTH, answer_of, question_of
 from tracelens.console.trace.marks import Marker, unsupported_marks
 
 ViewName = Literal["flow", "waterfall", "conversation"]

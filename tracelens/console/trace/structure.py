@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from forensics.conversation import is_conversation
-from ingest import content
-from ingest.summary import duration_ms
+from ingest.content import shapes as content
+from ingest.content.summary import duration_ms
 from tracelens.console.trace import flow, waterfall
 from tracelens.console.trace.reading import Reading, ViewName
 from tracelens_client.wire import Span

@@ -9,8 +9,8 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from ingest import content
-from ingest.content import Document, Message, Path, ToolCall
+from ingest.content import shapes as content
+from ingest.content.shapes import Document, Message, Path, ToolCall
 from tracelens.console.trace.marks import Mark, Marker, left_out
 
 MOST_NODES, MOST_CARDS, DEEPEST = 2000, 200, 24

@@ -15,8 +15,8 @@ from evals import reviews
 from forensics.analysis import request_analysis
 from forensics.deletion import delete_traces
 from forensics.families import FAMILIES
-from ingest.selectors import find_trace
-from ingest.store import flag_trace
+from ingest.query.selectors import find_trace
+from ingest.writing.store import flag_trace
 from tracelens.api.base import read_query
 from tracelens.api.browsing import ComparisonQuery, as_download, compared
 from tracelens.console.access import ProjectRequest, go_to, project_url, project_view

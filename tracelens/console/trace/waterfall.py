@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from ingest.summary import duration_ms
+from ingest.content.summary import duration_ms
 from tracelens_client.wire import Span
 
 DEEPEST_INDENT = 8

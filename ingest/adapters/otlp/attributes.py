@@ -1,0 +1,157 @@
+"""Reads a span's attributes by the tables of conventions. What is used is taken out; the rest stays."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from ingest.adapters import jsontext, tokens
+from ingest.adapters.fields import label, mapping
+from ingest.adapters.otlp.conventions import CONVENTIONS, Convention
+
+SETTINGS = ("types", "lists", "plain", "encoded", "inclusive_usage")
+HIDDEN = "__REDACTED__"  # What OpenInference sends in place of content that it was told to hide.
+# OpenInference names each level twice, as in `tool_calls.0.tool_call.id`.
+REPEATED_LEVELS = frozenset(("message", "message_content", "tool_call", "document", "tool"))
+RENAMED_LEVELS = {"contents": "content"}
+MOST_LEVELS = 12
+
+
+class Source(NamedTuple):
+    rank: int
+    key: str
+    convention: Convention
+
+
+def _index() -> dict[str, list[tuple[str, Source]]]:
+    index: defaultdict[str, list[tuple[str, Source]]] = defaultdict(list)
+    for convention in CONVENTIONS:
+        for field in Convention.__struct_fields__:
+            for key in () if field in SETTINGS else getattr(convention, field):
+                index[key].append((field, Source(len(index), key, convention)))
+    return dict(index)
+
+
+FIELDS = _index()
+LISTS = {prefix: field for convention in CONVENTIONS for prefix, field in convention.lists.items()}
+PREFIXES = tuple(LISTS)
+
+
+class Attributes:
+    """One span's attributes, asked for by field."""
+
+    __slots__ = ("hidden", "listed", "rest", "sources")
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.rest = values
+        self.hidden = False
+        self.sources: dict[str, Source] = {}
+        self.listed: dict[str, list[tuple[str, str]]] = {}
+        sources = self.sources
+        for key in values:
+            if key in FIELDS:
+                for field, source in FIELDS[key]:
+                    if field not in sources or source.rank < sources[field].rank:
+                        sources[field] = source
+            elif key.startswith(PREFIXES):
+                for prefix in PREFIXES:
+                    if key.startswith(prefix):
+                        self.listed.setdefault(LISTS[prefix], []).append((key, key[len(prefix) :]))
+
+    def peek(self, field: str) -> Any:
+        source = self.sources.get(field)
+        if source is None:
+            return None
+        value = self.rest.get(source.key)
+        encoded = source.convention.encoded
+        return jsontext.embedded(value) if encoded and type(value) is str and source.key.startswith(encoded) else value
+
+    def drop(self, field: str) -> None:
+        self.rest.pop(self.sources[field].key, None)
+
+    def word(self, field: str) -> str | None:
+        if field not in self.sources:
+            return None
+        word = label(self.peek(field))
+        if word is not None:
+            self.drop(field)
+        return word
+
+    def kind(self) -> str | None:
+        word = self.word("type")
+        return word and self.sources["type"].convention.types.get(word.lower(), word.lower())
+
+    def parsed(self, field: str) -> Any:
+        """The field's value, with the JSON that it holds parsed."""
+        value = self.peek(field)
+        if type(value) is str and value[:1] in "{[":
+            _, key, convention = self.sources[field]
+            if key not in convention.plain and not key.startswith(convention.encoded):
+                return jsontext.embedded(value)
+        return value
+
+    def payload(self, field: str) -> Any:
+        if field not in self.sources:
+            return None
+        # OpenInference says which of its values are JSON.
+        media_type = self.rest.pop(f"{field}.mime_type", None)
+        value = self.peek(field) if media_type == "text/plain" else self.parsed(field)
+        if media_type == "application/json" and type(value) is str:
+            value = jsontext.embedded(value)
+        self.drop(field)
+        if value == HIDDEN:
+            self.hidden = True
+            return None
+        return value
+
+    def counts(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for field in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"):
+            if field in self.sources and (count := tokens.count(self.peek(field))) is not None:
+                found[field] = count
+                self.drop(field)
+        if "cost" in self.sources:
+            cost = self.parsed("cost")
+            parts = [part for part in mapping(cost).values() if type(part) in (int, float) and abs(part) < tokens.MOST]
+            found["cost"] = cost.get("total", sum(parts)) if parts else cost
+        return found
+
+    def spread(self, field: str) -> list[Any] | None:
+        """The list that was spread over attributes such as `llm.input_messages.0.message.role`."""
+        if field not in self.listed:
+            return None
+        tree: dict[Any, Any] = {}
+        for key, tail in self.listed.pop(field):
+            value = self.rest[key]
+            self.hidden = self.hidden or value == HIDDEN
+            if value == HIDDEN or _plant(tree, tail, value):
+                del self.rest[key]
+        return [_grown(tree[position]) for position in sorted(tree)] or None
+
+
+class Branch(dict[Any, Any]):
+    """A level made of attribute names, as distinct from a value that is a dict."""
+
+
+def _plant(tree: dict[Any, Any], tail: str, value: Any) -> bool:
+    *levels, last = [
+        int(level) if level.isdecimal() and len(level) < 10 else RENAMED_LEVELS.get(level, level)
+        for level in tail.split(".", MOST_LEVELS)
+        if level not in REPEATED_LEVELS
+    ] or [""]
+    if not levels or type(levels[0]) is not int:
+        return False
+    for level in levels:
+        if level not in tree:
+            tree[level] = Branch()
+        tree = tree[level]
+        if type(tree) is not Branch:
+            return False
+    if last in tree:
+        return False
+    is_json = last in ("metadata", "json_schema") and type(value) is str
+    tree[last] = jsontext.embedded(value) if is_json else value
+    return True
+
+
+def _grown(branch: Branch) -> Any:
+    fields = {str(key): _grown(value) if type(value) is Branch else value for key, value in branch.items()}
+    return [fields[str(key)] for key in sorted(branch)] if all(type(key) is int for key in branch) else fields

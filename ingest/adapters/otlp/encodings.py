@@ -1,0 +1,13 @@
+"""OTLP's two encodings."""
+
+from ingest.adapters import jsontext
+from ingest.adapters.otlp import otlp_json, otlp_protobuf
+from ingest.delivery import Delivery
+
+
+def read_protobuf(body: bytes) -> Delivery:
+    return otlp_protobuf.read(body)
+
+
+def read_json(body: bytes) -> Delivery:
+    return otlp_json.translate(jsontext.parse(body))

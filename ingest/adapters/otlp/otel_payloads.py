@@ -1,0 +1,151 @@
+"""Puts a span's input and output together from the attributes and events that instrumentations spread them over."""
+
+from typing import Any
+
+from ingest.adapters import jsontext
+from ingest.adapters.fields import mapping
+from ingest.adapters.otlp.attributes import Attributes
+from ingest.adapters.outputs import with_documents
+from ingest.content import shapes as content
+from tracelens_client.wire import Span
+
+Event = dict[str, Any]  # name, time, attributes
+MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+CONTENT_EVENTS = ("gen_ai.content.prompt", "gen_ai.content.completion", "gen_ai.client.inference.operation.details")
+RESULT_FIELDS = {"db.query.result.id": "id", "db.query.result.score": "score", "db.query.result.document": "content"}
+RARE_FIELDS = frozenset(("system", "tool_calls", "documents"))
+
+
+def absorb_events(values: dict[str, Any], events: list[Event]) -> list[Event]:
+    """Rewrite the events that carry content as the attributes that mean the same. Returns the other events."""
+    others, asked, answered, results = [], [], [], []
+    for event in events:
+        name, fields = event["name"], event["attributes"]
+        if name in CONTENT_EVENTS and fields.keys().isdisjoint(values):
+            values |= fields
+        elif name in MESSAGE_EVENTS and "gen_ai.input.messages" not in values:
+            asked.append(_event_message(MESSAGE_EVENTS[name], fields))
+        elif name == "gen_ai.choice" and "gen_ai.output.messages" not in values:
+            answered.append(_event_message("assistant", fields))
+        elif name == "db.query.result" and "db.query.result.document" in fields:
+            results.append({RESULT_FIELDS.get(key, key): value for key, value in fields.items()})
+        else:
+            others.append(event)
+    for key, found in (("input.messages", asked), ("output.messages", answered), ("retrieval.documents", results)):
+        if found:
+            values[f"gen_ai.{key}"] = found
+    return others
+
+
+def _event_message(role: str, fields: dict[str, Any]) -> dict[str, Any]:
+    message: dict[str, Any] = {"role": role} | fields
+    for key in ("gen_ai.event.content", "message", "tool_calls"):
+        if isinstance(message.get(key), str):
+            message[key] = jsontext.embedded(message[key])
+        if isinstance(message.get(key), dict):
+            message |= message.pop(key)
+    if "message" in message and "content" not in message:
+        message["content"] = message.pop("message")
+    return message
+
+
+def fill(span: Span, found: Attributes) -> None:
+    span.input, span.output = found.payload("input"), found.payload("output")
+    if found.listed or not RARE_FIELDS.isdisjoint(found.sources):
+        _fill_chat(span, found)
+        _fill_documents(span, found)
+    if span.type in ("retriever", "reranker") and span.output is not None and not _is_tidy(span.output):
+        span.output = with_documents(span.output)
+    if span.type == "agent" and span.input is None:
+        span.input = _opening(found.rest.get("pydantic_ai.all_messages"))
+
+
+def _fill_chat(span: Span, found: Attributes) -> None:
+    if asked := found.spread("input"):
+        span.input = _one_copy(span.input, asked, found, "input")
+    if answered := found.spread("output"):
+        span.output = _one_copy(span.output, answered, found, "output")
+    if (tools := found.spread("tools")) and "tools" not in mapping(span.input):
+        found.rest["tools"] = [mapping(tool).get("json_schema", tool) for tool in tools]
+    if system := found.payload("system"):
+        instructions = {"role": "system", "parts" if isinstance(system, list) else "content": system}
+        if span.input is None:
+            found.rest["gen_ai.system_instructions"] = system
+        else:
+            said = span.input if isinstance(span.input, list) else [{"role": "user", "content": span.input}]
+            span.input = [instructions, *said]
+    if calls := found.payload("tool_calls"):
+        span.output = {"role": "assistant", "content": span.output, "tool_calls": calls}
+
+
+def _one_copy(value: Any, messages: list[Any], found: Attributes, side: str) -> Any:
+    """OpenInference sends a chat twice: as the client's own JSON, and message by message."""
+    if value is None:
+        return {"messages": messages}
+    said = _said(messages)
+    if said == ([(value, 0)] if isinstance(value, str) else _said(value)):
+        return value
+    found.rest[found.sources[side].key] = value
+    return {"messages": messages}
+
+
+def _said(value: Any) -> list[tuple[str, int]] | None:
+    chat = content.messages(value)
+    return [(message.text, len(message.tool_calls)) for message in chat] if chat else None
+
+
+def _fill_documents(span: Span, found: Attributes) -> None:
+    if given := found.spread("input_documents"):
+        query = found.rest.pop("reranker.query", None)
+        span.input = _beside(given, span.input, found, "input") | ({"query": query} if query else {})
+    documents = found.spread("documents") or found.payload("documents")
+    if documents is not None:
+        span.type = span.type or "retriever"
+        span.output = _beside(documents, span.output, found, "output")
+
+
+def _beside(documents: Any, value: Any, found: Attributes, side: str) -> dict[str, Any]:
+    """The documents, with the span's other input or output unless that only repeats them."""
+    if value is None:
+        return {"documents": documents}
+    repeated = None if isinstance(value, str) else content.documents(value)
+    if repeated is None or not isinstance(documents, list) or len(repeated) != len(documents):
+        return {"documents": documents, "query" if side == "input" else "value": value}
+    known = {leaf for _, leaf in content.leaves(documents)} | {"Document"}
+    if any(leaf not in known for _, leaf in content.leaves(value)):
+        found.rest[found.sources[side].key] = value
+    return {"documents": documents}
+
+
+def _is_tidy(output: Any) -> bool:
+    documents = mapping(output).get("documents")
+    return isinstance(documents, list) and all("content" in mapping(document) for document in documents)
+
+
+def _opening(conversation: Any) -> Any:
+    """Pydantic AI gives an agent no input, only its whole conversation: the last that the user said."""
+    chat = jsontext.embedded(conversation) if isinstance(conversation, str) else conversation
+    if not isinstance(chat, list):
+        return None
+    asked = [n for n, message in enumerate(chat) if mapping(message).get("role") == "user" and _has_text(message)]
+    return [chat[asked[-1]]] if asked else None
+
+
+def _has_text(message: dict[str, Any]) -> bool:
+    return any(part.get("type") == "text" for part in _parts(message))
+
+
+def _parts(message: Any) -> list[dict[str, Any]]:
+    parts = mapping(message).get("parts")
+    return [mapping(part) for part in parts] if isinstance(parts, list) else []
+
+
+def lacks_content(value: Any) -> bool:
+    """With content capture off, some senders still send the outline of the messages or documents."""
+    if type(value) is str:
+        return False
+    if isinstance(value, list):
+        parts = (part for message in value for part in _parts(message))
+        return any(part.get("type") == "text" and "content" not in part and "text" not in part for part in parts)
+    documents = value.get("documents") if isinstance(value, dict) else None
+    return isinstance(documents, list) and any(isinstance(d, dict) and d.keys() <= {"id", "score"} for d in documents)

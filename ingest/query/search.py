@@ -1,0 +1,65 @@
+"""The full-text index: FTS5 without content on SQLite, a GIN index of words on PostgreSQL. One entry for a trace."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from django.db import connection
+
+from ingest.models import Trace
+from ingest.query import words
+from ingest.query.selectors import Stored, read_stored
+from ingest.storage.database import writing
+
+MOST_QUERY_WORDS = 32
+
+
+class Entry(NamedTuple):
+    trace_pk: int
+    old_words: str | None  # What the index holds for this trace now; only SQLite needs to be told.
+    new_words: str | None
+
+
+def indexed_words(stored: Stored) -> str | None:
+    return _words_so_far(stored) if stored.trace.indexed_through and connection.vendor == "sqlite" else None
+
+
+def _words_so_far(stored: Stored) -> str:
+    return words.of_spans(m.read() for m in stored.messages if m.pk <= stored.trace.indexed_through)
+
+
+def write(entries: Sequence[Entry]) -> None:
+    """Add, replace or, with no new words, remove entries. Call inside a transaction."""
+    entries = sorted(entries, key=lambda entry: entry.trace_pk)  # FTS5 starts a new segment when a row id goes down.
+    new = [(entry.trace_pk, entry.new_words) for entry in entries if entry.new_words is not None]
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            old = [(entry.trace_pk, entry.old_words) for entry in entries if entry.old_words is not None]
+            cursor.executemany("INSERT INTO ingest_search (ingest_search, rowid, words) VALUES ('delete', %s, %s)", old)
+            cursor.executemany("INSERT INTO ingest_search (rowid, words) VALUES (%s, %s)", new)
+        else:
+            cursor.execute("DELETE FROM ingest_search WHERE rowid = ANY(%s)", [[entry.trace_pk for entry in entries]])
+            cursor.executemany("INSERT INTO ingest_search (rowid, words) VALUES (%s, string_to_array(%s, ' '))", new)
+
+
+def rebuild() -> None:
+    """Index again all that had been indexed. For a restore or a migration, while no server runs."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("INSERT INTO ingest_search (ingest_search) VALUES ('delete-all')")
+        else:
+            cursor.execute("DELETE FROM ingest_search")
+    indexed, after = Trace.objects.filter(indexed_through__gt=0).order_by("pk"), 0
+    while traces := list(indexed.filter(pk__gt=after)[:500]):
+        with writing():
+            write([Entry(stored.trace.pk, None, _words_so_far(stored)) for stored in read_stored(traces)])
+        after = traces[-1].pk
+
+
+def matching(query: str) -> tuple[str, list[Any]] | None:
+    """SQL that selects, as `rowid`, the traces with every word of a query; None if the query has no words."""
+    wanted = sorted(words.of_query(query), key=len, reverse=True)[:MOST_QUERY_WORDS]
+    if not wanted:
+        return None
+    if connection.vendor == "sqlite":
+        return "SELECT rowid FROM ingest_search WHERE ingest_search MATCH %s", [" ".join(f'"{w}"' for w in wanted)]
+    return "SELECT rowid FROM ingest_search WHERE words @> %s::text[]", [wanted]

@@ -1,0 +1,55 @@
+"""The words by which a trace is found. Both databases index these, so a search means the same on each.
+
+SQLite removes a trace from its index by being told the same words again. A release that changes what this module
+returns must therefore rebuild the index in a migration.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from ingest.content.shapes import leaves
+from tracelens_client.wire import Span
+
+LONGEST = 64
+# Scripts written without spaces: Thai, kana and Han, and Hangul, whose particles cling to the word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+_RUN = re.compile(f"[{_UNSPACED}]+")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_NOT_A_WORD = re.compile(r"[^\w\x00-\x7f\u0900-\u0963\u0966-\u0dff]")  # Indic vowel signs are not \w.
+_FOLD = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
+
+
+def of_spans(spans: Iterable[Span]) -> str:
+    """The distinct words of some span messages, separated by spaces."""
+    texts: list[str] = []
+    for span in spans:
+        error = span.error and [span.error.type, span.error.message]
+        for value in (span.name, span.input, span.output, error):
+            texts += [leaf if isinstance(leaf, str) else str(leaf) for _, leaf in leaves(value)]
+    return b" ".join(_split(texts, single_characters=True)).decode(errors="ignore")
+
+
+def of_query(query: str) -> list[str]:
+    """Operators and punctuation are not syntax: a query is only its words."""
+    return sorted(word.decode(errors="ignore") for word in _split([query], single_characters=False))
+
+
+def _split(texts: list[str], *, single_characters: bool) -> set[bytes]:
+    plain = " ".join(
+        text if text.isascii() and "\\" not in text else _simplify(text, single_characters) for text in set(texts)
+    )
+    found = set(plain.encode().translate(_FOLD).split())
+    return found if max(map(len, found), default=0) <= LONGEST else {word[:LONGEST] for word in found}
+
+
+def _simplify(text: str, single_characters: bool) -> str:
+    text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
+    runs = _RUN.findall(text)
+    pairs = [run[i : i + 2] for run in runs for i in range(max(len(run) - 1, 1))]
+    singles = set("".join(runs)) if single_characters else ()
+    return " ".join([_NOT_A_WORD.sub(" ", _RUN.sub(" ", text)), *pairs, *singles])

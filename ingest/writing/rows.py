@@ -1,0 +1,167 @@
+"""Writes what a delivery says of each trace, in a few statements, and marks those traces as due."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+
+import msgspec
+from django.utils import timezone
+
+from accounts.models import Project
+from ingest import models
+from ingest.content.summary import PREVIEW_LENGTH
+from ingest.delivery import TooLarge
+from ingest.merge import has_ended, merge_trace
+from ingest.models import COLUMN_LENGTH, PENDING
+from ingest.storage.database import chunks, insert, stamp, update
+from ingest.writing.clean import CleanSpan, digest
+from tracelens_client.wire import Flag, Trace
+
+MAX_SPANS_PER_TRACE = 100_000
+QUIET = timedelta(seconds=2)
+ABANDONED = timedelta(minutes=5)
+
+DESCRIPTION = ("details", "app", "pipeline_version", "environment", "session_id", "user_id")
+NEW_TRACE = (
+    *("project_id", "trace_id", *DESCRIPTION, "name", "received_at", "started_at", "span_count", "stored_bytes"),
+    *("flagged", "closed", "revision", "due_at", "health"),
+)
+NEW_SPAN = ("trace_id", "span_id", "digest", "name", "global_id", "payload", "body")
+# The update takes the row's lock, so that deliveries to one trace follow each other on PostgreSQL too.
+CLAIM = (
+    "ON CONFLICT (project_id, trace_id) DO UPDATE SET revision = ingest_trace.revision + 1 "
+    "RETURNING trace_id, id, revision, details, span_count, closed"
+)
+EXTEND = ", ".join(f"{column} = %s" for column in (*DESCRIPTION, "span_count", "closed", "due_at")) + (
+    ", stored_bytes = stored_bytes + %s, flagged = flagged OR %s, health = COALESCE(%s, health), attempts = 0"
+)
+
+
+class TraceFull(TooLarge):
+    def __init__(self, trace_id: str, count: int) -> None:
+        super().__init__(f"trace {trace_id} would have {count:,} spans; the limit is {MAX_SPANS_PER_TRACE:,}")
+        self.trace_id = trace_id
+
+
+class Arrival:
+    """What one delivery says of one trace."""
+
+    def __init__(self, trace_id: str) -> None:
+        self.trace = Trace(trace_id=trace_id)
+        self.messages: dict[tuple[str, int], CleanSpan] = {}
+        self.payloads: dict[tuple[str, int], str] = {}
+        self.flags: list[Flag] = []
+        self.complete = self.root_ended = self.described = False
+        self.root_name = ""
+
+    def describe(self, trace: Trace) -> None:
+        self.trace = merge_trace(self.trace, trace) if self.described else trace
+        self.described = True
+
+    def add(self, message: CleanSpan, global_ids: bool) -> None:
+        span = message.span
+        self.messages[span.span_id, message.digest] = message
+        # Some senders give a root its trace's id as parent. In LangSmith that id is the root run's own.
+        if span.parent_span_id is None or (span.parent_span_id == span.trace_id and not global_ids):
+            self.root_name = span.name or self.root_name
+            is_root = not global_ids or span.span_id == span.trace_id
+            self.root_ended |= is_root and (has_ended(span) or span.output is not None)
+
+    @property
+    def size(self) -> int:
+        return sum(len(m.body) + len(m.large or b"") for m in self.messages.values())
+
+    def due(self, now: datetime, closed: bool) -> datetime:
+        if self.complete or (self.flags and not self.messages):
+            return now
+        return now + (QUIET if closed or self.flags else ABANDONED)
+
+
+class Arrivals(dict[str, Arrival]):
+    def __missing__(self, trace_id: str) -> Arrival:
+        return self.setdefault(trace_id, Arrival(trace_id))
+
+
+def write(project: Project, arrivals: Arrivals, *, global_ids: bool, actor: str) -> set[str]:
+    """Call inside a transaction. Returns the payload files that rows now name."""
+    now = timezone.now()
+    # Sorted, so that concurrent deliveries lock traces in the same order.
+    rows = [_new_trace(project, arrivals[trace_id], now) for trace_id in sorted(arrivals)]
+    claimed = insert(models.Trace, NEW_TRACE, rows, CLAIM)
+    by_key = {pk: arrivals[trace_id] for trace_id, pk, *_ in claimed}
+    known = _drop_repeats({pk: by_key[pk] for _, pk, revision, *_ in claimed if revision > 1})
+    changes = [
+        (*change, pk)
+        for _, pk, revision, details, count, closed in claimed
+        if revision > 1 and (change := _change(by_key[pk], details, count, bool(closed), known[pk], now))
+    ]
+    if changes:
+        update(models.Trace, EXTEND, changes)
+    spans = [
+        (pk, *key, (message.span.name or "")[:COLUMN_LENGTH], global_ids, arrival.payloads.get(key), message.body)
+        for pk, arrival in by_key.items()
+        for key, message in arrival.messages.items()
+    ]
+    if spans:
+        insert(models.Span, NEW_SPAN, spans)
+    _write_flags(by_key, actor)
+    return {row[5] for row in spans if row[5]}
+
+
+def _new_trace(project: Project, arrival: Arrival, now: datetime) -> tuple[object, ...]:
+    trace, closed = arrival.trace, arrival.complete or arrival.root_ended
+    started = min([now, *(m.span.start_time for m in arrival.messages.values() if m.span.start_time)])
+    count = _within_limit(trace, len({span_id for span_id, _ in arrival.messages}))
+    return (
+        *(project.pk, trace.trace_id, *_description(trace), (trace.name or arrival.root_name)[:PREVIEW_LENGTH]),
+        *(stamp(now), stamp(started), count, arrival.size, bool(arrival.flags), closed, 1),
+        *(stamp(arrival.due(now, closed) if count else None), PENDING),
+    )
+
+
+def _change(
+    arrival: Arrival, details: bytes, count: int, was_closed: bool, known: set[str], now: datetime
+) -> tuple[object, ...] | None:
+    stored = msgspec.json.decode(details, type=Trace)
+    trace = merge_trace(stored, arrival.trace)
+    closed = was_closed or arrival.complete or arrival.root_ended
+    if not (arrival.messages or arrival.flags or arrival.complete or trace != stored):
+        return None
+    count = _within_limit(trace, count + len({span_id for span_id, _ in arrival.messages} - known))
+    due = stamp(arrival.due(now, closed) if count else None)
+    health = PENDING if arrival.messages else None
+    return (*_description(trace), count, closed, due, arrival.size, bool(arrival.flags), health)
+
+
+def _description(trace: Trace) -> tuple[object, ...]:
+    texts = (trace.app, trace.pipeline_version, trace.environment, trace.session_id, trace.user_id)
+    app, version, environment, session, user = ((text or "")[:COLUMN_LENGTH] for text in texts)
+    return msgspec.json.encode(trace), app, version, environment, session or None, user or None
+
+
+def _within_limit(trace: Trace, count: int) -> int:
+    if count > MAX_SPANS_PER_TRACE:
+        raise TraceFull(trace.trace_id, count)
+    return count
+
+
+def _drop_repeats(arrivals: dict[int, Arrival]) -> defaultdict[int, set[str]]:
+    """Remove the messages that are stored already, and return each trace's span ids that were known before."""
+    known: defaultdict[int, set[str]] = defaultdict(set)
+    for part in chunks([(pk, span_id) for pk, arrival in arrivals.items() for span_id, _ in arrival.messages], 100):
+        stored = models.Span.objects.filter(trace__in={pk for pk, _ in part}, span_id__in={name for _, name in part})
+        for pk, span_id, message_digest in stored.values_list("trace_id", "span_id", "digest"):
+            known[pk].add(span_id)
+            arrivals[pk].messages.pop((span_id, message_digest), None)
+    return known
+
+
+def _write_flags(arrivals: dict[int, Arrival], actor: str) -> None:
+    flags = {(pk, digest(msgspec.json.encode(flag))): flag for pk, a in arrivals.items() for flag in a.flags}
+    rows = [
+        models.Flag(trace_id=pk, digest=key, reason=f.reason, expected=f.expected, span_id=f.span_id, actor=actor)
+        for (pk, key), f in flags.items()
+    ]
+    # A flag that is said again becomes the latest word, without being counted twice.
+    models.Flag.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["trace", "digest"], update_fields=["created_at"]
+    )
