@@ -9,7 +9,7 @@ from evals.models import Replay
 from evals.proof import prove
 from evals.reviews import review_of
 from evals.specs import CaseSpec
-from forensics.analysis import current_diagnosis
+from forensics.jobs.analysis import current_diagnosis
 from ingest.delivery import BadInput
 from ingest.models import Trace
 from ingest.query.selectors import load_record

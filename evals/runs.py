@@ -16,7 +16,7 @@ from evals import cases, datasets
 from evals.comparison import Comparison, Score, compare, recommend
 from evals.models import Dataset, Pipeline, Result, ResultStatus, Run, RunKind
 from evals.specs import Diagnosed, Label
-from forensics import jobs
+from forensics.jobs import queue as jobs
 from forensics.models import JobStatus
 from ingest.delivery import BadInput
 from ingest.storage.database import insert, update, writing

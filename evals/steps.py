@@ -13,15 +13,15 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from accounts.models import Project
-from detection.assist.calls import ModelFailed
-from detection.assist.services import judge_for
 from detection.detect import detect
+from detection.llm.calls import ModelFailed
+from detection.llm.services import judge_for
 from detection.services import Detector
 from evals import grading, pipelines, runs
 from evals.checks import checks_of
 from evals.models import Result, ResultStatus, Run, RunKind
 from evals.specs import CheckResult, Graded
-from forensics import jobs
+from forensics.jobs import queue as jobs
 from forensics.models import Job, JobStatus
 from forensics.offline import SIMILAR_TRACES, by_rules
 from forensics.results import Diagnosis

@@ -7,7 +7,7 @@ from detection.findings import SURVIVED, WARNING, Finding, family_of
 from detection.results import Signal
 from detection.steps import Step
 from forensics import conversation
-from forensics.explanation import Explanation
+from forensics.explanation.template import Explanation
 from forensics.families import FAMILIES
 from forensics.gate import check_claims
 from forensics.lineage import follow

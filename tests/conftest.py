@@ -11,13 +11,14 @@ from hypothesis import HealthCheck, settings
 
 from accounts.keys import create_key
 from accounts.models import Member, Project, Role, Scope
-from forensics import analysis, jobs
+from forensics.jobs import analysis
+from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.adapters import native
 from ingest.models import Trace
 from ingest.writing.store import ingest
 from tests.live import Server, scratch_database
-from tracelens import tasks  # noqa: F401 (every job handler)
+from tracelens.server import tasks  # noqa: F401 (every job handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

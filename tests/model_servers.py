@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from detection.assist import gateway
+from detection.llm import gateway
 from tests.live import free_port
 
 MODEL = "openai/gpt-4o-mini"  # Has a known price.

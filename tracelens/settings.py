@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import environ
 
-from detection.assist.config import configured
+from detection.llm.config import configured
 from tracelens.environment import DATABASE_FILE, SECRET_KEY_FILE, data_folder
 
 env = environ.Env()
@@ -186,7 +186,7 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"()": "tracelens.logs.JsonLines"}},
+    "formatters": {"json": {"()": "tracelens.server.logs.JsonLines"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": os.environ.get("TRACELENS_LOG_LEVEL", "WARNING")},
     "loggers": {

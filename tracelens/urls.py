@@ -1,9 +1,9 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from tracelens import health
 from tracelens.api import intake
 from tracelens.console import errors
+from tracelens.server import health
 
 urlpatterns = [
     path("", include("tracelens.api.urls")),

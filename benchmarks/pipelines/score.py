@@ -236,7 +236,7 @@ def main() -> None:
     options = parser.parse_args()
     diagnoser: Diagnoser = by_rules
     if options.model:
-        from forensics.assist.diagnoser import diagnoser_for
+        from forensics.investigation.diagnoser import diagnoser_for
 
         diagnoser = diagnoser_for(options.model)
     names = options.only or files.pipelines_in(options.folder)

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from forensics import groups
+from forensics.groups import services as groups
 from tests.console.samples import Html
 from tests.stories import rag
 

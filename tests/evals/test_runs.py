@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from evals import steps
 from evals.models import FrozenTrace, Result, Run
-from forensics import jobs
+from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.storage.packing import unpack
 from tests import stories

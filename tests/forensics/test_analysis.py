@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from django.core.files.storage import default_storage
 from django.db import DataError, connection
 
-from forensics import analysis, outcomes
+from forensics.jobs import analysis, outcomes
 from forensics.models import Diagnosis, Rollup
 from ingest.delivery import Delivery
 from ingest.models import Span, Trace, TraceLabel

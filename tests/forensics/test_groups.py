@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from forensics import groups, webhooks
+from forensics.groups import services as groups
+from forensics.groups import webhooks
 from forensics.models import Job
 from ingest.delivery import BadInput
 from tests.stories import rag

@@ -8,11 +8,11 @@ from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from accounts.models import Project
-from forensics import jobs, retention
+from forensics.jobs import queue as jobs
 from ingest.models import Span, Trace
 from ingest.storage import payloads, reclaim
 from tests.stories import rag
-from tracelens import housekeeping
+from tracelens.lifecycle import housekeeping, retention
 
 
 def kept():

@@ -9,11 +9,10 @@ from msgspec import Meta, Struct, convert
 
 from accounts import keys, members
 from accounts.models import AuditEntry, Project, Role, Scope
-from forensics import retention
 from ingest.delivery import BadInput
-from tracelens import erasure
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.diagnoses import NewJob
+from tracelens.lifecycle import erasure, retention
 
 AUDIT_PAGE = 100
 

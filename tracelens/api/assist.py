@@ -6,10 +6,10 @@ from django.urls import path
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct, to_builtins
 from msgspec.structs import fields
 
-from detection.assist import ledger, services
-from detection.assist.config import configured
-from detection.assist.policy import Policy
-from forensics.assist import probes, reruns
+from detection.llm import ledger, services
+from detection.llm.config import configured
+from detection.llm.policy import Policy
+from forensics.investigation import probes, reruns
 from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.diagnoses import NewJob

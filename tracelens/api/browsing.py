@@ -11,13 +11,13 @@ from msgspec import Meta, Struct
 
 from accounts.models import Project
 from evals import diff
-from forensics import export
 from forensics.nearest import nearest_healthy
 from ingest.models import Trace
 from ingest.query import sessions
 from ingest.query.listing import TraceQuery, every_trace
 from ingest.query.selectors import find_trace, load_record
 from tracelens.api.base import Endpoint, operation
+from tracelens.reporting import export
 
 Format = Literal["jsonl", "csv"]
 FORMATS = {"jsonl": (export.json_lines, "application/x-ndjson"), "csv": (export.csv_lines, "text/csv; charset=utf-8")}

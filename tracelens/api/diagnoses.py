@@ -7,12 +7,14 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from evals.replays import replay_of
-from forensics import dashboard, groups, results
-from forensics.analysis import request_analysis
+from forensics import results
+from forensics.groups import services as groups
+from forensics.groups.periods import Window
+from forensics.jobs.analysis import request_analysis
 from forensics.models import GroupStatus
-from forensics.periods import Window
 from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
+from tracelens.reporting import dashboard
 
 StatusName = Literal["open", "resolved", "ignored"]
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from evals import replays, reviews
 from evals.models import Replay, Review
-from forensics.analysis import current_diagnosis
+from forensics.jobs.analysis import current_diagnosis
 from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
 from tracelens_client.evals.wire import ReplayOutcome, ReplayReport

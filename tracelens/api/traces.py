@@ -9,8 +9,7 @@ from msgspec.structs import asdict
 
 from accounts import audit
 from detection.results import Signal
-from forensics.analysis import current_diagnosis
-from forensics.deletion import delete_traces
+from forensics.jobs.analysis import current_diagnosis
 from ingest.adapters.jsontext import as_text
 from ingest.content import usage
 from ingest.delivery import Delivery
@@ -21,6 +20,7 @@ from ingest.query.listing import TraceQuery, list_traces
 from ingest.writing.store import flag_trace, ingest
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.intake import Otlp
+from tracelens.lifecycle.deletion import delete_traces
 from tracelens_client import wire
 
 

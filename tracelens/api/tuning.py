@@ -9,7 +9,7 @@ from accounts.models import Project
 from detection.checks import CHECKS
 from detection.results import CheckSetting
 from detection.services import check_settings
-from forensics import webhooks
+from forensics.groups import webhooks
 from tracelens import tuning
 from tracelens.api.base import Endpoint, operation
 

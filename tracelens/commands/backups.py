@@ -7,7 +7,7 @@ from tracelens.commands.options import data_option, open_database, plain_errors
 from tracelens.environment import start_django
 
 if TYPE_CHECKING:
-    from tracelens.backup.tables import Manifest
+    from tracelens.lifecycle.backup.tables import Manifest
 
 
 @click.command()
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def backup(file: Path, data: Path | None) -> None:
     """Write everything to FILE, a zip file. The server may be running."""
     open_database(data)
-    from tracelens.backup.save import save
+    from tracelens.lifecycle.backup.save import save
 
     with plain_errors():
         click.echo(f"Saved {_contents(save(file))} to {file}")
@@ -29,7 +29,7 @@ def restore(file: Path, data: Path | None) -> None:
     """Load a backup into a new data folder or an empty database, of either kind, and check it against FILE."""
     with plain_errors():
         start_django(data)
-        from tracelens.backup.restore import restore
+        from tracelens.lifecycle.backup.restore import restore
 
         click.echo(f"Restored and checked {_contents(restore(file))}")
 

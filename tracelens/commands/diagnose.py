@@ -51,7 +51,7 @@ def diagnose(files: tuple[str, ...], as_json: bool, model: str | None) -> None:
 
 
 def _diagnoser(model: str | None) -> "Diagnoser":
-    from forensics.assist.diagnoser import diagnoser_for
+    from forensics.investigation.diagnoser import diagnoser_for
     from ingest.delivery import BadInput
 
     try:

@@ -12,13 +12,12 @@ from django.utils.cache import add_never_cache_headers
 
 from accounts import keys, members
 from accounts.models import Role, Scope
-from forensics import retention
 from ingest.delivery import BadInput
 from ingest.writing.aliases import ever_stored_as
-from tracelens import erasure
 from tracelens.api import administration as forms
 from tracelens.api.base import read_query
 from tracelens.console.access import ProjectRequest, go_to, project_view
+from tracelens.lifecycle import erasure, retention
 
 
 @contextmanager

@@ -8,12 +8,12 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from accounts.models import Role
-from forensics.dashboard import Split, dashboard
-from forensics.periods import Window
+from forensics.groups.periods import Window
 from tracelens.api.base import read_query
 from tracelens.api.diagnoses import DashboardQuery
 from tracelens.console import setup
 from tracelens.console.access import ProjectRequest, project_view
+from tracelens.reporting.dashboard import Split, dashboard
 
 # static/js/charts.js draws each of these.
 CHARTS = {

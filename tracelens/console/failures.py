@@ -9,9 +9,9 @@ from django.shortcuts import render
 from msgspec.structs import asdict
 
 from accounts.models import Role
-from forensics import groups
+from forensics.groups import services as groups
+from forensics.groups.periods import Window
 from forensics.models import GroupStatus
-from forensics.periods import Window
 from tracelens.api.base import read_query
 from tracelens.api.diagnoses import GroupChange, GroupQuery
 from tracelens.console import setup

@@ -9,10 +9,10 @@ from django.shortcuts import render
 from msgspec.structs import asdict
 
 from accounts.models import Role
-from detection.assist import ledger, services
-from detection.assist.config import configured
-from detection.assist.policy import LONGEST_CRITERION, MOST_CRITERIA, MOST_DAILY_CALLS, MOST_DAILY_DOLLARS
-from forensics.assist import probes
+from detection.llm import ledger, services
+from detection.llm.config import configured
+from detection.llm.policy import LONGEST_CRITERION, MOST_CRITERIA, MOST_DAILY_CALLS, MOST_DAILY_DOLLARS
+from forensics.investigation import probes
 from tracelens.console.access import ProjectRequest, go_to, project_view
 
 CALLS_SHOWN, DAYS_SHOWN = 25, 7

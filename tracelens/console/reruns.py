@@ -7,9 +7,9 @@ from django.shortcuts import render
 from msgspec.structs import replace
 
 from accounts.models import Role
-from detection.assist.calls import Turn
-from detection.assist.config import configured
-from forensics.assist import recorded, reruns
+from detection.llm.calls import Turn
+from detection.llm.config import configured
+from forensics.investigation import recorded, reruns
 from ingest.query.selectors import find_trace
 from tracelens.console.access import ProjectRequest, project_view
 from tracelens_client.values import clean_text

@@ -13,7 +13,6 @@ from msgspec import Struct
 
 from accounts.models import Role
 from evals import datasets
-from forensics.export import current_diagnoses
 from ingest.delivery import BadInput
 from ingest.query import labels
 from ingest.query.listing import Page, TraceQuery, list_traces
@@ -22,6 +21,7 @@ from tracelens.api.base import read_query
 from tracelens.api.browsing import Format, exported
 from tracelens.console import setup
 from tracelens.console.access import ProjectRequest, project_url, project_view
+from tracelens.reporting.export import current_diagnoses
 
 PERIODS = {
     "1h": ("Last hour", timedelta(hours=1)),

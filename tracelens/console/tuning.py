@@ -12,7 +12,7 @@ from accounts.models import Role
 from detection.checks import CHECKS
 from detection.results import CheckSetting
 from detection.services import check_settings
-from forensics import webhooks
+from forensics.groups import webhooks
 from ingest.delivery import BadInput
 from tracelens import tuning
 from tracelens.api.base import read_query

@@ -8,8 +8,8 @@ import time
 from django.db import DatabaseError, InterfaceError, connection
 from django_q.cluster import Cluster
 
-from tracelens import housekeeping
-from tracelens.dispatcher import Dispatcher
+from tracelens.lifecycle import housekeeping
+from tracelens.server.dispatcher import Dispatcher
 
 log = logging.getLogger(__name__)
 IDLE_TICK, BUSY_TICK, OUTAGE_TICK = 0.15, 0.03, 1.0

@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from detection.assist.calls import Chat, Turn
-from detection.assist.config import configured
-from detection.assist.decisions import Decision, DecisionGate, Question, yes_or_no
-from detection.assist.gateway import Gateway, MemoryLedger
+from detection.llm.calls import Chat, Turn
+from detection.llm.config import configured
+from detection.llm.decisions import Decision, DecisionGate, Question, yes_or_no
+from detection.llm.gateway import Gateway, MemoryLedger
 from ingest.delivery import BadInput
 from tests.model_servers import HANG, TRICKLE, ModelServer, Status
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detection.assist.excerpts import locate_in_output
-from detection.assist.fitting import GAP, as_text, fit, fit_all, terms
-from detection.assist.untrusted import addresses_a_model
+from detection.llm.excerpts import locate_in_output
+from detection.llm.fitting import GAP, as_text, fit, fit_all, terms
+from detection.llm.untrusted import addresses_a_model
 from detection.payload import Texts
 from detection.steps import Step
 from tracelens_client.wire import Span

@@ -5,7 +5,7 @@ import re
 import msgspec
 import pytest
 
-from forensics.assist.diagnoser import diagnoser_for
+from forensics.investigation.diagnoser import diagnoser_for
 from forensics.offline import by_rules, diagnose_all
 from ingest.adapters import native
 from ingest.merge import assemble

@@ -3,7 +3,7 @@
 import pytest
 
 from accounts.models import Role
-from detection.assist.services import policy_of
+from detection.llm.services import policy_of
 from detection.models import Experiment
 from tests.model_servers import MODEL, Status
 from tests.stories import rag

@@ -4,17 +4,18 @@ import pytest
 from django.utils import timezone
 
 from accounts.models import AuditEntry, Project
-from detection.assist.calls import ModelFailed
-from detection.assist.services import judge_for
+from detection.llm.calls import ModelFailed
+from detection.llm.services import judge_for
 from detection.models import CachedReply, ModelCall
-from forensics import analysis, jobs
-from forensics.assist import scheduling
-from forensics.deletion import delete_traces
+from forensics.investigation import scheduling
+from forensics.jobs import analysis
+from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.models import Trace
 from tests.live import eventually
 from tests.model_servers import Status
 from tests.stories import rag
+from tracelens.lifecycle.deletion import delete_traces
 
 PASSES = {"follows": "yes", "answers": "yes", "health": "healthy"}
 
@@ -87,7 +88,7 @@ def test_the_rules_diagnosis_is_stored_before_a_model_is_asked(llm, api, send, m
     send(**rag("t"))
     api.post("/v1/traces/t/flags", {"reason": "wrong"})
     seen = []
-    monkeypatch.setattr("forensics.assist.diagnoser.judge_trace", lambda *_: seen.append(current("t")) or 1 / 0)
+    monkeypatch.setattr("forensics.investigation.diagnoser.judge_trace", lambda *_: seen.append(current("t")) or 1 / 0)
     jobs.run(api.post("/v1/traces/t/analyses").json()["job_id"])
     assert current("t").root_cause == seen[0].root_cause is not None
     assert "ZeroDivisionError" in current("t").notes[-1]
@@ -149,7 +150,7 @@ def test_deleting_a_trace_takes_its_replies_and_refunds_nothing(llm, api, send, 
 
 
 def test_a_trace_deleted_while_the_model_thinks_leaves_nothing(llm, project, api, send, work, monkeypatch):
-    from detection.assist.gateway import Gateway
+    from detection.llm.gateway import Gateway
 
     llm.answers, real = PASSES, Gateway._send
     send(**rag("t"))

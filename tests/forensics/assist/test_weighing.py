@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from detection.assist.config import configured
-from detection.assist.decisions import DecisionGate
-from detection.assist.gateway import Gateway, MemoryLedger
+from detection.llm.config import configured
+from detection.llm.decisions import DecisionGate
+from detection.llm.gateway import Gateway, MemoryLedger
 from detection.results import Edge
 from detection.view import TraceView
-from forensics.assist.briefing import Briefing
-from forensics.assist.weighing import weigh
+from forensics.investigation.briefing import Briefing
+from forensics.investigation.weighing import weigh
 from forensics.results import Cause, Diagnosis
 from ingest.record import Record
 from tracelens_client.wire import Flag, Span, Trace

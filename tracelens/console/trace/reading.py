@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from evals.replays import replay_of
 from evals.reviews import review_of
 from forensics import results
-from forensics.analysis import current_diagnosis
-from forensics.assist.scheduling import KIND as ASSISTED
+from forensics.investigation.scheduling import KIND as ASSISTED
+from forensics.jobs.analysis import current_diagnosis
 from forensics.models import Job, JobStatus
 from ingest.content.summary import PREVIEW_LENGTH, answer_of, question_of
 from ingest.models import Trace

@@ -12,9 +12,8 @@ from msgspec import Struct
 from accounts import audit
 from accounts.models import Role
 from evals import reviews
-from forensics.analysis import request_analysis
-from forensics.deletion import delete_traces
 from forensics.families import FAMILIES
+from forensics.jobs.analysis import request_analysis
 from ingest.query.selectors import find_trace
 from ingest.writing.store import flag_trace
 from tracelens.api.base import read_query
@@ -24,6 +23,7 @@ from tracelens.console.trace.panel import panel
 from tracelens.console.trace.reading import Place, Reading, verdict
 from tracelens.console.trace.structure import structure
 from tracelens.console.trace.values import value_html
+from tracelens.lifecycle.deletion import delete_traces
 from tracelens_client import wire
 
 

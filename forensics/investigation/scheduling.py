@@ -1,0 +1,51 @@
+"""Queues the work that waits on a model. It runs after the rules, on the workers set aside for slow jobs."""
+
+from collections.abc import Sequence
+
+from django.db.models import Q, QuerySet
+
+from accounts.models import Project
+from detection.llm.config import configured
+from detection.llm.ledger import spend_today
+from detection.llm.services import policy_of
+from forensics.jobs import queue as jobs
+from forensics.jobs.outcomes import Outcome
+from forensics.models import Job, JobStatus
+from ingest.models import Trace
+from ingest.storage.database import writing
+
+KIND = "assisted_analysis"
+# Webhooks and eval runs share these workers. Past this many waiting jobs, only flagged traces are added.
+MOST_WAITING = 200
+
+
+def on_request(trace: Trace) -> Job:
+    """Flagging a trace and then asking for its analysis is one piece of work, and is paid for once."""
+    with writing():
+        if job := _covering(trace).first():
+            Job.objects.filter(pk=job.pk).update(urgent=True)
+            return job
+        return jobs.enqueue(trace.project, KIND, slow=True, urgent=True, trace=trace, revision=trace.revision)
+
+
+def by_policy(project: Project, analysed: Sequence[Outcome]) -> None:
+    """Call in the transaction that stores the outcomes."""
+    if not configured().any:
+        return
+    policy = policy_of(project)
+    chosen = [o.trace for o in analysed if policy.covers(o.trace.trace_id, flagged=o.trace.flagged, health=o.health)]
+    if not chosen:
+        return
+    affordable = spend_today(project).allows(policy, background=True)
+    room = MOST_WAITING - project.jobs.filter(kind=KIND, due_at__isnull=False).count() if affordable else 0
+    # Not those that have been deleted meanwhile, or whose outcome was dropped for another worker's.
+    for trace in Trace.objects.filter(pk__in=[trace.pk for trace in chosen], due_at=None).order_by("pk"):
+        if (trace.flagged or room > 0) and not _covering(trace).exists():
+            jobs.enqueue(project, KIND, slow=True, trace=trace, revision=trace.revision)
+            room -= 1
+
+
+def _covering(trace: Trace) -> QuerySet[Job]:
+    """The unfinished jobs that will read, or have read, the trace as it is now."""
+    fresh = Q(status=JobStatus.QUEUED) | Q(arguments__revision=trace.revision)
+    return trace.jobs.filter(fresh, kind=KIND, due_at__isnull=False)

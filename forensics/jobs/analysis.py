@@ -1,0 +1,154 @@
+"""What the worker does with a due trace: index it, detect, diagnose, and store all of that at once."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from django.utils import timezone
+
+from accounts.models import Project
+from detection.llm.config import configured
+from detection.llm.services import gateway_for, policy_of
+from detection.services import Detector, check_settings
+from forensics.investigation import scheduling
+from forensics.investigation.diagnoser import assisted
+from forensics.jobs import outcomes
+from forensics.jobs import queue as jobs
+from forensics.models import Diagnosis, Job
+from forensics.offline import SIMILAR_TRACES, Diagnoser, by_rules
+from ingest.models import Trace
+from ingest.query import search, words
+from ingest.query.listing import TraceQuery, list_traces
+from ingest.query.selectors import Stored, load_records, read_stored
+from ingest.record import Record
+from ingest.storage.database import OUTAGES, writing
+from ingest.storage.payloads import StorageUnavailable
+
+log = logging.getLogger(__name__)
+
+# Each lease without a result means that a worker died. The batches shrink meanwhile, so the last are one trace's own.
+MOST_LEASES = 4
+STORAGE_RETRY = timedelta(seconds=5)
+
+
+def analyse_due(trace_ids: Sequence[int]) -> None:
+    """Analyse leased traces. One that cannot be analysed says why, and never holds up the others."""
+    by_project: defaultdict[int, list[Trace]] = defaultdict(list)
+    for trace in Trace.objects.filter(pk__in=trace_ids).order_by("pk"):
+        if trace.attempts > MOST_LEASES:
+            _give_up(trace, "the worker stopped each time that it analysed this trace")
+        else:
+            by_project[trace.project_id].append(trace)
+    for project in Project.objects.filter(pk__in=by_project):
+        detector, found = Detector(project), []
+        for stored in read_stored(by_project[project.pk]):
+            try:
+                found.append(_analyse(stored, detector, by_rules))
+            except StorageUnavailable as error:
+                log.warning("trace %s waits: %s", stored.trace.pk, error)
+                later = timezone.now() + STORAGE_RETRY
+                Trace.objects.filter(pk=stored.trace.pk).update(due_at=later, leased_until=None, attempts=0)
+            except OUTAGES:
+                raise
+            except Exception as error:
+                _failed(stored.trace, error)
+        _store(project, found, detector)
+
+
+def _store(project: Project, found: Sequence[outcomes.Outcome], detector: Detector) -> None:
+    try:
+        with writing():
+            outcomes.store(project, found, detector)
+            scheduling.by_policy(project, found)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        if len(found) == 1:
+            _failed(found[0].trace, error)
+            return
+        for outcome in found:  # One result spoils the transaction for all, so each gets its own.
+            _store(project, [outcome], Detector(project))
+
+
+def analyse_now(trace: Trace, diagnoser: Diagnoser = by_rules) -> Diagnosis:
+    """Analyse one trace as it is now, whether or not it is due, and return its current diagnosis."""
+    detector = Detector(trace.project)
+    while True:
+        stored = next(read_stored([Trace.objects.get(pk=trace.pk)]))
+        if outcomes.store(trace.project, [_analyse(stored, detector, diagnoser)], detector, again=True):
+            return trace.diagnoses.get(current=True)
+
+
+def request_analysis(trace: Trace) -> Job:
+    if configured().any:
+        return scheduling.on_request(trace)
+    return jobs.enqueue(trace.project, "analysis", slow=False, urgent=True, trace=trace)
+
+
+@jobs.handler("analysis")
+def _run_requested(job: Job) -> None:
+    assert job.trace
+    with suppress(Trace.DoesNotExist):  # Deleted meanwhile, and this job with it.
+        job.diagnosis = analyse_now(job.trace)
+
+
+@jobs.handler(scheduling.KIND)
+def _run_with_models(job: Job) -> None:
+    """The rules' diagnosis is stored first, so that it is there to read while the models work."""
+    assert job.trace
+    project, trace = job.project, job.trace
+    # One gateway, with one deadline, however often a late span makes the analysis start again.
+    gateway = gateway_for(project, trace, background=not job.urgent)
+    diagnoser = assisted(lambda: gateway, policy_of(project).criteria, check_settings(project))
+    with suppress(Trace.DoesNotExist):  # Deleted meanwhile, and this job with it.
+        if trace.revision > trace.analysed_revision:
+            analyse_now(trace)
+        job.diagnosis = analyse_now(trace, diagnoser if gateway.config.any else by_rules)
+
+
+def current_diagnosis(trace: Trace) -> Diagnosis | None:
+    return trace.diagnoses.filter(current=True).first()
+
+
+def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser) -> outcomes.Outcome:
+    trace = stored.trace
+    messages = [message.read() for message in stored.messages]
+    through = stored.messages[-1].pk
+    entry = None
+    if trace.revision > trace.analysed_revision:
+        entry = search.Entry(trace.pk, search.indexed_words(stored), words.of_spans(messages))
+    record = stored.record(messages)
+    detection = detector.detect(record)
+    diagnosis = diagnoser(detection, partial(_similar, detector.project, trace.pk))
+    if not record.flags and not trace.analysed_revision:
+        detector.learn(detection)
+    detection.view.release()
+    return outcomes.outcome(trace, record, diagnosis, entry, through)
+
+
+def _similar(project: Project, own_pk: int, text: str) -> Iterator[Record]:
+    found = list_traces(project, TraceQuery(q=text, limit=SIMILAR_TRACES)).traces
+    return load_records([trace for trace in found if trace.pk != own_pk])
+
+
+def _failed(trace: Trace, error: Exception) -> None:
+    log.error("trace %s could not be analysed", trace.pk, exc_info=error)
+    _give_up(trace, f"{type(error).__name__} during analysis; the server's log has the details")
+
+
+def _give_up(trace: Trace, reason: str) -> None:
+    """The trace stays without a diagnosis, but a search finds it."""
+    row = Trace.objects.filter(pk=trace.pk)
+    row.filter(revision=trace.revision).update(analysis_error=reason, due_at=None)
+    row.update(leased_until=None, attempts=0)
+    # Afterwards, so that a trace whose very reading kills the worker is not tried for ever.
+    try:
+        for stored in read_stored(list(row)):
+            outcomes.store_words(stored)
+    except OUTAGES:
+        raise
+    except Exception:
+        log.exception("trace %s could not be indexed", trace.pk)

@@ -1,0 +1,67 @@
+"""Writes a backup of one moment, while the server runs."""
+
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from django.db import connection, transaction
+from django.db.migrations.loader import MigrationLoader
+from django.utils import timezone
+
+from ingest.models import Span
+from ingest.storage import payloads
+from tracelens.lifecycle.backup import tables
+
+
+def save(target: Path) -> tables.Manifest:
+    """The file appears whole or not at all, and only its owner can read it."""
+    partial = target.with_name(f"{target.name}.partial")
+    partial.touch(mode=0o600)
+    try:
+        with partial.open("wb") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, _snapshot():
+                manifest = _write(archive)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+    return manifest
+
+
+def _write(archive: zipfile.ZipFile) -> tables.Manifest:
+    migrations = MigrationLoader(connection).graph.leaf_nodes()
+    manifest = tables.Manifest(tables.FORMAT, timezone.now(), migrations, {}, 0)
+    for model in tables.models_at(migrations):
+        count = 0
+        with archive.open(tables.entry_of(model), "w", force_zip64=True) as entry:
+            for row in tables.rows_of(model):
+                entry.write(tables.encode_row(row) + b"\n")
+                count += 1
+        manifest.rows[model._meta.db_table] = count
+    for name in Span.objects.filter(payload__isnull=False).values_list("payload", flat=True).iterator():
+        # A file is gone only if its trace has been deleted since the snapshot began.
+        if name and (content := payloads.read(name)) is not None:
+            archive.writestr(tables.PAYLOADS + name, content, zipfile.ZIP_STORED)
+            manifest.payloads += 1
+    archive.writestr(tables.MANIFEST, msgspec.json.encode(manifest))
+    return manifest
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """Every read sees the same moment, and no writer waits."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("BEGIN DEFERRED")  # Django's own transactions take the write lock.
+            try:
+                yield
+            finally:
+                cursor.execute("ROLLBACK")
+        else:
+            with transaction.atomic():
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                yield

@@ -1,0 +1,123 @@
+"""Leases due traces and jobs, and hands them to this machine's django-q2 workers.
+
+django-q2 has no priorities, so no more is handed over than there are free workers, and the order is decided here.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import F, Max, Q, QuerySet
+from django.utils import timezone
+from django_q.tasks import async_task
+
+from forensics.models import Job
+from ingest.models import Span, Trace
+from ingest.storage.database import writing
+from tracelens.server import tasks
+
+# A task costs about 10 ms, and its results are written under SQLite's one lock.
+TRACES_PER_TASK, SPANS_PER_TASK = 200, 2000
+# After a worker dies, its traces go out in ever smaller batches, until the one that killed it is alone.
+BATCH_SHRINK = 16
+TRACE_TIMEOUT_SECONDS = 600
+# Storing comes first: during a burst, analysis leaves the cores to ingest, but never waits longer than this.
+BURST_SPANS_A_SECOND, LONGEST_WAIT = 2000, timedelta(seconds=30)
+STUCK_SECONDS = 8
+
+
+class Dispatcher:
+    def __init__(self) -> None:
+        # The first row of each task that is out: the task is over when that row is no longer leased.
+        self.batches: list[int] = []
+        self.quick_jobs: list[int] = []
+        self.slow_jobs: list[int] = []
+        self._unanswered_since: float | None = None
+        self._last_span: tuple[float, int] | None = None
+        self._in_burst = False
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.batches or self.quick_jobs or self.slow_jobs)
+
+    @property
+    def _free(self) -> int:
+        """Workers with no task. Only a quick job, for which a person waits, may take the last."""
+        return int(settings.Q_CLUSTER["workers"]) - len(self.batches) - len(self.quick_jobs) - len(self.slow_jobs)
+
+    @property
+    def stuck(self) -> bool:
+        """Killing an idle worker can leave django-q2's queue locked for ever."""
+        since = self._unanswered_since
+        return since is not None and tasks.last_start.value < since < time.monotonic() - STUCK_SECONDS
+
+    def tick(self) -> None:
+        self.batches = _still_leased(Trace, self.batches)
+        self.quick_jobs = _still_leased(Job, self.quick_jobs)
+        self.slow_jobs = _still_leased(Job, self.slow_jobs)
+        self._send_jobs()
+        self._send_traces()
+
+    def _send_jobs(self) -> None:
+        if not _due(Job).exists():
+            return
+        for slow, out in ((False, self.quick_jobs), (True, self.slow_jobs)):
+            room = min(self._free - 1, settings.SLOW_JOB_PROCESSES - len(out)) if slow else self._free
+            waiting = _due(Job).filter(slow=slow).order_by("-urgent", "due_at").values_list("pk", flat=True)
+            for pk in waiting[: max(room, 0)]:
+                out += self._send(Job, [pk], tasks.run_job)
+
+    def _send_traces(self) -> None:
+        # One batch more than there are cores, where a worker is spare, covers the wait between two tasks.
+        room = min(self._free - 1, settings.ANALYSIS_PROCESSES + 1 - len(self.batches))
+        due = _due(Trace, LONGEST_WAIT if self._bursting() else timedelta()).order_by("due_at")
+        for _ in range(room):
+            batch = list(_one_batch(due.values_list("pk", "span_count", "attempts")[:TRACES_PER_TASK]))
+            if not batch:
+                return
+            self.batches += self._send(Trace, batch, tasks.analyse_traces, timeout=TRACE_TIMEOUT_SECONDS)
+
+    def _bursting(self) -> bool:
+        now = time.monotonic()
+        if self._last_span is None or now - self._last_span[0] > 0.2:
+            newest: int = Span.objects.aggregate(newest=Max("pk", default=0))["newest"]
+            then, older = self._last_span or (0, newest)
+            self._in_burst, self._last_span = newest - older > BURST_SPANS_A_SECOND * (now - then), (now, newest)
+        return self._in_burst
+
+    def _send(self, model: tasks.Leased, ids: list[int], task: Callable[..., None], **options: Any) -> list[int]:
+        if self._unanswered_since is None or tasks.last_start.value > self._unanswered_since:
+            sent_at = time.monotonic()
+        else:
+            sent_at = self._unanswered_since
+        with writing():
+            # Rows that another machine's dispatcher or a delivery holds are left for a later tick.
+            won = list(_due(model).filter(pk__in=ids).select_for_update(skip_locked=True).values_list("pk", flat=True))
+            if not won:
+                return []
+            model.objects.filter(pk__in=won).update(
+                leased_until=timezone.now() + tasks.LEASE, attempts=F("attempts") + 1
+            )
+            async_task(f"{task.__module__}.{task.__name__}", won, q_options=options)
+        self._unanswered_since = sent_at
+        return won[:1]
+
+
+def _due(model: tasks.Leased, overdue: timedelta = timedelta()) -> QuerySet[Any]:
+    now = timezone.now()
+    return model.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), due_at__lte=now - overdue)
+
+
+def _still_leased(model: tasks.Leased, ids: list[int]) -> list[int]:
+    return list(model.objects.filter(pk__in=ids, leased_until__gte=timezone.now()).values_list("pk", flat=True))
+
+
+def _one_batch(due: QuerySet[Any, tuple[int, int, int]]) -> Iterator[int]:
+    spans, most = 0, TRACES_PER_TASK
+    for taken, (pk, span_count, attempts) in enumerate(due):
+        spans, most = spans + span_count, min(most, TRACES_PER_TASK // BATCH_SHRINK**attempts)
+        if taken and (spans > SPANS_PER_TASK or taken >= most):
+            return
+        yield pk

@@ -1,0 +1,69 @@
+"""What django-q2's workers run. A task keeps its rows leased for as long as its process lives."""
+
+import logging
+import multiprocessing
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from django.db import connection
+from django.db.models import F
+from django.utils import timezone
+
+from evals import steps  # noqa: F401 (its job handler)
+from forensics.investigation import (
+    probes,  # noqa: F401 (their job handlers)
+    reruns,  # noqa: F401 (their job handlers)
+)
+from forensics.jobs import analysis
+from forensics.jobs import queue as jobs
+from forensics.models import Job
+from ingest.models import Trace
+from ingest.storage.database import OUTAGES
+from tracelens.lifecycle import erasure  # noqa: F401 (its job handlers)
+
+log = logging.getLogger(__name__)
+Leased = type[Trace] | type[Job]
+
+# Short, so that work resumes soon after a crash; a living task renews it.
+LEASE = timedelta(seconds=10)
+RENEW_SECONDS = 3
+# Shared with the workers through fork: when one of them last began a task.
+last_start = multiprocessing.RawValue("d", 0.0)
+
+
+def analyse_traces(ids: list[int]) -> None:
+    with _holding(Trace, ids):
+        analysis.analyse_due(ids)
+
+
+def run_job(ids: list[int]) -> None:
+    with _holding(Job, ids):
+        jobs.run(*ids)
+
+
+@contextmanager
+def _holding(model: Leased, ids: list[int]) -> Iterator[None]:
+    last_start.value = time.monotonic()
+    finished = threading.Event()
+    threading.Thread(target=_renew, args=(model, ids, finished), daemon=True).start()
+    try:
+        yield
+    except OUTAGES as error:
+        log.warning("the database failed; %s rows wait for their lease to end: %s", len(ids), error)
+        connection.close()
+        with suppress(*OUTAGES):  # An outage is not these rows' fault.
+            model.objects.filter(pk__in=ids, attempts__gt=0).update(attempts=F("attempts") - 1)
+    except Exception:
+        log.exception("a task failed")
+    finally:
+        finished.set()
+
+
+def _renew(model: Leased, ids: list[int], finished: threading.Event) -> None:
+    while not finished.wait(RENEW_SECONDS):
+        with suppress(*OUTAGES):
+            model.objects.filter(pk__in=ids, leased_until__isnull=False).update(leased_until=timezone.now() + LEASE)
+        connection.close()
