@@ -25,7 +25,7 @@ from benchmarks.pipelines import chores, files
 from benchmarks.pipelines.generate import Example, examples
 from benchmarks.pipelines.harness import Run, Split, load, switched_on
 from benchmarks.pipelines.score import CONDITIONS, under
-from evals.proof import prove
+from evals.replay.proof import prove
 from evals.specs import CaseSpec
 from forensics.offline import diagnose_all
 from forensics.results import Diagnosis

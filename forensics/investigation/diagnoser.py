@@ -13,9 +13,9 @@ from detection.llm.gateway import Gateway, MemoryLedger
 from detection.llm.judge import judge_trace
 from detection.results import CheckSetting
 from forensics.diagnose import LIKELY, diagnose
+from forensics.explanation.explainer import PLANTED, explain
 from forensics.families import FAMILIES
 from forensics.investigation.briefing import Briefing
-from forensics.investigation.explainer import PLANTED, explain
 from forensics.investigation.weighing import Charge, is_settled, weigh
 from forensics.lineage.elsewhere import Similar
 from forensics.offline import Diagnoser, by_rules

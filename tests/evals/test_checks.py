@@ -1,6 +1,6 @@
 import pytest
 
-from evals.checks import contains, run_checks, validate
+from evals.runs.checks import contains, run_checks, validate
 from evals.specs import AnswerCheck, CaseSpec
 from ingest.delivery import BadInput
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.comparison import Score, compare, recommend
+from evals.runs.comparison import Score, compare, recommend
 from evals.statistics import sign_test
 
 pytestmark = pytest.mark.once

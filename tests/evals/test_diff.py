@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.diff import MOST_ROWS, compare
+from evals.runs.diff import MOST_ROWS, compare
 from ingest.merge import build_record
 from tracelens_client.wire import Span, Trace
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accounts.models import Project
-from evals import cases, files
+from evals.datasets import cases, files
 from evals.models import Case
 from evals.specs import AnswerCheck, CaseSpec
 

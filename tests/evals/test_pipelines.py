@@ -10,8 +10,8 @@ from subprocess import PIPE
 
 import pytest
 
-from evals import steps
 from evals.models import Run
+from evals.runs import worker as steps
 from tests import stories
 from tests.live import eventually, free_port
 

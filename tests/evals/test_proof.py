@@ -1,6 +1,6 @@
 import pytest
 
-from evals.proof import prove
+from evals.replay.proof import prove
 from evals.specs import CaseSpec
 from forensics.results import Cause, Diagnosis
 from ingest.merge import build_record

@@ -3,7 +3,7 @@ from unittest import mock
 import pytest
 
 from accounts.models import AuditEntry, Project
-from evals import erasure
+from evals.datasets import erasure
 from evals.models import Case, FrozenTrace, Result, Review
 from tests import stories
 from tests.evals.apps import traced

@@ -5,8 +5,8 @@ from unittest import mock
 import pytest
 from django.utils import timezone
 
-from evals import steps
 from evals.models import FrozenTrace, Result, Run
+from evals.runs import worker as steps
 from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.storage.packing import unpack
@@ -140,7 +140,7 @@ def test_a_step_that_dies_or_runs_twice_loses_and_repeats_nothing(api, confirmed
     steps.step(first)
     steps.step(first)
     assert (api.get(path).json()["passed"], Job.objects.filter(kind="eval_run").count()) == (1, 2)
-    with mock.patch("evals.runs.tally", side_effect=RuntimeError):
+    with mock.patch("evals.runs.services.tally", side_effect=RuntimeError):
         jobs.run(Run.objects.get().job_id)
     assert api.get(path).json()["status"] == "running"
     work()
@@ -150,7 +150,7 @@ def test_a_step_that_dies_or_runs_twice_loses_and_repeats_nothing(api, confirmed
 
 def test_a_run_that_the_worker_gives_up_on_fails_and_blocks(confirmed, run):
     confirmed()
-    with mock.patch("evals.runs.tally", side_effect=RuntimeError("broken")):
+    with mock.patch("evals.runs.services.tally", side_effect=RuntimeError("broken")):
         report = run()
     assert (report["status"], report["recommendation"], report["errors"]) == ("failed", "block", 1)
 

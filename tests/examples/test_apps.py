@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 import tracelens_client as tl
-from evals.proof import prove
+from evals.replay.proof import prove
 from evals.specs import CaseSpec
 from examples import agent, demo, rag, shop
 from examples.questions import HELP_CENTRE, ORDERS

@@ -10,7 +10,7 @@ from django.utils.http import content_disposition_header
 from msgspec import Meta, Struct
 
 from accounts.models import Project
-from evals import diff
+from evals.runs import diff
 from forensics.nearest import nearest_healthy
 from ingest.models import Trace
 from ingest.query import sessions

@@ -9,8 +9,10 @@ from django.utils.text import slugify
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from evals import datasets, files, pipelines, transfer
+from evals.datasets import files, transfer
+from evals.datasets import services as datasets
 from evals.models import Case, Dataset, Pipeline
+from evals.runs import pipelines
 from evals.specs import CaseSpec, Diagnosed
 from ingest.delivery import BadInput
 from ingest.query.selectors import visible

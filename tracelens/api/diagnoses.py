@@ -6,7 +6,7 @@ from django.urls import path
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from evals.replays import replay_of
+from evals.replay.replays import replay_of
 from forensics import results
 from forensics.groups import services as groups
 from forensics.groups.periods import Window

@@ -5,9 +5,10 @@ from typing import Annotated
 from django.urls import path
 from msgspec import Meta, Struct
 
-from evals import reports, runs
-from evals.diff import compare
 from evals.models import Run
+from evals.runs import reports
+from evals.runs import services as runs
+from evals.runs.diff import compare
 from evals.specs import CaseSpec, Diagnosed, GradedTrial
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.reviews import Slice

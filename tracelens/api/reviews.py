@@ -7,8 +7,9 @@ from django.urls import path
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from evals import replays, reviews
 from evals.models import Replay, Review
+from evals.replay import replays
+from evals.reviews import services as reviews
 from forensics.jobs.analysis import current_diagnosis
 from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation

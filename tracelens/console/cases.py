@@ -9,9 +9,10 @@ from django.shortcuts import render
 from django.urls import path
 
 from accounts.models import Role
-from evals import datasets, files
-from evals.diff import readable
+from evals.datasets import files
+from evals.datasets import services as datasets
 from evals.models import Case, Dataset
+from evals.runs.diff import readable
 from evals.specs import CaseSpec, Diagnosed
 from forensics.families import FAMILIES
 from ingest.adapters import jsontext

@@ -12,8 +12,10 @@ from django.shortcuts import render
 from django.urls import path
 
 from accounts.models import Role
-from evals import datasets, files, runs, transfer
+from evals.datasets import files, transfer
+from evals.datasets import services as datasets
 from evals.models import Run
+from evals.runs import services as runs
 from ingest.delivery import BadInput
 from tracelens.api.base import read_query
 from tracelens.api.datasets import CaseQuery, DatasetExportQuery, download

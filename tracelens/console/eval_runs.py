@@ -9,9 +9,10 @@ from django.urls import path
 from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.models import Role
-from evals import pipelines, reports, runs
-from evals.diff import compare, readable
 from evals.models import Run
+from evals.runs import pipelines, reports
+from evals.runs import services as runs
+from evals.runs.diff import compare, readable
 from forensics.models import JobStatus
 from tracelens.api.base import read_query
 from tracelens.api.eval_runs import BaselineQuery, RunQuery

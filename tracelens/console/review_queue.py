@@ -5,7 +5,7 @@ from django.http import HttpResponseBase
 from django.shortcuts import render
 
 from accounts.models import Role
-from evals import reviews
+from evals.reviews import services as reviews
 from tracelens.console.access import ProjectRequest, project_view
 
 ROWS = 50

@@ -12,7 +12,7 @@ from django.utils.dateparse import parse_datetime
 from msgspec import Struct
 
 from accounts.models import Role
-from evals import datasets
+from evals.datasets import services as datasets
 from ingest.delivery import BadInput
 from ingest.query import labels
 from ingest.query.listing import Page, TraceQuery, list_traces

@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 
 from accounts import audit
 from accounts.models import Project
-from evals.erasure import forget_project, forget_user
+from evals.datasets.erasure import forget_project, forget_user
 from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.models import Trace

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
-from evals.replays import replay_of
-from evals.reviews import review_of
+from evals.replay.replays import replay_of
+from evals.reviews.services import review_of
 from forensics import results
 from forensics.investigation.scheduling import KIND as ASSISTED
 from forensics.jobs.analysis import current_diagnosis

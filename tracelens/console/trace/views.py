@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from accounts import audit
 from accounts.models import Role
-from evals import reviews
+from evals.reviews import services as reviews
 from forensics.families import FAMILIES
 from forensics.jobs.analysis import request_analysis
 from ingest.query.selectors import find_trace

@@ -4,10 +4,11 @@ from msgspec.json import decode, encode
 from msgspec.structs import replace
 
 from accounts import audit
-from evals import cases, checks
+from evals.datasets import cases
 from evals.models import Replay
-from evals.proof import prove
-from evals.reviews import review_of
+from evals.replay.proof import prove
+from evals.reviews.services import review_of
+from evals.runs import checks
 from evals.specs import CaseSpec
 from forensics.jobs.analysis import current_diagnosis
 from ingest.delivery import BadInput

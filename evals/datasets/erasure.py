@@ -1,8 +1,9 @@
 """Cases outlive retention, but not the erasure of the person or the project that they came from."""
 
 from accounts.models import Project
-from evals import datasets, runs
+from evals.datasets import services as datasets
 from evals.models import Case, Result, Run
+from evals.runs import services as runs
 from ingest.models import COLUMN_LENGTH
 from ingest.storage.database import writing
 

@@ -6,7 +6,8 @@ from msgspec.json import decode, encode
 
 from accounts import audit
 from accounts.models import Project
-from evals import cases, datasets, files
+from evals.datasets import cases, files
+from evals.datasets import services as datasets
 from evals.models import Dataset, FrozenTrace
 from evals.specs import Diagnosed
 from forensics.results import Diagnosis

@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 from msgspec.structs import asdict
 
-from evals import runs
-from evals.comparison import Change, Comparison
 from evals.models import Result, Run
+from evals.runs import services as runs
+from evals.runs.comparison import Change, Comparison
 from ingest.storage.database import chunks
 from tracelens_client.evals.wire import RunCase, RunFigures, RunProgress, RunReport
 

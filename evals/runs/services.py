@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from accounts import audit
 from accounts.models import Project
-from evals import cases, datasets
-from evals.comparison import Comparison, Score, compare, recommend
+from evals.datasets import cases
+from evals.datasets import services as datasets
 from evals.models import Dataset, Pipeline, Result, ResultStatus, Run, RunKind
+from evals.runs.comparison import Comparison, Score, compare, recommend
 from evals.specs import Diagnosed, Label
 from forensics.jobs import queue as jobs
 from forensics.models import JobStatus

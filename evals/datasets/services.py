@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from accounts import audit
 from accounts.models import Project
-from evals import cases
+from evals.datasets import cases
 from evals.models import NAME_LENGTH, Case, Dataset, FrozenTrace, Pipeline
 from evals.specs import CaseSpec, Diagnosed
 from forensics.models import Diagnosis

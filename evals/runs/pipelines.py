@@ -9,7 +9,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from accounts import audit
 from accounts.models import Project
-from evals import datasets
+from evals.datasets import services as datasets
 from evals.models import Pipeline, Result, Run
 from ingest.adapters import jsontext
 from ingest.delivery import BadInput

@@ -17,9 +17,10 @@ from detection.detect import detect
 from detection.llm.calls import ModelFailed
 from detection.llm.services import judge_for
 from detection.services import Detector
-from evals import grading, pipelines, runs
-from evals.checks import checks_of
 from evals.models import Result, ResultStatus, Run, RunKind
+from evals.runs import grading, pipelines
+from evals.runs import services as runs
+from evals.runs.checks import checks_of
 from evals.specs import CheckResult, Graded
 from forensics.jobs import queue as jobs
 from forensics.models import Job, JobStatus

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from evals import checks
+from evals.runs import checks
 from evals.specs import CaseSpec, CheckResult, Diagnosed, Graded, GradedTrial, Outcome
 from forensics.results import Diagnosis
 from ingest.adapters.jsontext import as_text

@@ -6,8 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from accounts.models import Project
-from evals import checks
 from evals.models import FrozenTrace
+from evals.runs import checks
 from evals.specs import AnswerCheck, CaseSpec, Diagnosed
 from forensics.results import Diagnosis
 from ingest.content.shapes import main_text

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from accounts import audit
 from accounts.models import Project
-from evals import cases, datasets
+from evals.datasets import cases
+from evals.datasets import services as datasets
 from evals.models import Case, Dataset, FrozenTrace, Review
 from evals.specs import CaseSpec, Label
 from evals.statistics import wilson_interval

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from evals import checks
+from evals.runs import checks
 from evals.specs import CaseSpec
 from forensics.results import Diagnosis
 from ingest.content.shapes import leaves
