@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from detection.results import Edge
 from forensics.results import Cause, Diagnosis
-from tracelens.console.trace import flow, waterfall
+from tracelens.console.traces import flow, waterfall
 from tracelens_client.wire import Span
 
 NOON = datetime(2026, 12, 1, 12, tzinfo=UTC)

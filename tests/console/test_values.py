@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from detection.results import Excerpt
 from tests.console.samples import Html
-from tracelens.console.trace.marks import Mark, Marker
-from tracelens.console.trace.values import value_html
+from tracelens.console.traces.marks import Mark, Marker
+from tracelens.console.traces.values import value_html
 
 TRICKY = st.text(alphabet="ab <>&\"'{}[]/=\n中😀")
 JSON = st.recursive(

@@ -11,8 +11,8 @@ from accounts.models import Role
 from forensics.groups.periods import Window
 from tracelens.api.base import read_query
 from tracelens.api.diagnoses import DashboardQuery
-from tracelens.console import setup
 from tracelens.console.access import ProjectRequest, project_view
+from tracelens.console.settings import setup
 from tracelens.reporting.dashboard import Split, dashboard
 
 # static/js/charts.js draws each of these.

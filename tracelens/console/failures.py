@@ -14,8 +14,8 @@ from forensics.groups.periods import Window
 from forensics.models import GroupStatus
 from tracelens.api.base import read_query
 from tracelens.api.diagnoses import GroupChange, GroupQuery
-from tracelens.console import setup
 from tracelens.console.access import ProjectRequest, go_to, project_view
+from tracelens.console.settings import setup
 
 CONSEQUENCES = {
     "open": "is open again",

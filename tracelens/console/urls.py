@@ -2,25 +2,12 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
-from tracelens.console import (
-    account,
-    administration,
-    cases,
-    dashboard,
-    datasets,
-    entry,
-    eval_runs,
-    failures,
-    model_settings,
-    reference,
-    reruns,
-    review_queue,
-    sessions,
-    setup,
-    traces,
-    tuning,
-)
-from tracelens.console.trace import views as trace
+from tracelens.console import dashboard, entry, failures, reference
+from tracelens.console.evals import cases, datasets, eval_runs, review_queue
+from tracelens.console.settings import account, administration, model_settings, setup, tuning
+from tracelens.console.traces import listing as traces
+from tracelens.console.traces import reruns, sessions
+from tracelens.console.traces import views as trace
 
 project_pages: list[URLPattern | URLResolver] = [
     path("", entry.project_home),

@@ -1,0 +1,127 @@
+"""The settings that only a project's admins see: members, keys, data and the audit log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.cache import add_never_cache_headers
+
+from accounts import keys, members
+from accounts.models import Role, Scope
+from ingest.delivery import BadInput
+from ingest.writing.aliases import ever_stored_as
+from tracelens.api import administration as forms
+from tracelens.api.base import read_query
+from tracelens.console.access import ProjectRequest, go_to, project_view
+from tracelens.lifecycle import erasure, retention
+
+
+@contextmanager
+def _reporting(request: ProjectRequest) -> Iterator[None]:
+    """A mistake in a form is shown on the form's own page."""
+    try:
+        yield
+    except ValidationError as error:
+        messages.error(request, " ".join(error.messages))
+    except BadInput as error:
+        messages.error(request, str(error))
+
+
+def _with_secret(request: ProjectRequest, template: str, **context: object) -> HttpResponse:
+    """Answers a POST in place: a redirect would have to keep the new secret in a cookie or the session."""
+    response = render(request, f"console/settings/{template}.html", context)
+    add_never_cache_headers(response)
+    return response
+
+
+@project_view(get=Role.ADMIN, post=Role.ADMIN)
+def member_list(request: ProjectRequest) -> HttpResponseBase:
+    password = None
+    if request.method == "POST":
+        with _reporting(request):
+            given = read_query(request.POST, forms.Membership)
+            password = members.set_member(
+                request.project, given.username, Role[given.role.upper()], actor=request.actor
+            )
+            if not password:
+                messages.success(request, f"The existing account {given.username} now has the {given.role} role.")
+        if not password:
+            return go_to(request, "members")
+    listed = request.project.members.select_related("user").order_by("user__username")
+    return _with_secret(request, "members", members=listed, roles=Role.labels, password=password)
+
+
+@project_view(post=Role.ADMIN)
+def member_removal(request: ProjectRequest, member_id: int) -> HttpResponseBase:
+    with _reporting(request):
+        members.remove_member(request.project.members.get(pk=member_id), actor=request.actor)
+    return go_to(request, "members")
+
+
+@project_view(get=Role.ADMIN, post=Role.ADMIN)
+def key_list(request: ProjectRequest) -> HttpResponseBase:
+    secret = None
+    if request.method == "POST":
+        with _reporting(request):
+            given = read_query(request.POST, forms.NewKey)
+            _, secret = keys.create_key(request.project, name=given.name, scope=Scope(given.scope), actor=request.actor)
+    return _with_secret(request, "keys", keys=request.project.keys.order_by("-pk"), secret=secret)
+
+
+@project_view(post=Role.ADMIN)
+def key_revocation(request: ProjectRequest, key_id: int) -> HttpResponseBase:
+    keys.revoke_key(request.project.keys.get(pk=key_id), actor=request.actor)
+    return go_to(request, "keys")
+
+
+@project_view(get=Role.ADMIN, post=Role.ADMIN)
+def data(request: ProjectRequest) -> HttpResponseBase:
+    if request.method != "POST":
+        return render(request, "console/settings/data.html", {"stored": retention.stored_bytes(request.project)})
+    with _reporting(request):
+        given = read_query(request.POST, forms.Retention)
+        retention.configure(request.project, days=given.days, megabytes=given.megabytes, actor=request.actor)
+        messages.success(request, "Retention is saved.")
+    return go_to(request, "data")
+
+
+@project_view(post=Role.ADMIN)
+def user_erasure(request: ProjectRequest) -> HttpResponseBase:
+    with _reporting(request):
+        user_id = read_query(request.POST, forms.UserErasure).user_id
+        found = request.project.traces.filter(user_id__in=ever_stored_as(request.project, user_id)).count()
+        erasure.erase_user(request.project, user_id, actor=request.actor)
+        messages.success(request, f"Deleting this user's traces ({found:,}) and the eval cases made from them.")
+    return go_to(request, "data")
+
+
+@project_view(post=Role.ADMIN)
+def project_erasure(request: ProjectRequest) -> HttpResponseBase:
+    with _reporting(request):
+        read_query(request.POST, forms.ProjectErasure).confirm(request.project)
+        erasure.erase_project(request.project)
+        return redirect("home")
+    return go_to(request, "data")
+
+
+@project_view(get=Role.ADMIN)
+def audit_log(request: ProjectRequest) -> HttpResponseBase:
+    entries = list(forms.audit_page(request.project, read_query(request.GET, forms.AuditQuery)))
+    older = entries[-1].pk if len(entries) == forms.AUDIT_PAGE else None
+    return render(request, "console/settings/audit.html", {"entries": entries, "older": older})
+
+
+urlpatterns = [
+    path("members", member_list, name="members"),
+    path("members/<int:member_id>/remove", member_removal, name="member-removal"),
+    path("keys", key_list, name="keys"),
+    path("keys/<int:key_id>/revoke", key_revocation, name="key-revocation"),
+    path("data", data, name="data"),
+    path("data/erase-user", user_erasure, name="user-erasure"),
+    path("data/erase-project", project_erasure, name="project-erasure"),
+    path("audit", audit_log, name="audit"),
+]
