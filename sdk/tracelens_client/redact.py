@@ -14,13 +14,14 @@ import re2
 from tracelens_client import wire
 from tracelens_client.patterns import COOKIE_JAR, PERSONAL, SECRET_KEYS, SECRETS, Rule, is_cookie_value, is_opaque
 
-__all__ = ["PERSONAL", "Redactor"]
+__all__ = ["MARKER", "PERSONAL", "Redactor"]
 
 MAX_PASSES = 8
 SHORTEST_DATA = 1024  # An unbroken run of base64 this long is a file or a signature. No key is.
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
 _RULE_NAME = re.compile(r"[\w .-]{1,64}")
-_MARKER = re.compile(rb"\[REDACTED:[^\]\[\"\\]{1,256}\]")
+MARKER = re.compile(r"\[REDACTED:[^\]\[\"\\]{1,256}\]")  # What stands in place of masked text.
+_MARKER = re.compile(MARKER.pattern.encode())
 # Escapes that no encoder needs, and that would hide a secret from a scan of the encoded text.
 _NEEDLESS_ESCAPE = r"\\u00[2-7]|\\/"
 # No rule, however broad, may change the shape of a message, or what ties it to its trace.
