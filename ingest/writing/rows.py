@@ -10,6 +10,7 @@ from accounts.models import Project
 from ingest import models
 from ingest.content.summary import PREVIEW_LENGTH
 from ingest.delivery import TooLarge
+from ingest.logged import is_logged
 from ingest.merge import has_ended, merge_trace
 from ingest.models import COLUMN_LENGTH, PENDING
 from ingest.storage.database import chunks, insert, stamp, update
@@ -60,6 +61,8 @@ class Arrival:
     def add(self, message: CleanSpan, global_ids: bool) -> None:
         span = message.span
         self.messages[span.span_id, message.digest] = message
+        if is_logged(span):  # It says nothing of its span's parent.
+            return
         # Some senders give a root its trace's id as parent. In LangSmith that id is the root run's own.
         if span.parent_span_id is None or (span.parent_span_id == span.trace_id and not global_ids):
             self.root_name = span.name or self.root_name

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ingest.adapters import jsontext
 from ingest.adapters.fields import check_depth, convert, each
 from ingest.adapters.otlp import otel
+from ingest.adapters.otlp.ids import checked
 from ingest.adapters.otlp.otlp_protobuf import STATUS_ERROR, bytes_as_text
 from ingest.delivery import BadInput, Delivery
 
@@ -110,7 +111,7 @@ def translate(request: Any) -> Delivery:
         for scoped in group.scope_spans or ():
             scope = (scoped.scope and scoped.scope.name) or ""
             items += [(resource, span, scope) for span in scoped.spans or ()]
-    each(items, lambda item: item[0].add(_span(item[1]), item[2]), delivery)
+    each(items, lambda item: item[0].add(checked(_span(item[1])), item[2]), delivery)
     return delivery
 
 

@@ -11,6 +11,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from ingest.adapters import jsontext
 from ingest.adapters.fields import check_count, each
+from ingest.adapters.otlp.ids import checked
 from ingest.adapters.otlp.otel import Link, OtelSpan, Resource, event
 from ingest.delivery import BadInput, Delivery, TooLarge
 
@@ -51,7 +52,7 @@ def read(body: bytes) -> Delivery:
             check_count(len(items) + len(scoped.spans))
             scope = _text(scoped.scope.name)
             items += [(resource, span, scope) for span in scoped.spans]
-    each(items, lambda item: item[0].add(_span(item[1]), item[2]), delivery)
+    each(items, lambda item: item[0].add(checked(_span(item[1])), item[2]), delivery)
     return delivery
 
 
