@@ -1,0 +1,23 @@
+"""Reads the review form on a trace's page."""
+
+from evals.reviews.services import Feedback
+from tracelens.api.base import read_query
+from tracelens.console.access import ProjectRequest
+from tracelens.console.evals.datasets import typed
+
+
+def feedback(request: ProjectRequest) -> Feedback:
+    """The form shows the saved review, so a note or a family that was emptied is meant to be."""
+    sent = read_query(request.POST, Feedback)
+    if sent.expected is not None:
+        sent.expected = typed(request, "expected")
+    if "note" in request.POST:
+        sent.note = typed(request, "note")
+    if sent.verdict != "correct":
+        sent.span_id = sent.component_key = sent.family = None
+        return sent
+    if "family" in request.POST:
+        sent.family = sent.family or ""
+    if sent.component_key:
+        sent.span_id = None
+    return sent
