@@ -23,6 +23,8 @@ class Project(models.Model):
     retention_megabytes = models.PositiveIntegerField(null=True, blank=True)
     webhook_url = models.URLField(max_length=2000, blank=True)
     webhook_secret = models.CharField(max_length=100, blank=True)
+    demo = models.BooleanField(db_default=False, default=False, editable=False)  # Made by `serve --demo`.
+    erasing = models.BooleanField(db_default=False, default=False, editable=False)  # The worker is deleting it.
 
     def __str__(self) -> str:
         return self.name
@@ -73,3 +75,11 @@ class AuditEntry(models.Model):
 
     class Meta:
         verbose_name_plural = "audit entries"
+
+
+class Submission(models.Model):
+    """A form that was sent, so that sending it again does nothing more. See `tracelens.console.submissions`."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    reply = models.BinaryField(null=True)  # Encrypted. Null while the first is running, and empty once forgotten.

@@ -90,6 +90,36 @@ document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });
+
+// The server runs a form once, however often it arrives. Sending it again after its reply is a new round.
+let round = 0;
+document.addEventListener("htmx:configRequest", ({ detail }) => (detail.headers["TraceLens-Round"] = round));
+document.addEventListener("htmx:beforeOnLoad", ({ detail: { requestConfig, xhr } }) => {
+  if (requestConfig.verb === "post" && !xhr.getResponseHeader("HX-Redirect")) round += 1;
+});
+// htmx would hold a second press back, and send it in the next round.
+document.addEventListener("htmx:confirm", (event) => {
+  const { verb, elt, triggeringEvent } = event.detail;
+  if (verb === "post" && triggeringEvent?.type !== "input" && elt.matches(".htmx-request")) event.preventDefault();
+});
+// The second half of a double click may land on the next page, and on a button that nobody has seen yet.
+const DOUBLE_CLICK_MS = 500;
+document.addEventListener(
+  "click",
+  (event) => {
+    const button = event.target.closest("form[method=post] button:not([type=button]), form[hx-post] button:not([type=button]), button[hx-post]");
+    if (!button || !event.detail) return;
+    const [x, y, at] = JSON.parse(sessionStorage.lastPress ?? "[0, 0, 0]");
+    if (Math.hypot(event.clientX - x, event.clientY - y) < 5 && Math.abs(Date.now() - at) < DOUBLE_CLICK_MS) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else {
+      sessionStorage.lastPress = JSON.stringify([event.clientX, event.clientY, Date.now()]);
+    }
+  },
+  { capture: true },
+);
+
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submits]")) target.form.requestSubmit();
 });

@@ -33,7 +33,7 @@ function showSelection() {
     edge.classList.toggle("near", [edge.dataset.from, edge.dataset.to].includes(open.dataset.openSpan));
   }
   reveal(find("#structure [data-span][aria-current]"), find(".scroller"));
-  if (!find("#correction")) return;
+  if (!find("#correction:not([data-saved][hidden])")) return;
   find("#correction [name=span_id]").value = open.dataset.openSpan;
   find("[data-chosen-span]").textContent = open.querySelector("h2").textContent;
 }

@@ -13,7 +13,9 @@ from detection.llm import ledger, services
 from detection.llm.config import configured
 from detection.llm.policy import LONGEST_CRITERION, MOST_CRITERIA, MOST_DAILY_CALLS, MOST_DAILY_DOLLARS
 from forensics.investigation import probes
+from ingest.delivery import BadInput
 from tracelens.console.access import ProjectRequest, go_to, project_view
+from tracelens.console.submissions import unchanged
 
 CALLS_SHOWN, DAYS_SHOWN = 25, 7
 
@@ -62,11 +64,17 @@ def page(request: ProjectRequest) -> HttpResponseBase:
     shown = asdict(policy) | {"criteria": "\n".join(policy.criteria)}
     form = PolicyForm(request.POST if request.method == "POST" else None, initial=shown)
     if form.is_valid():
-        services.change_policy(project, form.cleaned_data, actor=request.actor)
-        messages.success(request, "Saved.")
-        return go_to(request, "model-settings")
+        try:
+            with unchanged(request, lambda: services.policy_of(project)):
+                services.change_policy(project, form.cleaned_data, actor=request.actor)
+        except BadInput as error:
+            messages.error(request, str(error))
+        else:
+            messages.success(request, "Saved.")
+            return go_to(request, "model-settings")
     context = _connection(request) | {
         "form": form,
+        "resent": True,
         "policy": policy,
         "today": ledger.spend_today(project),
         "days": ledger.spend_by_day(project)[:DAYS_SHOWN],

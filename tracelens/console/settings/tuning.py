@@ -18,6 +18,7 @@ from tracelens import tuning
 from tracelens.api.base import read_query
 from tracelens.api.tuning import check_rows, webhook_of
 from tracelens.console.access import ProjectRequest, project_view
+from tracelens.console.submissions import repeatable, unchanged
 from tracelens_client.redact import PERSONAL
 
 PERSONAL_TITLES = {
@@ -37,6 +38,7 @@ def checks(request: ProjectRequest) -> HttpResponseBase:
         request,
         "checks",
         {"checks": check_rows(settings), "severities": ("error", "warning", "info")},
+        lambda: request.project.check_settings,
         lambda: tuning.set_checks(request.project, settings, actor=request.actor),
     )
 
@@ -53,10 +55,12 @@ def masking(request: ProjectRequest) -> HttpResponseBase:
         request,
         "masking",
         context,
+        lambda: tuning.masking_of(request.project),
         lambda: tuning.set_masking(request.project, _read_masking(request.POST), actor=request.actor),
     )
 
 
+@repeatable
 @project_view(post=Role.ADMIN)
 def masking_preview(request: ProjectRequest) -> HttpResponse:
     try:
@@ -70,19 +74,28 @@ def masking_preview(request: ProjectRequest) -> HttpResponse:
 def webhook(request: ProjectRequest) -> HttpResponseBase:
     url = request.POST.get("url", request.project.webhook_url).strip()
     context = {"url": url, "deliveries": webhook_of(request.project).deliveries}
-    return _form(request, "webhook", context, lambda: webhooks.configure(request.project, url, actor=request.actor))
+    return _form(
+        request,
+        "webhook",
+        context,
+        lambda: request.project.webhook_url,
+        lambda: webhooks.configure(request.project, url, actor=request.actor),
+    )
 
 
-def _form(request: ProjectRequest, tab: str, context: dict[str, Any], save: Callable[[], None]) -> HttpResponseBase:
+def _form(
+    request: ProjectRequest, tab: str, context: dict[str, Any], stored: Callable[[], Any], save: Callable[[], None]
+) -> HttpResponseBase:
     if request.method == "POST":
         try:
-            save()
+            with unchanged(request, stored):
+                save()
         except BadInput as error:
             messages.error(request, str(error))
         else:
             messages.success(request, "Saved.")
             return redirect(request.path)
-    return render(request, f"console/settings/{tab}.html", context)
+    return render(request, f"console/settings/{tab}.html", context | {"stored": stored(), "resent": True})
 
 
 def _read_checks(form: QueryDict) -> dict[str, CheckSetting]:

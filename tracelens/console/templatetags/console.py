@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from forensics.families import FAMILIES
 from ingest.models import Trace
-from tracelens.console import formats, navigation
+from tracelens.console import formats, navigation, submissions
 from tracelens.console.access import project_url
 
 register = template.Library()
@@ -58,6 +58,14 @@ TYPE_ICONS = {
 def purl(context: Context, name: str, *arguments: Any, **query: Any) -> str:
     """The address of a page of the current project. Keywords become its query string."""
     return project_url(context["request"], name, *arguments, query={k: v for k, v in query.items() if v})
+
+
+@register.simple_tag(takes_context=True)
+def version(context: Context, stored: Any) -> SafeString:
+    """For a form that replaces `stored`. With `resent` in the context, it keeps the version that it was sent with."""
+    seen = context["request"].POST.get(submissions.VERSION_FIELD) if context.get("resent") else None
+    field = '<input type="hidden" name="{}" value="{}">'
+    return format_html(field, submissions.VERSION_FIELD, seen or submissions.version_of(stored))
 
 
 @register.simple_tag(takes_context=True)

@@ -19,6 +19,7 @@ from ingest.writing.store import flag_trace
 from tracelens.api.base import read_query
 from tracelens.api.browsing import ComparisonQuery, as_download, compared
 from tracelens.console.access import ProjectRequest, go_to, project_url, project_view
+from tracelens.console.evals import review_form
 from tracelens.console.traces.panel import panel
 from tracelens.console.traces.reading import Place, Reading, verdict
 from tracelens.console.traces.structure import structure
@@ -88,7 +89,7 @@ def analyse(request: ProjectRequest, trace_id: str) -> HttpResponseBase:
 def review(request: ProjectRequest, trace_id: str, diagnosis_id: int) -> HttpResponseBase:
     """The address names the diagnosis that the reviewer saw, which a newer one may have replaced since."""
     trace, place = find_trace(request.project, trace_id), _place_in_browser(request)
-    feedback = read_query(request.POST, reviews.Feedback)
+    feedback = review_form.feedback(request)
     reviews.review(trace.diagnoses.get(pk=diagnosis_id), feedback, actor=request.actor)
     if not place.queue:
         return _refreshed(request, Reading(trace, place))
