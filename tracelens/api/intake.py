@@ -2,14 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import include, path
+from google.protobuf.json_format import MessageToDict
 from google.rpc.status_pb2 import Status
 from msgspec import Struct
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from rest_framework.exceptions import UnsupportedMediaType
 
@@ -86,20 +88,15 @@ class NativeBatch(Intake):
         return self.receipt(native.read)
 
 
-class Otlp(Intake):
-    @operation("Send spans over OTLP/HTTP", consumes={PROTOBUF: None, JSON: AnyObject}, reply=AnyObject)
-    def post(self) -> HttpResponse:
-        readers = {PROTOBUF: otlp.read_protobuf, JSON: otlp.read_json}
+class OtlpIntake(Intake):
+    def export(self, readers: Mapping[str, Callable[[bytes], Delivery]], reply: Any, count_field: str) -> HttpResponse:
         if self.media_type not in readers:
             raise UnsupportedMediaType(self.media_type, f"Content-Type must be {PROTOBUF} or {JSON}")
-        rejected = self.take(readers[self.media_type]).rejected
-        why = "; ".join(f"span {rejection.index}: {rejection.reason}" for rejection in rejected[:10])
+        if rejected := self.take(readers[self.media_type]).rejected:
+            setattr(reply.partial_success, count_field, len(rejected))
+            reply.partial_success.error_message = "; ".join(rejection.reason for rejection in rejected[:10])
         if self.media_type == JSON:
-            partly = {"rejectedSpans": str(len(rejected)), "errorMessage": why}
-            return json_reply({"partialSuccess": partly} if rejected else {})
-        reply = ExportTraceServiceResponse()
-        if rejected:
-            reply.partial_success.rejected_spans, reply.partial_success.error_message = len(rejected), why
+            return json_reply(MessageToDict(reply))
         return _protobuf_reply(reply.SerializeToString(), 200)
 
     def problem(self, status: int, message: str) -> HttpResponse:
@@ -107,6 +104,21 @@ class Otlp(Intake):
         if self.media_type == PROTOBUF:
             return _protobuf_reply(Status(message=message).SerializeToString(), status)
         return json_reply({"error": message, "message": message}, status)
+
+
+class Otlp(OtlpIntake):
+    @operation("Send spans over OTLP/HTTP", consumes={PROTOBUF: None, JSON: AnyObject}, reply=AnyObject)
+    def post(self) -> HttpResponse:
+        readers = {PROTOBUF: otlp.read_protobuf, JSON: otlp.read_json}
+        return self.export(readers, ExportTraceServiceResponse(), "rejected_spans")
+
+
+class OtlpLogs(OtlpIntake):
+    @operation("Send GenAI log events over OTLP/HTTP", consumes={PROTOBUF: None, JSON: AnyObject}, reply=AnyObject)
+    def post(self) -> HttpResponse:
+        """Events that carry a model call's messages are joined to their span, in any order. Other logs are not kept."""
+        readers = {PROTOBUF: otlp.read_protobuf_logs, JSON: otlp.read_json_logs}
+        return self.export(readers, ExportLogsServiceResponse(), "rejected_log_records")
 
 
 def _protobuf_reply(body: bytes, status: int) -> HttpResponse:
@@ -163,9 +175,13 @@ langsmith_urls = [
     path("runs/<sent_id:run_id>", LangSmithRun.as_view()),
     path("feedback", LangSmithFeedback.as_view()),
 ]
-urlpatterns = [path("v1/ingest/batch", NativeBatch.as_view()), *langsmith_urls]
+urlpatterns = [path("v1/ingest/batch", NativeBatch.as_view()), path("v1/logs", OtlpLogs.as_view()), *langsmith_urls]
 # The same endpoints where LangSmith's and Langfuse's clients look for them. Left out of the reference.
 aliases = [
     path("api/v1/", include(langsmith_urls)),
-    *(path(f"{prefix}/v1/traces", Otlp.as_view()) for prefix in ("otel", "api/v1/otel", "api/public/otel")),
+    *(
+        path(f"{prefix}/v1/{signal}", view.as_view())
+        for prefix in ("otel", "api/v1/otel", "api/public/otel")
+        for signal, view in (("traces", Otlp), ("logs", OtlpLogs))
+    ),
 ]

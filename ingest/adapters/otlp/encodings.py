@@ -11,3 +11,11 @@ def read_protobuf(body: bytes) -> Delivery:
 
 def read_json(body: bytes) -> Delivery:
     return otlp_json.translate(jsontext.parse(body))
+
+
+def read_protobuf_logs(body: bytes) -> Delivery:
+    return otlp_protobuf.read_logs(body)
+
+
+def read_json_logs(body: bytes) -> Delivery:
+    return otlp_json.translate_logs(jsontext.parse(body))

@@ -1,21 +1,17 @@
 """OTLP in JSON. Protobuf's own JSON reader is no use here: it takes hex ids for base64."""
 
-import base64
-import re
 from typing import Any
 
 from msgspec import Struct
 
 from ingest.adapters import jsontext
 from ingest.adapters.fields import check_depth, convert, each
-from ingest.adapters.otlp import otel
-from ingest.adapters.otlp.ids import checked
-from ingest.adapters.otlp.otlp_protobuf import STATUS_ERROR, bytes_as_text
+from ingest.adapters.otlp import logs, otel
+from ingest.adapters.otlp.ids import as_hex, checked
+from ingest.adapters.otlp.scalars import STATUS_ERROR, bytes_as_text
 from ingest.delivery import BadInput, Delivery
 
-_HEX = re.compile(r"[0-9a-fA-F]*")
-# Files written with protobuf's JSON printer have base64 ids and named enums.
-_BASE64_ID = re.compile(r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}=")
+# Files written with protobuf's JSON printer have named enums.
 KINDS = {f"SPAN_KIND_{name.upper()}": number for number, name in otel.KINDS.items()}
 
 
@@ -82,37 +78,90 @@ class Owner(Struct):
     attributes: list[Pair] | None = None
 
 
-class ScopeSpans(Struct):
+class ScopeSpans(Struct, rename="camel"):
     scope: Owner | None = None
+    instrumentation_library: Owner | None = None
     spans: list[Any] | None = None
 
 
 class ResourceSpans(Struct, rename="camel"):
     resource: Any = None
     scope_spans: list[ScopeSpans] | None = None
+    instrumentation_library_spans: list[ScopeSpans] | None = None  # The name before OTLP 0.15, which Grafana keeps.
+
+
+class LogRecord(Struct, rename="camel"):
+    trace_id: str | None = None
+    span_id: str | None = None
+    event_name: str | None = None
+    time_unix_nano: int | str | float | None = None
+    observed_time_unix_nano: int | str | float | None = None
+    body: Value | None = None
+    attributes: list[Pair] | None = None
+
+
+class ScopeLogs(Struct, rename="camel"):
+    log_records: list[Any] | None = None
+
+
+class ResourceLogs(Struct, rename="camel"):
+    resource: Any = None
+    scope_logs: list[ScopeLogs] | None = None
 
 
 class Request(Struct, rename="camel"):
     resource_spans: list[ResourceSpans] | None = None
+    resource_logs: list[ResourceLogs] | None = None
 
 
 def translate(request: Any) -> Delivery:
-    if not isinstance(request, dict) or (request and "resourceSpans" not in request):
-        raise BadInput('OTLP JSON must be an object with "resourceSpans" (its keys are in camelCase)')
     delivery = Delivery()
     items: list[tuple[otel.Resource, Any, str]] = []
-    try:
-        groups = convert(request, Request).resource_spans
-    except RecursionError:
-        raise BadInput(jsontext.TOO_DEEP) from None
-    for group in groups or ():
-        check_depth(group.resource)
-        resource = otel.Resource(_values(convert(group.resource or {}, Owner, strict=False).attributes), delivery)
-        for scoped in group.scope_spans or ():
-            scope = (scoped.scope and scoped.scope.name) or ""
+    for group in _request(request, "resourceSpans").resource_spans or ():
+        resource = _resource(group.resource, delivery)
+        for scoped in group.scope_spans or group.instrumentation_library_spans or ():
+            scope = (scoped.scope or scoped.instrumentation_library or Owner()).name or ""
             items += [(resource, span, scope) for span in scoped.spans or ()]
     each(items, lambda item: item[0].add(checked(_span(item[1])), item[2]), delivery)
     return delivery
+
+
+def translate_logs(request: Any) -> Delivery:
+    delivery = Delivery()
+    items: list[tuple[otel.Resource, Any]] = []
+    for group in _request(request, "resourceLogs").resource_logs or ():
+        resource = _resource(group.resource, delivery)
+        items += [(resource, record) for scoped in group.scope_logs or () for record in scoped.log_records or ()]
+    logs.read(items, _log_record, delivery)
+    return delivery
+
+
+def _request(sent: Any, key: str) -> Request:
+    if not isinstance(sent, dict) or (sent and key not in sent):
+        raise BadInput(f'OTLP JSON must be an object with "{key}" (its keys are in camelCase)')
+    try:
+        return convert(sent, Request)
+    except RecursionError:
+        raise BadInput(jsontext.TOO_DEEP) from None
+
+
+def _resource(sent: Any, delivery: Delivery) -> otel.Resource:
+    check_depth(sent)
+    return otel.Resource(_values(convert(sent or {}, Owner, strict=False).attributes), delivery)
+
+
+def _log_record(item: Any) -> logs.LogRecord:
+    check_depth(item)
+    record = convert(item, LogRecord, strict=False)
+    return logs.LogRecord(
+        _id(record.trace_id or "", "traceId"),
+        _id(record.span_id or "", "spanId"),
+        record.event_name or "",
+        _integer(record.time_unix_nano or 0, "timeUnixNano")
+        or _integer(record.observed_time_unix_nano or 0, "observedTimeUnixNano"),
+        record.body and _value(record.body),
+        _values(record.attributes),
+    )
 
 
 def _span(item: Any) -> otel.OtelSpan:
@@ -139,11 +188,9 @@ def _span(item: Any) -> otel.OtelSpan:
 
 
 def _id(sent: str, field: str) -> str:
-    if _HEX.fullmatch(sent):
-        return sent.lower()
-    if _BASE64_ID.fullmatch(sent):
-        return base64.b64decode(sent).hex()
-    raise BadInput(f"{field}: must be hex digits")
+    if (digits := as_hex(sent)) is None:
+        raise BadInput(f"{field}: must be hex digits")
+    return digits
 
 
 def _integer(sent: int | float | str, field: str) -> int:

@@ -1,52 +1,48 @@
 """OTLP in protobuf."""
 
-import base64
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1 import common_pb2
+from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from ingest.adapters import jsontext
 from ingest.adapters.fields import check_count, each
+from ingest.adapters.otlp import logs, scalars
 from ingest.adapters.otlp.ids import checked
 from ingest.adapters.otlp.otel import Link, OtelSpan, Resource, event
 from ingest.delivery import BadInput, Delivery, TooLarge
 
-STATUS_ERROR = 2
 # A tiny message takes some fifty times its size once parsed, and has a length byte under 32, which text seldom has.
 # Counting those bytes bounds memory before parsing; 512 spans with 3,072-number embeddings stay under it.
 MOST_SMALL_FIELDS = 6_000_000
 _NOT_SMALL = bytes(range(32, 256))
 
 
-def _request_class() -> Any:
+def _request_classes() -> list[Any]:
     """OTLP's own schema, read as proto2: proto3 refuses a whole batch for one string cut inside a character."""
     pool = descriptor_pool.DescriptorPool()
-    for module in (common_pb2, resource_pb2, trace_pb2):
+    for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2):
         schema = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         schema.syntax = "proto2"
         pool.Add(schema)
-    # The same on the wire as ExportTraceServiceRequest.
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(trace_pb2.TracesData.DESCRIPTOR.full_name))
+    # The same on the wire as ExportTraceServiceRequest and ExportLogsServiceRequest.
+    names = (trace_pb2.TracesData.DESCRIPTOR.full_name, logs_pb2.LogsData.DESCRIPTOR.full_name)
+    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
 
 
-_Request = _request_class()
+_Traces, _Logs = _request_classes()
 
 
 def read(body: bytes) -> Delivery:
-    if len(body) > MOST_SMALL_FIELDS and len(body.translate(None, _NOT_SMALL)) > MOST_SMALL_FIELDS:
-        raise TooLarge("the request has millions of fields; send smaller batches")
-    try:
-        request = _Request.FromString(body)
-    except DecodeError:
-        raise BadInput("not an OTLP trace request in protobuf, or its values are nested over 30 levels deep") from None
     delivery = Delivery()
     items: list[tuple[Resource, Any, str]] = []
-    check_count(len(request.resource_spans))
-    for group in request.resource_spans:
+    groups = _parse(body, _Traces, "trace").resource_spans
+    check_count(len(groups))
+    for group in groups:
         resource = Resource(_values(group.resource.attributes), delivery)
         for scoped in group.scope_spans:
             check_count(len(items) + len(scoped.spans))
@@ -54,6 +50,42 @@ def read(body: bytes) -> Delivery:
             items += [(resource, span, scope) for span in scoped.spans]
     each(items, lambda item: item[0].add(checked(_span(item[1])), item[2]), delivery)
     return delivery
+
+
+def read_logs(body: bytes) -> Delivery:
+    delivery = Delivery()
+    items: list[tuple[Resource, Any]] = []
+    groups = _parse(body, _Logs, "logs").resource_logs
+    check_count(len(groups))
+    for group in groups:
+        resource = Resource(_values(group.resource.attributes), delivery)
+        for scoped in group.scope_logs:
+            check_count(len(items) + len(scoped.log_records))
+            items += [(resource, record) for record in scoped.log_records]
+    logs.read(items, _log_record, delivery)
+    return delivery
+
+
+def _parse(body: bytes, request: Any, signal: str) -> Any:
+    if len(body) > MOST_SMALL_FIELDS and len(body.translate(None, _NOT_SMALL)) > MOST_SMALL_FIELDS:
+        raise TooLarge("the request has millions of fields; send smaller batches")
+    try:
+        return request.FromString(body)
+    except DecodeError:
+        raise BadInput(
+            f"not an OTLP {signal} request in protobuf, or its values are nested over 30 levels deep"
+        ) from None
+
+
+def _log_record(record: Any) -> logs.LogRecord:
+    return logs.LogRecord(
+        record.trace_id.hex(),
+        record.span_id.hex(),
+        _text(record.event_name),
+        record.time_unix_nano or record.observed_time_unix_nano,
+        _value(record.body),
+        _values(record.attributes),
+    )
 
 
 def _span(span: Any) -> OtelSpan:
@@ -68,7 +100,7 @@ def _span(span: Any) -> OtelSpan:
         span.end_time_unix_nano,
         _values(span.attributes),
         span.dropped_attributes_count + span.dropped_events_count,
-        _text(status.message) if status.code == STATUS_ERROR else None,
+        _text(status.message) if status.code == scalars.STATUS_ERROR else None,
         [event(_text(e.name), e.time_unix_nano, _values(e.attributes)) for e in events] if events else [],
         [Link(link.trace_id.hex(), link.span_id.hex(), _values(link.attributes)) for link in links] if links else [],
     )
@@ -100,14 +132,8 @@ def _value(wrapped: Any) -> Any:
         case "kvlist_value":
             return _values(wrapped.kvlist_value.values)
         case "bytes_value":
-            return bytes_as_text(wrapped.bytes_value)
+            return scalars.bytes_as_text(wrapped.bytes_value)
     return None
-
-
-def bytes_as_text(raw: bytes) -> str:
-    """LangSmith's OpenTelemetry mode sends its JSON as bytes. What is not text is kept as base64."""
-    text = jsontext.text_of(raw)
-    return text if text.encode() == raw else base64.b64encode(raw).decode()
 
 
 def _text(value: str | bytes) -> str:
