@@ -1,4 +1,4 @@
-"""Finds chat messages in the dialects of OpenAI, Anthropic, Gemini, LangChain, Vercel AI and OpenTelemetry."""
+"""Finds chat messages in the dialects of the providers, LangChain, LlamaIndex, Vercel AI and OpenTelemetry."""
 
 from typing import Any
 
@@ -13,19 +13,26 @@ Path = tuple[str | int, ...]
 ROLES = {
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
     **dict.fromkeys(("user", "human", "humanmessage"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "aimessage", "aimessagechunk"), "assistant"),
+    **dict.fromkeys(("assistant", "ai", "model", "chatbot", "aimessage", "aimessagechunk"), "assistant"),
     **dict.fromkeys(("tool", "function", "toolmessage", "functionmessage"), "tool"),
 }
 # Keys under which a request, a response or a graph's state holds its messages, in order of preference.
 CHAT_KEYS = ("messages", "choices", "generations", "candidates", "contents", "message", "output", "input", "prompt")
 WRAPPER_KEYS = ("outputs", "inputs", "update", "kwargs", "args")
-SYSTEM_KEYS = ("system", "instructions", "system_instruction", "system_instructions")
-BODY_KEYS = frozenset(("content", "parts", "tool_calls", "function_call", "text", "refusal"))
-CALL_PARTS = ("tool_call", "tool_use", "tool-call", "function_call", "server_tool_use")
-REPLY_PARTS = ("tool_call_response", "tool_result", "tool-result", "function_call_output")
+SYSTEM_KEYS = ("system", "instructions", "system_instruction", "system_instructions", "systemInstruction")
+BODY_KEYS = frozenset(("content", "parts", "blocks", "tool_calls", "toolCalls", "function_call", "text", "refusal"))
+# OpenAI's Responses API lists these beside the messages.
+CALL_ITEMS, REPLY_ITEMS = ("function_call", "custom_tool_call"), ("function_call_output", "custom_tool_call_output")
+CALL_PARTS = (*CALL_ITEMS, "tool_call", "tool_use", "tool-call", "server_tool_use", "mcp_tool_use")
+REPLY_PARTS = (*REPLY_ITEMS, "tool_call_response", "tool_result", "tool-result", "mcp_tool_result")
+# Gemini and Bedrock give a part no type, but one key that says what it is.
+CALL_KEYS = ("functionCall", "function_call", "toolUse")
+REPLY_KEYS = ("functionResponse", "function_response", "toolResult")
+PART_KEYS = frozenset(("type", "block_type", *REPLY_KEYS))
 THOUGHT_PARTS = ("reasoning", "thinking", "redacted_thinking")
-CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "id")
-ARGUMENT_KEYS = ("arguments", "args", "input")
+CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
+NAME_KEYS = ("name", "toolName", "tool_name")
+ARGUMENT_KEYS = ("arguments", "args", "input", "tool_kwargs")
 RESULT_KEYS = ("response", "result", "output", "content")
 
 
@@ -51,7 +58,7 @@ def find_messages(value: Any, path: Path, wrappers: int) -> list[Message] | None
         return _read_list(value, path, wrappers) if value and wrappers else None
     if not isinstance(value, dict) or not wrappers:
         return None
-    if found := _read_message(value, path):
+    if found := _read_message(value, path) or _read_wrapped(value, ("content",), path):
         return found
     for key in value if len(value) == 1 else CHAT_KEYS + WRAPPER_KEYS:
         inner = value.get(key)
@@ -94,6 +101,8 @@ def _is_request(value: dict[str, Any]) -> bool:
 
 
 def _instructions(value: dict[str, Any], path: Path) -> list[Message]:
+    if isinstance(config := value.get("config"), dict) and "contents" in value:  # Where Gemini's client has them.
+        value, path = config, (*path, "config")
     for key in SYSTEM_KEYS:
         if said := value.get(key):
             body = said if isinstance(said, dict) else {"content": said}
@@ -103,11 +112,17 @@ def _instructions(value: dict[str, Any], path: Path) -> list[Message]:
 
 def _read_choice(item: dict[str, Any], path: Path, above: Path) -> list[Message] | None:
     """One of a response's alternatives, which wraps its message or is bare text."""
-    for key in ("message", "delta", "content"):
-        if isinstance(inner := item.get(key), dict) and (found := _read_message(inner, (*path, key))):
-            return found
+    if found := _read_wrapped(item, ("message", "delta", "content"), path):
+        return found
     if isinstance(item.get("text"), str) and ("choices" in above or "generations" in above):
         return [Message(role="assistant", text=item["text"], path=path)]
+    return None
+
+
+def _read_wrapped(item: dict[str, Any], keys: tuple[str, ...], path: Path) -> list[Message] | None:
+    for key in keys:
+        if isinstance(inner := item.get(key), dict) and (found := _read_message(inner, (*path, key))):
+            return found
     return None
 
 
@@ -125,7 +140,7 @@ def _read_message(item: dict[str, Any], path: Path) -> list[Message] | None:
         if isinstance(name, list) and name and isinstance(fields, dict):
             role = ROLES.get(str(name[-1]).lower()) or fields.get("role")
             return _read_body(role, fields, path) if isinstance(role, str) else None
-    elif kind in ("function_call", "function_call_output"):
+    elif kind in CALL_ITEMS or kind in REPLY_ITEMS:
         return _read_body("assistant", {"content": [item]}, path)
     elif role := ROLES.get(kind.lower()):
         fields = item["data"] if isinstance(item.get("data"), dict) else item
@@ -135,44 +150,46 @@ def _read_message(item: dict[str, Any], path: Path) -> list[Message] | None:
 
 def _read_body(role: str, fields: dict[str, Any], path: Path) -> list[Message]:
     """One message, or several where it carries tool results, each of which is a message of its own."""
+    extra = fields.get("additional_kwargs")  # Where LangChain and LlamaIndex keep the provider's own fields.
+    extra = extra if isinstance(extra, dict) else {}
     message = Message(role=role, text="", path=path, name=_word(fields, ("name",)))
-    message.tool_call_id = _word(fields, ("tool_call_id",))
-    body = fields.get("content") or fields.get("parts") or fields.get("text") or fields.get("refusal")
+    message.tool_call_id = _word(extra | fields, CALL_ID_KEYS[:-1])
+    body = next(filter(None, map(fields.get, ("content", "parts", "blocks", "text", "refusal"))), None)
     replies: list[Message] = []
     if isinstance(body, list) and (role != "tool" or _are_parts(body)):
         message.text = "\n".join(filter(None, [_read_part(part, message, replies) for part in body]))
     else:
         message.text = _text(fields.get("content") if body is None else body)
-    if listed := _listed_calls(fields):
-        message.tool_calls = listed  # LangChain repeats in this list the calls that are among the parts.
+    # One call can be in all three places.
+    message.tool_calls = _listed_calls(fields) or message.tool_calls or _listed_calls(extra)
     return [*replies, message] if message.text or message.tool_calls or not replies else replies
 
 
 def _listed_calls(fields: dict[str, Any]) -> list[ToolCall]:
     calls = []
-    for key in ("tool_calls", "invalid_tool_calls"):
+    for key in ("tool_calls", "toolCalls", "invalid_tool_calls"):
         if isinstance(listed := fields.get(key), list):
             calls += [_read_call(call) for call in listed if isinstance(call, dict)]
-    if isinstance(single := fields.get("function_call"), dict):
+    if not calls and isinstance(single := fields.get("function_call"), dict):
         calls.append(_read_call(single))
     return calls
 
 
 def _are_parts(body: list[Any]) -> bool:
-    return all(isinstance(part, dict) and ("type" in part or "functionResponse" in part) for part in body)
+    return all(isinstance(part, dict) and not PART_KEYS.isdisjoint(part) for part in body)
 
 
 def _read_part(part: Any, message: Message, replies: list[Message]) -> str:
     """The part's text. A tool call goes to `message`, and a tool result to `replies`."""
     if not isinstance(part, dict):
         return _text(part)
-    kind = part.get("type")
-    call = part if kind in CALL_PARTS else _first(part, ("functionCall", "function_call", "toolUse"))
-    reply = part if kind in REPLY_PARTS else _first(part, ("functionResponse", "function_response", "toolResult"))
+    kind = part.get("type") or part.get("block_type")
+    call = part if kind in CALL_PARTS else _first(part, CALL_KEYS)
+    reply = part if kind in REPLY_PARTS else _first(part, REPLY_KEYS)
     if isinstance(call, dict):
         message.tool_calls.append(_read_call(call))
     elif isinstance(reply, dict):
-        text, name = _text(_first(reply, RESULT_KEYS)), _word(reply, ("name", "toolName"))
+        text, name = _text(_unwrapped(_first(reply, RESULT_KEYS))), _word(reply, NAME_KEYS)
         replies.append(
             Message(role="tool", text=text, path=message.path, name=name, tool_call_id=_word(reply, CALL_ID_KEYS))
         )
@@ -183,14 +200,24 @@ def _read_part(part: Any, message: Message, replies: list[Message]) -> str:
 
 def _read_call(call: dict[str, Any]) -> ToolCall:
     named = call["function"] if isinstance(call.get("function"), dict) else call
-    name, arguments = _word(named, ("name", "toolName")) or "", _first(named, ARGUMENT_KEYS)
+    name, arguments = _word(named, NAME_KEYS) or "", _first(named, ARGUMENT_KEYS)
     read = ToolCall(id=_word(call, CALL_ID_KEYS), name=name, arguments=arguments)
-    if isinstance(arguments, str):
+    if isinstance(arguments, str) and call.get("type") != "custom_tool_call":  # Whose input is free text.
         try:
             read.arguments = jsontext.loads(arguments.strip().encode(errors="replace") or b"{}")
         except BadInput:
             read.valid = False
     return read
+
+
+def _unwrapped(result: Any) -> Any:
+    """A tool's result without the wrapping of Vercel AI or Bedrock."""
+    match result:
+        case {"type": "text" | "json" | "content" | "error-text" | "error-json", "value": value} if len(result) == 2:
+            return value
+        case [{"json": value} | {"text": value} as part] if len(part) == 1:
+            return value
+    return result
 
 
 def _text(body: Any) -> str:

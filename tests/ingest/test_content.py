@@ -38,6 +38,12 @@ def at(value, path):
             "system_instruction": {"parts": [{"text": "Be brief"}]},
             "contents": [{"role": "user", "parts": [{"text": "Hi"}]}],
         },
+        {"model": "m", "contents": "Hi", "config": {"system_instruction": "Be brief"}},
+        {"system": [{"text": "Be brief"}], "messages": [{"role": "user", "content": [{"text": "Hi"}]}]},
+        [
+            {"role": r, "blocks": [{"block_type": "text", "text": t}]}
+            for r, t in (("system", "Be brief"), ("user", "Hi"))
+        ],
     ],
 )
 def test_a_request_reads_the_same_in_each_dialect(request_):
@@ -66,6 +72,26 @@ def test_a_request_reads_the_same_in_each_dialect(request_):
         },
         {"generations": [[{"text": "", "message": serialized("AIMessage", content="Looking", tool_calls=[CALL])}]]},
         [{"role": "assistant", "parts": ["Looking", {"type": "tool_call", "id": "c1"} | CALL["function"]]}],
+        {"type": "ai", "content": "Looking", "tool_calls": [], "additional_kwargs": {"tool_calls": [CALL]}},
+        serialized("AIMessage", content="Looking", tool_calls=[CALL], additional_kwargs={"tool_calls": [CALL]}),
+        {
+            "role": "assistant",
+            "blocks": [
+                {"block_type": "text", "text": "Looking"},
+                {"block_type": "tool_call", "tool_call_id": "c1", "tool_name": "find", "tool_kwargs": {"n": 7}},
+            ],
+        },
+        {
+            "role": "assistant",
+            "content": [{"text": "Looking"}, {"toolUse": {"toolUseId": "c1", "name": "find", "input": {"n": 7}}}],
+        },
+        {
+            "content": {
+                "role": "model",
+                "parts": [{"text": "Looking"}, {"function_call": {"id": "c1", "name": "find", "args": {"n": 7}}}],
+            },
+            "finish_reason": "STOP",
+        },
     ],
 )
 def test_a_response_reads_the_same_in_each_dialect(response):
@@ -79,6 +105,23 @@ def test_a_response_reads_the_same_in_each_dialect(response):
 def test_arguments_that_are_not_json_stay_raw():
     [message] = content.messages({"role": "assistant", "function_call": {"name": "find", "arguments": "{n: 7"}})
     assert (message.tool_calls[0].arguments, message.tool_calls[0].valid) == ("{n: 7", False)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"role": "tool", "content": '{"n":7}', "additional_kwargs": {"tool_call_id": "c1"}},
+        {"role": "user", "content": [{"toolResult": {"toolUseId": "c1", "content": [{"json": {"n": 7}}]}}]},
+        {"role": "tool", "parts": [{"function_response": {"id": "c1", "response": {"n": 7}}}]},
+        {
+            "role": "tool",
+            "content": [{"type": "tool-result", "toolCallId": "c1", "output": {"type": "json", "value": {"n": 7}}}],
+        },
+        {"type": "custom_tool_call_output", "call_id": "c1", "output": '{"n":7}'},
+    ],
+)
+def test_a_tools_result_reads_the_same_in_each_dialect(sent):
+    assert [(m.role, m.tool_call_id, m.text) for m in content.messages([sent])] == [("tool", "c1", '{"n":7}')]
 
 
 def test_each_tool_result_is_a_message_of_its_own():
