@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import asdict
 
+from ingest import logged
 from ingest.delivery import UNKNOWN_TRACE
 from ingest.record import Record
 from tracelens_client.wire import Batch, Flag, Span, Trace, Usage
@@ -19,6 +20,7 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 
 def merge_span(messages: Sequence[Span]) -> Span:
     """Null never erases; an ended message beats an open one, then the later end, then a fixed tie-break."""
+    messages = logged.joined(messages)
     if len(messages) == 1:
         return messages[0]
     ranked = sorted(messages, key=lambda m: (has_ended(m), m.end_time or NEVER, _canonical(m)))

@@ -18,7 +18,7 @@ from ingest.record import CONTENT_DROPPED, FINISH_REASON, TOOL_CALL_ID, TOOL_SCH
 from tracelens_client.wire import Error, Span, Trace
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-NO_TRACE, NO_SPAN = "0" * 32, "0" * 16
+NO_SPAN = "0" * 16
 KINDS = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
 TRACE_WORDS = ("name", "app", "session_id", "user_id", "pipeline_version", "environment")
 TRACE_FIELDS = frozenset((*TRACE_WORDS, "tags"))
@@ -61,7 +61,6 @@ class Resource:
         self.described: dict[str, dict[str, Any]] = {}
 
     def add(self, sent: OtelSpan, scope: str) -> None:
-        _check_ids(sent)
         events = sent.events and otel_payloads.absorb_events(sent.attributes, sent.events)
         found = Attributes(sent.attributes)
         span = _translate(sent, found)
@@ -98,15 +97,6 @@ def moment(nanoseconds: int) -> datetime | None:
 def event(name: str, nanoseconds: int, attributes: dict[str, Any]) -> Event:
     time = moment(nanoseconds)
     return {"name": name, "time": time and time.isoformat(), "attributes": attributes}
-
-
-def _check_ids(sent: OtelSpan) -> None:
-    if len(sent.trace_id) != 32 or sent.trace_id == NO_TRACE:
-        raise BadInput("traceId: must be 16 bytes (32 hex digits), not all zero")
-    if len(sent.span_id) != 16 or sent.span_id == NO_SPAN:
-        raise BadInput("spanId: must be 8 bytes (16 hex digits), not all zero")
-    if len(sent.parent_id) > 32:
-        raise BadInput("parentSpanId: must be 8 bytes (16 hex digits)")
 
 
 def _translate(sent: OtelSpan, found: Attributes) -> Span:
