@@ -9,7 +9,10 @@ from accounts.models import Project
 from detection.checks import CHECKS
 from detection.results import CheckSetting
 from ingest.delivery import BadInput
+from ingest.writing.masking import mask_span
 from tracelens_client.redact import Redactor
+from tracelens_client.values import clean_text
+from tracelens_client.wire import Span
 
 MOST_RULES, LONGEST_PATTERN = 50, 1000
 
@@ -45,6 +48,12 @@ def redactor_for(masking: Masking) -> Redactor:
         return Redactor(masking.personal_data, masking.rules)
     except ValueError as error:
         raise BadInput(str(error)) from error
+
+
+def preview(masking: Masking, sample: str) -> str:
+    """What ingest would store for this input of a span. JSON is masked alike as a value and as the text of one."""
+    span, _ = mask_span(Span(trace_id="sample", span_id="sample", input=clean_text(sample)), redactor_for(masking))
+    return str(span.input)
 
 
 def set_masking(project: Project, masking: Masking, *, actor: str) -> None:

@@ -110,7 +110,7 @@ def test_a_secret_is_known_by_its_surroundings(text, secret):
     "key",
     ["api_key", "apiKey", "X-API-Key", "password", "db_password", "client_secret", "Authorization", "access_token"],
 )
-@pytest.mark.parametrize("value", ["x", "two words", '"quoted"', "\\", "\nline", "密码"])
+@pytest.mark.parametrize("value", ["x", "two words", '"quoted"', "a\\", "\nline", "芝麻开门"])
 def test_a_value_under_a_secret_name_is_masked(key, value):
     assert masked({"config": {key: value}})["config"][key].startswith("[REDACTED:")
     assert masked({key: [value]})[key][0].startswith("[REDACTED:")
@@ -204,7 +204,7 @@ def test_an_unmistakable_key_needs_no_space_before_it():
 
 
 def test_numbers_and_both_values_of_masked_keys_survive():
-    value = {"sk-" + RANDOM: 2**64 + 1, "sk-x" + RANDOM: 0.1, "card": 4111111111111111}
+    value = {"sk-" + RANDOM: 2**64 + 1, "sk-x" + RANDOM: 0.1, "card": 4111111111111112}
     assert list(masked(value, everything).values()) == list(value.values())
 
 

@@ -1,0 +1,214 @@
+"""Applies the rules to text and to JSON, at any depth of nesting and encoding."""
+
+import os
+import re
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any, cast
+
+import re2
+
+from tracelens_client.redact import assignments, documents, escapes
+from tracelens_client.redact.literals import is_secret
+from tracelens_client.redact.markers import MARKER, Found, marker, with_markers
+from tracelens_client.redact.names import Name
+from tracelens_client.redact.rules import PERSONAL, PRIVATE_KEY, SECRETS, Rule
+
+MAX_PASSES = 8
+MAX_LAYERS = 12  # Of encoding, one inside the other.
+MAX_REMEMBERED = 20_000
+SHORTEST_DATA = 1024  # An unbroken run of base64 this long is a file or a signature. No key is.
+_BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
+_RULE_NAME = re.compile(r"[\w .-]{1,64}")
+_DOCUMENT = re.compile(r'\s*[\[{"]')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Redactor:
+    """Secrets are always masked. `personal` names rules of `PERSONAL`; `custom` maps rule names to RE2 patterns."""
+
+    def __init__(self, personal: Iterable[str] = (), custom: Mapping[str, str] = MappingProxyType({})) -> None:
+        built_in = [*SECRETS, *map(_personal_rule, personal)]
+        self._custom = [_custom_rule(name, pattern) for name, pattern in custom.items()]
+        self._rules = [*built_in, *self._custom]
+        self._names_hint = len(self._rules)
+        # Hashes of texts with nothing to mask. An agent sends its whole history again with every call.
+        self._clean: set[int] = set()
+        self._hinted = self._compile_hints()
+        _redactors.add(self)
+
+    def _compile_hints(self) -> Callable[[bytes], list[int] | None]:
+        """A function that gives, in one pass, the indexes of all the rules that may match."""
+        hints = re2.Set.SearchSet(_options())
+        escaped = escapes.ANY_ESCAPE if len(self._rules) > len(SECRETS) else escapes.HIDING
+        for pattern in (*(rule.hint or rule.pattern for rule in self._rules), assignments.HINT, escaped):
+            hints.Add(pattern)
+        try:
+            hints.Compile()
+        except re2.error:
+            raise ValueError("The masking rules are too large together. Shorten their repeat counts.") from None
+        return cast("Callable[[bytes], list[int] | None]", hints.Match)
+
+    def _compile_and_match(self, data: bytes) -> list[int] | None:
+        self._hinted = self._compile_hints()
+        return self._hinted(data)
+
+    def json(self, encoded: bytes) -> bytes:
+        """Encoded JSON with its keys, strings and numbers masked: the very same object if there was nothing to mask."""
+        # A custom pattern is written for plain text, with anchors or quotes, so the encoded form cannot clear it.
+        if not self._custom and not self._hinted(encoded):
+            return encoded
+        document = encoded.decode()
+        masked = self._document(document, documents.scalars(document, is_message=True), ())
+        return encoded if masked is document else masked.encode()
+
+    def text(self, text: str) -> str:
+        """Text that is JSON stays JSON."""
+        if hash(text) in self._clean:
+            return text
+        masked = self._text(text)
+        if masked != text:
+            return masked
+        if len(self._clean) >= MAX_REMEMBERED:
+            self._clean.clear()
+        self._clean.add(hash(text))
+        return text
+
+    def _text(self, text: str) -> str:
+        hinted = self._hints(text)
+        if (hinted or self._custom) and _DOCUMENT.match(text):
+            try:
+                scalars = documents.scalars(text)
+            except (ValueError, RecursionError):
+                pass
+            else:
+                return self._document(text, scalars, self._custom)
+        # A marker can open a word boundary for the next match. The limit keeps a long chain of those linear.
+        for _ in range(MAX_PASSES):
+            found = self._find(text, hinted, MAX_LAYERS) if hinted else None
+            if not found or (masked := with_markers(text, found)) == text:
+                break
+            text, hinted = masked, self._hints(masked)
+        return text
+
+    def _hints(self, text: str) -> list[int]:
+        return self._hinted(text.encode(errors="replace")) or []
+
+    def _document(self, document: str, scalars: list[documents.Scalar], across: Sequence[Rule]) -> str:
+        changes = _across_scalars(document, scalars, across) if across else {}
+        in_key = False
+        for index, (value, role) in enumerate(scalars):
+            if role is documents.KEPT or index in changes:
+                continue
+            masked = self.text(value)
+            if type(role) is Name and not MARKER.fullmatch(masked) and is_secret(value, role):
+                masked = marker(role.rule)
+            # A key file as the list of its lines.
+            if in_key and (in_key := bool(_KEY_LINE.fullmatch(value))):
+                masked = marker(PRIVATE_KEY.name)
+            in_key = in_key or (len(value) < 80 and "PRIVATE KEY-" in value and "-BEGIN" in value)
+            if masked is not value:
+                changes[index] = masked
+        return documents.rewritten(document, scalars, changes) if changes else document
+
+    def _find(self, text: str, hinted: list[int], layers: int) -> list[Found]:
+        """What the rules find in the text as it is, and under each layer of its encoding."""
+        if not text.isascii():
+            text = _SURROGATE.sub("\ufffd", text)
+        found = [one for index in sorted(hinted) if index < len(self._rules) for one in _find(self._rules[index], text)]
+        layer = escapes.outer_layer(text) if layers else None
+        if self._names_hint in hinted:
+            hints = (match.span() for match in _compile(assignments.HINT).finditer(text))
+            found += assignments.find(text, hints, is_decoded=not layer)
+        if layer:
+            encoding, decoded = layer
+            if (hinted := self._hints(decoded)) and (inner := self._find(decoded, hinted, layers - 1)):
+                found += encoding.in_original(text, inner)
+        return found
+
+
+_KEY_LINE = re.compile(r"\W*[A-Za-z0-9+/=]+\W*")
+
+
+def _across_scalars(document: str, scalars: list[documents.Scalar], rules: Sequence[Rule]) -> dict[int, str]:
+    """A user's rule may spell out a key with its value, as `"member": \\d+` does. Such values are masked."""
+    text = _SURROGATE.sub("\ufffd", document)
+    found = sorted((one for rule in rules for one in _find(rule, text)), reverse=True)
+    changes = {}
+    for index, token in enumerate(documents.SCALAR.finditer(text) if found else ()):
+        while found and found[-1].end <= token.start():
+            found.pop()
+        if found and found[-1].start < token.start() and scalars[index][1] not in (documents.KEY, documents.KEPT):
+            changes[index] = marker(found[-1].rule)
+    return changes
+
+
+def _find(rule: Rule, text: str) -> Iterator[Found]:
+    found = list(_matches(rule.pattern, text))
+    if rule.parts:
+        found = [(at + start, at + end) for at, stop in found for start, end in _matches(rule.parts, text[at:stop])]
+    for start, end in found:
+        if rule.by_shape and _is_inside_data(text, start):
+            continue
+        if start < end and (not rule.accepts or rule.accepts(text[start:end])):
+            yield Found(start, end, rule.name)
+
+
+def _matches(pattern: str, text: str) -> Iterator[tuple[int, int]]:
+    """Of each match, the first group that takes part."""
+    compiled = _compile(pattern)
+    for match in compiled.finditer(text):
+        yield next(span for span in map(match.span, range(1, compiled.groups + 1)) if span[0] >= 0)
+
+
+def _is_inside_data(text: str, position: int) -> bool:
+    before, after = text[max(position - SHORTEST_DATA, 0) : position], text[position : position + SHORTEST_DATA]
+    return len(before) - len(before.rstrip(_BASE64)) + len(after) - len(after.lstrip(_BASE64)) >= SHORTEST_DATA
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    # The automaton of the hints grows to about 5 MB on real traffic. One that outgrows its limit is 15 times slower.
+    options.max_mem = 32 * 2**20
+    return options
+
+
+@lru_cache(maxsize=512)
+def _compile(pattern: str) -> Any:
+    return re2.compile(pattern, _options())
+
+
+def _personal_rule(name: str) -> Rule:
+    if name not in PERSONAL:
+        raise ValueError(f"{name!r} is not a kind of personal data. Choose from: {', '.join(PERSONAL)}.")
+    return PERSONAL[name]
+
+
+def _custom_rule(name: str, pattern: str) -> Rule:
+    if not _RULE_NAME.fullmatch(name):
+        raise ValueError(f"The rule name {name!r} must be 1 to 64 letters, digits, spaces and _.-")
+    try:
+        matches_nothing = _compile(pattern).fullmatch("")
+        _compile(f"({pattern})")
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")
+        raise ValueError(f"The pattern of rule {name!r} is not valid RE2: {reason}") from None
+    if matches_nothing:
+        raise ValueError(f"The pattern of rule {name!r} matches empty text. Use + in place of * or ?.")
+    return Rule(name, f"({pattern})")
+
+
+def _after_fork() -> None:
+    # RE2 matches without the GIL and under locks of its own, which a thread that did not survive the fork may hold.
+    _compile.cache_clear()
+    re2.purge()
+    for redactor in _redactors:
+        redactor._hinted = redactor._compile_and_match
+
+
+_redactors: weakref.WeakSet[Redactor] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,64 @@
+"""Finds the secrets in a table, such as CSV, Markdown or an INSERT statement, by the heading of their column."""
+
+import re
+from collections.abc import Iterator
+from itertools import cycle
+
+from tracelens_client.redact.literals import is_secret
+from tracelens_client.redact.markers import Found
+from tracelens_client.redact.names import Needs, name_of
+
+_RULER = re.compile(r"[\s|+:=─┼├┤-]*")
+_CELLS = {
+    sign: re.compile(rf'(?:^|{pattern}) *(?:"([^"]*)"|`([^`]*)`|((?:(?!{pattern}).)*))')
+    for sign, pattern in (("|", r"\|"), ("│", "│"), ("\t", "\t"), (",", ","), (";", ";"), ("  ", "  +"))
+}
+_HEADING = re.compile(r"[\w *.()-]{0,40}")
+_INSERT = re.compile(r"""\(([\w\s,"`\[\]]+)\)\s*(?:VALUES|values)\s*\(""")
+_SQL_VALUE = re.compile(r"""\s*(?:N?'((?:[^']|'')*)'|[\w.$?:%@-]+(?:\([^()]*\))?)\s*(?:,|\)\s*,\s*\(|(?=\)))""")
+LONGEST_HEADER = 500
+
+
+def column_at(text: str, position: int) -> Iterator[Found]:
+    """The secret cells of the column whose heading is at `position`, if that is one."""
+    inserted = _INSERT.search(text, max(position - LONGEST_HEADER, 0), position + LONGEST_HEADER)
+    return (
+        _inserted(inserted) if inserted and inserted.start(1) <= position < inserted.end(1) else _below(text, position)
+    )
+
+
+def _inserted(statement: re.Match[str]) -> Iterator[Found]:
+    names = cycle([name_of(column) for column in statement[1].split(",")])
+    position = statement.end()
+    while cell := _SQL_VALUE.match(statement.string, position):
+        if (name := next(names)) and cell[1] and is_secret(cell[1], name):
+            yield Found(*cell.span(1), name.rule)
+        position = cell.end()
+
+
+def _below(text: str, position: int) -> Iterator[Found]:
+    start = text.rfind("\n", max(position - LONGEST_HEADER, 0), position) + 1
+    end = text.find("\n", position, position + LONGEST_HEADER)
+    if end < 0 or end - start > LONGEST_HEADER:
+        return
+    header = text[start:end].rstrip("\r")
+    sign = next((sign for sign in _CELLS if sign in header.strip()), None)
+    if not sign:
+        return
+    headings = [cell[cell.lastindex or 0].strip() for cell in _CELLS[sign].finditer(header)]
+    if not all(map(_HEADING.fullmatch, headings)) or sum(map(bool, headings)) < 2:
+        return
+    columns = {index: name for index, heading in enumerate(headings) if (name := name_of(heading.strip("*")))}
+    for line in re.compile(r"\n([^\r\n]*)\r?").finditer(text, end):
+        if line[1] and _RULER.fullmatch(line[1]):
+            continue
+        cells = list(_CELLS[sign].finditer(line[1]))
+        if len(cells) != len(headings):
+            return
+        for index, name in columns.items():
+            group = cells[index].lastindex or 0
+            value, first = cells[index][group].rstrip(), line.start(1) + cells[index].start(group)
+            # Lines of code and prose have commas and spaces too.
+            is_plain = sign in ("|", "│") or not re.search(r"\s", line[1].replace(sign, ""))
+            if is_secret(value, name if is_plain and sign != "  " else name.at_least(Needs.MIXED)):
+                yield Found(first, first + len(value), name.rule)
