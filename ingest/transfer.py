@@ -6,6 +6,7 @@ import msgspec
 
 from accounts.models import Project
 from ingest.delivery import Delivery, TooLarge
+from ingest.logged import is_logged
 from ingest.record import Record
 from ingest.writing.store import ingest
 from tracelens_client.wire import Batch
@@ -21,19 +22,17 @@ class Importer:
     def __init__(self, project: Project, report: Callable[[str], None]) -> None:
         self.project, self.report = project, report
         self.waiting: list[Delivery] = []
-        self.waiting_spans = self.waiting_bytes = self.stored_spans = 0
+        self.waiting_spans = self.stored_bytes = self.stored_spans = 0
         self.unfinished: set[str] = set()
 
-    def add(self, delivery: Delivery, size: int) -> None:
-        """`size` is how many bytes were read since the last delivery."""
-        for rejection in delivery.rejected:
-            self.report(rejection.reason)
+    def add(self, delivery: Delivery, bytes_read: int) -> None:
+        """`bytes_read` counts from the start of the first file."""
         if self.waiting and delivery.global_span_ids != self.waiting[0].global_span_ids:
             self._store()
         self.waiting.append(delivery)
         self.waiting_spans += len(delivery.spans)
-        self.waiting_bytes += size
-        if self.waiting_spans >= SPANS_AT_ONCE or self.waiting_bytes >= BYTES_AT_ONCE:
+        if self.waiting_spans >= SPANS_AT_ONCE or bytes_read - self.stored_bytes >= BYTES_AT_ONCE:
+            self.stored_bytes = bytes_read
             self._store()
 
     def finish(self) -> None:
@@ -42,7 +41,7 @@ class Importer:
             ingest(self.project, Delivery(complete=list(self.unfinished)))
 
     def _store(self) -> None:
-        waiting, self.waiting, self.waiting_spans, self.waiting_bytes = self.waiting, [], 0, 0
+        waiting, self.waiting, self.waiting_spans = self.waiting, [], 0
         try:
             self._ingest(waiting)
         except TooLarge:
@@ -57,7 +56,7 @@ class Importer:
             return
         spans = [span for delivery in deliveries for span in delivery.spans]
         # A file has no more to wait for, so a trace is analysed at once, but for the last, which may go on.
-        named = {span.trace_id for span in spans if span.trace_id}
+        named = {span.trace_id for span in spans if span.trace_id and not is_logged(span)}
         last = {spans[-1].trace_id} & named if spans else self.unfinished
         said = {trace_id for delivery in deliveries for trace_id in delivery.complete}
         joined = Delivery(

@@ -1,12 +1,19 @@
+import gzip
 import json
 import subprocess
 import sys
+import weakref
+from contextlib import closing
 
 import msgspec
 import pytest
+import zstandard
 from click.testing import CliRunner
 
 from forensics import offline
+from ingest.adapters import native
+from ingest.adapters.files.spool import Spool
+from tests.ingest.adapters.files import samples
 from tests.stories import rag
 from tracelens.cli import main
 
@@ -60,3 +67,45 @@ def test_a_trace_whose_diagnosis_raises_keeps_its_signals_and_ends_nothing(monke
     odd, following = map(json.loads, CliRunner().invoke(main, ["diagnose", "--json", "-"], lines).stdout.splitlines())
     assert (odd["health"], odd["root_cause"], "ZeroDivisionError" in odd["verdict"]) == ("failed", None, True)
     assert odd["signals"] == following["signals"] and following["root_cause"]["span_id"] == "search"
+
+
+def diagnosed(*words, **options):
+    result = CliRunner().invoke(main, ["diagnose", "--json", *map(str, words)], **options)
+    return result, [json.loads(line)["trace_id"] for line in result.stdout.splitlines()]
+
+
+def test_a_folder_is_read_with_its_compressed_files_and_without_its_other_ones(tmp_path):
+    batch, child = rag("split"), {"id": "child", "parent_run_id": "run", "name": "b", "run_type": "llm"}
+    files = {
+        "a.json": samples.lines([child]) + msgspec.json.encode(batch | {"spans": batch["spans"][:1]}),
+        "b/session.jsonl.gz": gzip.compress(samples.SESSIONS["Codex"]),
+        "b/spans.jsonl.zst": zstandard.compress(msgspec.json.encode({"spans": batch["spans"][1:]})),
+        "c.json": samples.lines([{"id": "run", "name": "a", "run_type": "chain"}]),
+        "index.json": b'{"version": 1}',
+        "notes.txt": b"Not JSON",
+        ".hidden/d.json": b"Not JSON",
+    }
+    for name, body in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(body)
+    result, ids = diagnosed(tmp_path)
+    assert (result.exit_code, ids) == (0, ["run", "split", "s1"])
+    assert result.stderr == f"Skipped, as they hold no traces: {tmp_path / 'index.json'}\n"
+    assert diagnosed(tmp_path / "index.json")[0].exit_code == 1
+
+
+def test_gzip_is_read_from_a_pipe_and_one_that_is_cut_is_named():
+    packed = gzip.compress(samples.SESSIONS["Claude Code"])
+    assert diagnosed("-", input=packed)[1] == ["s1"]
+    result, _ = diagnosed("-", input=packed[:-20])
+    assert (result.exit_code, "Compressed file ended" in result.stderr) == (1, True)
+
+
+def test_a_trace_is_in_memory_only_while_somebody_holds_it():
+    with closing(Spool()) as records:
+        records.add(native.read(msgspec.json.encode(rag("good"))), 0)
+        records.settle()
+        held = weakref.ref(record := records[0])
+        assert records[0] is record
+        del record
+        assert held() is None

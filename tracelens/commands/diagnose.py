@@ -1,50 +1,76 @@
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from tracelens.commands.output import progress, whole_file
+
 if TYPE_CHECKING:
     from forensics.offline import Diagnoser
-    from ingest.delivery import Delivery
+    from forensics.results import Diagnosis
+    from ingest.adapters.files.spool import Spool
+
+PAGE = "tracelens-report.html"
+
+
+def _page_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    """`--html traces.json` must not write the page over the traces."""
+    if name not in (None, "-") and not str(name).lower().endswith((".html", ".htm")):
+        raise click.BadParameter(f"the page's name must end in .html; to read {name}, put it before --html")
+    if name and not Path(name).parent.is_dir():
+        raise click.BadParameter(f"there is no folder {Path(name).parent}")
+    return name
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True))
 @click.option("--json", "as_json", is_flag=True, help="Print one diagnosis a line, for every trace.")
+@click.option(
+    "--html",
+    "page",
+    is_flag=False,
+    flag_value=PAGE,
+    metavar="[PAGE]",
+    callback=_page_name,
+    help=f"Write a self-contained page of the result.  [default: {PAGE}]",
+)
 @click.option("--model", help="A litellm model name, to judge, weigh and explain.  [default: TRACELENS_MODEL]")
-def diagnose(files: tuple[str, ...], as_json: bool, model: str | None) -> None:
+def diagnose(files: tuple[str, ...], as_json: bool, page: str | None, model: str | None) -> None:
     """Detect and diagnose the traces in FILES, with no server or database.
 
-    A file holds batches, OTLP JSON, LangSmith runs or chat logs. The healthy traces serve as baselines.
+    FILES are files or folders, gzipped or not: exports of LangSmith, Langfuse, Phoenix, Jaeger or Tempo; OpenTelemetry
+    spans; logs of Claude Code, Codex, opencode or SWE-agent; chat messages; or batches. The healthy traces serve as
+    baselines.
     """
-    import msgspec
-
+    if as_json and page == "-":
+        raise click.UsageError("--json and --html - would both write to standard output")
+    gc.set_threshold(20_000)  # Most of what is made lives long, and the collector would walk it again and again.
     from detection.plugins import load_validators
     from forensics.offline import diagnose_all
-    from ingest.delivery import UNKNOWN_TRACE
-    from ingest.merge import assemble
+    from ingest.adapters.files.spool import Spool
 
-    gc.set_threshold(20_000)  # Most of what is made lives to the end, and the collector would walk it again and again.
     load_validators([name for name in os.environ.get("TRACELENS_VALIDATORS", "").split(",") if name])
     diagnoser = _diagnoser(model)
     problems: list[str] = []
-    deliveries = [delivery for name in files for delivery in _read(name, problems)]
-    records = assemble(deliveries)
-    flagged = {flag.trace_id for delivery in deliveries for flag in delivery.flags}
-    for trace_id in sorted(flagged - {record.trace.trace_id for record in records} - {UNKNOWN_TRACE}):
-        click.echo(f"Warning: trace {trace_id} is flagged, but these files hold none of its spans", err=True)
-    if not records and not problems:
-        problems.append(f"no spans in {', '.join(files)}")
-    if as_json:
-        for diagnosis in diagnose_all(records, diagnoser=diagnoser):
-            sys.stdout.buffer.write(msgspec.json.encode(diagnosis) + b"\n")
-    elif records:
-        from tracelens.commands.report import print_report
+    with closing(Spool()) as records:
+        sources = _read(files, records, problems.append)
+        if not records and not problems:
+            problems.append(f"no spans in {', '.join(files)}")
+        diagnoses = diagnose_all(records, diagnoser=diagnoser) if records else iter(())
+        if records and page:
+            _write_page(page, records, map(_print_json, diagnoses) if as_json else diagnoses, sources, problems)
+        elif as_json:
+            for diagnosis in diagnoses:
+                _print_json(diagnosis)
+        elif records:
+            from tracelens.commands.report import print_report
 
-        print_report(zip(records, diagnose_all(records, diagnoser=diagnoser), strict=True))
+            print_report(zip(records, diagnoses, strict=True))
     for problem in problems:
         click.echo(f"Error: {problem}", err=True)
     sys.exit(1 if problems else 0)
@@ -60,21 +86,49 @@ def _diagnoser(model: str | None) -> "Diagnoser":
         raise click.ClickException(str(error)) from error
 
 
-def _read(name: str, problems: list[str]) -> Iterator["Delivery"]:
-    """What cannot be read is reported, and costs nothing else. Secrets are masked, since evidence quotes the trace."""
-    from ingest.adapters.files import reading as files
-    from ingest.delivery import BadInput
+def _read(names: Iterable[str], records: "Spool", report: Callable[[str], None]) -> list[str]:
+    """Secrets are masked, since evidence quotes the trace. Returns the file of each trace."""
+    from ingest.adapters.files.sources import Files, find
     from ingest.writing.masking import mask_flag, mask_span, mask_trace
     from tracelens_client.redact import Redactor
 
-    redactor = Redactor()
-    try:
-        with click.open_file(name, "rb") as stream:
-            for delivery in files.read(stream):  # type: ignore[arg-type]
-                problems += [f"{name}: {r.reason} (left out)" for r in delivery.rejected]
+    redactor, sources, reader = Redactor(), list(find(names, report)), Files(report)
+    with progress("Reading", len(sources), shown=len(sources) > 1) as advance:
+        for number, source in enumerate(sources):
+            for delivery in reader.read(source):
                 delivery.spans = [mask_span(span, redactor)[0] for span in delivery.spans]
                 delivery.traces = [mask_trace(trace, redactor) for trace in delivery.traces]
                 delivery.flags = [mask_flag(flag, redactor) for flag in delivery.flags]
-                yield delivery
-    except (BadInput, OSError) as error:
-        problems.append(f"{name}: {error}")
+                records.add(delivery, number)
+            advance(1)
+    records.settle()
+    if note := reader.note():
+        click.echo(note, err=True)
+    for trace_id in records.flagged_but_absent():
+        click.echo(f"Warning: trace {trace_id} is flagged, but these files hold none of its spans", err=True)
+    return [sources[number].name for number in records.sources]
+
+
+def _print_json(diagnosis: "Diagnosis") -> "Diagnosis":
+    import msgspec
+
+    sys.stdout.buffer.write(msgspec.json.encode(diagnosis) + b"\n")
+    return diagnosis
+
+
+def _write_page(
+    name: str, records: "Spool", diagnoses: Iterable["Diagnosis"], sources: list[str], problems: list[str]
+) -> None:
+    from tracelens.commands.page import Page
+
+    page = Page(records, sources)
+    with progress("Diagnosing", len(records)) as advance:
+        for position, diagnosis in enumerate(diagnoses):
+            page.add(position, diagnosis)
+            advance(1)
+    try:
+        with whole_file(name) as stream:
+            stream.write(page.render(problems).encode())
+    except OSError as error:
+        raise click.ClickException(f"cannot write {name}: {error.strerror}") from error
+    click.echo(page.totals + ("" if name == "-" else f". Wrote {name}"), err=True)

@@ -21,6 +21,7 @@ class Piece(NamedTuple):
     line: int
     text: str = ""
     problem: str | None = None
+    array: int = 0  # Which of the file's arrays it is an item of, counted from 1.
 
 
 class Cursor:
@@ -80,15 +81,15 @@ class Cursor:
 
 def pieces(stream: BinaryIO) -> Iterator[Piece]:
     """After a broken value, reading goes on from the next line that begins with `{`."""
-    cursor, opened_at = Cursor(stream), 0
+    cursor, opened_at, arrays = Cursor(stream), 0, 0
     while first := cursor.seek(_CONTENT):
         if first == ("]" if opened_at else "["):
-            opened_at = 0 if opened_at else cursor.line
+            opened_at, arrays = (0, arrays) if opened_at else (cursor.line, arrays + 1)
             cursor.move_to(cursor.position + 1)
             continue
         piece = cursor.take()
         if piece.problem and not cursor.seek(_NEXT_OBJECT):
             raise BadInput(f"line {piece.line}: {piece.problem}")
-        yield piece
+        yield piece._replace(array=arrays) if opened_at else piece
     if opened_at:
         raise BadInput(f"line {opened_at}: the file ends before this array does")

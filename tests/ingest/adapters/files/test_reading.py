@@ -72,7 +72,7 @@ def test_an_array_is_read_an_item_at_a_time():
         (b'{"spans": [{"trace_id": "cut', "not valid JSON"),
         (b'{"spans": [', "not valid JSON"),
         (b'{"spans": [{"trace_id": "t"}]}', "spans[0]: Object missing required field `span_id`"),
-        (b'{"messages": []}', "trace_id"),
+        (b'{"messages": []}', "at least one message"),
         (b'{"colour": "red"}', "expected a batch"),
         ('{"trace_id": "t", "span_id": "s", "name": "café"}'.encode("cp1252"), "save the file as UTF-8"),
     ],
