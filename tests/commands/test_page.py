@@ -56,6 +56,5 @@ def test_a_page_of_many_long_traces_lists_the_worst_and_says_what_it_left_out(wr
 
 
 def test_the_page_is_never_written_over_a_trace_file(write, tmp_path):
-    result = write([rag("good")], "runs.jsonl", "--html", "runs.jsonl")
-    assert (result.exit_code, "must end in .html" in result.stderr) == (2, True)
+    assert write([rag("good")], "--html", "runs.jsonl").stderr == "1 trace: 1 healthy. Wrote tracelens-report.html\n"
     assert (tmp_path / "runs.jsonl").read_bytes().startswith(b"{")

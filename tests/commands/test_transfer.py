@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -9,6 +10,7 @@ from ingest.models import Trace
 from ingest.query import selectors
 from ingest.writing import rows
 from tests.ingest.adapters.bodies import otlp_request, otlp_span
+from tests.ingest.adapters.files import samples
 from tracelens.cli import main
 from tracelens.commands import transfer as commands
 
@@ -50,6 +52,15 @@ def test_an_export_imports_back_identically(run, project, monkeypatch, bytes_at_
         assert run("import", "out.jsonl", to=slug).exit_code == 0
     assert records(other) == records(project) == before
     assert not Trace.objects.filter(closed=False).exists()
+
+
+def test_importing_a_folder_of_sessions_that_have_grown_adds_only_what_is_new(run, project, tmp_path):
+    (tmp_path / "logs").mkdir()
+    whole = [*samples.CLAUDE_CODE, samples.claude_line("user", "u3", 4, "And order 8?")]
+    for written in (whole[:3], whole):
+        (tmp_path / "logs" / "s1.jsonl.gz").write_bytes(gzip.compress(samples.lines(written)))
+        assert run("import", "logs").exit_code == 0
+    assert records(project) == samples.records(samples.lines(whole))
 
 
 def test_a_bad_line_is_named_and_the_rest_is_stored(run, project):

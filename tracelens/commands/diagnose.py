@@ -18,17 +18,8 @@ if TYPE_CHECKING:
 PAGE = "tracelens-report.html"
 
 
-def _page_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
-    """`--html traces.json` must not write the page over the traces."""
-    if name not in (None, "-") and not str(name).lower().endswith((".html", ".htm")):
-        raise click.BadParameter(f"the page's name must end in .html; to read {name}, put it before --html")
-    if name and not Path(name).parent.is_dir():
-        raise click.BadParameter(f"there is no folder {Path(name).parent}")
-    return name
-
-
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True))
+@click.argument("files", nargs=-1, metavar="FILES...", type=click.Path(exists=True, allow_dash=True))
 @click.option("--json", "as_json", is_flag=True, help="Print one diagnosis a line, for every trace.")
 @click.option(
     "--html",
@@ -36,7 +27,6 @@ def _page_name(context: click.Context, option: click.Parameter, name: str | None
     is_flag=False,
     flag_value=PAGE,
     metavar="[PAGE]",
-    callback=_page_name,
     help=f"Write a self-contained page of the result.  [default: {PAGE}]",
 )
 @click.option("--model", help="A litellm model name, to judge, weigh and explain.  [default: TRACELENS_MODEL]")
@@ -47,18 +37,23 @@ def diagnose(files: tuple[str, ...], as_json: bool, page: str | None, model: str
     spans; logs of Claude Code, Codex, opencode or SWE-agent; chat messages; or batches. The healthy traces serve as
     baselines.
     """
+    files, page = _files_and_page(files, page)
     if as_json and page == "-":
         raise click.UsageError("--json and --html - would both write to standard output")
     gc.set_threshold(20_000)  # Most of what is made lives long, and the collector would walk it again and again.
     from detection.plugins import load_validators
     from forensics.offline import diagnose_all
     from ingest.adapters.files.spool import Spool
+    from ingest.delivery import BadInput
 
     load_validators([name for name in os.environ.get("TRACELENS_VALIDATORS", "").split(",") if name])
     diagnoser = _diagnoser(model)
     problems: list[str] = []
     with closing(Spool()) as records:
-        sources = _read(files, records, problems.append)
+        try:
+            sources = _read(files, records, problems.append)
+        except BadInput as error:
+            raise click.ClickException(str(error)) from error
         if not records and not problems:
             problems.append(f"no spans in {', '.join(files)}")
         diagnoses = diagnose_all(records, diagnoser=diagnoser) if records else iter(())
@@ -74,6 +69,19 @@ def diagnose(files: tuple[str, ...], as_json: bool, page: str | None, model: str
     for problem in problems:
         click.echo(f"Error: {problem}", err=True)
     sys.exit(1 if problems else 0)
+
+
+def _files_and_page(files: tuple[str, ...], page: str | None) -> tuple[tuple[str, ...], str | None]:
+    """`--html traces.json` names a file to read, and never one to write over."""
+    if page and page != "-" and not page.lower().endswith((".html", ".htm")):
+        if not Path(page).exists():
+            raise click.UsageError(f"{page} is neither a file to read nor a page's name, which ends in .html")
+        files, page = (page, *files), PAGE
+    if not files:
+        raise click.UsageError("name at least one file or folder, or - for standard input")
+    if page and not Path(page).parent.is_dir():
+        raise click.UsageError(f"there is no folder {Path(page).parent}")
+    return files, page
 
 
 def _diagnoser(model: str | None) -> "Diagnoser":

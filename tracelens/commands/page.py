@@ -136,6 +136,7 @@ class Page:
             "is_root": cause == diagnosis.root_cause,
             "component": cause.component_key,
             "family": _words(cause.family),
+            "span_id": cause.span_id,
             "confidence": f"{cause.confidence:.0%}",
             "earlier_turn": "" if home == diagnosis.trace_id else home,
             "anchor": anchors.get(cause.span_id) if home == diagnosis.trace_id else turn,

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import asdict
 
-from ingest.delivery import UNKNOWN_TRACE
+from ingest.delivery import UNKNOWN_TRACE, TooLarge
 from ingest.merge import assemble
 from ingest.record import Record
 from tracelens_client.wire import Batch, Flag, Span
@@ -40,7 +40,10 @@ class Spool(Sequence[Record]):
             *((s.trace_id, "spans", s.span_id, s.parent_span_id, source, pickle.dumps(s)) for s in batch.spans),
             *((flag.trace_id, "flags", flag.span_id, None, source, pickle.dumps(flag)) for flag in batch.flags),
         ]
-        self._database.executemany("INSERT INTO message VALUES (?, ?, ?, ?, ?, ?)", rows)
+        try:
+            self._database.executemany("INSERT INTO message VALUES (?, ?, ?, ?, ?, ?)", rows)
+        except sqlite3.OperationalError as error:
+            raise TooLarge(f"the traces cannot be gathered: {error}; set TMPDIR to a folder with room") from error
 
     def settle(self) -> None:
         if self._rows("SELECT 1 FROM message WHERE trace_id = ? LIMIT 1", UNKNOWN_TRACE):

@@ -162,7 +162,7 @@ def claude_reply(uuid, second, message_id, part, output_tokens, **fields):
 CLAUDE_CODE = [
     {"type": "title", "sessionId": "s1"},
     claude_line("user", "u1", 0, QUESTION),
-    claude_reply("a1", 1, "m1", {"type": "thinking", "thinking": "Look it up."}, 1),
+    claude_reply("a1", 0, "m1", {"type": "thinking", "thinking": "Look it up."}, 1),
     claude_reply("a2", 1, "m1", {"type": "tool_use", "id": "c1", "name": "lookup", "input": ORDER}, 5),
     {"type": "a-kind-of-line-from-a-later-version", "sessionId": "s1"},
     claude_line("user", "u2", 2, [{"type": "tool_result", "tool_use_id": "c1", "content": RESULT}]),
