@@ -46,7 +46,7 @@ VALIDATORS = env.list("TRACELENS_VALIDATORS", default=[])
 configured()  # A wrong setting for models stops the start, and not a worker later on.
 
 INSTALLED_APPS = [
-    "django.contrib.admin",
+    "tracelens.admin_site.ReadOnlyConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -111,7 +111,7 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
         "transaction_mode": "IMMEDIATE",
         "timeout": LOCK_WAIT_SECONDS,
         # FULL syncs every commit: NORMAL can lose acknowledged spans in a power cut.
-        "init_command": "PRAGMA synchronous=FULL; PRAGMA journal_size_limit=33554432",
+        "init_command": "PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=33554432",
     }
 else:
     DATABASES["default"]["OPTIONS"] = {

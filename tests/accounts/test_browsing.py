@@ -1,7 +1,9 @@
 import pytest
 from django.apps import apps
+from django.contrib import admin
 from django.contrib.auth.models import Permission, User
 
+from accounts.browsing import ReadOnlyAdmin
 from accounts.models import Project
 from tests.stories import rag
 
@@ -27,3 +29,12 @@ def test_staff_see_only_their_own_projects(signed_in, send):
     send(Project.objects.create(slug="other"), **rag("theirs-1"))
     page = client.get("/admin/ingest/trace/").text
     assert "ours-1" in page and "theirs-1" not in page
+
+
+def test_the_admin_has_no_page_that_changes_anything(admin_client):
+    assert all(isinstance(page, ReadOnlyAdmin) for page in admin.site._registry.values())
+    for path in ("auth/user/add/", "auth/group/add/", "django_q/schedule/add/", "password_change/"):
+        assert admin_client.post(f"/admin/{path}", {"name": "x", "username": "x"}).status_code == 403
+    assert admin_client.get("/admin/").status_code == 200
+    admin_client.post("/admin/logout/")
+    assert admin_client.get("/admin/").status_code == 302

@@ -15,7 +15,7 @@ from tests.stories import rag
 from tracelens.api.base import Endpoint
 
 OPEN_TO_ALL = {"/healthz", "/readyz", "/login", "/admin/login/"}
-SENDING = re.compile(r"/(v1/ingest/batch|v1/traces|complete|flags|info|runs(/[^/]+)?|feedback)$")
+SENDING = re.compile(r"/(v1/ingest/batch|v1/traces|v1/logs|complete|flags|info|runs(/[^/]+)?|feedback)$")
 MARK = re.compile("return a kettle|toasters|90 days")  # What the traces of `rag` say.
 
 

@@ -18,9 +18,13 @@ def test_the_demo_starts_with_made_up_secrets_diagnoses_its_runs_and_stops_clean
     with running_server("--demo", env={"TRACELENS_INIT_API_KEY": "", "TRACELENS_INIT_PASSWORD": ""}) as server:
         shown = dict(re.findall(r"(Password|API key): +(\S+)", server.log.read_text()))
         server.http.headers["Authorization"] = f"Bearer {shown['API key']}"
+        eventually(lambda: "demo traces" in server.log.read_text())
+        assert server.http.get("/v1/stats").json()["traces"] == 0
+        assert [key["name"] for key in server.http.get("/v1/keys").json()] == ["first"]
+        server.http.headers["Authorization"] = f"Bearer {server.run('create-key', '--project', 'demo').stdout.strip()}"
+        eventually(lambda: [key["name"] for key in server.http.get("/v1/keys").json()] == ["command line"])
         eventually(lambda: len(server.http.get("/v1/failures").json()["results"]) >= 3)
         eventually(lambda: server.http.get("/v1/traces", params={"health": "healthy"}).json()["results"])
-        eventually(lambda: "demo traces" in server.log.read_text())
         processes = server.processes()
         assert server.stop() == 0
         eventually(lambda: not living(processes))

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -17,9 +18,17 @@ from tracelens.commands.options import data_option, open_database
 @data_option
 @click.option("--host", default="127.0.0.1", envvar="TRACELENS_HOST", show_default=True)
 @click.option("--port", default=8000, envvar="TRACELENS_PORT", type=click.IntRange(0, 65535), show_default=True)
-@click.option("--demo", is_flag=True, help="Run the example apps against the server, if it holds no traces yet.")
+@click.option(
+    "--grpc-port",
+    envvar="TRACELENS_GRPC_PORT",
+    type=click.IntRange(1, 65535),
+    help="Also take OTLP over gRPC; 4317 is usual.",
+)
+@click.option(
+    "--demo", is_flag=True, help="Run the example apps into a project of their own, if the server has no traces."
+)
 @click.option("--only", type=click.Choice(["web", "worker"]), help="Run one half, beside other machines.")
-def serve(data: Path | None, host: str, port: int, demo: bool, only: str | None) -> None:
+def serve(data: Path | None, host: str, port: int, grpc_port: int | None, demo: bool, only: str | None) -> None:
     """Migrate, then run the web server and the workers until SIGTERM."""
     if only and os.environ.get("DATABASE_URL") and not os.environ.get("TRACELENS_SECRET_KEY"):
         raise click.UsageError(
@@ -28,6 +37,8 @@ def serve(data: Path | None, host: str, port: int, demo: bool, only: str | None)
     if demo and only == "worker":
         raise click.UsageError("--demo needs the web server")
     listener = None if only == "worker" else _listen(host, port)
+    if listener and grpc_port:
+        _listen(host, grpc_port, "--grpc-port").close()  # gRPC binds it in its own process, too late to say so plainly.
     # The web processes count in mapped files. In memory where possible: writing to one on a full disk is fatal.
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     counters = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="tracelens-", dir=in_memory)
@@ -38,7 +49,7 @@ def serve(data: Path | None, host: str, port: int, demo: bool, only: str | None)
     from django.urls import get_resolver
 
     from detection.plugins import load_validators
-    from tracelens.server import supervisor, web, worker
+    from tracelens.server import otlp_grpc, supervisor, web, worker
 
     load_validators(settings.VALIDATORS)
     # Loaded before the fork, so that every process shares one copy and the first request is not slow.
@@ -47,23 +58,27 @@ def serve(data: Path | None, host: str, port: int, demo: bool, only: str | None)
     address = ""
     if listener:
         children["web"] = lambda: web.WebServer(application, listener).run()
+        if grpc_port:
+            children["grpc"] = lambda: otlp_grpc.serve(application, host, grpc_port)
         reachable = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         address = f"http://{reachable}:{listener.getsockname()[1]}"
     _greet(settings.PUBLIC_URL or address)
-    demo_key = _demo_key() if demo else None
+    demo_key = _demo_key(demo)
     status = supervisor.supervise(children, started=lambda: _run_demo(address, demo_key) if demo_key else None)
+    if demo_key:
+        _end_demo()
     shutil.rmtree(counters)
     sys.exit(status)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, option: str = "--port") -> socket.socket:
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
         raise click.ClickException(
-            f"cannot listen on {host}:{port}: {error.strerror}; choose another with --port"
+            f"cannot listen on {host}:{port}: {error.strerror}; choose another with {option}"
         ) from error
 
 
@@ -84,18 +99,38 @@ def _greet(address: str) -> None:
     click.echo("  These are shown only once.")
 
 
-def _demo_key() -> str | None:
-    from accounts.keys import create_key
-    from accounts.models import Project, Scope
+def _demo_key(wanted: bool) -> str | None:
+    from accounts import demo
+    from ingest.models import Trace
+    from tracelens.server import schema
 
-    project = Project.objects.order_by("pk").first()
-    if project is None or project.traces.exists():
-        return None
-    return create_key(project, name="demo", scope=Scope.FULL, actor="server")[1]
+    with schema.alone():
+        _end_demo()  # One that a crash cut short.
+        if not wanted or Trace.objects.exists():
+            return None
+        project, key = demo.open_project()
+    click.echo(f"  Example apps are filling the project {project.name}. Your own traces stay apart from it.")
+    return key
 
 
 def _run_demo(address: str, key: str) -> None:
     """The example apps are clients like any other: their own process, the SDK, and HTTP."""
     settings = {"TRACELENS_ENDPOINT": address, "TRACELENS_API_KEY": key, "TRACELENS_TRACING": "true", "no_proxy": "*"}
-    demo = subprocess.Popen([sys.executable, "-P", "-m", "examples.demo"], env=os.environ | settings)
-    threading.Thread(target=demo.wait, daemon=True).start()
+    apps = subprocess.Popen([sys.executable, "-P", "-m", "examples.demo"], env=os.environ | settings)
+
+    def finish() -> None:
+        from django.db import connection
+
+        apps.wait()
+        _end_demo()
+        connection.close()
+
+    threading.Thread(target=finish, daemon=True).start()
+
+
+def _end_demo() -> None:
+    from accounts import demo
+    from ingest.storage.database import OUTAGES
+
+    with suppress(*OUTAGES):  # The next start tries again.
+        demo.remove_keys()

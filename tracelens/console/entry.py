@@ -18,13 +18,16 @@ PROJECT_COOKIE = "tracelens_project"  # The last one opened; static/js/console.j
 
 @login_required
 def home(request: HttpRequest) -> HttpResponse:
-    slugs = [project.slug for project in projects_of(cast(User, request.user))]
+    projects = list(projects_of(cast(User, request.user)))
+    slugs = [project.slug for project in projects]
     if not slugs and request.user.is_superuser:
         return redirect("new-project")
     if not slugs:
         return render(request, "console/no_project.html")
     last = request.COOKIES.get(PROJECT_COOKIE)
-    return redirect("failures", last if last in slugs else slugs[0])
+    if last in slugs:
+        return redirect("failures", last)
+    return redirect("failures", next((project.slug for project in projects if visible(project).exists()), slugs[0]))
 
 
 @login_required
