@@ -7,7 +7,7 @@ from accounts.models import Member, Project, Role
 
 
 def projects_of(user: User) -> QuerySet[Project]:
-    projects = Project.objects.order_by("pk")
+    projects = Project.objects.filter(erasing=False).order_by("pk")
     return projects if user.is_superuser else projects.filter(members__user=user)
 
 

@@ -148,3 +148,9 @@ class TraceLabel(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["label", "trace"], name="trace_label_once")]
+
+
+class DeletedPayload(models.Model):
+    """A file whose span has been deleted. The row stays until the file is gone, through crashes and backups."""
+
+    name = models.CharField(max_length=100)

@@ -18,16 +18,19 @@ from forensics.models import FailureGroup, Job
 from ingest.delivery import BadInput
 
 TIMEOUT_SECONDS = 10
+CANCELLED = "the webhook was switched off before this was delivered"
 
 
 def configure(project: Project, url: str, *, actor: str) -> None:
-    """An empty address switches the webhook off. The signing secret is made once."""
+    """An empty address switches the webhook off, and cancels what waits. The signing secret is made once."""
     if url and not _is_http(url):
         raise BadInput("url: give an http:// or https:// address of at most 2,000 characters")
     project.webhook_url = url
     project.webhook_secret = project.webhook_secret or f"whsec_{secrets.token_hex(24)}"
     with transaction.atomic():
         project.save(update_fields=["webhook_url", "webhook_secret"])
+        if not url:
+            jobs.cancel(project.jobs.filter(kind="webhook"), CANCELLED)
         # Only the host: the path of a chat service's webhook is its password.
         audit.record(project, actor=actor, action="webhook.set", target=urlsplit(url).hostname or "off")
 
@@ -59,6 +62,7 @@ def deliver(job: Job) -> None:
 
     project = job.project
     if not project.webhook_url:
+        jobs.cancel(Job.objects.filter(pk=job.pk), CANCELLED)
         return
     body, sent_at = msgspec.json.encode(job.arguments["body"]), str(int(time.time()))
     signature = hmac.new(project.webhook_secret.encode(), f"{sent_at}.".encode() + body, hashlib.sha256).hexdigest()

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.models import Project
@@ -36,12 +37,30 @@ def handler(kind: str, *, attempts: int = 3) -> Callable[[Run], Run]:
 
 
 def enqueue(
-    project: Project, kind: str, *, slow: bool, urgent: bool = False, trace: Trace | None = None, **arguments: Any
+    project: Project,
+    kind: str,
+    *,
+    slow: bool,
+    urgent: bool = False,
+    trace: Trace | None = None,
+    due_at: datetime | None = None,
+    **arguments: Any,
 ) -> Job:
     """Joins the caller's transaction, so a job exists exactly when its reason does."""
     return Job.objects.create(
-        project=project, kind=kind, slow=slow, urgent=urgent, trace=trace, arguments=arguments, due_at=timezone.now()
+        project=project,
+        kind=kind,
+        slow=slow,
+        urgent=urgent,
+        trace=trace,
+        arguments=arguments,
+        due_at=due_at or timezone.now(),
     )
+
+
+def cancel(chosen: QuerySet[Job], reason: str) -> None:
+    """Ends those that have not ended, as failed. One that is running does not undo that."""
+    chosen.filter(due_at__isnull=False).update(status=JobStatus.FAILED, error=reason, due_at=None, leased_until=None)
 
 
 def run(job_id: int) -> None:
@@ -52,8 +71,7 @@ def run(job_id: int) -> None:
         return
     handle = HANDLERS[job.kind]
     if job.attempts > handle.attempts:
-        error = "the worker stopped each time that it ran this job"
-        unfinished.update(status=JobStatus.FAILED, error=error, due_at=None, leased_until=None)
+        cancel(unfinished, "the worker stopped each time that it ran this job")
         return
     unfinished.update(status=JobStatus.RUNNING)
     try:
@@ -69,7 +87,7 @@ def run(job_id: int) -> None:
 
 def _retry(job: Job, handle: Handler, error: str) -> None:
     again = job.attempts < handle.attempts
-    Job.objects.filter(pk=job.pk).update(
+    Job.objects.filter(pk=job.pk, due_at__isnull=False).update(
         status=JobStatus.QUEUED if again else JobStatus.FAILED,
         due_at=timezone.now() + timedelta(seconds=min(4 ** (job.attempts - 1), 3600)) if again else None,
         error=error.replace("\0", "")[:2000],

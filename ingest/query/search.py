@@ -1,7 +1,11 @@
-"""The full-text index: FTS5 without content on SQLite, a GIN index of words on PostgreSQL. One entry for a trace."""
+"""The full-text index: FTS5 without content on SQLite, a GIN index of words on PostgreSQL. One entry for a trace.
 
+It holds a short digest of each word, since neither kind of index forgets a word when its last trace is deleted.
+"""
+
+import hashlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db import connection
 
@@ -13,10 +17,16 @@ from ingest.storage.database import writing
 MOST_QUERY_WORDS = 32
 
 
-class Entry(NamedTuple):
-    trace_pk: int
-    old_words: str | None  # What the index holds for this trace now; only SQLite needs to be told.
-    new_words: str | None
+class Entry:
+    def __init__(self, trace_pk: int, old_words: str | None, new_words: str | None) -> None:
+        """`old_words` are those that are indexed for this trace now; only SQLite needs to be told."""
+        self.trace_pk = trace_pk
+        self.old_words = old_words and _digests(old_words)
+        self.new_words = new_words and _digests(new_words)
+
+
+def _digests(spaced: str) -> str:
+    return " ".join([hashlib.md5(word, usedforsecurity=False).hexdigest()[:12] for word in spaced.encode().split()])
 
 
 def indexed_words(stored: Stored) -> str | None:
@@ -57,7 +67,7 @@ def rebuild() -> None:
 
 def matching(query: str) -> tuple[str, list[Any]] | None:
     """SQL that selects, as `rowid`, the traces with every word of a query; None if the query has no words."""
-    wanted = sorted(words.of_query(query), key=len, reverse=True)[:MOST_QUERY_WORDS]
+    wanted = list(map(_digests, sorted(words.of_query(query), key=len, reverse=True)[:MOST_QUERY_WORDS]))
     if not wanted:
         return None
     if connection.vendor == "sqlite":

@@ -20,18 +20,23 @@ OUTAGES = (OperationalError, InterfaceError)
 
 @contextmanager
 def writing() -> Iterator[None]:
-    """A transaction. On SQLite writers first queue on a file lock: its own busy handler polls, and starves some."""
+    """A transaction, in its turn."""
+    with turn_to_write(), transaction.atomic():
+        yield
+
+
+@contextmanager
+def turn_to_write() -> Iterator[None]:
+    """On SQLite writers queue on a file lock: its own busy handler polls, and starves some."""
     if connection.vendor != "sqlite" or connection.in_atomic_block:
-        with transaction.atomic():
-            yield
+        yield
         return
     began = time.monotonic()
     with Path(f"{connection.settings_dict['NAME']}-queue").open("ab", buffering=0) as queue:
         fcntl.flock(queue, fcntl.LOCK_EX)
         if time.monotonic() - began > settings.LOCK_WAIT_SECONDS:
             raise OperationalError("database is locked")
-        with transaction.atomic():
-            yield
+        yield
 
 
 def stamp(moment: datetime | None) -> Any:

@@ -1,6 +1,7 @@
 """The stored form of every large value: JSON in a Zstandard frame."""
 
 import threading
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -30,3 +31,9 @@ def pack(value: Any) -> bytes:
 
 def unpack(packed: bytes | memoryview, kind: type[T]) -> T:
     return msgspec.json.decode(_codecs.decompressor.decompress(packed), type=kind)
+
+
+def mentions(packed: bytes | memoryview, texts: Iterable[str]) -> bool:
+    """Whether one of the value's strings, at any depth, is one of these."""
+    encoded = _codecs.decompressor.decompress(packed)
+    return any(msgspec.json.encode(text) in encoded for text in texts)

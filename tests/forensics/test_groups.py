@@ -73,7 +73,7 @@ def test_a_webhooks_body_is_deleted_with_the_trace_that_it_quotes(api, send, hoo
     send(**rag("a", found=False))
     assert Job.objects.get().arguments["body"]["verdict"]
     api.delete("/v1/traces/a")
-    assert not Job.objects.exists()
+    assert not Job.objects.filter(kind="webhook").exists()
 
 
 def test_traced_text_cannot_mention_a_channel(project, hook):

@@ -1,5 +1,7 @@
 """Backup, restore, and opening what an earlier release stored."""
 
+import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -57,6 +59,7 @@ def backup(running_server, tmp_path_factory):
 
 def check_restores(backup, server):
     file, diagnosis_id, expected = backup
+    interrupt_restore(file, server)
     restored = server.run("restore", file)
     assert "Restored and checked" in restored.stdout, restored.stderr
     assert "already holds a project" in server.run("restore", file).stderr
@@ -71,11 +74,11 @@ def check_restores(backup, server):
         server.kill()
 
 
-def test_a_backup_restores_to_sqlite(backup, tmp_path):
+def test_an_interrupted_restore_to_sqlite_serves_nothing_and_can_be_repeated(backup, tmp_path):
     check_restores(backup, Server(tmp_path / "data"))
 
 
-def test_a_backup_restores_to_postgresql(backup, tmp_path, postgres_url):
+def test_an_interrupted_restore_to_postgresql_serves_nothing_and_can_be_repeated(backup, tmp_path, postgres_url):
     with scratch_database(postgres_url) as url:
         check_restores(backup, Server(tmp_path / "data", env={"DATABASE_URL": url}))
 
@@ -87,6 +90,35 @@ def test_a_damaged_backup_is_refused_and_a_good_one_can_follow(backup, tmp_path)
     (tmp_path / "damaged.zip").write_bytes(content)
     assert "is damaged" in server.run("restore", tmp_path / "damaged.zip").stderr
     assert server.run("restore", backup[0]).returncode == 0
+
+
+KILLED_LATE = """
+import os
+from tracelens.cli import main
+from tracelens.environment import start_django
+start_django()
+from ingest.query import search
+search.rebuild = lambda: os._exit(9)
+main()
+"""
+
+
+def interrupt_restore(file, server):
+    assert subprocess.run([sys.executable, "-c", KILLED_LATE, "restore", file], env=server.env).returncode == 9
+    assert "has not finished" in server.run("serve", "--port", server.port, timeout=120).stderr
+
+
+@pytest.mark.once
+def test_a_backup_without_its_payloads_is_refused_unless_that_is_asked_for(backup, tmp_path):
+    server, lacking = Server(tmp_path / "data"), tmp_path / "lacking.zip"
+    with zipfile.ZipFile(backup[0]) as whole, zipfile.ZipFile(lacking, "w") as part:
+        for name in whole.namelist():
+            if not name.startswith("payloads/"):
+                part.writestr(name, whole.read(name))
+    assert "nothing was restored: the backup lacks" in server.run("restore", lacking).stderr
+    assert "MISSING" in server.run("restore", lacking, "--allow-missing-payloads").stdout
+    assert "no backup was written" in server.run("backup", tmp_path / "again.zip").stderr
+    assert not list(tmp_path.glob("again*"))
 
 
 @pytest.mark.parametrize("release", sorted(Path(__file__).with_name("releases").glob("*.zip")), ids=lambda p: p.stem)

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -14,14 +13,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import boto3
 import httpx
 import msgspec
 import psycopg
 import pytest
 
 from tests.conftest import need
-from tests.live import Server, eventually, free_port
+from tests.live import Server, eventually, free_port, start_s3
 from tests.stories import rag
 
 
@@ -49,21 +47,6 @@ class Postgres:
 
     def crash(self):
         self.run("pg_ctl", "-m", "immediate", "stop")
-
-
-def start_s3(stack):
-    url = f"http://127.0.0.1:{free_port()}"
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", url.rpartition(":")[2]]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    stack.callback(lambda: (process.kill(), process.wait()))
-
-    def answers():
-        with suppress(httpx.TransportError):
-            return httpx.get(url)
-
-    eventually(answers)
-    boto3.client("s3", endpoint_url=url, region_name="us-east-1").create_bucket(Bucket="payloads")
-    return url, process
 
 
 def payload(name):

@@ -139,10 +139,16 @@ class RetentionLimits(Endpoint):
         return body
 
 
+class RetentionPreview(Endpoint):
+    @operation("See what retention limits would delete now", query=Retention, reply=retention.Preview)
+    def get(self, query: Retention) -> retention.Preview:
+        return retention.preview(self.project, days=query.days, megabytes=query.megabytes)
+
+
 class EraseUser(Endpoint):
     @operation("Delete every trace and eval case of one of the app's users", body=UserErasure, reply=NewJob, status=202)
     def post(self, body: UserErasure) -> NewJob:
-        return NewJob(erasure.erase_user(self.project, body.user_id, actor=self.actor).pk)
+        return NewJob(erasure.erase_user(erasure.User(self.project, body.user_id), actor=self.actor).pk)
 
 
 class EraseProject(Endpoint):
@@ -160,6 +166,7 @@ urlpatterns = [
     path("v1/keys/<int:key_id>", OneKey.as_view()),
     path("v1/audit", AuditLog.as_view()),
     path("v1/retention", RetentionLimits.as_view()),
+    path("v1/retention/preview", RetentionPreview.as_view()),
     path("v1/erasures/user", EraseUser.as_view()),
     path("v1/erasures/project", EraseProject.as_view()),
 ]

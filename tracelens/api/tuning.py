@@ -48,7 +48,13 @@ def check_rows(settings: dict[str, CheckSetting]) -> list[CheckRow]:
 
 def webhook_of(project: Project) -> WebhookState:
     deliveries = [
-        WebhookDelivery(job.status, job.arguments["body"]["verdict"], job.attempts, job.error, job.created_at)
+        WebhookDelivery(
+            "cancelled" if job.error == webhooks.CANCELLED else job.status,
+            job.arguments["body"]["verdict"],
+            job.attempts,
+            job.error,
+            job.created_at,
+        )
         for job in project.jobs.filter(kind="webhook").order_by("-pk")[:10]
     ]
     return WebhookState(project.webhook_url, project.webhook_secret, deliveries)

@@ -32,6 +32,7 @@ def open_database(data: Path | None, *, create: bool = False) -> None:
         from tracelens.server import schema
 
         with schema.alone():
+            schema.refuse_half_restored()
             schema.migrate()
 
 

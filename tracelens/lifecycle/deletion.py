@@ -2,50 +2,106 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 
 from django.db.models import Exists, OuterRef
+from django.utils import timezone
 
-from accounts.models import Project
+from accounts.models import Project, Submission
 from forensics.groups import rollups
 from forensics.groups import services as groups
+from forensics.jobs import queue as jobs
 from forensics.jobs.outcomes import uncounted
-from forensics.models import Diagnosis, GroupStatus
-from ingest.models import Span, Trace
+from forensics.models import Diagnosis, GroupStatus, Job, JobStatus
+from ingest.models import DeletedPayload, Span, Trace
 from ingest.query import search
 from ingest.query.selectors import read_stored
-from ingest.storage import payloads, reclaim
-from ingest.storage.database import chunks, writing
+from ingest.storage import free_space, reclaim
+from ingest.storage.database import OUTAGES, chunks, writing
+from ingest.storage.payloads import StorageUnavailable
+from tracelens.lifecycle import quotes
 
 TRACES_PER_STEP = 50
+REQUEST_SECONDS, JOB_SECONDS = 2, 30
+# Writers wait while SQLite rewrites its file, so only a small one is rewritten for every deleted trace.
+REWRITTEN_IN_A_REQUEST, REWRITTEN_IN_A_JOB = 16 * 2**20, 256 * 2**20
+PURGE_DELAY = timedelta(minutes=1)  # One purge serves all the deletions of this time.
 
 
-def delete_traces(project: Project, trace_ids: Sequence[int], *, flagged_too: bool = True) -> int:
-    """Deletes in short transactions, so that ingest goes on. Returns how many traces went."""
-    deleted, allowed = 0, project.traces.all() if flagged_too else project.traces.filter(flagged=False)
-    for step in chunks(trace_ids, TRACES_PER_STEP):
+def delete_traces(project: Project, trace_ids: Sequence[int]) -> Job | None:
+    """For a person's request. Returns the job that will finish it, if a backup or an outage is in the way."""
+    with writing():  # First, so that no crash leaves the purge undone.
+        job = project.jobs.filter(kind="purge", status=JobStatus.QUEUED).first()
+        job = job or jobs.enqueue(project, "purge", slow=True, due_at=timezone.now() + PURGE_DELAY)
+    remove_rows(project, trace_ids)
+    with suppress(jobs.TryAgain, *OUTAGES):
+        purge(REQUEST_SECONDS, REWRITTEN_IN_A_REQUEST)
+        return None
+    return job
+
+
+def remove_rows(project: Project, trace_ids: Sequence[int], *, expired: bool = False) -> int:
+    """In short transactions, so that ingest goes on. A flagged trace never expires. Returns how many traces went."""
+    deleted, allowed = 0, project.traces.filter(flagged=False) if expired else project.traces.all()
+    # The latest first, or each step would have the rest of a long session analysed again.
+    for step in chunks(sorted(trace_ids, reverse=True), TRACES_PER_STEP):
         while traces := list(allowed.filter(pk__in=step)):
-            deleted += _delete_unless_changed(project, traces)
+            deleted += _delete_unless_changed(project, traces, expired)
     with writing():
         groups.lock(project)
         reclaim.forget_unused_labels(project)
         emptied = ~Exists(Diagnosis.objects.filter(group=OuterRef("pk")))
         project.failure_groups.filter(emptied, status=GroupStatus.OPEN).delete()
-    reclaim.shrink(seconds=1)
+        _forget_notes(project)
     return deleted
 
 
-def _delete_unless_changed(project: Project, traces: list[Trace]) -> int:
+def purge(seconds: float = JOB_SECONDS, rewritten: int = REWRITTEN_IN_A_JOB) -> None:
+    """Clears the bytes that deleted rows leave behind, or raises `TryAgain`."""
+    with writing():
+        Submission.objects.filter(reply__isnull=False).exclude(reply=b"").update(reply=b"")
+    try:
+        if not reclaim.remove_deleted_payloads(seconds):
+            raise jobs.TryAgain("payloads are still being removed")
+    except StorageUnavailable as error:
+        raise jobs.TryAgain(str(error)) from error
+    # The log is emptied first as well: rewriting beside a long reader would only add the whole file to it.
+    if free_space.empty_log(seconds):
+        if not free_space.rewrite(rewritten):
+            free_space.shrink(seconds / 2)
+        if free_space.empty_log(seconds):
+            return
+    raise jobs.TryAgain("a backup or another long reader still needs the database's log")
+
+
+@jobs.handler("purge", attempts=10)
+def _purge(job: Job) -> None:
+    remove_rows(job.project, [])
+    purge()
+
+
+def _delete_unless_changed(project: Project, traces: list[Trace], expired: bool) -> int:
     # Reading the words to remove from the index is the slow part, so it comes before the lock.
     entries = {s.trace.pk: search.Entry(s.trace.pk, search.indexed_words(s), None) for s in read_stored(traces)}
-    as_read = {(trace.pk, trace.indexed_through, trace.flagged) for trace in traces}
+    as_read = {(trace.pk, trace.indexed_through, trace.flagged, trace.session_id): trace for trace in traces}
     with writing():
         groups.lock(project)
         locked = Trace.objects.filter(pk__in=entries).select_for_update()
-        doomed = [row[0] for row in locked.values_list("pk", "indexed_through", "flagged") if row in as_read]
-        files = list(Span.objects.filter(trace__in=doomed, payload__isnull=False).values_list("payload", flat=True))
-        search.write([entries[pk] for pk in doomed])
+        now = locked.values_list("pk", "indexed_through", "flagged", "session_id")
+        doomed = [as_read[row] for row in now if row in as_read]
+        files = Span.objects.filter(trace__in=doomed, payload__isnull=False).values_list("payload", flat=True)
+        DeletedPayload.objects.bulk_create((DeletedPayload(name=name) for name in files if name), 500)
+        search.write([entries[trace.pk] for trace in doomed])
         rollups.write(project, uncounted(list(Diagnosis.objects.filter(trace__in=doomed, current=True).defer("body"))))
-        Trace.objects.filter(pk__in=doomed).delete()
-    with suppress(payloads.StorageUnavailable):  # The orphan sweep gets what is left.
-        payloads.delete(name for name in files if name)
+        Trace.objects.filter(pk__in=[trace.pk for trace in doomed]).delete()
+        quotes.withdraw(project, doomed, expired=expired)
     return len(doomed)
+
+
+def _forget_notes(project: Project) -> None:
+    """A review's verdict outlives its trace. What the reviewer wrote about the trace does not."""
+    project.reviews.filter(trace=None).exclude(note="").update(note="")
+    gone = ~Exists(project.traces.filter(trace_id=OuterRef("target")))
+    for entry in list(project.audit_entries.filter(gone, action__startswith="diagnosis.", detail__has_key="note")):
+        del entry.detail["note"]
+        entry.save(update_fields=["detail"])

@@ -1,8 +1,10 @@
 """Chores that run now and then, as jobs, so that any one machine does them and none twice."""
 
+import logging
+from collections.abc import Callable
 from datetime import timedelta
 
-from django.db import connection
+from django.contrib.sessions.models import Session
 from django.utils import timezone
 from django_q.models import OrmQ, Task
 
@@ -10,36 +12,57 @@ from accounts.models import Project
 from forensics.groups import rollups
 from forensics.jobs import queue as jobs
 from forensics.models import Job
-from ingest.storage import reclaim
+from ingest.storage import free_space, reclaim
+from ingest.storage.database import writing
 from ingest.writing.store import release_parked
+from tracelens.console import submissions
 from tracelens.lifecycle import retention
 
+log = logging.getLogger(__name__)
 EVERY = timedelta(minutes=1)
 WORK_SECONDS = 25
 ENDED_JOBS_KEPT = timedelta(days=7)
 
 
 def schedule() -> None:
-    for project in Project.objects.all():
-        chores = project.jobs.filter(kind="housekeeping")
-        chores.filter(due_at=None, created_at__lt=timezone.now() - EVERY / 2).delete()
-        if not chores.exists():
+    now = timezone.now()
+    with writing():
+        chores = Job.objects.filter(kind="housekeeping")
+        chores.filter(due_at=None).exclude(created_at__range=(now - EVERY / 2, now + EVERY / 2)).delete()
+        for project in Project.objects.exclude(pk__in=chores.values("project")):
             jobs.enqueue(project, "housekeeping", slow=True)
-    # What stopped machines left in their queues. The leases on that work have long ended.
-    OrmQ.objects.filter(lock__lt=timezone.now() - timedelta(days=1)).delete()
-    Task.objects.all().delete()
+        # What stopped machines left in their queues. The leases on that work have long ended.
+        OrmQ.objects.filter(lock__lt=now - timedelta(days=1)).delete()
+        Task.objects.all().delete()
 
 
 @jobs.handler("housekeeping", attempts=1)
 def tidy(job: Job) -> None:
-    release_parked(job.project)
-    deleted = retention.enforce(job.project, seconds=WORK_SECONDS)
-    # Merging the index rewrites all of it, so steady retention pays for that once an hour.
-    reclaim.shrink(WORK_SECONDS, index=bool(deleted) and timezone.now().minute == 0)
-    rollups.prune(job.project)
-    job.project.jobs.filter(due_at=None, created_at__lt=timezone.now() - ENDED_JOBS_KEPT).delete()
-    if connection.vendor == "sqlite":
-        with connection.cursor() as cursor:
-            cursor.execute("PRAGMA analysis_limit=1000")
-            cursor.execute("PRAGMA optimize")
-    reclaim.sweep_orphans(job.project, turn=int(timezone.now().timestamp() / EVERY.total_seconds()))
+    """A chore that fails does not hold up the others."""
+    project, turn = job.project, int(timezone.now().timestamp() / EVERY.total_seconds())
+    chores: dict[str, Callable[[], object]] = {
+        "releasing parked runs": lambda: release_parked(project),
+        "retention": lambda: retention.enforce(project, WORK_SECONDS) and free_space.merge_index(WORK_SECONDS),
+        "pruning": lambda: _prune(project),
+        "sweeping orphans": lambda: reclaim.sweep_orphans(project, turn),
+        "removing payloads": lambda: reclaim.remove_deleted_payloads(WORK_SECONDS),
+        "shrinking": lambda: free_space.shrink(WORK_SECONDS),
+        "refreshing statistics": free_space.refresh_statistics,
+        "emptying the log": lambda: free_space.empty_log(seconds=0),
+    }
+    for name, chore in chores.items():
+        try:
+            chore()
+        except reclaim.PayloadsKept:
+            continue
+        except Exception:
+            log.exception("housekeeping failed at %s", name)
+
+
+def _prune(project: Project) -> None:
+    now = timezone.now()
+    with writing():
+        rollups.prune(project)
+        project.jobs.filter(due_at=None, created_at__lt=now - ENDED_JOBS_KEPT).delete()
+        Session.objects.filter(expire_date__lt=now).delete()
+        submissions.prune()

@@ -7,7 +7,10 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from ingest.delivery import BadInput
+
 MIGRATION_LOCK = 0x7472616365
+RESTORING = "tracelens_restoring"  # This table exists from the start of a restore to its end.
 
 
 def prepare() -> None:
@@ -15,6 +18,11 @@ def prepare() -> None:
         with connection.cursor() as cursor:
             # The first two count only before the first table. They fit 1 KB rows, and let deletion return disk.
             cursor.executescript("PRAGMA page_size=8192; PRAGMA auto_vacuum=INCREMENTAL; PRAGMA journal_mode=WAL")
+
+
+def refuse_half_restored() -> None:
+    if RESTORING in connection.introspection.table_names():
+        raise BadInput("a restore into this database has not finished; run `tracelens restore` again")
 
 
 def migrate() -> None:

@@ -9,11 +9,12 @@ from django.db import DatabaseError, InterfaceError, connection
 from django_q.cluster import Cluster
 
 from tracelens.lifecycle import housekeeping
+from tracelens.server import clock
 from tracelens.server.dispatcher import Dispatcher
 
 log = logging.getLogger(__name__)
 IDLE_TICK, BUSY_TICK, OUTAGE_TICK = 0.15, 0.03, 1.0
-GRACE_SECONDS = 3
+GRACE_SECONDS, CLOCK_CHECK_SECONDS = 3, 5
 # Analysis leaves a worker some 60 MB larger, and litellm 200 MB. After this long with no trace, fresh ones take over.
 REST_SECONDS = 30
 
@@ -35,6 +36,7 @@ def work() -> None:
 def _dispatch(cluster: Cluster, stopping: list[bool]) -> None:
     """Until the server stops, or the workers have worked and rested."""
     dispatcher, next_chores, rested_at = Dispatcher(), time.monotonic(), float("inf")
+    next_clock_check = next_chores
     while not stopping and (dispatcher.busy or time.monotonic() < rested_at):
         if dispatcher.stuck or not cluster.sentinel.is_alive():
             log.error("the task cluster has stopped taking work")
@@ -42,6 +44,9 @@ def _dispatch(cluster: Cluster, stopping: list[bool]) -> None:
             sys.exit(1)
         try:
             dispatcher.tick()
+            if time.monotonic() > next_clock_check:
+                next_clock_check = time.monotonic() + CLOCK_CHECK_SECONDS
+                clock.catch_up()
             if time.monotonic() > next_chores:
                 next_chores = time.monotonic() + housekeeping.EVERY.total_seconds()
                 housekeeping.schedule()

@@ -13,11 +13,13 @@ from django.utils.cache import add_never_cache_headers
 from accounts import keys, members
 from accounts.models import Role, Scope
 from ingest.delivery import BadInput
-from ingest.writing.aliases import ever_stored_as
 from tracelens.api import administration as forms
 from tracelens.api.base import read_query
 from tracelens.console.access import ProjectRequest, go_to, project_view
+from tracelens.console.submissions import unchanged, version_of
 from tracelens.lifecycle import erasure, retention
+
+ERASURES_SHOWN = 5
 
 
 @contextmanager
@@ -80,21 +82,42 @@ def key_revocation(request: ProjectRequest, key_id: int) -> HttpResponseBase:
 
 @project_view(get=Role.ADMIN, post=Role.ADMIN)
 def data(request: ProjectRequest) -> HttpResponseBase:
-    if request.method != "POST":
-        return render(request, "console/settings/data.html", {"stored": retention.stored_bytes(request.project)})
-    with _reporting(request):
-        given = read_query(request.POST, forms.Retention)
-        retention.configure(request.project, days=given.days, megabytes=given.megabytes, actor=request.actor)
-        messages.success(request, "Retention is saved.")
-    return go_to(request, "data")
+    """Limits that would delete something come back with what that is, to be confirmed."""
+    project, context = request.project, {}
+
+    def limits() -> forms.Retention:
+        return forms.Retention(project.retention_days, project.retention_megabytes)
+
+    if request.method == "POST":
+        with _reporting(request):
+            given = read_query(request.POST, forms.Retention)
+            doomed = retention.preview(project, days=given.days, megabytes=given.megabytes)
+            if doomed.traces and request.POST.get("confirmed") != version_of(given):
+                context = {"limits": given, "doomed": doomed, "confirmation": version_of(given), "resent": True}
+            else:
+                with unchanged(request, limits):
+                    retention.configure(project, days=given.days, megabytes=given.megabytes, actor=request.actor)
+                messages.success(request, "Retention is saved.")
+        if not context:
+            return go_to(request, "data")
+    shown = {
+        "limits": limits(),
+        "stored": retention.stored_bytes(project),
+        "flagged": retention.flagged_bytes(project),
+        "erasures": project.jobs.filter(kind="erase_user").order_by("-pk")[:ERASURES_SHOWN],
+    }
+    return render(request, "console/settings/data.html", shown | context)
 
 
 @project_view(post=Role.ADMIN)
 def user_erasure(request: ProjectRequest) -> HttpResponseBase:
     with _reporting(request):
-        user_id = read_query(request.POST, forms.UserErasure).user_id
-        found = request.project.traces.filter(user_id__in=ever_stored_as(request.project, user_id)).count()
-        erasure.erase_user(request.project, user_id, actor=request.actor)
+        try:
+            user = erasure.User(request.project, read_query(request.POST, forms.UserErasure).user_id)
+        except erasure.User.DoesNotExist as error:
+            raise BadInput(f"Nothing was deleted. There is no such user: {error.__notes__[0]}.") from error
+        found = user.traces.count()
+        erasure.erase_user(user, actor=request.actor)
         messages.success(request, f"Deleting this user's traces ({found:,}) and the eval cases made from them.")
     return go_to(request, "data")
 
@@ -104,6 +127,7 @@ def project_erasure(request: ProjectRequest) -> HttpResponseBase:
     with _reporting(request):
         read_query(request.POST, forms.ProjectErasure).confirm(request.project)
         erasure.erase_project(request.project)
+        messages.success(request, f"{request.project.name} is being deleted.")
         return redirect("home")
     return go_to(request, "data")
 

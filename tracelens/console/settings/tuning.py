@@ -64,7 +64,7 @@ def masking(request: ProjectRequest) -> HttpResponseBase:
 @project_view(post=Role.ADMIN)
 def masking_preview(request: ProjectRequest) -> HttpResponse:
     try:
-        context = {"masked": tuning.redactor_for(_read_masking(request.POST)).text(request.POST.get("sample", ""))}
+        context = {"masked": tuning.preview(_read_masking(request.POST), request.POST.get("sample", ""))}
     except BadInput as error:
         context = {"error": str(error)}
     return render(request, "console/settings/masking_preview.html", context)

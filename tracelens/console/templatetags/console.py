@@ -16,6 +16,7 @@ from forensics.families import FAMILIES
 from ingest.models import Trace
 from tracelens.console import formats, navigation, submissions
 from tracelens.console.access import project_url
+from tracelens.lifecycle import retention
 
 register = template.Library()
 for formatter in (formats.duration, formats.count, formats.money, formats.percent, formats.words, formats.exact):
@@ -146,6 +147,17 @@ def backlog() -> str:
     now = timezone.now()
     oldest = Trace.objects.filter(due_at__lt=now - BEHIND).order_by("due_at").values_list("due_at", flat=True).first()
     return formats.duration((now - oldest).total_seconds() * 1000) if oldest else ""
+
+
+@register.simple_tag(takes_context=True)
+def size_limit_exceeded(context: Context) -> bool:
+    request = context["request"]
+    return request.can_admin and retention.crowded(request.project, request.project.retention_megabytes)
+
+
+@register.filter
+def megabytes(size: int) -> str:
+    return f"{size / retention.MEGABYTE:,.1f} MB"
 
 
 @register.simple_tag

@@ -103,9 +103,10 @@ def review(request: ProjectRequest, trace_id: str, diagnosis_id: int) -> HttpRes
 
 @project_view(post=Role.ADMIN)
 def delete(request: ProjectRequest, trace_id: str) -> HttpResponseBase:
-    delete_traces(request.project, [find_trace(request.project, trace_id).pk])
+    unfinished = delete_traces(request.project, [find_trace(request.project, trace_id).pk])
     audit.record(request.project, actor=request.actor, action="trace.delete", target=trace_id)
-    messages.success(request, f"Trace {trace_id} was deleted.")
+    later = " Its last copies go once the storage is free, as after a backup." if unfinished else ""
+    messages.success(request, f"Trace {trace_id} was deleted.{later}")
     return go_to(request, "traces")
 
 

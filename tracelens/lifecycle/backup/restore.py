@@ -8,48 +8,84 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
+from django.apps import apps
+from django.contrib.auth.models import User
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 from django.db.models import JSONField, Model
 
 from accounts.models import Project
 from ingest.delivery import BadInput
+from ingest.models import Span
 from ingest.query import search
-from ingest.storage import payloads
+from ingest.storage import payloads, reclaim
 from ingest.storage.database import insert
 from tracelens.lifecycle.backup import tables
 from tracelens.server import schema
 
 
-def restore(source: Path) -> tables.Manifest:
-    """If this raises, the database holds no rows of the backup, and restoring again is safe."""
+def restore(source: Path, *, allow_missing: bool = False) -> tables.Manifest:
+    """Until this returns, the database is marked as unfinished: nothing opens it, and a restore starts it afresh."""
     try:
-        with zipfile.ZipFile(source) as archive:
-            # An entry's checksum comes at its end, long after a damaged row would have been read.
-            if damaged := archive.testzip():
-                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
-            manifest = msgspec.json.decode(archive.read(tables.MANIFEST), type=tables.Manifest)
-            _build_schema(manifest)
+        with zipfile.ZipFile(source) as archive, reclaim.keeping_payloads():  # Also keeps a second restore waiting.
+            manifest = _check(archive, allow_missing)
+            _begin(manifest)
             _restore_payloads(archive)
             _restore_tables(archive, tables.models_at(manifest.migrations))
+            schema.migrate()
+            search.rebuild()
+            with connection.cursor() as cursor:
+                cursor.execute(f"DROP TABLE {schema.RESTORING}")
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError) as error:
         raise BadInput(f"{source} is damaged, or is not a TraceLens backup: {error}") from error
-    schema.migrate()
-    search.rebuild()
     return manifest
 
 
-def _build_schema(manifest: tables.Manifest) -> None:
-    schema.prepare()
-    executor = MigrationExecutor(connection)
-    if manifest.format != tables.FORMAT or not set(manifest.migrations) <= set(executor.loader.graph.nodes):
+def _check(archive: zipfile.ZipFile, allow_missing: bool) -> tables.Manifest:
+    """All that can be known before anything is written."""
+    # An entry's checksum comes at its end, long after a damaged row would have been read.
+    if damaged := archive.testzip():
+        raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+    manifest = msgspec.json.decode(archive.read(tables.MANIFEST), type=tables.Manifest)
+    if manifest.format != tables.FORMAT or not set(manifest.migrations) <= set(MigrationLoader(None).graph.nodes):
         raise BadInput("this backup was made by a newer TraceLens; upgrade, then restore it")
-    if Project._meta.db_table in connection.introspection.table_names() and Project.objects.exists():
-        raise BadInput("this database already holds a project; restore into a new data folder or an empty database")
-    executor.migrate(manifest.migrations)
+    models = {model._meta.db_table: model for model in tables.models_at(manifest.migrations)}
+    for table, model in models.items():
+        with archive.open(tables.entry_of(model)) as entry:
+            if sum(1 for _ in entry) != manifest.rows[table]:
+                raise zipfile.BadZipFile(f"{table} does not have the {manifest.rows[table]:,} rows that were saved")
+    spans, held = models[Span._meta.db_table], set(archive.namelist())
+    column = [field.attname for field in tables.fields_of(spans)].index("payload")
+    with archive.open(tables.entry_of(spans)) as entry:
+        named = (msgspec.json.decode(line)[column] for line in entry)
+        missing = [name for name in named if name and tables.PAYLOADS + name not in held]
+    if missing and not allow_missing:
+        raise tables.MissingPayloads("nothing was restored: the backup", missing)
+    manifest.missing_payloads = len(missing)
+    return manifest
+
+
+def _begin(manifest: tables.Manifest) -> None:
+    """Marks the database, and gives it the backup's schema, with no rows."""
+    schema.prepare()
+    present = set(connection.introspection.table_names())
+    if schema.RESTORING not in present:
+        if any(model._meta.db_table in present and model._default_manager.exists() for model in (Project, User)):
+            raise BadInput(
+                "this database already holds a project or a user; restore into a new data folder or an empty database"
+            )
+        with connection.cursor() as cursor:
+            cursor.execute(f"CREATE TABLE {schema.RESTORING} (unused integer)")
+    models = [*apps.get_models(include_auto_created=True), *tables.models_at(manifest.migrations)]
+    ours = {"django_migrations", "ingest_search", *(model._meta.db_table for model in models)}
+    with connection.schema_editor() as editor:
+        for table in ours & present:
+            editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
+    MigrationExecutor(connection).migrate(manifest.migrations)
 
 
 def _restore_payloads(archive: zipfile.ZipFile) -> None:

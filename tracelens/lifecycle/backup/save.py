@@ -1,6 +1,7 @@
 """Writes a backup of one moment, while the server runs."""
 
 import os
+import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,27 +13,29 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from ingest.models import Span
-from ingest.storage import payloads
+from ingest.storage import payloads, reclaim
+from ingest.storage.folder import sync_folder
 from tracelens.lifecycle.backup import tables
 
 
-def save(target: Path) -> tables.Manifest:
+def save(target: Path, *, allow_missing: bool = False) -> tables.Manifest:
     """The file appears whole or not at all, and only its owner can read it."""
-    partial = target.with_name(f"{target.name}.partial")
-    partial.touch(mode=0o600)
+    descriptor, name = tempfile.mkstemp(".partial", f"{target.name}.", target.parent)
+    partial = Path(name)
     try:
-        with partial.open("wb") as file:
+        with os.fdopen(descriptor, "wb") as file, reclaim.keeping_payloads():
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, _snapshot():
-                manifest = _write(archive)
+                manifest = _write(archive, allow_missing)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
+        sync_folder(target.parent)
     finally:
         partial.unlink(missing_ok=True)
     return manifest
 
 
-def _write(archive: zipfile.ZipFile) -> tables.Manifest:
+def _write(archive: zipfile.ZipFile, allow_missing: bool) -> tables.Manifest:
     migrations = MigrationLoader(connection).graph.leaf_nodes()
     manifest = tables.Manifest(tables.FORMAT, timezone.now(), migrations, {}, 0)
     for model in tables.models_at(migrations):
@@ -42,11 +45,17 @@ def _write(archive: zipfile.ZipFile) -> tables.Manifest:
                 entry.write(tables.encode_row(row) + b"\n")
                 count += 1
         manifest.rows[model._meta.db_table] = count
+    missing = []
     for name in Span.objects.filter(payload__isnull=False).values_list("payload", flat=True).iterator():
-        # A file is gone only if its trace has been deleted since the snapshot began.
-        if name and (content := payloads.read(name)) is not None:
+        assert name
+        if (content := payloads.read(name)) is None:
+            missing.append(name)
+        else:
             archive.writestr(tables.PAYLOADS + name, content, zipfile.ZIP_STORED)
             manifest.payloads += 1
+    if missing and not allow_missing:
+        raise tables.MissingPayloads("no backup was written: the payload store", missing)
+    manifest.missing_payloads = len(missing)
     archive.writestr(tables.MANIFEST, msgspec.json.encode(manifest))
     return manifest
 

@@ -9,9 +9,11 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model
 
+from ingest.delivery import BadInput
+
 FORMAT, MANIFEST, PAYLOADS = 1, "manifest.json", "payloads/"
 # Queues, logins in progress and failed logins mean nothing on another day. The search index is built again.
-LEFT_OUT = ("django_q", "sessions", "axes")
+LEFT_OUT = ("django_q", "sessions", "axes", "accounts.submission", "ingest.deletedpayload")
 ROWS_AT_ONCE = 1000
 Migration = tuple[str, str]
 encode_row = msgspec.json.Encoder(decimal_format="string").encode
@@ -23,11 +25,20 @@ class Manifest(msgspec.Struct):
     migrations: list[Migration]
     rows: dict[str, int]
     payloads: int
+    missing_payloads: int = 0
+
+
+class MissingPayloads(BadInput):
+    def __init__(self, holder: str, names: list[str]) -> None:
+        super().__init__(
+            f"{holder} lacks {len(names):,} of the payloads that its spans name, such as {names[0]}. "
+            "To go on without their content, add --allow-missing-payloads"
+        )
 
 
 def models_at(migrations: list[Migration]) -> list[type[Model]]:
     models = MigrationLoader(connection).project_state(migrations).apps.get_models(include_auto_created=True)
-    return [model for model in models if model._meta.app_label not in LEFT_OUT and not model._meta.proxy]
+    return [m for m in models if not {m._meta.app_label, m._meta.label_lower} & set(LEFT_OUT) and not m._meta.proxy]
 
 
 def fields_of(model: type[Model]) -> "list[Field[Any, Any]]":

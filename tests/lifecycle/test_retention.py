@@ -1,4 +1,5 @@
 import random
+import re
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -123,3 +124,52 @@ def test_deleting_returns_disk_even_if_the_database_was_being_read(running_serve
             server.http.delete("/v1/traces/t").raise_for_status()
         server.stop()
         assert on_disk() < 2_000_000
+
+
+def test_flagged_traces_past_the_size_limit_leave_room_for_new_ones_and_the_admin_is_told(
+    project, api, send, signed_in
+):
+    for name in "abc":
+        send(spans=[bulky(name)], flags=[{"trace_id": name}])
+    assert "Flagged traces take" not in signed_in().get("/p/shop/traces").text
+    project.retention_megabytes = 1
+    project.save()
+    for name in "xy":
+        send(**rag(name))
+    assert (retention.enforce(project, seconds=60), kept()) == (0, set("abcxy"))
+    assert "Flagged traces take" in signed_in().get("/p/shop/traces").text
+    assert api.get("/v1/retention/preview", {"megabytes": 1}).json()["exceeded"]
+    send(spans=[bulky("z", 2_000_000)])
+    api.post("/v1/ingest/batch", {"spans": [bulky("waiting")]})
+    api.post("/v1/ingest/batch", rag("last"))
+    retention.enforce(project, seconds=60)
+    assert kept() == {*"abc", "waiting", "last"}
+
+
+def test_limits_say_what_they_would_delete_before_they_are_saved(project, api, send, signed_in):
+    for name in "abcd":
+        send(spans=[bulky(name)])
+    admin, path = signed_in(), "/p/shop/settings/data"
+    assert admin.post(path, {"megabytes": 100}).status_code == 302
+    asked = admin.post(path, {"megabytes": 1}).text
+    assert "delete 2 traces" in asked and api.get("/v1/retention").json()["megabytes"] == 100
+    assert api.get("/v1/retention/preview", {"megabytes": 1}).json()["traces"] == 2
+    confirmed = {"confirmed": re.search(r'name="confirmed" value="(\w+)', asked)[1]}
+    assert "Not saved yet" in admin.post(path, confirmed | {"megabytes": 1, "days": 1}).text
+    admin.post(path, confirmed | {"megabytes": 1})
+    project.refresh_from_db()
+    assert retention.enforce(project, seconds=60) == 2
+
+
+def test_an_id_is_trimmed_and_an_unknown_one_is_refused(api, send, work, signed_in):
+    send(**rag("t", user_id="alice"))
+    refused = api.post("/v1/erasures/user", {"user_id": "Alice"})
+    assert (refused.status_code, refused.json()["error"]) == (
+        404,
+        "this project has no such user; ids are case-sensitive, and there is a “alice”",
+    )
+    page = signed_in().post("/p/shop/settings/data/erase-user", {"user_id": "bob"}, follow=True)
+    assert "no such user" in page.text and kept() == {"t"}
+    assert api.post("/v1/erasures/user", {"user_id": "alice "}).status_code == 202
+    work()
+    assert kept() == set()
