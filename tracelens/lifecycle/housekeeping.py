@@ -42,7 +42,7 @@ def tidy(job: Job) -> None:
     project, turn = job.project, int(timezone.now().timestamp() / EVERY.total_seconds())
     chores: dict[str, Callable[[], object]] = {
         "releasing parked runs": lambda: release_parked(project),
-        "retention": lambda: retention.enforce(project, WORK_SECONDS) and free_space.merge_index(WORK_SECONDS),
+        "retention": lambda: _retain(project),
         "pruning": lambda: _prune(project),
         "sweeping orphans": lambda: reclaim.sweep_orphans(project, turn),
         "removing payloads": lambda: reclaim.remove_deleted_payloads(WORK_SECONDS),
@@ -57,6 +57,11 @@ def tidy(job: Job) -> None:
             continue
         except Exception:
             log.exception("housekeeping failed at %s", name)
+
+
+def _retain(project: Project) -> None:
+    if retention.enforce(project, WORK_SECONDS):
+        free_space.merge_index(WORK_SECONDS)
 
 
 def _prune(project: Project) -> None:
