@@ -33,6 +33,7 @@ class Dataset(models.Model):
     name = models.CharField(max_length=NAME_LENGTH)
     description = models.TextField(default="")
     pipeline = models.ForeignKey(Pipeline, models.SET_NULL, null=True, related_name="datasets")  # Its runs' default.
+    answer_path = models.CharField(max_length=COLUMN_LENGTH, default="", db_default="")  # Likewise.
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -88,6 +89,7 @@ class CaseContent(models.Model):
 
 class Case(CaseContent):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="cases", db_index=False)
+    expected = models.TextField(default="", db_default="")  # For search.
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -112,6 +114,12 @@ class Review(models.Model):
     note = models.TextField(default="")
     actor = models.CharField(max_length=200)
     created_at = models.DateTimeField(auto_now=True)
+
+    @property
+    def as_saved(self) -> tuple[object, ...]:
+        """All that its form shows, so that a form which is out of date can be told."""
+        case = (self.case.dataset_id, self.case.spec.expected) if self.case else None
+        return self.verdict, self.span_id, self.component_key, self.family, self.note, case
 
 
 class Replay(models.Model):
@@ -143,6 +151,7 @@ class Run(models.Model):
     pipeline = models.ForeignKey(Pipeline, models.SET_NULL, null=True, related_name="runs")
     pipeline_version = models.CharField(max_length=COLUMN_LENGTH)
     baseline = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    answer_path = models.CharField(max_length=COLUMN_LENGTH, default="", db_default="")
     seed = models.BigIntegerField()
     repeats = models.PositiveSmallIntegerField()
     timeout = models.FloatField()  # Seconds, for one call.
@@ -185,6 +194,7 @@ class ResultStatus(models.TextChoices):
     PASSED = "passed"
     FAILED = "failed"
     ERROR = "error"
+    SKIPPED = "skipped"  # The run ended first.
 
 
 class Result(CaseContent):
@@ -198,6 +208,7 @@ class Result(CaseContent):
     reason = models.TextField(default="")
     verdict = models.TextField(default="")  # Of the diagnosis, if it did not pass.
     cause = models.CharField(max_length=COLUMN_LENGTH, null=True)
+    unproven = models.BooleanField(default=False, db_default=False)  # As in `GradedTrial`.
     passes = models.PositiveSmallIntegerField(default=0)
     duration_ms = models.FloatField(null=True)
     cost = models.FloatField(null=True)

@@ -7,14 +7,14 @@ from msgspec import Meta, Struct
 from forensics.results import Diagnosis
 from ingest.record import Record
 
-CheckKind = Literal["exact", "contains", "pattern", "schema", "judge", "differs"]
+CheckKind = Literal["means", "exact", "contains", "pattern", "schema", "judge", "differs"]
 Outcome = Literal["passed", "failed", "error"]
 Label = Annotated[str, Meta(max_length=200)]
 
 
 class AnswerCheck(Struct, omit_defaults=True, forbid_unknown_fields=True):
     kind: CheckKind
-    value: Any = None  # Left out, `exact`, `contains` and `judge` use the case's expected answer.
+    value: Any = None  # Left out, `means`, `exact`, `contains` and `judge` use the case's expected answer.
 
 
 class CaseSpec(Struct, kw_only=True):
@@ -35,7 +35,7 @@ class Diagnosed(Struct):
 
 
 class CheckResult(Struct):
-    kind: str  # A `CheckKind`, or "health" for the trace, or "cause" for a frozen one.
+    kind: str  # A `CheckKind`, "scorer", "call" for a crash, "health" for the trace, or "cause" for a frozen one.
     outcome: Outcome
     reason: str
 
@@ -44,6 +44,7 @@ class GradedTrial(Struct, kw_only=True):
     seed: int
     outcome: Outcome
     reason: str = ""
+    unproven: bool = False  # It passed, but nothing in the case could have shown its answer to be right.
     output: Any = None
     stack: str | None = None
     checks: list[CheckResult] = []

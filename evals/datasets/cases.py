@@ -11,7 +11,7 @@ from evals.runs import checks
 from evals.specs import AnswerCheck, CaseSpec, Diagnosed
 from forensics.results import Diagnosis
 from ingest.content.shapes import main_text
-from ingest.content.summary import output_of, top_spans
+from ingest.content.summary import top_spans
 from ingest.delivery import BadInput, TooLarge
 from ingest.models import COLUMN_LENGTH
 from ingest.record import Record
@@ -19,6 +19,7 @@ from ingest.storage.packing import pack
 from ingest.writing.clean import digest, redactor_of
 
 CONTENT_FIELDS = ("key", "question", "component_key", "confirmed", "digest", "body", "frozen_id")
+CASE_FIELDS = (*CONTENT_FIELDS[:-1], "expected", "frozen_id")
 MADE_KEY = "case-"
 MOST_CHECKS = 20
 MOST_CASE_BYTES = 32 * 2**20
@@ -50,7 +51,7 @@ def cleaned(project: Project, spec: CaseSpec) -> CaseSpec:
 
 
 def columns(spec: CaseSpec) -> dict[str, Any]:
-    """In the order of `CONTENT_FIELDS`."""
+    """In the order of `CASE_FIELDS`."""
     question = "" if spec.input is None else main_text(spec.input, "input")
     return {
         "key": spec.key,
@@ -59,6 +60,7 @@ def columns(spec: CaseSpec) -> dict[str, Any]:
         "confirmed": spec.confirmed,
         "digest": _digest(spec),
         "body": pack(spec),
+        "expected": spec.expected or "",
     }
 
 
@@ -66,14 +68,16 @@ def from_trace(record: Record, *, expected: str | None = None) -> CaseSpec:
     """The trace's input, and the right answer if somebody gave it."""
     said = [expected, *(flag.expected for flag in reversed(record.flags))]
     trace_id = record.trace.trace_id
-    spec = CaseSpec(key=trace_id, trace_id=trace_id, input=input_of(record), expected=next(filter(None, said), None))
-    # A silent fault can leave every step looking healthy. If no check tells the flagged answer from a good one,
-    # the faulty version would pass its own regression test.
-    flagged_answer = checks.answer_text(output_of(record)).strip()
-    wrong = record.flags and flagged_answer not in ("", (spec.expected or "").strip())
-    if wrong and (spec.expected is None or checks.contains(flagged_answer, spec.expected)):
-        spec.checks = [AnswerCheck("differs", flagged_answer)]
-    return spec
+    return CaseSpec(key=trace_id, trace_id=trace_id, input=input_of(record), expected=next(filter(None, said), None))
+
+
+def refuse_if_blind(spec: CaseSpec, recorded: Record | None, answer_path: str, place: str = "expected") -> None:
+    """The faulty app would pass its own regression test."""
+    if (wrong := checks.known_wrong(spec, recorded, answer_path)) and wrong.passes:
+        raise BadInput(
+            f"{place}: the answer that went wrong, {checks.quote(wrong.answer)}, would pass this case; "
+            "give what a right answer says and that one does not"
+        )
 
 
 def input_of(record: Record) -> Any:

@@ -13,10 +13,10 @@ from accounts import audit
 from accounts.models import Project
 from evals.datasets import cases
 from evals.models import NAME_LENGTH, Case, Dataset, FrozenTrace, Pipeline
-from evals.specs import CaseSpec, Diagnosed
+from evals.specs import CaseSpec, Diagnosed, Label
 from forensics.models import Diagnosis
 from ingest.delivery import BadInput, TooLarge
-from ingest.models import Trace
+from ingest.models import COLUMN_LENGTH, Trace
 from ingest.query.selectors import load_records
 from ingest.storage.database import chunks, insert, stamp, update, writing
 
@@ -28,6 +28,7 @@ class DatasetChange(Struct, forbid_unknown_fields=True):
     name: str | UnsetType = UNSET
     description: str | UnsetType = UNSET
     pipeline: str | UnsetType | None = UNSET  # The name of the pipeline that its runs call by default.
+    answer_path: Label | UnsetType = UNSET  # Where the answer is in the app's output, such as `0` or `data.text`.
 
 
 class Incoming(NamedTuple):
@@ -94,6 +95,10 @@ def _save(dataset: Dataset, change: DatasetChange, action: str, actor: str) -> D
         if len(change.description) > DESCRIPTION_LENGTH:
             raise BadInput(f"description: at most {DESCRIPTION_LENGTH:,} characters")
         dataset.description = change.description.strip()
+    if change.answer_path is not UNSET:
+        if len(change.answer_path) > COLUMN_LENGTH:
+            raise BadInput(f"answer_path: at most {COLUMN_LENGTH} characters")
+        dataset.answer_path = change.answer_path.strip()
     if change.pipeline is not UNSET:
         dataset.pipeline = find_pipeline(project, change.pipeline) if change.pipeline else None
     with writing():
@@ -121,7 +126,12 @@ def delete(dataset: Dataset, *, actor: str) -> None:
 
 
 def search(dataset: Dataset, text: str) -> QuerySet[Case]:
-    held = Q(question__icontains=text) | Q(key__icontains=text) | Q(component_key__icontains=text)
+    held = (
+        Q(question__icontains=text)
+        | Q(expected__icontains=text)
+        | Q(key__icontains=text)
+        | Q(component_key__icontains=text)
+    )
     return dataset.cases.filter(held if text else Q()).order_by("pk")
 
 
@@ -130,11 +140,22 @@ def find_case(project: Project, case_id: int) -> Case:
 
 
 def add_case(dataset: Dataset, spec: CaseSpec, *, actor: str) -> Case:
-    spec = cases.cleaned(dataset.project, spec)
+    _expect_input(spec)
+    keyless, spec = not spec.key.strip(), cases.cleaned(dataset.project, spec)
+    new = incoming(spec)
     with writing():
-        store(dataset, [incoming(spec)], replacing=False)
+        lock(dataset.project)
+        twins = dataset.cases.filter(digest=new.columns["digest"])
+        if twin := (twins if keyless else twins.filter(key=spec.key)).first():
+            raise BadInput(f"input: the dataset already has this case, as “{twin.key}”")
+        store(dataset, [new], replacing=False)
         audit.record(dataset.project, actor=actor, action="case.create", target=spec.key, dataset=dataset.name)
     return dataset.cases.get(key=spec.key)
+
+
+def _expect_input(spec: CaseSpec) -> None:
+    if isinstance(spec.input, str) and not spec.input.strip():
+        raise BadInput("input: give what the app is asked")
 
 
 def changed(spec: CaseSpec, fields: dict[str, Any]) -> CaseSpec:
@@ -147,6 +168,9 @@ def changed(spec: CaseSpec, fields: dict[str, Any]) -> CaseSpec:
 def edit_case(case: Case, spec: CaseSpec, *, actor: str) -> Case:
     dataset = case.dataset
     spec = cases.cleaned(dataset.project, replace(spec, key=spec.key or case.key))
+    if spec.input != case.spec.input:
+        _expect_input(spec)
+    cases.refuse_if_blind(spec, case.frozen.diagnosed.record if case.frozen else None, dataset.answer_path)
     with writing():
         lock(dataset.project)
         if dataset.cases.filter(key=spec.key).exclude(pk=case.pk).exists():
@@ -185,14 +209,23 @@ def add_traces(project: Project, name: str, traces: Sequence[Trace], *, actor: s
     return dataset, added
 
 
-def store(dataset: Dataset, items: Sequence[Incoming], *, replacing: bool) -> Imported:
-    """Adds cleaned cases with distinct keys. Call inside a transaction."""
-    lock(dataset.project)
+def changes(dataset: Dataset, items: Sequence[Incoming]) -> tuple[list[Incoming], list[tuple[Incoming, Case]]]:
+    """The items that are new, and those that differ from the case of their key."""
     held: dict[str, Case] = {}
     for keys in chunks([item.spec.key for item in items]):
         held |= {case.key: case for case in dataset.cases.filter(key__in=keys)}
-    new = [item for item in items if item.spec.key not in held]
-    edited = [item for item in items if (old := held.get(item.spec.key)) and old.spec != item.spec]
+    edited = [(item, old) for item in items if (old := held.get(item.spec.key)) and old.spec != item.spec]
+    for item, old in edited:
+        if item.place and (frozen := item.frozen or old.frozen):
+            cases.refuse_if_blind(item.spec, frozen.diagnosed.record, dataset.answer_path, item.place)
+    return [item for item in items if item.spec.key not in held], edited
+
+
+def store(dataset: Dataset, items: Sequence[Incoming], *, replacing: bool) -> Imported:
+    """Adds cleaned cases with distinct keys. Call inside a transaction."""
+    lock(dataset.project)
+    new, pairs = changes(dataset, items)
+    edited = [item for item, _ in pairs]
     if edited and not replacing:
         place, key = edited[0].place, edited[0].spec.key
         advice = "; import with “replace” to overwrite it" if place else ""
@@ -203,13 +236,12 @@ def store(dataset: Dataset, items: Sequence[Incoming], *, replacing: bool) -> Im
     FrozenTrace.objects.bulk_create([trace for trace in frozen if trace.pk is None], 200)
     now = stamp(timezone.now())
     rows = [(*item.columns.values(), item.frozen and item.frozen.pk, dataset.pk, now) for item in new]
-    insert(Case, (*cases.CONTENT_FIELDS, "dataset_id", "created_at"), rows)
+    insert(Case, (*cases.CASE_FIELDS, "dataset_id", "created_at"), rows)
     if edited:
-        pairs = [(item, held[item.spec.key]) for item in edited]
         rows = [
             (*item.columns.values(), item.frozen.pk if item.frozen else old.frozen_id, old.pk) for item, old in pairs
         ]
-        update(Case, ", ".join(f'"{name}" = %s' for name in cases.CONTENT_FIELDS), rows)
+        update(Case, ", ".join(f'"{name}" = %s' for name in cases.CASE_FIELDS), rows)
         cases.drop_unused_traces(dataset.project)
     return Imported(len(new), len(edited), len(items) - len(new) - len(edited))
 

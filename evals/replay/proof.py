@@ -6,13 +6,15 @@ repair of any earlier step.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
+from evals.matching.literal import contains
 from evals.runs import checks
 from evals.specs import CaseSpec
 from forensics.results import Diagnosis
-from ingest.content.shapes import leaves
+from ingest.content.shapes import leaves, main_text
 from ingest.content.summary import output_of, top_spans
 from ingest.delivery import BadInput
 from ingest.merge import NEVER
@@ -44,12 +46,14 @@ class _Step(Struct):
         return any("right" in self.findings.get(how, ()) for how in ("rerun", "patch"))
 
 
-def prove(record: Record, diagnosis: Diagnosis, spec: CaseSpec, attempts: Sequence[ReplayAttempt]) -> Proof:
+def prove(
+    record: Record, diagnosis: Diagnosis, spec: CaseSpec, attempts: Sequence[ReplayAttempt], answer_path: str = ""
+) -> Proof:
     """`spec` says what a right answer is."""
     spans = {span.span_id: span for span in record.spans}
     if unknown := next((attempt.span_id for attempt in attempts if attempt.span_id not in spans), None):
         raise BadInput(f"span_id: the trace has no span “{unknown}”")
-    tried = [_judged(attempt, spans[attempt.span_id], spec) for attempt in attempts]
+    tried = [_judged(attempt, spans[attempt.span_id], spec, answer_path) for attempt in attempts]
     findings: defaultdict[str, dict[str, set[Finding]]] = defaultdict(dict)
     for one in tried:
         findings[one.span_id].setdefault(one.how, set()).add(one.finding)
@@ -74,15 +78,16 @@ def prove(record: Record, diagnosis: Diagnosis, spec: CaseSpec, attempts: Sequen
     return Proof(span_id=step.span.span_id, component_key=step.name, reason=reason, attempts=tried)
 
 
-def _judged(attempt: ReplayAttempt, span: Span, spec: CaseSpec) -> Tried:
+def _judged(attempt: ReplayAttempt, span: Span, spec: CaseSpec, answer_path: str) -> Tried:
     finding: Finding
     if attempt.refused or attempt.error:
         finding, detail = "refused" if attempt.refused else "error", attempt.refused or attempt.error or ""
     else:
-        outcomes = {result.outcome: result.reason for result in checks.run_checks(spec, attempt.output, None)}
+        results = checks.run_checks(spec, attempt.output, None, path=answer_path)
+        outcomes = {result.outcome: result.reason for result in results}
         if "error" in outcomes:
             raise BadInput(f"expected: {outcomes['error']}")
-        finding, detail = "wrong" if "failed" in outcomes else "right", checks.answer_text(attempt.output)
+        finding, detail = "wrong" if "failed" in outcomes else "right", _text(attempt.output)
     component = span.component_key or span.span_id
     return Tried(span.span_id, component, attempt.how, finding, detail[:DETAIL_LENGTH])
 
@@ -113,8 +118,12 @@ def _doubt(step: _Step, earlier: list[_Step], record: Record, diagnosis: Diagnos
 
 def _hands_over_the_answer(span: Span, record: Record, spec: CaseSpec) -> bool:
     """Whether the answer is just this step's output. Tools and searches are sources: theirs needs no input."""
-    final, own = checks.answer_text(output_of(record)), checks.answer_text(span.output)
+    final, own = _text(output_of(record)), _text(span.output)
     if span.type in ("retriever", "tool") or not (final and own and (own in final or final in own)):
         return False
     given = "\n".join(str(leaf) for _, leaf in leaves(span.input))
-    return not (spec.expected and checks.contains(given, spec.expected))
+    return not (spec.expected and contains(given, spec.expected))
+
+
+def _text(output: Any) -> str:
+    return "" if output is None else main_text(output, "output")

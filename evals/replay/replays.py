@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from accounts import audit
 from evals.datasets import cases
-from evals.models import Replay
+from evals.models import Case, Replay
 from evals.replay.proof import prove
 from evals.reviews.services import review_of
 from evals.runs import checks
-from evals.specs import CaseSpec
+from evals.specs import AnswerCheck, CaseSpec
 from forensics.jobs.analysis import current_diagnosis
 from ingest.delivery import BadInput
 from ingest.models import Trace
@@ -28,9 +28,11 @@ def record_replay(trace: Trace, report: ReplayReport, *, actor: str) -> Replay:
     if diagnosis is None:
         raise BadInput("the trace has not been diagnosed yet; try again in a moment")
     record, redactor = load_record(trace), redactor_of(trace.project)
-    spec = _right_answer(trace, record, redactor.text((report.expected or "").strip()))
+    case = review.case if (review := review_of(trace)) else None
+    answer_path = report.answer_path or (case.dataset.answer_path if case else "")
+    spec = _right_answer(case, record, redactor.text((report.expected or "").strip()))
     attempts = [_masked(attempt, redactor) for attempt in report.attempts]
-    proof = prove(record, diagnosis.result, spec, attempts)
+    proof = prove(record, diagnosis.result, spec, attempts, answer_path)
     replay = Replay(trace=trace, span_id=proof.span_id, body=pack(proof), actor=actor)
     if attempts:
         with writing():
@@ -44,14 +46,17 @@ def _masked(attempt: ReplayAttempt, redactor: Redactor) -> ReplayAttempt:
     return replace(attempt, output=output, error=error, refused=refused)
 
 
-def _right_answer(trace: Trace, record: Record, expected: str) -> CaseSpec:
-    review = None if expected else review_of(trace)
-    spec = review.case.spec if review and review.case else cases.from_trace(record, expected=expected)
-    if any(check.kind not in ("judge", "differs") for check in checks.checks_of(spec)):
-        return spec
-    if spec.expected is None:
-        raise BadInput("expected: replay has to know the right answer; give it here (--expected), or in a flag")
-    return cases.from_trace(record, expected=spec.expected)
+def _right_answer(case: Case | None, record: Record, expected: str) -> CaseSpec:
+    spec = case.spec if case and not expected else cases.from_trace(record, expected=expected)
+    if not any(check.kind in checks.BY_RULE for check in checks.checks_of(spec)):
+        spec = cases.from_trace(record, expected=spec.expected)
+        if spec.expected is None:
+            raise BadInput("expected: replay has to know the right answer; give it here (--expected), or in a flag")
+    # A flag's expected answer can be a word that the flagged answer holds too.
+    wrong = checks.known_wrong(replace(spec, confirmed=bool(record.flags)), record)
+    return (
+        replace(spec, checks=[*spec.checks, AnswerCheck("differs", wrong.answer)]) if wrong and wrong.passes else spec
+    )
 
 
 def replay_of(trace: Trace) -> Replay | None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -11,7 +11,8 @@ from accounts.models import Project
 from evals.datasets import cases
 from evals.datasets import services as datasets
 from evals.models import Case, Dataset, FrozenTrace, Review
-from evals.specs import CaseSpec, Label
+from evals.runs import checks
+from evals.specs import Label
 from evals.statistics import wilson_interval
 from forensics.models import Diagnosis
 from ingest.delivery import BadInput
@@ -31,8 +32,8 @@ class Feedback(Struct, kw_only=True):
     component_key: str | None = None  # Or its component, which need not be in the trace: a cause can be an omission.
     family: Label | None = None
     expected: str | int | float | None = None  # The right answer.
-    dataset: str | None = None
-    note: Annotated[str, Meta(max_length=10_000)] = ""
+    dataset: str | None = None  # By default the one that its case is in, else `regressions`.
+    note: Annotated[str, Meta(max_length=10_000)] | None = None
 
 
 class Blame(Struct):
@@ -55,41 +56,40 @@ class Agreement(Struct):
 
 
 def review(diagnosis: Diagnosis, feedback: Feedback, *, actor: str) -> Review:
-    """Replaces any earlier review of the trace. Confirming or correcting makes its case, or updates it."""
-    project, trace = diagnosis.project, diagnosis.trace
-    blame, diagnosed, incoming = Blame(None, None, None), _diagnosed(diagnosis), None
-    if feedback.verdict != "dismiss":
-        record = load_record(trace)
-        blame = _blame(diagnosed, feedback, record)
-        spec = cases.from_trace(record, expected=None if feedback.expected is None else str(feedback.expected).strip())
-        spec = replace(spec, component_key=blame.component_key, family=blame.family, confirmed=True)
-        incoming = cases.cleaned(project, spec), cases.freeze(project, record, diagnosis.result)
-    same_step = (blame.span_id, blame.component_key) == (diagnosed.span_id, diagnosed.component_key)
+    """Makes or edits the trace's one review, and its one case. What the feedback leaves out stays as it was saved."""
+    project, trace, diagnosed = diagnosis.project, diagnosis.trace, _diagnosed(diagnosis)
+    record = None if feedback.verdict == "dismiss" else load_record(trace)
+    frozen = record and cases.freeze(project, record, diagnosis.result)
     with writing():
         datasets.lock(project)
-        case = None
-        if incoming:
-            dataset = datasets.named(project, feedback.dataset or DEFAULT_DATASET, actor=actor)
-            case = _keep(dataset, *incoming, new_answer=feedback.expected not in (None, ""))
-        elif (earlier := review_of(trace)) and earlier.case:
-            datasets.delete_case(earlier.case, actor=actor)
+        earlier = review_of(trace)
+        blame, case = Blame(None, None, None), earlier.case if earlier else None
+        if record and frozen:
+            saved = None if not earlier or earlier.verdict == "dismiss" else _saved(earlier)
+            blame = _blame(saved if feedback.verdict == "correct" else None, diagnosed, feedback, record)
+            named = feedback.dataset or (case.dataset.name if case else DEFAULT_DATASET)
+            dataset = datasets.named(project, named, actor=actor)
+            case = _keep(dataset, case, record, frozen, None if case and blame == saved else blame, feedback)
+        elif case:
+            datasets.delete_case(case, actor=actor)
+            case = None
+        agreed = bool(case) and (blame.span_id, blame.component_key) == (diagnosed.span_id, diagnosed.component_key)
+        note = (earlier.note if earlier else "") if feedback.note is None else redactor_of(project).text(feedback.note)
         said = {
-            "verdict": "correct" if incoming and not same_step else feedback.verdict,
+            "verdict": "correct" if case and not agreed else feedback.verdict,
             "span_id": blame.span_id,
             "component_key": blame.component_key and blame.component_key[:COLUMN_LENGTH],
             "family": blame.family and blame.family[:COLUMN_LENGTH],
-            "note": redactor_of(project).text(feedback.note),
         }
-        rest = {
-            "agreed": bool(incoming) and same_step,
-            "confidence": diagnosis.confidence,
-            "case": case,
-            "actor": actor,
-        }
+        rest = {"note": note, "agreed": agreed, "confidence": diagnosis.confidence, "case": case, "actor": actor}
         stored, _ = project.reviews.update_or_create(trace=trace, defaults=said | rest)
         detail = {"diagnosis": diagnosis.pk, "case": case and case.pk, **said}
         audit.record(project, actor=actor, action=f"diagnosis.{said['verdict']}", target=trace.trace_id, **detail)
     return stored
+
+
+def _saved(review: Review) -> Blame:
+    return Blame(review.span_id, review.component_key, review.family)
 
 
 def _diagnosed(diagnosis: Diagnosis) -> Blame:
@@ -97,9 +97,10 @@ def _diagnosed(diagnosis: Diagnosis) -> Blame:
     return Blame(cause.span_id, cause.component_key, cause.family) if cause else Blame(None, None, None)
 
 
-def _blame(diagnosed: Blame, feedback: Feedback, record: Record) -> Blame:
+def _blame(saved: Blame | None, diagnosed: Blame, feedback: Feedback, record: Record) -> Blame:
+    before = saved or diagnosed
     span_id, component = feedback.span_id, (feedback.component_key or "").strip()
-    if feedback.verdict == "correct" and not (span_id or component or feedback.family or feedback.expected):
+    if feedback.verdict == "correct" and not (saved or span_id or component or feedback.family or _expected(feedback)):
         raise BadInput("component_key: a correction needs the right component or span, the family or the right answer")
     if span_id:
         span = next((span for span in record.spans if span.span_id == span_id), None)
@@ -108,35 +109,64 @@ def _blame(diagnosed: Blame, feedback: Feedback, record: Record) -> Blame:
         if component and component != span.component_key:
             raise BadInput(f"component_key: span “{span_id}” belongs to “{span.component_key}”")
         component = span.component_key or ""
-    elif not component or component == diagnosed.component_key:
-        span_id, component = diagnosed.span_id, diagnosed.component_key or ""
+    elif not component or component == before.component_key:
+        span_id, component = before.span_id, before.component_key or ""
+    elif component == diagnosed.component_key:
+        span_id = diagnosed.span_id
     elif len(own := [span.span_id for span in record.spans if span.component_key == component]) == 1:
         span_id = own[0]
-    inherited = diagnosed.family if component == diagnosed.component_key else None
-    return Blame(span_id or None, component or None, feedback.family or inherited)
+    inherited = next((known.family for known in (before, diagnosed) if known.component_key == component), None)
+    return Blame(span_id or None, component or None, inherited if feedback.family is None else feedback.family or None)
 
 
-def _keep(dataset: Dataset, spec: CaseSpec, frozen: FrozenTrace, *, new_answer: bool) -> Case:
-    """A case that exists keeps what was edited in it, and takes the new blame."""
-    if old := dataset.cases.filter(key=spec.key).first():
-        merged = replace(old.spec, component_key=spec.component_key, family=spec.family, confirmed=True)
-        if new_answer or merged.expected is None:
-            merged.expected = spec.expected
-        spec = replace(merged, checks=merged.checks or spec.checks)
+def _expected(feedback: Feedback) -> str | None:
+    return None if feedback.expected is None else str(feedback.expected).strip() or None
+
+
+def _keep(
+    dataset: Dataset, case: Case | None, record: Record, frozen: FrozenTrace, blame: Blame | None, feedback: Feedback
+) -> Case:
+    """A case that exists keeps what was edited in it, and moves to `dataset`. `blame` is None if it has not changed."""
+    project, fresh = dataset.project, cases.from_trace(record)
+    if case and case.dataset != dataset:
+        if dataset.cases.filter(key=case.key).exists():
+            raise BadInput(f"dataset: “{dataset.name}” already has a case “{case.key}”; delete one of the two first")
+        Case.objects.filter(pk=case.pk).update(dataset=dataset)
+    held = case or dataset.cases.filter(key=fresh.key).first()
+    spec = replace(held.spec if held else fresh, confirmed=case.confirmed if case else True)
+    if blame:
+        spec = replace(spec, component_key=blame.component_key, family=blame.family)
+    kept, given = held.spec.expected if held else None, _expected(feedback)
+    spec = cases.cleaned(project, replace(spec, expected=given or kept or fresh.expected))
+    if given and spec.expected != kept:
+        cases.refuse_if_blind(spec, record, dataset.answer_path)
+    elif not kept and (wrong := checks.known_wrong(spec, record, dataset.answer_path)) and wrong.passes:
+        spec.expected = None  # A flag's answer that the wrong one satisfies is no right answer.
     datasets.store(dataset, [datasets.incoming(spec, frozen)], replacing=True)
     return dataset.cases.get(key=spec.key)
 
 
 def review_of(trace: Trace) -> Review | None:
-    return Review.objects.filter(trace=trace).select_related("case__dataset__project").first()
+    """`outdated` says that the trace has been diagnosed otherwise since, and waits in the queue again."""
+    outdated = Exists(_unreviewed().filter(trace=trace))
+    found = Review.objects.filter(trace=trace).annotate(outdated=outdated)
+    return found.select_related("case__dataset__project").first()
 
 
 def queue(project: Project) -> QuerySet[Diagnosis]:
     """Diagnoses of failed or flagged traces that nobody has reviewed: the flagged first, then the newest."""
-    # A dismissed trace comes back when it gets a new diagnosis, as after a later flag.
-    back = Q(trace__review__verdict="dismiss", created_at__gt=F("trace__review__created_at"))
-    waiting = project.diagnoses.filter(Q(trace__review=None) | back, current=True, group__isnull=False)
+    waiting = _unreviewed().filter(project=project)
     return waiting.select_related("trace").defer("body", "tally").order_by("-trace__flagged", "-pk")
+
+
+def _unreviewed() -> QuerySet[Diagnosis]:
+    """A flag can change a diagnosis. A review holds for the new one if it says the same, or named the step itself."""
+    same_cause = Q(span_id=OuterRef("span_id")) & (Q(verdict="correct") | Q(family=OuterRef("family")))
+    stands = (
+        Q(verdict="dismiss", created_at__gte=OuterRef("created_at")) | Q(verdict="correct", agreed=False) | same_cause
+    )
+    reviewed = Exists(Review.objects.filter(stands, trace=OuterRef("trace")))
+    return Diagnosis.objects.filter(~reviewed, current=True, group__isnull=False)
 
 
 def history(project: Project) -> QuerySet[Review]:

@@ -1,28 +1,36 @@
 """The checks that an answer must pass."""
 
-import re
-import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import re2
 
+from evals.matching.literal import contains, plain
+from evals.runs.answers import Unclear, answer_text, as_json, part_at
 from evals.specs import AnswerCheck, CaseSpec, CheckResult
 from ingest.content.shapes import main_text, messages
+from ingest.content.summary import output_of, question_of
 from ingest.delivery import BadInput
+from ingest.record import Record
 
 # Given the question, the answer, a criterion and the expected answer, says whether the answer is good, and why.
 Judge = Callable[[str, str, str | None, str | None], CheckResult]
 QUOTE_LENGTH = 120
-_FENCE = re.compile(r"\A\s*```(?:json)?\s*\n(.*)```\s*\Z", re.DOTALL)
-_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
-_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
+BY_RULE = ("means", "contains", "exact", "pattern", "schema")  # They show an answer to be right, and need no model.
+
+
+class Wrong(NamedTuple):
+    """The answer that a confirmed case was made to keep out."""
+
+    answer: str
+    passes: bool  # The case's checks would take it for right.
 
 
 def checks_of(spec: CaseSpec) -> list[AnswerCheck]:
-    """An expected answer that no check says how to use must be contained in the answer."""
+    """An expected answer that no check says how to use must be what the answer says."""
     if spec.expected is not None and all(check.kind == "differs" for check in spec.checks):
         return [AnswerCheck("contains"), *spec.checks]
     return spec.checks
@@ -30,7 +38,7 @@ def checks_of(spec: CaseSpec) -> list[AnswerCheck]:
 
 def validate(check: AnswerCheck, expected: str | None) -> None:
     if check.value is None:
-        if expected is None or check.kind not in ("exact", "contains", "judge"):
+        if expected is None or check.kind not in ("means", "exact", "contains", "judge"):
             raise BadInput(f"checks: `{check.kind}` needs a value")
     elif check.kind == "schema":
         _schema_validator(msgspec.json.encode(check.value))
@@ -40,90 +48,76 @@ def validate(check: AnswerCheck, expected: str | None) -> None:
         _compiled(check.value)
 
 
-def run_checks(spec: CaseSpec, output: Any, judge: Judge | None) -> Iterator[CheckResult]:
-    """Without a judge, its checks are left out."""
-    answer = answer_text(output)
-    for check in checks_of(spec):
-        if check.kind != "judge":
-            yield _run(check, spec.expected if check.value is None else check.value, output, answer)
-        elif judge:
-            yield judge(main_text(spec.input, "input"), answer, check.value, spec.expected)
+def run_checks(
+    spec: CaseSpec, output: Any, judge: Judge | None, *, path: str = "", only: Sequence[AnswerCheck] | None = None
+) -> Iterator[CheckResult]:
+    """`path` points at the answer in the output. Without a judge, its checks are left out."""
+    for check in checks_of(spec) if only is None else only:
+        try:
+            if check.kind != "judge":
+                yield _run(check, spec, output, path)
+            elif judge:
+                yield judge(main_text(spec.input, "input"), answer_text(output, path), check.value, spec.expected)
+        except Unclear as unclear:
+            yield CheckResult(check.kind, "error", str(unclear))
 
 
-def answer_text(output: Any) -> str:
-    return "" if output is None else main_text(output, "output")
+def known_wrong(spec: CaseSpec, recorded: Record | None, path: str = "") -> Wrong | None:
+    """None unless the case is confirmed and still asks what its trace was asked."""
+    if not (spec.confirmed and recorded) or plain(question_of(recorded)) != plain(main_text(spec.input, "input")):
+        return None
+    output, rules = output_of(recorded), [check for check in checks_of(spec) if check.kind in BY_RULE]
+    # The path is into what a run gets back, which the root of a trace need not share.
+    for way in dict.fromkeys((path, "")):
+        with suppress(Unclear):
+            answer = answer_text(output, way).strip()
+            held = all(result.outcome == "passed" for result in run_checks(spec, output, None, path=way, only=rules))
+            return Wrong(answer, held and bool(rules) and all(check.kind != "judge" for check in spec.checks))
+    return None
 
 
-def _run(check: AnswerCheck, value: Any, output: Any, answer: str) -> CheckResult:
-    if check.kind in ("exact", "contains") and "[REDACTED:" in str(value):
+def _run(check: AnswerCheck, spec: CaseSpec, output: Any, path: str) -> CheckResult:
+    value = spec.expected if check.value is None else check.value
+    if check.kind in ("means", "exact", "contains") and "[REDACTED:" in str(value):
         # Two different addresses are masked alike, so a match would prove nothing.
         return CheckResult(check.kind, "error", f"Part of {quote(value)} was masked, so it cannot be compared.")
+    assert value is not None
     match check.kind:
         case "exact":
-            held = _same(value, output, answer)
+            held = _same(value, output, path)
             reason = f"The answer is {'' if held else 'not '}{quote(value)}."
         case "differs":
-            if not answer.strip():
+            if isinstance(value, str) and not answer_text(output, path).strip():
                 return CheckResult("differs", "failed", "The answer is empty.")
-            held = not _same(value, output, answer)
+            held = not _same(value, output, path)
             reason = f"The answer is {'no longer' if held else 'still'} the one that was flagged, {quote(value)}."
-        case "contains":
-            held = contains(answer, value)
+        case "contains" | "means":
+            held = contains(answer_text(output, path), value)
             reason = f"The answer {'contains' if held else 'does not contain'} {quote(value)}."
         case "pattern":
-            held = _compiled(value).search(answer) is not None
+            held = _compiled(value).search(answer_text(output, path)) is not None
             reason = f"The answer {'matches' if held else 'does not match'} {quote(value)}."
         case _:
-            return _against_schema(value, output, answer)
+            return _against_schema(value, part_at(output, path))
     return CheckResult(check.kind, "passed" if held else "failed", reason)
 
 
-def _same(value: Any, output: Any, answer: str) -> bool:
+def _same(value: Any, output: Any, path: str) -> bool:
+    part = part_at(output, path)
     if isinstance(value, str):
-        return answer.strip() == value.strip()
-    return _canonical(value) == _canonical(_as_json(output))
+        return value.strip() == (part if isinstance(part, str) else answer_text(output, path)).strip()
+    return _canonical(value) == _canonical(as_json(part))
 
 
-def contains(text: str, part: str) -> bool:
-    """Ignores case, spacing and a closing full stop, but never finds "4" in "14" or "4.5", or "no" in "not"."""
-    text, part = _plain(text), _plain(part)
-    part = part.rstrip(".。") or part
-    start = text.find(part)
-    while start >= 0:
-        before, after = text[max(start - 2, 0) : start][::-1], text[start + len(part) : start + len(part) + 2]
-        negated = part[:1].isdigit() and before[:1] == "-" and not before[1:].isalnum()
-        if not (negated or _runs_on(part[:1], before) or _runs_on(part[-1:], after)):
-            return True
-        start = text.find(part, start + 1)
-    return False
-
-
-def _runs_on(edge: str, beyond: str) -> bool:
-    """Whether the word or number that ends in `edge` goes on into the characters beyond it."""
-    if edge.isdigit():
-        return beyond[:1].isdigit() or (beyond[:1] in (".", ",") and beyond[1:].isdigit())
-    return bool(edge and beyond) and _in_spaced_word(edge) and _in_spaced_word(beyond[0])
-
-
-def _in_spaced_word(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LM" and not unicodedata.name(character, "").startswith(
-        _UNSPACED_SCRIPTS
-    )
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold().split())
-
-
-def _against_schema(schema: Any, output: Any, answer: str) -> CheckResult:
+def _against_schema(schema: Any, output: Any) -> CheckResult:
     from jsonschema.exceptions import best_match
     from referencing.exceptions import Unresolvable
 
     validator = _schema_validator(msgspec.json.encode(schema))
     try:
-        problem = best_match(validator.iter_errors(_as_json(output)))
+        problem = best_match(validator.iter_errors(as_json(output)))
         # A chat reply holds the document as its text.
-        if problem and messages(output) and not isinstance(inner := _as_json(answer), str):
+        if problem and messages(output) and not isinstance(inner := as_json(main_text(output, "output")), str):
             problem = best_match(validator.iter_errors(inner))
     except (Unresolvable, RecursionError, BadInput) as error:
         return CheckResult("schema", "error", f"The schema cannot be used: {str(error)[:200]}")
@@ -164,16 +158,6 @@ def _compiled(pattern: str) -> Any:
     except re2.error as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
         raise BadInput(f"checks: {quote(pattern)} is not an RE2 pattern: {cause}") from error
-
-
-def _as_json(output: Any) -> Any:
-    if not isinstance(output, str):
-        return output
-    fenced = _FENCE.match(output)
-    try:
-        return msgspec.json.decode(fenced[1] if fenced else output)
-    except (msgspec.DecodeError, RecursionError):
-        return output
 
 
 def _canonical(value: Any) -> bytes:

@@ -12,6 +12,9 @@ Change = Literal["regressed", "still_failing", "new_failure", "fixed", "still_pa
 Recommendation = Literal["ship", "block", "not_enough_evidence"]
 # A slowdown or a dearer run is named in the reason when it is significant and at least this large.
 NOTABLE_RISE = 0.2
+# Holding steady is good news only for an app that mostly works. Below this share of right answers no run ships, and
+# none is the measure for another.
+LEAST_RIGHT = 0.8
 
 
 class Score(NamedTuple):
@@ -26,6 +29,7 @@ class Score(NamedTuple):
     duration_ms: float | None
     cost: float | None
     cause: str | None = None  # The component that its diagnosis blames now.
+    unproven: bool = False  # It passed with no right answer to be held to.
 
     @property
     def passed(self) -> bool:
@@ -41,16 +45,17 @@ class Comparison(NamedTuple):
     before: dict[int, Score]  # By the `pk` of the score that it pairs with.
     changes: dict[int, Change]
     deltas: Deltas
+    baseline: Sequence[Score]
 
 
 def compare(scores: Sequence[Score], baseline: Sequence[Score]) -> Comparison:
-    """A case that was edited between the runs is a new one."""
-    earlier = {(score.key, score.digest): score for score in baseline if score.graded}
+    """A case that was edited between the runs is a new one, and so is one that the baseline could not grade."""
+    earlier = {(score.key, score.digest): score for score in baseline if score.status in ("passed", "failed")}
     before = {score.pk: old for score in scores if (old := earlier.get((score.key, score.digest)))}
     changes = {score.pk: _change(before.get(score.pk), score) for score in scores}
     graded = [score for score in scores if score.graded]
     pairs = [(before[score.pk], score) for score in graded if score.pk in before]
-    finished = [(old, new) for old, new in pairs if "error" not in (old.status, new.status)]
+    finished = [(old, new) for old, new in pairs if new.status != "error"]
     counts = Counter(changes.values())
     deltas = Deltas(
         pass_rate=_delta([(old.passed, new.passed) for old, new in pairs]),
@@ -62,7 +67,7 @@ def compare(scores: Sequence[Score], baseline: Sequence[Score]) -> Comparison:
         still_failing=counts["still_failing"],
         new_failures=counts["new_failure"],
     )
-    return Comparison(scores, before, changes, deltas)
+    return Comparison(scores, before, changes, deltas, baseline)
 
 
 def _change(old: Score | None, new: Score) -> Change:
@@ -114,16 +119,33 @@ def recommend(comparison: Comparison, *, frozen: bool) -> tuple[Recommendation, 
     if frozen:
         named = f"{len(scores) - len(failing):,} of {_cases(len(scores))}"
         return "not_enough_evidence", f"The diagnosis names the right component in {named}, but the app was not run."
+    if doubt := _doubt(scores):
+        return "not_enough_evidence", doubt
     if not failing:
         return "ship", f"{'The one case' if len(scores) == 1 else f'All {len(scores):,} cases'} passed.{_rises(deltas)}"
-    if errors := sum(score.status == "error" for score in failing):
-        return "not_enough_evidence", f"{_cases(errors, 'unconfirmed ')} ended in an error."
-    if rate is None:
-        return "not_enough_evidence", f"{_cases(len(failing), 'unconfirmed ')} failed, with no baseline to compare."
-    if rate.change < 0:
+    failed = _cases(len(failing), "unconfirmed ")
+    if not comparison.baseline or _doubt(comparison.baseline):
+        return "not_enough_evidence", f"{failed} failed, and there is no sound run to compare with."
+    if deltas.new_failures:
+        return "not_enough_evidence", f"{_cases(deltas.new_failures)} that the baseline lacks failed."
+    if rate and rate.change < 0:
         return "not_enough_evidence", f"{moved}, which could be chance ({_p(rate)}). More cases would tell."
-    unpaired = f" The baseline lacks {_cases(deltas.new_failures, 'failing ')}." if deltas.new_failures else ""
-    return "ship", f"No confirmed case failed, and the pass rate held: {moved}.{unpaired}{_rises(deltas)}"
+    return "ship", f"{failed} failed, but the pass rate held: {moved}.{_rises(deltas)}"
+
+
+def _doubt(scores: Sequence[Score]) -> str | None:
+    """Why a run does not show a working app, whatever it is compared with."""
+    if errors := sum(score.status not in ("passed", "failed") for score in scores):
+        return f"{_cases(errors, 'unconfirmed ')} ended in an error."
+    right = [score.passed and not score.unproven for score in scores]
+    if blind := sum(score.confirmed and not shown for score, shown in zip(scores, right, strict=True)):
+        return f"{_cases(blind, 'confirmed ')} cannot tell a fix from another wrong answer. Add the right answer."
+    if sum(right) < LEAST_RIGHT * len(scores):
+        unproven = sum(score.unproven for score in scores)
+        lacking = f" Add the right answer to the {_cases(unproven)} without one." if unproven else ""
+        shown = f"{sum(right):,} of {_cases(len(scores))}"
+        return f"Only {shown} gave a right answer; shipping takes {LEAST_RIGHT:.0%}.{lacking}"
+    return None
 
 
 def _main_cause(failing: Sequence[Score]) -> str:

@@ -1,39 +1,48 @@
 """Decides whether a case passed. Pure: the caller brings the diagnosis and the judge."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evals.runs import checks
-from evals.specs import CaseSpec, CheckResult, Diagnosed, Graded, GradedTrial, Outcome
+from evals.runs import checks, traces
+from evals.specs import AnswerCheck, CaseSpec, CheckResult, Diagnosed, Graded, GradedTrial, Outcome
 from forensics.results import Diagnosis
 from ingest.adapters.jsontext import as_text
 from ingest.content import usage
 from ingest.content.summary import output_of
-from ingest.merge import build_record
 from ingest.record import Record
 from tracelens_client import wire
 from tracelens_client.evals.wire import Trial
 
-NO_TRACE = "No trace of this call arrived, so its steps could not be checked."
+NOTHING_TO_CHECK = "The case has no right answer, and no trace of this call arrived. Give it an expected answer."
+UNPROVEN = "Nothing is known to be wrong, but the case cannot tell a right answer. Give it one."
 # A wrong answer says more than a check that could not be made.
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "passed")
 
 
-class Diagnose(Protocol):
-    def __call__(self, record: Record, *, baselines: bool = True) -> Diagnosis: ...
+class Grader(NamedTuple):
+    # From the trace alone. Baselines change with production's traffic, and learn a fault that it repeats.
+    inspect: Callable[[Record], Diagnosis]
+    # With all that the project knows. It says why a case did not pass, and never decides whether it did.
+    explain: Callable[[Record], Diagnosis]
+    judge: checks.Judge
+    answer_path: str = ""
 
 
-def grade(spec: CaseSpec, trials: Sequence[Trial], diagnose: Diagnose, judge: checks.Judge) -> Graded:
-    """A case passes only if every one of its trials does."""
-    graded = [_grade_trial(spec, trial, diagnose, judge) for trial in trials]
+def grade(spec: CaseSpec, trials: Sequence[Trial], grader: Grader, recorded: Record | None = None) -> Graded:
+    """A case passes only if every one of its trials does. `recorded` is the trace that the case came from."""
+    wrong = checks.known_wrong(spec, recorded, grader.answer_path)
+    graded = [_grade_trial(spec, trial, grader, wrong) for trial in trials]
     deciding = min(range(len(graded)), key=lambda index: _WORST_FIRST.index(graded[index][0].outcome))
-    return Graded([trial for trial, _ in graded], deciding, graded[deciding][1])
+    trial, traced = graded[deciding]
+    if traced and trial.outcome != "passed":
+        traced = _explained(spec, trial, traced.record, grader)
+    return Graded([trial for trial, _ in graded], deciding, traced)
 
 
-def grade_frozen(spec: CaseSpec, record: Record, seed: int, diagnose: Diagnose) -> Graded:
-    diagnosis = diagnose(record)
+def grade_frozen(spec: CaseSpec, record: Record, seed: int, grader: Grader) -> Graded:
+    diagnosis = grader.explain(record)
     blamed = diagnosis.root_cause.component_key if diagnosis.root_cause else None
     held = blamed == spec.component_key
     reason = f"The diagnosis blames {blamed or 'no step'}"
@@ -48,58 +57,66 @@ def not_graded(seed: int, reason: str) -> Graded:
 
 
 def _grade_trial(
-    spec: CaseSpec, trial: Trial, diagnose: Diagnose, judge: checks.Judge
+    spec: CaseSpec, trial: Trial, grader: Grader, wrong: checks.Wrong | None
 ) -> tuple[GradedTrial, Diagnosed | None]:
-    results = [_crash(trial.error)] if trial.error else list(checks.run_checks(spec, trial.output, judge))
-    wrong = next((result for result in results if result.outcome == "failed"), None)
-    traced = cost = None
-    if trial.spans:
-        trace = trial.trace or wire.Trace(trace_id=trial.spans[0].trace_id)
-        record = build_record(trace, trial.spans)
-        if wrong or trial.error:
-            reason = (wrong or results[0]).reason
-            record = replace(
-                record, flags=[wire.Flag(trace_id=trace.trace_id, reason=reason, expected=_expected(spec))]
-            )
-        traced = Diagnosed(record, diagnose(record))
-        totals = usage.totals(usage.own_usage(record.spans).values())
-        cost = None if totals.unpriced_calls else totals.cost
-    if not trial.error and (spec.component_key or not results):
-        health = _health(spec, traced)
-        # A fix, such as a new document or a larger top-k, is itself a departure from what the component used to do.
-        shown_right = not wrong and any(result.kind != "differs" for result in results)
-        if traced and shown_right and health.outcome == "failed":
-            health = _health(spec, Diagnosed(traced.record, diagnose(traced.record, baselines=False)))
-        results.append(health)
+    record = traces.record_of(trial, spec.input)
+    traced = Diagnosed(record) if record else None
+    results, unproven = ([_crash(trial.error)], False) if trial.error else _check_answer(spec, trial, grader, wrong)
+    if all(result.outcome == "passed" for result in results) and (spec.component_key or unproven):
+        if traced:
+            traced.diagnosis = grader.inspect(traced.record)
+            results.append(_health(spec, traced.record, traced.diagnosis))
+        elif not results:
+            results.append(CheckResult("health", "error", NOTHING_TO_CHECK))
     worst = min(results, key=lambda result: _WORST_FIRST.index(result.outcome))
+    unproven = unproven and worst.outcome == "passed"
+    totals = usage.totals(usage.own_usage(record.spans).values()) if record else None
     graded = GradedTrial(
         seed=trial.seed,
         outcome=worst.outcome,
-        reason=worst.reason,
+        reason=UNPROVEN if unproven else worst.reason,
+        unproven=unproven,
         output=trial.output,
         stack=trial.error.stack if trial.error else None,
         checks=results,
         duration_ms=trial.duration_ms,
-        cost=cost,
+        cost=None if totals is None or totals.unpriced_calls else totals.cost,
     )
     return graded, traced
+
+
+def _check_answer(
+    spec: CaseSpec, trial: Trial, grader: Grader, wrong: checks.Wrong | None
+) -> tuple[list[CheckResult], bool]:
+    """The results, and whether passing them all would still not show the answer to be right."""
+    compared = any(score.read_expected for score in trial.scores)
+    own = spec.checks if compared else checks.checks_of(spec)
+    # A scorer of style or safety says nothing of whether a reviewed fault is gone.
+    proves = any(check.kind != "differs" for check in own) or compared or bool(trial.scores and not wrong)
+    if wrong and not any(check.kind in checks.BY_RULE for check in own):
+        own = own if any(check.kind == "differs" for check in own) else [*own, AnswerCheck("differs", wrong.answer)]
+    results = list(checks.run_checks(spec, trial.output, grader.judge, path=grader.answer_path, only=own))
+    results += [CheckResult("scorer", score.outcome, f"{score.name}: {score.reason}") for score in trial.scores]
+    return results, not proves or bool(wrong and wrong.passes and not compared)
 
 
 def _crash(error: wire.Error) -> CheckResult:
     return CheckResult("call", "error", ": ".join(filter(None, (error.type, error.message)))[:1000] or "It crashed.")
 
 
-def _expected(spec: CaseSpec) -> str | None:
-    stated = (check.value for check in spec.checks if check.kind in ("exact", "contains") and check.value is not None)
-    return as_text(spec.expected or next(stated, None))
+def _explained(spec: CaseSpec, trial: GradedTrial, record: Record, grader: Grader) -> Diagnosed:
+    if any(check.kind == "call" or (check.outcome == "failed" and check.kind != "health") for check in trial.checks):
+        stated = (check.value for check in spec.checks if check.kind in ("exact", "contains", "means"))
+        expected = as_text(spec.expected or next((value for value in stated if value is not None), None))
+        flag = wire.Flag(trace_id=record.trace.trace_id, reason=trial.reason, expected=expected)
+        record = replace(record, flags=[flag])
+    return Diagnosed(record, grader.explain(record))
 
 
-def _health(spec: CaseSpec, traced: Diagnosed | None) -> CheckResult:
+def _health(spec: CaseSpec, record: Record, diagnosis: Diagnosis) -> CheckResult:
     """Of the blamed component. Where a case names none, or it no longer runs, of the trace as a whole."""
-    if traced is None or traced.diagnosis is None:
-        return CheckResult("health", "error", NO_TRACE)
-    diagnosis, component = traced.diagnosis, spec.component_key
-    own = {span.span_id for span in traced.record.spans if span.component_key == component}
+    component = spec.component_key
+    own = {span.span_id for span in record.spans if span.component_key == component}
     if not own:
         absent = f"{component} did not run. " if component else ""
         if diagnosis.health == "failed":
@@ -111,6 +128,6 @@ def _health(spec: CaseSpec, traced: Diagnosed | None) -> CheckResult:
         if signal.span_id in own and (signal.severity == "error" or again):
             return CheckResult("health", "failed", f"{component} is not healthy: {signal.message or signal.check}")
     cause = diagnosis.root_cause
-    if cause and cause.span_id in own and (traced.record.flags or diagnosis.health == "failed"):
+    if cause and cause.span_id in own and diagnosis.health == "failed":
         return CheckResult("health", "failed", f"{component} is to blame again: {cause.summary or cause.family}")
     return CheckResult("health", "passed", f"{component} is healthy.")

@@ -1,7 +1,9 @@
 """Registers the addresses that the worker may call, and calls them."""
 
+import asyncio
 import secrets
 import time
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,7 +12,8 @@ from msgspec import UNSET, Struct, UnsetType
 from accounts import audit
 from accounts.models import Project
 from evals.datasets import services as datasets
-from evals.models import Pipeline, Result, Run
+from evals.models import Pipeline, Run
+from evals.runs.answers import plain_question
 from ingest.adapters import jsontext
 from ingest.delivery import BadInput
 from ingest.storage.database import writing
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 MOST_REPLY_BYTES = 32 * 2**20
 # The parent that the `traceparent` header names. No span has this id, so the app's top span is the one under it.
 CALLER_SPAN_ID = "00000000000e7a15"
+# How the trace ids in that header begin. One that does not was named by the app, so its trace is surely coming.
+OFFERED = "e7a15000"
 
 
 class PipelineSetting(Struct, forbid_unknown_fields=True):
@@ -69,15 +74,16 @@ def remove(pipeline: Pipeline, *, actor: str) -> None:
         pipeline.delete()
 
 
-def call(client: "httpx.Client", pipeline: Pipeline, run: Run, result: Result, seed: int) -> Trial:
+async def call(client: "httpx.AsyncClient", pipeline: Pipeline, run: Run, key: str, input: Any, seed: int) -> Trial:
     """Never raises: a call that fails is a trial with an error. Its `trace` names the trace to wait for."""
     import httpx
 
-    trace_id = secrets.token_hex(16)
+    trace_id = OFFERED + secrets.token_hex(12)
     body = {
-        "input": result.spec.input,
+        "input": input,
+        "question": plain_question(input),
         "seed": seed,
-        "case": result.key,
+        "case": key,
         "eval_run_id": run.pk,
         "pipeline_version": run.pipeline_version,
     }
@@ -86,10 +92,13 @@ def call(client: "httpx.Client", pipeline: Pipeline, run: Run, result: Result, s
         headers["Authorization"] = f"Bearer {pipeline.token}"
     trial, began = Trial(seed=seed), time.monotonic()
     try:
-        with client.stream("POST", pipeline.url, content=msgspec.json.encode(body), headers=headers) as response:
-            trial.trace = wire.Trace(trace_id=trace_id)
-            reply = _read(response, began + run.timeout)
-    except (TimeoutError, httpx.TimeoutException):
+        request = client.stream("POST", pipeline.url, content=msgspec.json.encode(body), headers=headers)
+        async with asyncio.timeout(run.timeout), request as response:
+            # A request that was turned away started no run, so there is no trace to wait for.
+            if response.is_success or response.status_code == HTTPStatus.INTERNAL_SERVER_ERROR:
+                trial.trace = wire.Trace(trace_id=trace_id)
+            reply = await _read(response)
+    except TimeoutError:
         trial.error = wire.Error(type="Timeout", message=f"no answer within {run.timeout:g} s")
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         trial.error = wire.Error(type=type(error).__name__, message=f"the pipeline could not be reached: {error}")
@@ -102,17 +111,15 @@ def call(client: "httpx.Client", pipeline: Pipeline, run: Run, result: Result, s
     return trial
 
 
-def _read(response: "httpx.Response", deadline: float) -> Reply:
+async def _read(response: "httpx.Response") -> Reply:
     # The body of an error is not quoted: whoever may read a run need not be allowed to read that address.
     if not response.is_success:
         raise BadInput(f"the pipeline answered {response.status_code}")
     body = bytearray()
-    for piece in response.iter_bytes():
+    async for piece in response.aiter_bytes():
         body += piece
         if len(body) > MOST_REPLY_BYTES:
             raise BadInput(f"the pipeline's reply is over {MOST_REPLY_BYTES // 2**20} MiB")
-        if time.monotonic() > deadline:
-            raise TimeoutError
     try:
         reply = msgspec.convert(jsontext.loads(bytes(body)), Reply)
     except (BadInput, msgspec.ValidationError) as error:

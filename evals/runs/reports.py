@@ -22,6 +22,7 @@ _COPIED = (
     "status",
     "reason",
     "passes",
+    "unproven",
     "duration_ms",
     "cost",
 )
@@ -52,7 +53,9 @@ def figures(comparison: Comparison) -> RunFigures:
 
 
 def by_urgency(comparison: Comparison) -> list[int]:
-    ranked = sorted(comparison.scores, key=lambda s: (CHANGES.index(comparison.changes[s.pk]), not s.confirmed))
+    ranked = sorted(
+        comparison.scores, key=lambda s: (CHANGES.index(comparison.changes[s.pk]), not s.unproven, not s.confirmed)
+    )
     return [score.pk for score in ranked]
 
 

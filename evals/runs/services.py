@@ -1,10 +1,10 @@
-"""Starts, feeds, reads and ends runs. `evals.steps` does their work."""
+"""Starts, feeds, reads and ends runs. `worker` does their work."""
 
 from datetime import timedelta
 from typing import Annotated, Literal
 
 from django.db.models import Case as Switch
-from django.db.models import Count, F, Q, QuerySet, When
+from django.db.models import Count, F, IntegerField, Q, QuerySet, When
 from django.utils import timezone
 from msgspec import Meta, Struct
 from msgspec.json import decode, encode
@@ -15,6 +15,8 @@ from accounts.models import Project
 from evals.datasets import cases
 from evals.datasets import services as datasets
 from evals.models import Dataset, Pipeline, Result, ResultStatus, Run, RunKind
+from evals.runs import traces
+from evals.runs.answers import plain_question
 from evals.runs.comparison import Comparison, Score, compare, recommend
 from evals.specs import Diagnosed, Label
 from forensics.jobs import queue as jobs
@@ -41,6 +43,7 @@ class RunRequest(Struct, kw_only=True):
     kind: Literal["local", "pipeline", "frozen"] | None = None
     pipeline: str | None = None
     baseline: int | None = None
+    answer_path: Label | None = None  # Where the answer is in the app's output; by default, as the dataset says.
     seed: Annotated[int, Meta(ge=0, le=2**31 - 101)] = 0
     repeats: Annotated[int, Meta(ge=1, le=20)] = 1
     timeout: Annotated[float, Meta(gt=0, le=3600)] = 120
@@ -63,6 +66,7 @@ def start(project: Project, request: RunRequest, *, actor: str) -> Run:
             pipeline=pipeline,
             pipeline_version=request.pipeline_version or "",
             baseline=_finished_run(dataset, request.baseline) if request.baseline else _usual_baseline(dataset, kind),
+            answer_path=(request.answer_path or "").strip() or dataset.answer_path,
             seed=request.seed,
             repeats=1 if kind == RunKind.FROZEN else request.repeats,
             timeout=request.timeout,
@@ -108,9 +112,14 @@ def _finished_run(dataset: Dataset, run_id: int) -> Run:
 
 
 def _usual_baseline(dataset: Dataset, kind: RunKind) -> Run | None:
-    """The last passing run of the kind. Until one has passed, the best there is, so that a first fix shows as one."""
+    """The last run of the kind that shipped. Until one has, the best there is, and never one that was all errors.
+
+    Were it the latest, running a regression twice would make it the norm.
+    """
     rank = Switch(When(recommendation="ship", then=0), When(recommendation="block", then=2), default=1)
-    return dataset.runs.filter(kind=kind, status=JobStatus.DONE).order_by(rank, "-pk").first()
+    failures = Switch(When(recommendation="not_enough_evidence", then="failed"), default=0, output_field=IntegerField())
+    finished = dataset.runs.filter(kind=kind, status=JobStatus.DONE, errors__lt=F("total"))
+    return finished.order_by(rank, failures, "-pk").first()
 
 
 def queue_step(run: Run, *, slow: bool = False, delay: timedelta | None = None) -> None:
@@ -134,7 +143,9 @@ def tasks(run: Run, *, after: int = 0) -> Tasks:
     found, size = [], 0
     waiting = run.results.filter(status=ResultStatus.WAITING, pk__gt=after).order_by("pk").only("run", "key", "body")
     for result in waiting[:TASKS_PER_PAGE]:
-        found.append(Task(result.pk, result.key, result.spec.input))
+        spec = result.spec
+        question = None if isinstance(spec.input, str) else plain_question(spec.input)
+        found.append(Task(result.pk, result.key, spec.input, question, spec.expected, spec.metadata))
         if (size := size + len(result.body)) > TASK_BYTES_PER_PAGE:
             break
     return Tasks(found, run.seeds, run.timeout, run.pipeline_version)
@@ -168,7 +179,9 @@ def _expect_sender(run: Run) -> None:
 
 def pack_answers(run: Run, answers: dict[int, list[Trial]]) -> dict[int, bytes]:
     redactor = redactor_of(run.dataset.project)
-    return {pk: pack([_masked(trial, redactor) for trial in trials]) for pk, trials in answers.items()}
+    return {
+        pk: pack([_masked(traces.translated(trial), redactor) for trial in trials]) for pk, trials in answers.items()
+    }
 
 
 def _masked(trial: Trial, redactor: Redactor) -> Trial:
@@ -177,6 +190,10 @@ def _masked(trial: Trial, redactor: Redactor) -> Trial:
         trial,
         output=output,
         error=None if error is None else wire.Error(**error),
+        scores=[
+            replace(score, name=redactor.text(score.name)[:200], reason=redactor.text(score.reason)[:2000])
+            for score in trial.scores
+        ],
         trace=trial.trace and mask_trace(trial.trace, redactor),
         spans=[mask_span(span, redactor)[0] for span in trial.spans],
     )
@@ -210,16 +227,13 @@ def cancel(run: Run, *, actor: str) -> None:
 
 
 def abort(run: Run, reason: str) -> bool:
-    """What was not graded is an error, and the run blocks. Call inside a transaction."""
+    """What was not graded is skipped, and the run recommends nothing. Call inside a transaction."""
     if locked(run).ended:
         return False
-    left = run.results.filter(status__in=UNGRADED).update(status=ResultStatus.ERROR, reason=reason, answers=None)
+    left = run.results.filter(status__in=UNGRADED).update(status=ResultStatus.SKIPPED, answers=None)
     Run.objects.filter(pk=run.pk).update(
         status=JobStatus.FAILED,
         job=None,
-        failed=F("failed") + left,
-        errors=F("errors") + left,
-        recommendation="block",
         reason=f"{reason} {left:,} of {run.total:,} cases were not graded.",
         active_at=timezone.now(),
     )
@@ -259,9 +273,14 @@ def _scores(run: Run) -> list[Score]:
     return [Score(*row) for row in run.results.order_by("pk").values_list(*Score._fields)]
 
 
-def earlier_trace(result: Result, baseline: Run | None) -> tuple[Diagnosed | None, Result | None]:
-    """What to set beside a result's trace: the same case in the baseline, else the trace that the case came from."""
-    before = baseline and baseline.results.filter(key=result.key, digest=result.digest).first()
+def earlier_result(result: Result, baseline: Run | None) -> Result | None:
+    """The same case in the baseline."""
+    graded = Result.objects.filter(run=baseline, detail__isnull=False)
+    return graded.filter(key=result.key, digest=result.digest).first() if baseline else None
+
+
+def earlier_trace(result: Result, before: Result | None) -> Diagnosed | None:
+    """What to set beside a result's trace: the baseline's, else the one that the case came from."""
     if before and before.graded and before.graded.trace:
-        return before.graded.trace, before
-    return result.frozen.diagnosed if result.frozen else None, None
+        return before.graded.trace
+    return result.frozen.diagnosed if result.frozen else None

@@ -15,11 +15,13 @@ from tracelens_client.evals import output
 from tracelens_client.evals.proving import prove_cause
 from tracelens_client.evals.runner import evaluate
 from tracelens_client.evals.server import EvalError, Server
-from tracelens_client.evals.trials import App
+from tracelens_client.evals.shapes import App
 from tracelens_client.evals.wire import RunProgress
 
 GOOD, BAD, COULD_NOT_RUN, INTERRUPTED = 0, 1, 2, 130
 PROGRESS_SECONDS = 5
+REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
+ANSWER_HELP = "where the answer is in what the app returns, such as 0 or data.text"
 WAYS = {"control": "as recorded (control)", "rerun": "run again", "patch": "corrected"}
 
 
@@ -53,6 +55,8 @@ def _parser() -> argparse.ArgumentParser:
     way.add_argument("--pipeline", metavar="NAME", help="have the server call a registered pipeline")
     way.add_argument("--frozen", action="store_true", help="have the server diagnose the frozen traces again")
     gate.add_argument("--dataset", default="regressions", metavar="NAME", help="default: regressions")
+    gate.add_argument("--answer", metavar="PATH", help=ANSWER_HELP)
+    gate.add_argument("--scorer", metavar="MODULE:FUNCTION", help="must pass every answer too", **REPEATABLE)
     gate.add_argument("--version", help="default: TRACELENS_PIPELINE_VERSION, else the CI system's commit")
     gate.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     gate.add_argument("--repeats", type=int, default=1, metavar="N", help="a case must pass with each of N seeds")
@@ -69,11 +73,11 @@ def _parser() -> argparse.ArgumentParser:
     prove.set_defaults(command=_replay)
     prove.add_argument("app", metavar="MODULE:FUNCTION", help="the function that made the trace")
     prove.add_argument("trace_id", metavar="TRACE_ID")
-    repeatable: dict[str, Any] = {"action": "append", "default": []}
-    prove.add_argument("--step", metavar="STEP", help="run this step again; default: the diagnosed cause", **repeatable)
-    prove.add_argument("--patch", metavar="STEP=OUTPUT", help="a corrected output: JSON, text, or @FILE", **repeatable)
-    prove.add_argument("--allow-tool", metavar="NAME", help="let this tool run, side effects and all", **repeatable)
+    prove.add_argument("--step", metavar="STEP", help="run this step again; default: the diagnosed cause", **REPEATABLE)
+    prove.add_argument("--patch", metavar="STEP=OUTPUT", help="a corrected output: JSON, text, or @FILE", **REPEATABLE)
+    prove.add_argument("--allow-tool", metavar="NAME", help="let this tool run, side effects and all", **REPEATABLE)
     prove.add_argument("--expected", metavar="TEXT", help="the right answer; default: from the review or the flag")
+    prove.add_argument("--answer", metavar="PATH", help=ANSWER_HELP)
     prove.add_argument("--repeats", type=int, default=1, metavar="N", help="try each repair and control N times")
     return parser
 
@@ -84,8 +88,9 @@ def _evaluate(options: argparse.Namespace) -> int:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Fails before the run if it cannot be written, and leaves no earlier run's result for CI to find.
         path.write_bytes(b"")
-    names = ("version", "seed", "repeats", "timeout", "concurrency", "baseline", "pipeline", "resume")
-    report = evaluate(app, options.dataset, watch=_Progress(), **{name: getattr(options, name) for name in names})
+    names = ("version", "seed", "repeats", "timeout", "concurrency", "baseline", "pipeline", "resume", "answer")
+    chosen, scorers = {name: getattr(options, name) for name in names}, list(map(_load, options.scorer))
+    report = evaluate(app, options.dataset, scorers=scorers, watch=_Progress(), **chosen)
     good = ("ship",) if options.require_ship else ("ship", "not_enough_evidence")
     endpoint, blocks = Server().endpoint, report.recommendation not in good
     print(output.as_text(report, endpoint))
@@ -93,7 +98,7 @@ def _evaluate(options: argparse.Namespace) -> int:
         options.junit.write_bytes(output.as_junit(report, endpoint, blocks=blocks))
     if options.markdown:
         options.markdown.write_text(output.as_markdown(report, endpoint), encoding="utf-8")
-    return BAD if blocks else GOOD
+    return COULD_NOT_RUN if report.recommendation is None else BAD if blocks else GOOD
 
 
 class _Progress:
@@ -117,6 +122,7 @@ def _replay(options: argparse.Namespace) -> int:
         steps=options.step,
         patches=dict(map(_patch, options.patch)),
         expected=options.expected,
+        answer=options.answer,
         allow_tools=options.allow_tool,
         repeats=options.repeats,
     )
@@ -124,6 +130,7 @@ def _replay(options: argparse.Namespace) -> int:
         print(output.one_line(f"{tried.component_key}, {WAYS[tried.how]}: {tried.finding}. {tried.detail}"))
     headline = "Verified" if outcome.verified else "Another step is the cause" if outcome.span_id else "Not verified"
     print(f"\n{headline}: {output.one_line(outcome.reason)}")
+    print(Server().endpoint + outcome.path)
     return GOOD if outcome.verified else BAD
 
 
@@ -146,7 +153,7 @@ def _patch(argument: str) -> tuple[str, Any]:
 def _load(target: str) -> App:
     module, _, attribute = target.rpartition(":")
     if not (module and attribute):
-        raise EvalError(f"Give the app as module:function, such as myapp.main:answer, not {target!r}.")
+        raise EvalError(f"Give it as module:function, such as myapp.main:answer, not {target!r}.")
     try:
         imported = importlib.import_module(module.removesuffix(".py").replace("/", "."))
     except Exception as error:

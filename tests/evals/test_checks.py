@@ -1,6 +1,7 @@
 import pytest
 
-from evals.runs.checks import contains, run_checks, validate
+from evals.matching.literal import contains
+from evals.runs.checks import run_checks, validate
 from evals.specs import AnswerCheck, CaseSpec
 from ingest.delivery import BadInput
 

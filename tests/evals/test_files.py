@@ -1,6 +1,10 @@
 import csv
 import io
+import json
+from datetime import date
+from urllib.parse import urlencode
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,6 +66,86 @@ def test_a_file_as_people_save_it_gives_the_same_case(content):
     assert [row.spec for row in files.read(content.encode())] == [CaseSpec(input="Size, in cm?", expected="42")]
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@given(st.text("’€é£–ßñ½™ab", min_size=1, max_size=8))
+def test_text_is_read_however_excel_encodes_it(encoding, text):
+    (row,) = files.read(f"Question,Answer\r\nWhat’s the fee?,{text}\r\n".encode(encoding))
+    assert (row.spec.input, row.spec.expected) == ("What’s the fee?", text)
+
+
+@given(st.text(st.characters(categories=["L", "S"]), min_size=1))
+def test_utf8_is_never_taken_for_something_else(text):
+    (row,) = files.read(json.dumps({"input": text}, ensure_ascii=False).encode())
+    assert row.spec.input == text
+
+
+def test_one_column_keeps_its_commas():
+    rows = files.read(b'Question\r\nSize, in cm?\r\n"Red; or blue, then?"\r\n')
+    assert [row.spec.input for row in rows] == ["Size, in cm?", "Red; or blue, then?"]
+
+
+def test_a_workbook_is_read_as_its_cells_were_typed():
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["How to fill this in"])
+    sheet = book.create_sheet("Cases")
+    answers = [(0.15, "0%"), (date(2026, 3, 4), "dd/mm/yyyy"), (42.0, "General"), (501, "00000"), ("€5\nnet", "@")]
+    for row in (["Our cases"], [], ["Question", "Answer", "Confirmed"]):
+        sheet.append(row)
+    for number, (value, shown_as) in enumerate(answers):
+        sheet.append([f"q{number}", value, True])
+        sheet.cell(sheet.max_row, 2).number_format = shown_as
+    book.save(saved)
+
+    rows = list(files.read(saved.getvalue()))
+
+    assert [row.spec.expected for row in rows] == ["15%", "2026-03-04", "42", "00501", "€5\nnet"]
+    assert (rows[0].place, rows[0].spec.confirmed) == ("row 4", True)
+
+
+def test_a_preview_shows_the_columns_and_stores_nothing_until_they_are_settled(api, dataset):
+    path, content = dataset(), "Question,Answer,Reference,Component\nHow long?,30 days,faq.html,Billing"
+    query = "?" + urlencode({"columns": json.dumps({"Reference": "ignore"})})
+
+    unsettled, settled = (api.post(f"{path}/import-preview{q}", content, "text/csv").json() for q in ("", query))
+
+    assert [(column["name"], column["use"], *column["samples"]) for column in settled["columns"]] == [
+        ("Question", "input", "How long?"),
+        ("Answer", "expected", "30 days"),
+        ("Reference", "ignore", "faq.html"),
+        ("Component", "extra", "Billing"),
+    ]
+    assert ("could each be" in unsettled["problem"], settled["counts"]["added"], Case.objects.count()) == (True, 1, 0)
+    upload(api, path, content, query)
+    spec = Case.objects.get().spec
+    assert (spec.expected, spec.component_key, spec.metadata) == ("30 days", None, {"Component": "Billing"})
+
+
+def test_columns_of_any_name_can_be_chosen_but_must_exist(api, dataset):
+    path, content = dataset(), "Frage;Antwort\nWie lange, bitte?;30 Tage"
+
+    def choosing(**columns):
+        return upload(api, path, content, "?" + urlencode({"columns": json.dumps(columns)})).json()
+
+    assert "no column “Antwrt”" in choosing(Frage="input", Antwrt="expected")["error"]
+    assert "extra or ignore" in choosing(Frage="question")["error"]
+    assert choosing(Frage="input", Antwort="expected")["added"] == 1
+
+
+def test_a_row_with_no_id_is_known_by_its_input(api, dataset):
+    path, edited = dataset(), "question,answer\nb,2\na,one"
+    upload(api, path, "question,answer\na,1\nb,2")
+    assert "replace" in upload(api, path, edited).json()["error"]
+    assert [upload(api, path, edited, "?replace=true").json()["replaced"] for _ in range(2)] == [1, 0]
+    assert [(case.spec.input, case.spec.expected) for case in Case.objects.order_by("pk")] == [("a", "one"), ("b", "2")]
+    assert api.get(f"{path}/cases?q=ONE").json()["count"] == 1
+
+
+@pytest.mark.parametrize(("case", "message"), [({"input": " "}, "give what"), ({"input": "a"}, "already has this")])
+def test_an_empty_or_identical_case_is_not_added(api, dataset, case, message):
+    reply = api.post(f"{dataset({'input': 'a', 'key': 'first'})}/cases", case)
+    assert (reply.status_code, message in reply.json()["error"], Case.objects.count()) == (400, True, 1)
+
+
 def test_other_columns_are_kept_and_a_json_cell_is_json():
     (row,) = files.read(b'id,input,answer,expected,topic\n007,"{""city"": ""Oslo""}",Rain,Sun,weather')
     metadata = {"answer": "Rain", "topic": "weather"}
@@ -80,7 +164,10 @@ def test_other_columns_are_kept_and_a_json_cell_is_json():
         (b"question,prompt\na,b", "could each be `input`"),
         (b"id,input\n1,a\n1,b", "line 3: the key “1” is also on line 2"),
         (b"input,confirmed\na,perhaps", "line 2: confirmed"),
-        ("input\nok\ncafé".encode("cp1252"), "line 3: not UTF-8"),
+        ("input\n返品は何日以内ですか、".encode("cp932"), "save it as .xlsx"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "an .xls file"),
+        (b"PK\x03\x04 cut short", "not an .xlsx workbook"),
+        (b"question,answer,reference\na,b,c", "“answer” and “reference” could each be `expected`"),
         (b'{"input": "a"}\n{"input": ', "line 2: not valid JSON"),
         (b'{"input": "a", "checks": [{"kind": "pattern", "value": "("}]}', "line 1: checks"),
     ],

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
@@ -5,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from accounts.models import Role
 from evals.models import Case, Dataset, Pipeline, Run
-from tests.evals.apps import traced
+from tests.evals.apps import saying, traced
 
 HTMX = {"HX-Request": "true"}
 MARKUP = "<script>alert(1)</script>"
@@ -90,8 +92,41 @@ def test_a_running_run_shows_progress_until_it_ends(confirmed, signed_in, work):
     path = client.post("/p/shop/runs", {"dataset": "regressions"}).url
 
     assert "0 of 1 cases graded" in client.get(f"{path}/progress", headers=HTMX).text
+    assert client.get(f"{path}/progress", headers=HTMX | {"Graded": "0"}).status_code == 204
     work()
     assert client.get(f"{path}/progress", headers=HTMX)["HX-Refresh"] == "true"
+
+
+def test_rows_follow_a_run_and_its_page_leaves_when_the_dataset_goes(api, dataset, signed_in, work):
+    made, client = dataset({"input": "a", "expected": "x"}, {"input": "b", "expected": "y"}), signed_in()
+    run_id = api.post("/v1/eval-runs", {"dataset": "regressions", "kind": "local"}).json()["eval_run_id"]
+    first = api.get(f"/v1/eval-runs/{run_id}/tasks").json()["results"][0]["result_id"]
+    answers = {"results": [{"result_id": first, "trials": [{"seed": 0, "output": ""}]}]}
+    api.post(f"/v1/eval-runs/{run_id}/answers", answers)
+    work()
+
+    def poll():
+        return client.get(f"/p/shop/runs/{run_id}/progress", headers=HTMX | {"Graded": "0"})
+
+    assert ("1 of 2 cases graded" in poll().text, "“x”" in poll().text) == (True, True)
+    api.delete(made)
+    assert poll()["HX-Redirect"] == "/p/shop/runs"
+
+
+def test_a_regressed_case_with_no_traces_shows_both_answers(dataset, run, signed_in):
+    dataset({"input": "How long?", "expected": "30 days"})
+    run(saying(lambda _: "Within 30 days"))
+    report = run(saying(lambda _: "Within 90 days"))
+    page = signed_in().get(f"{report['path']}/results/{report['cases'][0]['result_id']}").text
+    assert ("Within 30 days" in page, "Within 90 days" in page) == (True, True)
+
+
+def test_a_stale_tab_does_not_undo_an_edit_of_a_case(api, confirmed, signed_in):
+    case_id, client = confirmed(), signed_in()
+    path = f"/p/shop/datasets/cases/{case_id}"
+    form = {"input": "Days?", "form_version": re.search(r'form_version" value="(\w+)', client.get(path).text)[1]}
+    api.patch(f"/v1/cases/{case_id}", {"expected": "one month"})
+    assert "Nothing was saved" in client.post(path, form, headers=HTMX).text
 
 
 def test_cases_are_read_only_in_the_admin(confirmed, admin_client):

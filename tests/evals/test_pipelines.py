@@ -89,16 +89,68 @@ def test_the_run_waits_for_the_trace_that_the_app_sends(api, registered, confirm
         (lambda _: (200, b"<html>"), "not valid JSON"),
         (lambda _: (200, {"answer": "30 days"}), "no `output`"),
         (lambda _: (time.sleep(0.6), (200, {"output": "30 days"}))[1], "no answer within"),
-        (lambda _: (200, {"output": "30 days"}), "No trace"),
     ],
 )
 def test_a_bad_reply_is_an_error(registered, confirmed, run, monkeypatch, reply, reason):
-    monkeypatch.setattr(steps, "TRACE_WAIT", timedelta())
+    monkeypatch.setattr(steps, "UNNAMED_TRACE_WAIT", timedelta())
     confirmed()
     registered.reply = reply
     (case,) = run(pipeline="staging", timeout=0.3 if "within" in reason else 60)["cases"]
     eventually(lambda: registered.calls)
     assert (case["status"], reason in case["reason"], len(registered.calls)) == ("error", True, 1), case["reason"]
+
+
+@pytest.mark.parametrize(("output", "recommendation"), [("Within 30 days.", "ship"), ("Within 90 days.", "block")])
+def test_a_pipeline_that_returns_only_an_answer_is_graded_on_it(
+    registered, confirmed, run, monkeypatch, output, recommendation
+):
+    monkeypatch.setattr(steps, "UNNAMED_TRACE_WAIT", timedelta())
+    confirmed()
+    registered.reply = lambda _: (200, {"output": output})
+    report = run(pipeline="staging")
+    assert (report["recommendation"], report["errors"]) == (recommendation, 0)
+
+
+def test_a_refusal_is_shown_without_waiting_for_a_trace(api, registered, confirmed):
+    confirmed()
+    registered.reply = lambda _: (401, {})
+    api.post("/v1/eval-runs", {"dataset": "regressions", "pipeline": "staging"})
+    steps.step(Run.objects.get().job)
+    assert Run.objects.get().results.get().reason == "BadReply: the pipeline answered 401"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "sent"),
+    [(["a", {"question": "b"}], ["a", "b"]), ([{"question": "a"}, "b"], [{"question": "a"}, {"question": "b"}])],
+)
+def test_a_dataset_sends_its_inputs_in_one_shape(registered, dataset, run, inputs, sent):
+    dataset(*({"input": given, "expected": "ok"} for given in inputs))
+    registered.reply = lambda _: (200, {"output": "ok"})
+    run(pipeline="staging", concurrency=1)
+    assert [(body["input"], body["question"]) for _, body in registered.calls] == list(zip(sent, "ab", strict=True))
+
+
+def test_cancelling_frees_the_worker_from_a_call_that_hangs(server, app):
+    released = threading.Event()
+    app.reply = lambda body: (body["input"] == "quick" or released.wait(), (200, {"output": "ok"}))[1]
+    server.http.post("/v1/pipelines", json={"name": "hanging", "url": app.url})
+
+    def start(name, given):
+        made = server.http.post("/v1/datasets", json={"name": name, "pipeline": "hanging"}).json()
+        server.http.post(f"/v1/datasets/{made['id']}/cases", json={"input": given, "expected": "ok"})
+        started = server.http.post("/v1/eval-runs", json={"dataset": name, "timeout": 3600})
+        return f"/v1/eval-runs/{started.json()['eval_run_id']}"
+
+    try:
+        # More of them, one after another, than there are workers for slow jobs.
+        for number in range(1, 4):
+            path = start(f"hangs {number}", "slow")
+            eventually(lambda number=number: len(app.calls) == number)
+            assert server.http.post(f"{path}/cancel").json()["recommendation"] is None
+        path = start("answers", "quick")
+        eventually(lambda: server.http.get(path).json()["recommendation"] == "ship")
+    finally:
+        released.set()
 
 
 def test_a_pipeline_that_is_down_blocks(api, dataset, run):

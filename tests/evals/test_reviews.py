@@ -1,16 +1,27 @@
 from unittest import mock
 
 import pytest
+from django.utils import timezone
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from accounts.models import AuditEntry, Project
 from evals.datasets import erasure
 from evals.models import Case, FrozenTrace, Result, Review
+from forensics.models import Diagnosis
 from tests import stories
 from tests.evals.apps import traced
 
 
 def feedback(api, diagnosis_id, **body):
     return api.post(f"/v1/diagnoses/{diagnosis_id}/feedback", body)
+
+
+def crashed(trace_id):
+    batch = stories.rag(trace_id)
+    for span in batch["spans"][::2]:
+        span.update(output=None, status="error", error={"type": "TimeoutError", "message": "the model timed out"})
+    return batch
 
 
 def test_confirming_makes_a_case_and_an_audit_entry(api, confirmed):
@@ -51,6 +62,58 @@ def test_a_correction_updates_the_same_case_and_keeps_its_edits(api, confirmed):
     assert (case["component_key"], case["family"], case["expected"]) == ("answer", "hallucination", "thirty days")
 
 
+def test_what_a_later_review_leaves_out_stays_as_it_was_saved(api, diagnosed):
+    diagnosis_id = diagnosed()
+    first = {"span_id": "answer", "family": "hallucination", "dataset": "other", "note": "See the FAQ"}
+    case_id = feedback(api, diagnosis_id, verdict="correct", **first).json()["eval_case_id"]
+    edited = api.patch(f"/v1/cases/{case_id}", {"expected": "one month", "component_key": "mine"}).json()
+
+    kept = feedback(api, diagnosis_id, verdict="correct").json()
+    noted = feedback(api, diagnosis_id, verdict="correct", note="Again").json()
+
+    assert (kept["note"], noted["note"]) == ("See the FAQ", "Again")
+    assert (noted["span_id"], noted["family"], noted["eval_case_id"]) == ("answer", "hallucination", case_id)
+    assert api.patch(f"/v1/cases/{case_id}", {}).json() == edited
+
+
+ACTIONS = [
+    {"verdict": "confirm"},
+    {"verdict": "confirm", "dataset": "second"},
+    {"verdict": "correct", "component_key": "guard", "dataset": "third"},
+    {"verdict": "correct", "span_id": "answer"},
+    {"verdict": "dismiss"},
+    "rename",
+]
+
+
+@settings(max_examples=20)
+@given(actions=st.lists(st.sampled_from(ACTIONS), min_size=2, max_size=6))
+def test_a_trace_never_has_a_case_but_its_reviews_one(api, diagnosed, actions):
+    diagnosis_id = api.get("/v1/traces/t1").json().get("diagnosis_id") or diagnosed()
+    for number, action in enumerate([*actions, {"verdict": "dismiss"}]):
+        if action != "rename":
+            assert feedback(api, diagnosis_id, **action).status_code == 201
+        elif case := Case.objects.first():
+            api.patch(f"/v1/cases/{case.pk}", {"key": f"renamed-{number}"})
+        assert list(Case.objects.all()) == [review.case for review in Review.objects.exclude(case=None)]
+    assert not Case.objects.exists()
+
+
+def test_a_confirmed_trace_comes_back_only_when_its_cause_changes(api, diagnosed, signed_in):
+    feedback(api, diagnosis_id := diagnosed(), verdict="confirm")
+
+    def waiting_after(**changed):
+        later = Diagnosis.objects.get(pk=diagnosis_id)
+        Diagnosis.objects.update(current=False)
+        vars(later).update(changed, id=None, current=True, created_at=timezone.now())
+        later.save()
+        return api.get("/v1/review-queue").json()["count"]
+
+    assert (waiting_after(confidence=0.5), waiting_after(span_id="root")) == (0, 1)
+    page = signed_in().get("/p/shop/traces/t1").text
+    assert ("The diagnosis has changed" in page, "Confirmed by" in page) == (True, False)
+
+
 def test_confirming_twice_keeps_one_frozen_trace(api, diagnosed):
     diagnosis_id = diagnosed()
     first, second = (feedback(api, diagnosis_id, verdict="confirm").json()["eval_case_id"] for _ in range(2))
@@ -88,7 +151,7 @@ def test_bad_feedback_names_its_field(api, diagnosed, body, field):
 
 def test_the_queue_puts_flags_first_and_counts_agreement(api, send, diagnosed):
     ids = [diagnosed(f"t{n}") for n in range(5)]
-    send(**stories.rag("unflagged", found=False))
+    send(**crashed("unflagged"))
     send(**stories.rag("healthy"))
     feedback(api, ids[0], verdict="confirm")
     feedback(api, ids[1], verdict="correct", expected="a month")
@@ -104,7 +167,7 @@ def test_the_queue_puts_flags_first_and_counts_agreement(api, send, diagnosed):
 
 
 def test_a_dismissed_trace_comes_back_when_somebody_flags_it(api, send):
-    send(**stories.rag("t1", found=False))
+    send(**crashed("t1"))
     feedback(api, api.get("/v1/traces/t1").json()["diagnosis_id"], verdict="dismiss")
     assert api.get("/v1/review-queue").json()["count"] == 0
     send(flags=[{"trace_id": "t1", "reason": "Wrong", "expected": "30 days"}])

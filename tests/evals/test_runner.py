@@ -2,22 +2,31 @@
 
 import asyncio
 import json
+import math
 import random
+import re
 import sqlite3
 import sys
 import time
 import uuid
-from xml.etree import ElementTree
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import msgspec
 import pytest
+from junitparser import Error, Failure, JUnitXml
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import tracelens_client as tl
 from examples import agent, rag, shop
 from tests.live import free_port
 from tracelens_client import context, startup, wire
 from tracelens_client.__main__ import main
-from tracelens_client.evals import assert_not_blocked, evaluate, runner
+from tracelens_client.evals import EvalError, assert_not_blocked, evaluate, runner
 from tracelens_client.evals import server as connection
 
 pytestmark = pytest.mark.once
@@ -106,8 +115,31 @@ def test_an_async_app_keeps_one_event_loop_and_untraced_functions_get_one_trace(
     assert (len(loops), report.passed) == (1, 2)
 
 
+def test_other_tracers_spans_join_the_sdks_in_one_trace_and_are_sent_again_afterwards(cases, server):
+    sent, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(sent))
+    tracer, unsampled = provider.get_tracer("app"), TracerProvider(sampler=ALWAYS_OFF).get_tracer("app")
+
+    @tl.traced
+    def app(text):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(lambda: tracer.start_span("in a thread", attributes={"odd": [math.nan]}).end()).result()
+        unsampled.start_span("not sampled").end()
+        return text
+
+    report = evaluate(app, cases(("a", "a")))
+    tracer.start_span("afterwards").end()
+
+    result = server.http.get(f"/v1/eval-runs/{report.id}/results/{report.cases[0].result_id}").json()
+    root, *others = result["trace"]["record"]["spans"]
+    assert {span["name"]: span["parent_span_id"] for span in others} == dict.fromkeys(
+        ("in a thread", "not sampled"), root["span_id"]
+    )
+    assert [span.name for span in sent.get_finished_spans()] == ["afterwards"]
+
+
 def test_the_pytest_helper_fails_with_the_reason(cases):
-    with pytest.raises(AssertionError, match="does not contain “Paris”"):
+    with pytest.raises(AssertionError, match="“Paris”"):
         assert_not_blocked(echo, cases(("Lyon", "Paris")))
 
 
@@ -138,12 +170,61 @@ def test_reports_keep_traced_text_as_text_and_agree_with_the_exit_status(cases, 
 
     assert main([*command, "--require-ship"]) == 1
 
-    suite = ElementTree.parse(junit).find("testsuite")
-    assert [suite.get(name) for name in ("tests", "failures")] == ["2", "1"]
+    (suite,) = JUnitXml.fromfile(str(junit))
+    failing, passing = suite
+    assert (suite.name, suite.tests, suite.failures, suite.errors, passing.is_passed) == (dataset, 2, 1, 0, True)
+    assert (type(failing.result[0]), "“other”" in failing.result[0].message) == (Failure, True)
     assert "| `@team ![x](y) <b>¦'\ufffd[2J` |" in markdown.read_text()
     assert "\x1b" not in capsys.readouterr().out
     assert main(command) == 0
-    assert [ElementTree.parse(junit).find("testsuite").get(name) for name in ("failures", "skipped")] == ["0", "1"]
+    assert [case.is_skipped for suite in JUnitXml.fromfile(str(junit)) for case in suite] == [True, False]
+
+
+def test_a_junit_reader_counts_what_the_file_says_it_holds(cases, tmp_path):
+    dataset, junit = cases(("crash", "done"), ("work", "done"), ("rest", "other")), tmp_path / "j.xml"
+    assert main(["eval", f"{__name__}:unruly", "--dataset", dataset, "--junit", str(junit)]) == 1
+
+    (suite,) = JUnitXml.fromfile(str(junit))
+    stated = suite.tests, suite.failures, suite.errors, suite.skipped
+    suite.update_statistics()
+    assert stated == (suite.tests, suite.failures, suite.errors, suite.skipped) == (3, 1, 1, 0)
+    assert [[type(result) for result in case.result] for case in suite] == [[Error], [], [Failure]]
+
+
+def within_a_tenth(output, expected):
+    return abs(float(output) - float(expected)) <= 0.1, f"It is {output}."
+
+
+def test_a_scorer_that_reads_the_expected_answer_replaces_the_default_check(cases, capsys):
+    dataset, scorer = cases(("3.1", "3.14"), ("4", "3.14"), ("pi", "3.14")), f"{__name__}:within_a_tenth"
+    assert main(["eval", f"{__name__}:echo", "--dataset", dataset, "--scorer", scorer]) == 1
+    said = capsys.readouterr().out
+    assert "1 of 3 passed; errors: 1" in said
+    assert "within_a_tenth: It returned False. It is 4." in said and "within_a_tenth: ValueError" in said
+
+
+def test_other_scorers_add_to_the_checks(cases):
+    async def brevity(output):
+        return {"ok": 1.0, "ok, long": 0.2, "ok?": None}.get(output, 0.9)
+
+    report = evaluate(echo, cases(*((text, "ok") for text in ("ok", "ok, long", "ok?", "no"))), scorers=[brevity])
+
+    assert [case.status for case in report.cases] == ["passed", "failed", "error", "failed"]
+    with pytest.raises(EvalError, match="takes `reply`"):
+        evaluate(echo, "any", scorers=[lambda reply: True])
+
+
+@pytest.mark.parametrize(
+    "app",
+    [
+        lambda text: SimpleNamespace(answer=text, sources=["It is Paris."]),
+        lambda text: namedtuple("Reply", "context answer")("It is Paris.", text),
+    ],
+    ids=["object", "named tuple"],
+)
+def test_an_objects_answer_is_read_apart_from_its_sources(cases, app):
+    report = evaluate(app, cases(("Lyon", "Paris"), ("Paris", "Paris")))
+    assert [case.status for case in report.cases] == ["failed", "passed"]
 
 
 @pytest.mark.parametrize(
@@ -194,7 +275,8 @@ def test_replay_runs_a_tool_only_when_it_is_allowed(server, monkeypatch, capsys)
     command, sent = ["replay", "examples.agent:answer", trace_id, "--step", "shop.get_order"], list(shop.OUTBOX)
 
     assert main(command) == 1
-    assert "would have to run" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert re.search("would have to run.*--allow-tool ", said) and said.endswith(f"/p/default/traces/{trace_id}\n")
     main([*command, "--allow-tool", "shop.get_order", "--allow-tool", "track_parcel"])
 
     proof = server.http.get(f"/v1/traces/{trace_id}/replay").json()

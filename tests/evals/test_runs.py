@@ -12,7 +12,7 @@ from forensics.models import Job
 from ingest.storage.packing import unpack
 from tests import stories
 from tests.evals.apps import saying, traced
-from tests.model_servers import llm  # noqa: F401 (a fixture)
+from tests.model_servers import Status, llm  # noqa: F401 (a fixture)
 
 SUMS = [{"input": str(n), "expected": str(2 * n)} for n in range(1, 13)]
 
@@ -58,10 +58,10 @@ def test_a_fix_that_changes_a_document_is_not_held_against_the_component(api, se
     assert [run(app)["recommendation"] for app in (traced(found=True), reindexed)] == ["block", "ship"]
 
 
-def test_a_component_that_could_not_be_seen_is_an_error(confirmed, run):
+def test_with_no_trace_a_case_is_graded_on_its_answer_or_else_is_an_error(api, dataset, confirmed, run):
+    api.post(f"{dataset()}/cases", {"input": "Anything?"})
     confirmed()
-    report = run(saying(lambda _: "30 days"))
-    assert (report["errors"], report["failed"], report["recommendation"]) == (1, 1, "block")
+    assert [case["status"] for case in run(saying(lambda _: "30 days"))["cases"]] == ["error", "passed"]
 
 
 def test_a_crash_is_an_error_whatever_the_output(dataset, run):
@@ -83,13 +83,25 @@ def test_the_judge_check_is_an_error_with_no_model(dataset, run):
     assert Job.objects.filter(kind="eval_run").last().slow
 
 
-@pytest.mark.parametrize(("verdict", "status"), [("yes", "passed"), ("no", "failed")])
-def test_the_judge_check_follows_the_model(dataset, run, llm, monkeypatch, verdict, status):  # noqa: F811
+def test_the_judge_is_shown_the_answer_alone_and_decides_each_case(dataset, run, llm, monkeypatch):  # noqa: F811
     for name, value in llm.as_llm.items():
         monkeypatch.setenv(name, value)
-    llm.answers = {"verdict": verdict}
-    dataset({"input": "Hi", "checks": [{"kind": "judge", "value": "It is polite."}]})
-    assert run(saying(lambda _: "Hello"))["cases"][0]["status"] == status
+    llm.answers = {"verdict": lambda asked, _: "no" if "Go away" in asked.text else "yes"}
+    polite = [{"kind": "judge", "value": "It is polite."}]
+    dataset(
+        {"input": "Hi", "checks": polite},
+        {"input": "Help", "checks": polite, "confirmed": True},
+        {"input": "When?", "expected": "At noon", "checks": [{"kind": "judge"}]},
+    )
+    answers = {"Hi": "Hello", "Help": "Go away", "When?": "Midday"}
+
+    report = run(saying(lambda question: {"answer": answers[question], "sources": ["The etiquette guide"]}))
+
+    assert [case["status"] for case in report["cases"]] == ["passed", "failed", "passed"]
+    assert ("It is polite." in llm.asked[0].text, "At noon" in llm.asked[2].text) == (True, True)
+    assert (report["recommendation"], any("etiquette" in asked.text for asked in llm.asked)) == ("block", False)
+    llm.fault = Status(400)
+    assert run(saying(answers.get))["errors"] == 3
 
 
 def test_the_baseline_is_the_last_passing_run_of_the_same_kind(api, dataset, run):
@@ -148,11 +160,11 @@ def test_a_step_that_dies_or_runs_twice_loses_and_repeats_nothing(api, confirmed
     assert [api.get(path).json()[name] for name in ("status", "passed")] == ["done", 3]
 
 
-def test_a_run_that_the_worker_gives_up_on_fails_and_blocks(confirmed, run):
+def test_a_run_that_the_worker_gives_up_on_fails_with_no_verdict(confirmed, run):
     confirmed()
     with mock.patch("evals.runs.services.tally", side_effect=RuntimeError("broken")):
         report = run()
-    assert (report["status"], report["recommendation"], report["errors"]) == ("failed", "block", 1)
+    assert (report["status"], report["recommendation"], report["errors"]) == ("failed", None, 0)
 
 
 def test_answers_can_come_in_parts_and_twice(api, dataset, work):
@@ -170,7 +182,7 @@ def test_answers_can_come_in_parts_and_twice(api, dataset, work):
         assert api.post(f"{path}/answers", {"results": [answered]}).status_code == 400
 
 
-def test_a_cancelled_or_abandoned_run_blocks(api, dataset):
+def test_a_cancelled_or_abandoned_run_gives_no_verdict(api, dataset):
     dataset(*SUMS[:2])
     cancelled, abandoned = start(api, kind="local"), start(api, kind="local")
     api.post(f"{cancelled}/cancel")
@@ -178,7 +190,8 @@ def test_a_cancelled_or_abandoned_run_blocks(api, dataset):
 
     for path, reason in ((cancelled, "Cancelled"), (abandoned, "stopped sending")):
         report = api.get(path).json()
-        assert (report["status"], report["recommendation"], report["errors"]) == ("failed", "block", 2)
+        assert (report["status"], report["recommendation"], report["errors"]) == ("failed", None, 0)
+        assert ({case["status"] for case in report["cases"]}, report["deltas"]["regressed"]) == ({"skipped"}, 0)
         assert reason in report["reason"] and reason in api.get(f"{path}/tasks").json()["error"]
 
 

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import msgspec
 from django.http import StreamingHttpResponse
 from django.urls import path
 from django.utils.http import content_disposition_header
@@ -11,6 +12,7 @@ from msgspec.structs import asdict
 
 from evals.datasets import files, transfer
 from evals.datasets import services as datasets
+from evals.datasets.columns import FIELDS, Use
 from evals.models import Case, Dataset, Pipeline
 from evals.runs import pipelines
 from evals.specs import CaseSpec, Diagnosed
@@ -22,6 +24,7 @@ from tracelens.api.reviews import Slice
 from tracelens_client import wire
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
+FILE_TYPES = dict.fromkeys(("application/x-ndjson", "text/csv", "application/octet-stream"))
 
 
 class DatasetRow(Struct):
@@ -31,6 +34,7 @@ class DatasetRow(Struct):
     pipeline: str | None
     cases: int
     confirmed: int
+    answer_path: str
 
 
 class DatasetList(Struct):
@@ -66,6 +70,15 @@ class AddedCases(Struct):
 
 class ImportQuery(Struct):
     replace: bool = False
+    # What columns are, where their names do not say: {"Frage": "input", "Notes": "ignore", "Family": "extra"}.
+    columns: str = "{}"
+
+    @property
+    def chosen(self) -> dict[str, Use]:
+        try:
+            return msgspec.json.decode(self.columns, type=dict[str, Use])
+        except msgspec.DecodeError as error:
+            raise BadInput(f"columns: {error}; a column is one of {', '.join(FIELDS)}, extra or ignore") from error
 
 
 class DatasetExportQuery(Struct):
@@ -92,7 +105,13 @@ def download(dataset: Dataset, kind: files.Format) -> StreamingHttpResponse:
 def _dataset_row(counted: Any) -> DatasetRow:
     pipeline = counted.pipeline.name if counted.pipeline else None
     return DatasetRow(
-        counted.pk, counted.name, counted.description, pipeline, counted.case_count, counted.confirmed_count
+        counted.pk,
+        counted.name,
+        counted.description,
+        pipeline,
+        counted.case_count,
+        counted.confirmed_count,
+        counted.answer_path,
     )
 
 
@@ -127,7 +146,7 @@ class OneDataset(OfDatasets):
     def get(self, dataset_id: int) -> DatasetRow:
         return self.row(dataset_id)
 
-    @operation("Rename or describe a dataset, or set its pipeline", body=datasets.DatasetChange, reply=DatasetRow)
+    @operation("Rename or describe a dataset, or set its defaults", body=datasets.DatasetChange, reply=DatasetRow)
     def patch(self, dataset_id: int, body: datasets.DatasetChange) -> DatasetRow:
         return self.row(datasets.edit(self.dataset(dataset_id), body, actor=self.actor).pk)
 
@@ -156,20 +175,30 @@ class DatasetTraces(OfDatasets):
         return AddedCases(datasets.add_traces(self.project, dataset.name, traces, actor=self.actor)[1])
 
 
-class DatasetImport(OfDatasets):
+class OfFiles(OfDatasets):
+    def file(self) -> bytes:
+        if self.request.content_type.startswith("multipart/"):
+            raise BadInput("send the file as the body itself (curl --data-binary @FILE), not as a form")
+        return bodies.decompress(self.request, bodies.read_raw(self.request))
+
+
+class DatasetImport(OfFiles):
     @operation(
-        "Import cases: the body is a JSON Lines, JSON or CSV file",
+        "Import cases: the body is a JSON Lines, JSON, CSV or .xlsx file",
         query=ImportQuery,
-        consumes={"application/x-ndjson": None, "text/csv": None},
+        consumes=FILE_TYPES,
         reply=datasets.Imported,
     )
     def post(self, dataset_id: int, query: ImportQuery) -> datasets.Imported:
-        """All of the file is stored, or none. `replace` overwrites the cases that have the same key."""
+        """All of the file is stored, or none. `replace` overwrites the cases with the same key, or else input."""
         dataset = self.dataset(dataset_id)
-        if self.request.content_type.startswith("multipart/"):
-            raise BadInput("send the file as the body itself (curl --data-binary @FILE), not as a form")
-        data = bodies.decompress(self.request, bodies.read_raw(self.request))
-        return transfer.import_file(dataset, data, replace=query.replace, actor=self.actor)
+        return transfer.import_file(dataset, self.file(), query.chosen, replace=query.replace, actor=self.actor)
+
+
+class DatasetImportPreview(OfFiles):
+    @operation("See how a file would be imported", query=ImportQuery, consumes=FILE_TYPES, reply=transfer.Preview)
+    def post(self, dataset_id: int, query: ImportQuery) -> transfer.Preview:
+        return transfer.preview(self.dataset(dataset_id), self.file(), query.chosen)
 
 
 class DatasetExport(OfDatasets):
@@ -218,6 +247,7 @@ urlpatterns = [
     path("v1/datasets/<int:dataset_id>/cases", DatasetCases.as_view()),
     path("v1/datasets/<int:dataset_id>/traces", DatasetTraces.as_view()),
     path("v1/datasets/<int:dataset_id>/import", DatasetImport.as_view()),
+    path("v1/datasets/<int:dataset_id>/import-preview", DatasetImportPreview.as_view()),
     path("v1/datasets/<int:dataset_id>/export", DatasetExport.as_view()),
     path("v1/cases/<int:case_id>", OneCase.as_view()),
     path("v1/pipelines", Pipelines.as_view()),

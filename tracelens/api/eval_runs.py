@@ -48,6 +48,7 @@ class CaseResult(Struct):
     status: str
     reason: str
     trials: list[GradedTrial]
+    earlier_trials: list[GradedTrial]  # In the baseline.
     trace: Diagnosed | None
     earlier_trace: Diagnosed | None  # From the baseline, else the case's frozen one.
     first_difference: FirstDifference | None
@@ -89,7 +90,7 @@ class Progress(OfRuns):
 
 
 class Cancellation(OfRuns):
-    @operation("Cancel a run; the cases that are left become errors", reply=RunProgress)
+    @operation("Cancel a run; the cases that are left are skipped", reply=RunProgress)
     def post(self, run_id: int) -> RunProgress:
         runs.cancel(self.run(run_id), actor=self.actor)
         return reports.progress(self.run(run_id))
@@ -112,13 +113,14 @@ class OneResult(OfRuns):
     def get(self, run_id: int, result_id: int, query: BaselineQuery) -> CaseResult:
         run = self.run(run_id)
         result = run.results.get(pk=result_id)
-        old, _ = runs.earlier_trace(result, runs.baseline_of(run, query.baseline))
+        before = runs.earlier_result(result, runs.baseline_of(run, query.baseline))
+        old = runs.earlier_trace(result, before)
         trials, new = (result.graded.trials, result.graded.trace) if result.graded else ([], None)
-        difference = None
+        earlier, difference = before.graded.trials if before and before.graded else [], None
         if old and new and (first := compare(old.record, new.record).first):
             ids = (span.span_id if span else None for span in (first.old, first.new))
             difference = FirstDifference(first.span.component_key, first.change, first.fields, *ids)
-        return CaseResult(result.spec, result.status, result.reason, trials, new, old, difference)
+        return CaseResult(result.spec, result.status, result.reason, trials, earlier, new, old, difference)
 
 
 urlpatterns = [

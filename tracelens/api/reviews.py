@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from django.urls import path
+from django.urls import path, reverse
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
@@ -60,13 +60,15 @@ def _shown(review: Review) -> StoredReview:
 
 def _outcome(replay: Replay) -> ReplayOutcome:
     diagnosis = current_diagnosis(replay.trace)
-    return ReplayOutcome(**asdict(replay.proof), verified=diagnosis is not None and replay.verifies(diagnosis))
+    verified = diagnosis is not None and replay.verifies(diagnosis)
+    page = reverse("trace", args=[replay.trace.project.slug, replay.trace.trace_id])
+    return ReplayOutcome(**asdict(replay.proof), verified=verified, path=page)
 
 
 class DiagnosisFeedback(Endpoint):
     @operation("Confirm, correct or dismiss a diagnosis", body=reviews.Feedback, reply=StoredReview, status=201)
     def post(self, diagnosis_id: int, body: reviews.Feedback) -> StoredReview:
-        """Confirming or correcting makes a case in `dataset`, by default `regressions`."""
+        """Confirming or correcting makes a case, which dismissing deletes. A later call edits the saved review."""
         return _shown(reviews.review(self.project.diagnoses.get(pk=diagnosis_id), body, actor=self.actor))
 
 

@@ -22,7 +22,7 @@ def as_text(report: RunReport, endpoint: str) -> str:
     lines, notable = [], _notable(report)
     for case in notable[:CASES_SHOWN]:
         lines.append(f"{_label(case)}: {one_line(case.question or case.key)}")
-        if case.status != "passed":
+        if case.status != "passed" or case.unproven:
             lines.append(f"    Why:   {one_line(case.reason)}")
         if case.diagnosis:
             lines.append(f"    Cause: {one_line(case.diagnosis)}")
@@ -35,8 +35,8 @@ def as_text(report: RunReport, endpoint: str) -> str:
 
 def as_markdown(report: RunReport, endpoint: str) -> str:
     url, notable = endpoint + report.path, _notable(report)
-    # Only the reason for a block quotes names from outside.
-    reason = _code(report.reason) if report.recommendation == "block" else report.reason
+    # Only the reasons for a block and for an early end quote names from outside.
+    reason = _code(report.reason) if report.recommendation in ("block", None) else report.reason
     lines = [f"## TraceLens: {_headline(report)}", "", reason, ""]
     lines += [f"{_counts(report)} [Run {report.id}]({url}) of {_code(report.dataset)}."]
     lines += _table(("", "Baseline", "This run", "Paired test"), list(_deltas(report)))
@@ -54,7 +54,7 @@ def as_markdown(report: RunReport, endpoint: str) -> str:
         (
             f"[{_label(case)}]({url}/results/{case.result_id})",
             _code(case.question or case.key),
-            "" if case.status == "passed" else _code(case.reason),
+            "" if case.status == "passed" and not case.unproven else _code(case.reason),
             _code(case.diagnosis),
         )
         for case in notable[:CASES_SHOWN]
@@ -74,11 +74,11 @@ def as_junit(report: RunReport, endpoint: str, *, blocks: bool) -> bytes:
     for case in report.cases:
         name, group = one_line(f"{case.question[:100]} [{case.key}]"), one_line(case.component_key or report.dataset)
         test = SubElement(suite, "testcase", name=name, classname=group, time=f"{(case.duration_ms or 0) / 1000:.3f}")
-        if case.status != "passed":
+        if case.status != "passed" or case.unproven:
             tag = "skipped" if not blocks else "failure" if case.status == "failed" else "error"
             link = f"{endpoint}{report.path}/results/{case.result_id}"
             text = "\n".join([*filter(None, map(one_line, (_label(case), case.reason, case.diagnosis))), link])
-            SubElement(test, tag, message=one_line(case.reason)).text = text
+            SubElement(test, tag, message=one_line(case.reason or report.reason)).text = text
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
     suite.set("tests", str(len(report.cases)))
@@ -92,15 +92,15 @@ def _headline(report: RunReport) -> str:
 
 
 def _notable(report: RunReport) -> list[RunCase]:
-    changed = (case for case in report.cases if case.change in CHANGES)
-    return sorted(
-        changed, key=lambda case: (case.status == "passed", not case.confirmed, list(CHANGES).index(case.change))
-    )
+    changed = (case for case in report.cases if case.change in CHANGES or case.unproven)
+    return sorted(changed, key=lambda case: (case.status == "passed", not case.confirmed, case.change != "regressed"))
 
 
 def _label(case: RunCase) -> str:
     notes = ["confirmed"] * case.confirmed + ["error"] * (case.status == "error")
-    return CHANGES.get(case.change, "") + (f" ({', '.join(notes)})" if notes else "")
+    return ("No right answer" if case.unproven else CHANGES.get(case.change, "")) + (
+        f" ({', '.join(notes)})" if notes else ""
+    )
 
 
 def _counts(report: RunReport) -> str:

@@ -8,8 +8,10 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from tracelens_client import wire
+from tracelens_client.evals.diversion import diverted
 from tracelens_client.evals.server import EvalError, Server
-from tracelens_client.evals.trials import App, masked, on_one_loop
+from tracelens_client.evals.shapes import App, as_data, masked
+from tracelens_client.evals.trials import on_one_loop
 from tracelens_client.evals.wire import Proof, ReplayAttempt, ReplayOutcome, ReplayReport
 from tracelens_client.replay import RECORDED, RERUN, ReplayRefused, replay
 
@@ -48,6 +50,7 @@ def prove_cause(
     steps: Iterable[str] = (),
     patches: Mapping[str, Any] = MappingProxyType({}),
     expected: str | None = None,
+    answer: str | None = None,
     allow_tools: Iterable[str] = (),
     repeats: int = 1,
 ) -> ReplayOutcome:
@@ -60,7 +63,7 @@ def prove_cause(
     server, path, app = Server(), f"/v1/traces/{quote(trace_id, safe='')}", on_one_loop(app)
 
     def judge(attempts: list[ReplayAttempt]) -> ReplayOutcome:
-        return server.post(f"{path}/replay", ReplayReport(attempts, expected), ReplayOutcome)
+        return server.post(f"{path}/replay", ReplayReport(attempts, expected, answer), ReplayOutcome)
 
     trace = server.get(path, _Trace)
     judge([])  # Before any model is called: does the server know the right answer?
@@ -132,7 +135,8 @@ def _attempt(app: App, spans: Sequence[wire.Span], span_id: str, repair: Any, al
         "control" if repair is RECORDED else "rerun" if repair is RERUN else "patch"
     )
     try:
-        replayed = replay(app, spans, {span_id: repair}, allow_tools=allowed)
+        with diverted():
+            replayed = replay(app, spans, {span_id: repair}, allow_tools=allowed)
     except ReplayRefused as refusal:
         return ReplayAttempt(span_id=span_id, how=how, refused=str(refusal))
     except ValueError as error:
@@ -141,4 +145,4 @@ def _attempt(app: App, spans: Sequence[wire.Span], span_id: str, repair: Any, al
         return ReplayAttempt(
             span_id=span_id, how=how, error=str(masked(f"{type(replayed.error).__name__}: {replayed.error}"))
         )
-    return ReplayAttempt(span_id=span_id, how=how, output=masked(replayed.answer))
+    return ReplayAttempt(span_id=span_id, how=how, output=masked(as_data(replayed.answer)))

@@ -3,17 +3,18 @@
 import os
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from copy import deepcopy
 from typing import Any
 
 import msgspec
 
 from tracelens_client import wire
 from tracelens_client.evals.output import as_text
-from tracelens_client.evals.server import Server
-from tracelens_client.evals.trials import App, on_one_loop, run_trial
+from tracelens_client.evals.scorers import MOST_SCORERS, Scorer
+from tracelens_client.evals.server import EvalError, Server
+from tracelens_client.evals.shapes import App
+from tracelens_client.evals.trials import on_one_loop, run_trial
 from tracelens_client.evals.wire import Answered, RunProgress, RunReport, Task, Tasks, Trial
 
 Watch = Callable[[RunProgress], None]
@@ -35,12 +36,18 @@ def evaluate(
     baseline: int | None = None,
     pipeline: str | None = None,
     resume: int | None = None,
+    answer: str | None = None,
+    scorers: Sequence[Callable[..., Any]] = (),
     watch: Watch = lambda progress: None,
 ) -> RunReport:
     """Runs every case through `app`. With no app the server does the run: on `pipeline`, else on the frozen traces.
 
-    `resume` goes on with an interrupted run, under the settings that it was started with.
+    `resume` goes on with an interrupted run, under the settings that it was started with. `answer` says where the
+    answer is in the app's output, such as "0" or "data.text". Each of `scorers` must pass every answer too.
     """
+    if scorers and (app is None or len(scorers) > MOST_SCORERS):
+        raise EvalError(f"Scorers run in this process, beside the app's function. Give that, and up to {MOST_SCORERS}.")
+    scoring = [Scorer(on_one_loop(function)) for function in scorers]
     server = Server()
     commit = next(filter(None, map(os.environ.get, COMMIT_VARIABLES)), "")[:12]
     request = {
@@ -49,6 +56,7 @@ def evaluate(
         "pipeline": pipeline,
         "pipeline_version": version or server.settings.pipeline_version or commit,
         "baseline": baseline,
+        "answer_path": answer,
         "seed": seed,
         "repeats": repeats,
         "timeout": timeout,
@@ -64,7 +72,7 @@ def evaluate(
     if app:
         state = random.getstate()
         try:
-            _send(server, path, _answers(server, path, app, concurrency or 1), look)
+            _send(server, path, _answers(server, path, app, scoring, concurrency or 1), look)
         finally:
             random.setstate(state)
     pause = FIRST_POLL
@@ -75,26 +83,24 @@ def evaluate(
 
 
 def assert_not_blocked(app: App, dataset: str = "regressions", **options: Any) -> RunReport:
-    """For a pytest test: it fails, with each failing case and its diagnosis, if the run blocks."""
+    """For a pytest test: it fails, with each failing case and its diagnosis, if the run blocks or is cut short."""
     __tracebackhide__ = True
     report = evaluate(app, dataset, **options)
-    if report.recommendation == "block":
+    if report.recommendation in ("block", None):
         raise AssertionError(as_text(report, Server().endpoint))
     return report
 
 
-def _answers(server: Server, path: str, app: App, concurrency: int) -> Iterator[Answered]:
+def _answers(server: Server, path: str, app: App, scorers: list[Scorer], concurrency: int) -> Iterator[Answered]:
     after = 0
     while (page := server.get(f"{path}/tasks?after={after}", Tasks)).results:
-        yield from _answer_page(on_one_loop(app, page.timeout), page, concurrency)
+        yield from _answer_page(on_one_loop(app, page.timeout), scorers, page, concurrency)
         after = page.results[-1].result_id
 
 
-def _answer_page(app: App, page: Tasks, concurrency: int) -> Iterator[Answered]:
+def _answer_page(app: App, scorers: list[Scorer], page: Tasks, concurrency: int) -> Iterator[Answered]:
     def answer(task: Task) -> Answered:
-        trials = [
-            run_trial(app, deepcopy(task.input), seed, page.timeout, page.pipeline_version) for seed in page.seeds
-        ]
+        trials = [run_trial(app, task, seed, page.timeout, page.pipeline_version, scorers) for seed in page.seeds]
         return Answered(task.result_id, trials)
 
     if concurrency == 1:

@@ -9,23 +9,23 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from tracelens_client import wire
 from tracelens_client.api import capture
-from tracelens_client.evals.wire import Trial
-from tracelens_client.exporters.base import Exporter
-from tracelens_client.propagation import bind
+from tracelens_client.evals.diversion import diverted
+from tracelens_client.evals.scorers import Scorer
+from tracelens_client.evals.shapes import App, arguments, as_data, masked
+from tracelens_client.evals.wire import Scored, Task, Trial
 from tracelens_client.replay import call_with
-from tracelens_client.startup import private_scope
+from tracelens_client.spans import TraceFields
 
-App = Callable[..., Any]
 ALARM_REPEAT = 0.5
 
 
@@ -33,13 +33,15 @@ class TimedOut(BaseException):
     """Not an Exception, so that the app's retry loops let it pass."""
 
 
-def run_trial(app: App, input: Any, seed: int, timeout: float, version: str) -> Trial:
+def run_trial(app: App, task: Task, seed: int, timeout: float, version: str, scorers: Sequence[Scorer] = ()) -> Trial:
     _seed_everything(seed)
-    trial, began = Trial(seed=seed), time.perf_counter()
-    with capture(**{"pipeline_version": version} if version else {}) as batch:  # type: ignore[arg-type]
+    trial, input = Trial(seed=seed), arguments(app, task, seed)
+    fields: TraceFields = {"pipeline_version": version} if version else {}
+    with capture(**fields) as batch, diverted() as foreign:
+        began = time.perf_counter()
         try:
-            output = _within(timeout, lambda: call_with(app, _with_seed(app, input, seed)))
-            trial.output = masked(output)
+            output = _within(timeout, lambda: call_with(app, input))
+            trial.output = masked(as_data(output))
         except KeyboardInterrupt:
             raise
         except TimedOut:
@@ -48,23 +50,24 @@ def run_trial(app: App, input: Any, seed: int, timeout: float, version: str) -> 
             stack = "".join(traceback.format_exception(error))
             message = "".join(traceback.format_exception_only(error)).partition(": ")[2].strip()
             trial.error = wire.Error(type=type(error).__name__, message=str(masked(message)), stack=str(masked(stack)))
-    trial.duration_ms = (time.perf_counter() - began) * 1000
-    trial.trace, trial.spans = _one_trace(batch, input, trial)
+        trial.duration_ms = (time.perf_counter() - began) * 1000
+    trial.spans = list(batch.spans)
+    first = trial.spans[0].trace_id if trial.spans else None
+    trial.trace = next((sent for sent in reversed(batch.traces) if sent.trace_id == first), None)
+    trial.otlp, trial.langsmith = foreign.bodies(otherwise_traced=bool(trial.spans))
+    if not trial.error:
+        trial.scores = [_score(scorer, task, output, timeout) for scorer in scorers if scorer.applies_to(task)]
     return trial
 
 
-def masked(value: Any) -> Any:
-    """As a span would record it."""
-    tracer = private_scope(Exporter()).tracer
-    return msgspec.json.decode(tracer.redactor.json(bytes(tracer.snapshot(value))))
-
-
-def _with_seed(app: App, input: Any, seed: int) -> Any:
-    parameters = inspect.signature(app).parameters
-    if "seed" not in parameters:
-        return input
-    fits = isinstance(input, dict) and input.keys() <= parameters.keys()
-    return (input if fits else {next(iter(parameters)): input}) | {"seed": seed}
+def _score(scorer: Scorer, task: Task, output: Any, timeout: float) -> Scored:
+    """A scorer may call a traced model too. Its spans are neither the app's nor production's."""
+    try:
+        with capture(), diverted():
+            scored: Scored = _within(timeout, lambda: scorer.score(task, output))
+    except TimedOut:
+        return scorer.said("error", f"It gave no score within {timeout:g} s.")
+    return replace(scored, reason=str(masked(scored.reason))[:2000])
 
 
 def _seed_everything(seed: int) -> None:
@@ -114,7 +117,7 @@ def _in_a_thread(seconds: float, call: Callable[[], Any]) -> Any:
             ended.append((None, error))
 
     # A thread cannot be stopped, so one that overruns is left behind, and must not keep the process alive.
-    thread = threading.Thread(target=bind(work), daemon=True)
+    thread = threading.Thread(target=copy_context().run, args=(work,), daemon=True)
     thread.start()
     thread.join(seconds)
     output, error = ended[0] if ended else (None, TimedOut())
@@ -156,25 +159,3 @@ def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
-
-
-def _one_trace(batch: wire.Batch, input: Any, trial: Trial) -> tuple[wire.Trace | None, list[wire.Span]]:
-    """If the function itself is not traced, each step began a trace. They get a common root."""
-    spans = list(batch.spans)
-    if not spans:
-        return None, []
-    trace_id = spans[0].trace_id
-    trace = next((sent for sent in reversed(batch.traces) if sent.trace_id == trace_id), None)
-    if sum(span.parent_span_id is None for span in spans) == 1 and all(span.trace_id == trace_id for span in spans):
-        return trace, spans
-    root = wire.Span(
-        trace_id=trace_id,
-        span_id="run",
-        name="run",
-        input=input,
-        output=trial.output,
-        error=trial.error,
-        start_time=min((span.start_time for span in spans if span.start_time), default=None),
-        end_time=max((span.end_time for span in spans if span.end_time), default=None),
-    )
-    return trace, [root, *(replace(s, trace_id=trace_id, parent_span_id=s.parent_span_id or "run") for s in spans)]

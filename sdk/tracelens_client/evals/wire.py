@@ -8,6 +8,15 @@ from msgspec import Meta, Struct
 from tracelens_client.wire import Error, Id, Span, Trace
 
 
+class Scored(Struct, kw_only=True, omit_defaults=True):
+    """What one of the user's scorers made of an answer."""
+
+    name: Annotated[str, Meta(max_length=200)]
+    outcome: Literal["passed", "failed", "error"]
+    reason: Annotated[str, Meta(max_length=2000)] = ""
+    read_expected: bool = False  # It compared the answer with the expected one, in place of the default check.
+
+
 class Trial(Struct, kw_only=True, omit_defaults=True):
     """One call of the app, with the spans that it made."""
 
@@ -17,6 +26,9 @@ class Trial(Struct, kw_only=True, omit_defaults=True):
     duration_ms: Annotated[float, Meta(ge=0)] | None = None
     trace: Trace | None = None
     spans: list[Span] = []
+    otlp: dict[str, Any] | None = None  # More spans, as the body of an OTLP JSON request.
+    langsmith: dict[str, Any] | None = None  # More spans, as the body of LangSmith's `POST /runs/batch`.
+    scores: Annotated[list[Scored], Meta(max_length=50)] = []
 
 
 class Answered(Struct):
@@ -34,6 +46,9 @@ class Task(Struct):
     result_id: int
     key: str
     input: Any
+    question: str | None = None  # The input as text, where it is a chat or an object that only wraps text.
+    expected: str | None = None
+    metadata: dict[str, Any] = {}
 
 
 class Tasks(Struct):
@@ -60,6 +75,7 @@ class ReplayAttempt(Struct, kw_only=True, omit_defaults=True):
 class ReplayReport(Struct):
     attempts: Annotated[list[ReplayAttempt], Meta(max_length=500)]
     expected: str | None = None  # By default, the answer given in the trace's review or flag.
+    answer_path: str | None = None  # Where the answer is in an output; by default, as the case's dataset says.
 
 
 Finding = Literal["right", "wrong", "error", "refused"]
@@ -82,6 +98,7 @@ class Proof(Struct, kw_only=True):
 
 class ReplayOutcome(Proof, kw_only=True):
     verified: bool  # The proven cause is the one that the current diagnosis names.
+    path: str = ""  # Of the trace's page.
 
 
 class RunCase(Struct, kw_only=True):
@@ -91,7 +108,7 @@ class RunCase(Struct, kw_only=True):
     question: str
     component_key: str | None
     confirmed: bool
-    status: str  # waiting, answered, passed, failed or error.
+    status: str  # waiting, answered, passed, failed, error, or skipped if the run ended first.
     change: str  # Against the baseline.
     reason: str
     diagnosis: str  # One sentence, for a case that did not pass.
@@ -99,6 +116,7 @@ class RunCase(Struct, kw_only=True):
     passes: int  # Of the run's `repeats`.
     duration_ms: float | None
     cost: float | None
+    unproven: bool = False  # It passed, but has no right answer to be held to.
 
 
 class Delta(Struct):
@@ -145,7 +163,7 @@ class RunProgress(Struct, kw_only=True):
     passed: int
     failed: int  # Errors included.
     errors: int
-    recommendation: str | None  # ship, block or not_enough_evidence.
+    recommendation: str | None  # ship, block or not_enough_evidence; none unless the run is done.
     reason: str
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
@@ -188,4 +189,5 @@ def _has_changed(span: RecordedSpan, twin: wire.Span | None) -> bool:
 
 
 def _refusal(tool: wire.Span, why: str) -> str:
-    return f"The tool {tool.name} would have to run, because {why}. Allow it if repeating it is safe."
+    option = f"--allow-tool {shlex.quote(tool.name or '')}"
+    return f"The tool {tool.name} would have to run, because {why}. If that is safe, add {option} (or `allow_tools`)."

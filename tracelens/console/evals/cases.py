@@ -20,9 +20,11 @@ from ingest.delivery import BadInput
 from ingest.query.selectors import visible
 from tracelens.console.access import ProjectRequest, go_to, project_view
 from tracelens.console.evals.datasets import form_text, problems_in_form, typed
+from tracelens.console.submissions import unchanged
 from tracelens_client.wire import Span
 
 CHECK_LABELS = {
+    "means": "Says, in any words",
     "contains": "Contains",
     "exact": "Is exactly",
     "pattern": "Matches the pattern",
@@ -50,7 +52,8 @@ def page(request: ProjectRequest, case_id: int) -> HttpResponseBase:
     case = datasets.find_case(request.project, case_id)
     if request.method != "POST":
         return _form(request, case.dataset, case.spec, **_history(request, case))
-    datasets.edit_case(case, _sent(request, case.spec), actor=request.actor)
+    with unchanged(request, lambda: datasets.find_case(request.project, case_id).spec):
+        datasets.edit_case(case, _sent(request, case.spec), actor=request.actor)
     messages.success(request, "The case is saved.")
     return go_to(request, "case", case.pk)
 

@@ -1,19 +1,23 @@
 """Runs: the list, one run against its baseline, one case of it side by side, and the pipelines that runs call."""
 
 from collections import Counter
+from typing import Any
 
+from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
 from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.models import Role
-from evals.models import Run
+from evals.models import Result, Run
 from evals.runs import pipelines, reports
 from evals.runs import services as runs
 from evals.runs.diff import compare, readable
+from evals.specs import Diagnosed
 from forensics.models import JobStatus
+from ingest.content.summary import output_of
 from tracelens.api.base import read_query
 from tracelens.api.eval_runs import BaselineQuery, RunQuery
 from tracelens.console.access import ProjectRequest, go_to, project_view
@@ -28,7 +32,7 @@ CHANGE_LABELS = {
     "fixed": "Fixed",
     "still_passing": "Still passing",
     "new_pass": "New and passing",
-    "waiting": "Waiting",
+    "waiting": "Not graded",
 }
 
 
@@ -48,21 +52,23 @@ def listing(request: ProjectRequest) -> HttpResponseBase:
         asked.kind = "pipeline" if asked.pipeline else "frozen"
         return go_to(request, "eval_run", runs.start(request.project, asked, actor=request.actor).pk)
     found = runs.of_project(request.project, read_query(request.GET, RunQuery).dataset)
-    return render(
-        request, "console/evals/runs.html", {"page": Paginator(found, ROWS).get_page(request.GET.get("page"))}
-    )
+    shown = Paginator(found, ROWS).get_page(request.GET.get("page"))
+    return render(request, "console/evals/runs.html", {"page": shown, "under_way": not all(r.ended for r in shown)})
 
 
 @project_view(get=Role.VIEWER)
 def page(request: ProjectRequest, run_id: int) -> HttpResponseBase:
-    run = _run(request, run_id)
+    return render(request, "console/evals/run.html", _results(request, _run(request, run_id)))
+
+
+def _results(request: ProjectRequest, run: Run) -> dict[str, Any]:
     baseline = _baseline(request, run)
     comparison, wanted = runs.comparison(run, baseline), request.GET.get("change")
     ids = [pk for pk in reports.by_urgency(comparison) if wanted in (None, comparison.changes[pk])]
     shown_ids = Paginator(ids, ROWS).get_page(request.GET.get("page"))
     counts = Counter[str](comparison.changes.values())
     others = run.dataset.runs.filter(status=JobStatus.DONE).exclude(pk__in=[run.pk, run.baseline_id or run.pk])
-    context = {
+    return {
         "run": run,
         "baseline": baseline,
         "baselines": others.order_by("-pk")[:BASELINES_OFFERED],
@@ -73,20 +79,29 @@ def page(request: ProjectRequest, run_id: int) -> HttpResponseBase:
         "page": shown_ids,
         "rows": [(row, CHANGE_LABELS[row.change]) for row in reports.rows(comparison, list(shown_ids))],
     }
-    return render(request, "console/evals/run.html", context)
 
 
 @project_view(get=Role.VIEWER)
 def progress(request: ProjectRequest, run_id: int) -> HttpResponseBase:
-    run = _run(request, run_id)
-    return HttpResponseClientRefresh() if run.ended else render(request, "console/evals/_progress.html", {"run": run})
+    """Polled while the run is under way. It answers with no content until more has been graded."""
+    run = runs.of_project(request.project).filter(pk=run_id).first()
+    if run is None:
+        messages.warning(request, f"Run {run_id} was deleted while it ran.")
+        return go_to(request, "eval_runs")
+    if run.ended:
+        return HttpResponseClientRefresh()
+    if request.headers.get("Graded") == str(run.graded):
+        return HttpResponse(status=204)
+    return render(request, "console/evals/_results.html", _results(request, run))
 
 
 @project_view(get=Role.VIEWER)
 def result_page(request: ProjectRequest, run_id: int, result_id: int) -> HttpResponseBase:
     run = _run(request, run_id)
     result = run.results.get(pk=result_id)
-    old, before = runs.earlier_trace(result, _baseline(request, run))
+    before = runs.earlier_result(result, _baseline(request, run))
+    old = runs.earlier_trace(result, before)
+    from_run = before and before.graded and before.graded.trace
     graded = result.graded
     new = graded.trace if graded else None
     context = {
@@ -95,13 +110,20 @@ def result_page(request: ProjectRequest, run_id: int, result_id: int) -> HttpRes
         "input": readable(result.spec.input),
         "trials": [(trial, readable(trial.output)) for trial in graded.trials] if graded else [],
         "before": before,
+        "earlier_output": readable(_earlier_output(before, old)) if run.kind != "frozen" else "",
         "new": new,
         "steps": steps_of(new),
         "diff": compare(old.record, new.record) if old and new and run.kind != "frozen" else None,
-        "old_label": f"Run {before.run_id} ({before.status})" if before else "The case's frozen trace",
+        "old_label": f"Run {before.run_id} ({before.status})" if before and from_run else "The case's frozen trace",
         "new_label": f"Run {run.pk} ({result.status})",
     }
     return render(request, "console/evals/result.html", context)
+
+
+def _earlier_output(before: Result | None, old: Diagnosed | None) -> Any:
+    if before and before.graded:
+        return before.graded.trials[before.graded.deciding].output
+    return output_of(old.record) if old else None
 
 
 @project_view(post=Role.REVIEWER)

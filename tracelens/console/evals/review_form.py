@@ -1,9 +1,17 @@
 """Reads the review form on a trace's page."""
 
-from evals.reviews.services import Feedback
+from evals.reviews.services import Feedback, review, review_of
+from forensics.models import Diagnosis
 from tracelens.api.base import read_query
 from tracelens.console.access import ProjectRequest
 from tracelens.console.evals.datasets import typed
+from tracelens.console.submissions import unchanged
+
+
+def save(request: ProjectRequest, diagnosis: Diagnosis) -> None:
+    # A template gives "" for the attribute of a review that does not exist.
+    with unchanged(request, lambda: saved.as_saved if (saved := review_of(diagnosis.trace)) else ""):
+        review(diagnosis, feedback(request), actor=request.actor)
 
 
 def feedback(request: ProjectRequest) -> Feedback:
