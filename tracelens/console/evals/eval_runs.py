@@ -84,8 +84,11 @@ def _results(request: ProjectRequest, run: Run) -> dict[str, Any]:
 @project_view(get=Role.VIEWER)
 def progress(request: ProjectRequest, run_id: int) -> HttpResponseBase:
     """Polled while the run is under way. It answers with no content until more has been graded."""
-    run = runs.of_project(request.project).filter(pk=run_id).first()
-    if run is None:
+    try:
+        run = _run(request, run_id)
+    except Run.DoesNotExist:
+        if not request.htmx:
+            raise
         messages.warning(request, f"Run {run_id} was deleted while it ran.")
         return go_to(request, "eval_runs")
     if run.ended:
