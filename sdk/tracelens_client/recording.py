@@ -22,6 +22,7 @@ from tracelens_client.context import current, under
 from tracelens_client.exporters.base import Packet
 from tracelens_client.lineage import Lineage
 from tracelens_client.log import never_raises, report_once
+from tracelens_client.sizes import is_data, written_size
 from tracelens_client.spans import Observer, Span
 from tracelens_client.values import to_json
 
@@ -189,7 +190,10 @@ class RecordedSpan(Span):
             self.data.error = wire.Error(type=type(error).__name__)
         self._failure = error
         self.run.exporter.keep()
-        if isinstance(error, BaseException):
+        if isinstance(error, BaseException) and written_size(error.args, is_data) is None:
+            self.data.error.stack = "".join(traceback.format_tb(error.__traceback__))
+            self.data.error.message = to_json(error.args).decode()
+        elif isinstance(error, BaseException):
             self.data.error.stack = "".join(traceback.format_exception(error))
             self.data.error.message = str(error)
 

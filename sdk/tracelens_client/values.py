@@ -1,31 +1,35 @@
 """Turns any Python value into JSON. A part that JSON cannot hold degrades alone, and nothing here raises."""
 
 import dataclasses
-import gc
 import math
 import re
 from collections import UserList, deque
-from collections.abc import Callable, Collection, Mapping, MappingView
+from collections.abc import Callable, Mapping, MappingView
 from contextlib import suppress
-from functools import lru_cache
 from os import PathLike, fspath
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import msgspec
 
-MAX_DEPTH = 100
+from tracelens_client import sizes
+from tracelens_client.sizes import SMALL
+
 MAX_REPR = 2000
+MAX_CELLS = 10**7  # Of an array, which can be far larger than its memory.
+MAX_EFFORT = 16 * sizes.FREE_BYTES
 _UNSTORABLE = "[\0\ud800-\udfff]"
 
 
 def to_json(value: Any) -> bytes:
     """NUL and lone surrogates become U+FFFD, NaN and Infinity become strings, and integers keep every digit."""
+    is_tangled = True
+    with suppress(Exception):
+        is_tangled = type(value) is not str and sizes.written_size(value) is None
+        if not is_tangled:
+            return _encode_sound(value)
     try:
-        return _encode_sound(value)
-    except Exception:
-        pass
-    try:
-        return _encode(_repair(value, set()))
+        return _encode(_Repair(is_tangled).of(value))
     except Exception:  # As when the app is itself at the recursion limit.
         return b'"<unreadable>"'
 
@@ -40,44 +44,24 @@ def _encode_sound(value: Any) -> bytes:
         if "\0" in value:
             raise ValueError("NUL")
         return _encode(value)
-    _check_depth(value)
     encoded = _encode(value)
     # JSON hides NaN and Infinity as null. They show in MessagePack, which copies text without reading it.
     # A search for one byte is many times faster than one for several, and usually settles the matter.
     packed = _pack(value)
-    if 0xCB in packed and (b"\xcb\x7f" in packed or b"\xcb\xff" in packed):
+    if 0xCB in packed and (b"\xcb\x7f" in packed or b"\xcb\xff" in packed) and b"null" in encoded:
         raise ValueError("not finite")
     if 0 in packed and b"\\u0000" in encoded:
         raise ValueError("NUL")
     return encoded
 
 
-def _check_depth(value: Any) -> None:
-    """On a cycle msgspec writes its content again and again until the stack runs out, which can take gigabytes.
-
-    The garbage collector knows what each object holds, and passes over text and numbers at the speed of C.
-    """
-    level: Collection[Any] = (value,) if type(value) is dict or _is_container(type(value)) else ()
-    for _ in range(MAX_DEPTH):
-        inner = {}
-        for item in filter(gc.is_tracked, gc.get_referents(*level)):
-            if _is_container(type(item)):
-                inner[id(item)] = item
-        if not inner:
-            return
-        level = inner.values()
-    raise ValueError("too deep")
-
-
-def _holds_values(kind: type) -> bool:
-    containers = (Mapping, list, tuple, set, frozenset, deque, UserList, msgspec.Struct)
-    return issubclass(kind, containers) or dataclasses.is_dataclass(kind) or hasattr(kind, "__attrs_attrs__")
-
-
 def _encode_unknown(value: Any) -> msgspec.Raw:
     if type(value) is msgspec.Raw:  # msgspec hands back what it got from here for a key, and would do so for ever.
         raise TypeError("not a key")
-    return msgspec.Raw(_encode_sound(_stand_in(value)))
+    plain = _stand_in(value)
+    if type(plain) is not str and sizes.written_size(plain) is None:
+        raise ValueError("tangled")
+    return msgspec.Raw(_encode_sound(plain))
 
 
 def _stand_in(value: Any) -> Any:
@@ -95,10 +79,9 @@ def _stand_in(value: Any) -> Any:
         return list(value)  # type: ignore[arg-type]
     if isinstance(value, PathLike):
         return fspath(value)
-    for method in ("tolist", "to_dict"):
-        if hasattr(kind, method):
-            return getattr(value, method)()
-    return _describe(value)
+    if hasattr(kind, "tolist"):
+        return value.tolist() if math.prod(getattr(value, "shape", ())) <= MAX_CELLS else _describe(value)
+    return value.to_dict() if hasattr(kind, "to_dict") else _describe(value)
 
 
 def _describe(value: Any) -> str:
@@ -112,49 +95,131 @@ def _describe(value: Any) -> str:
     return f"<{kind.__qualname__}>"
 
 
-def _repair(value: Any, ancestors: set[int]) -> Any:
-    if type(value) is str:
-        return clean_text(value)
-    if value is None or isinstance(value, bool | msgspec.Raw):
-        return value
-    if type(value) is float:
-        return value if math.isfinite(value) else "NaN" if math.isnan(value) else "-" * (value < 0) + "Infinity"
-    if id(value) in ancestors:
-        return "<cycle>"
-    if len(ancestors) >= MAX_DEPTH:
-        return "<too deep>"
-    ancestors.add(id(value))
-    try:
-        return _repair_parts(value, ancestors)
-    except Exception:
-        return clean_text(_describe(value))
-    finally:
-        ancestors.discard(id(value))
+class _Written(NamedTuple):
+    value: Any  # Held, so that its id stays its own.
+    plain: Any
+    size: int
+    height: float  # Infinite if a cycle was cut in it: elsewhere the cut would fall in another place.
 
 
-def _repair_parts(value: Any, ancestors: set[int]) -> Any:
-    if isinstance(value, dict):
-        return {_repair_key(key): _repair(item, ancestors) for key, item in list(value.items())}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [_repair(item, ancestors) for item in list(value)]
-    if isinstance(value, msgspec.Struct):
-        fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
-        omit = value.__struct_config__.omit_defaults
-        return {name: _repair(item, ancestors) for name, item in fields if item is not None or not omit}
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: _repair(getattr(value, field.name), ancestors) for field in dataclasses.fields(value)}
-    if hasattr(value, "__attrs_attrs__") and not isinstance(value, type):
-        return {field.name: _repair(getattr(value, field.name), ancestors) for field in value.__attrs_attrs__}
-    try:
-        return msgspec.Raw(msgspec.json.encode(value))
-    except TypeError:
-        return _repair(_stand_in(value), ancestors)
+class _Repair:
+    """The slow path. It reads each object once, however many paths lead to it."""
+
+    def __init__(self, is_tangled: bool) -> None:
+        self._is_tangled = is_tangled
+        self._tangled_kinds: set[type] = set()
+        self._ancestors: set[int] = set()
+        self._written: dict[int, _Written] = {}
+        self._size = self._repeated = self._effort = 0
+        self._deepest: float = 0
+
+    def of(self, value: Any) -> Any:
+        kind, depth = type(value), len(self._ancestors)
+        self._size += 8
+        if value is None or kind is bool or kind is msgspec.Raw or (kind is int and value.bit_length() <= 64):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else "NaN" if math.isnan(value) else "-" * (value < 0) + "Infinity"
+        if kind is str and len(value) <= SMALL:
+            self._size += len(value)
+            return clean_text(value)
+        if id(value) in self._ancestors:
+            self._deepest = math.inf
+            return "<cycle>"
+        if known := self._written.get(id(value)):
+            return self._again(known, depth)
+        if depth >= sizes.MAX_DEPTH:
+            self._effort += MAX_EFFORT // 100  # Objects may make up new parts without end.
+            return "<too deep>"
+        size, deepest, self._deepest = self._size, self._deepest, depth
+        self._ancestors.add(id(value))
+        try:
+            plain = self._parts(value)
+        except Exception:
+            plain = clean_text(self._ask(_describe, value))
+        self._ancestors.discard(id(value))
+        if isinstance(plain, str | msgspec.Raw):
+            self._size += len(plain)
+        self._written[id(value)] = _Written(value, plain, self._size - size, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
+        return plain
+
+    def _again(self, known: _Written, depth: int) -> Any:
+        allowed = sizes.FREE_BYTES + sizes.REPEATS * (self._size - self._repeated)
+        if depth + known.height > sizes.MAX_DEPTH or (known.size > SMALL and self._repeated + known.size > allowed):
+            return "<repeated>"
+        self._size += known.size
+        self._repeated += known.size
+        self._deepest = max(self._deepest, depth + known.height)
+        return known.plain
+
+    def _parts(self, value: Any) -> Any:
+        if type(value) is str:
+            return clean_text(value)
+        if isinstance(value, dict):
+            return {self._key(key): self.of(item) for key, item in list(value.items())}
+        if isinstance(value, list | tuple | set | frozenset | deque | UserList | MappingView):
+            return [self.of(item) for item in list(value)]  # type: ignore[arg-type]
+        if isinstance(value, Mapping):
+            return self._parts(dict(value))
+        if (fields := self._fields(value)) is not None:
+            return self._parts(fields)
+        try:
+            return msgspec.Raw(msgspec.json.encode(value))
+        except TypeError:
+            return self.of(self._ask(_stand_in, value))
+
+    def _key(self, key: Any) -> str:
+        text = clean_text(str.__str__(key) if isinstance(key, str) else self._ask(_describe, key))
+        self._size += len(text)
+        return text
+
+    def _fields(self, value: Any) -> dict[str, Any] | None:
+        kind = type(value)
+        if isinstance(value, msgspec.Struct):
+            fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
+            return {
+                name: item for name, item in fields if item is not None or not value.__struct_config__.omit_defaults
+            }
+        if dataclasses.is_dataclass(kind):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if hasattr(kind, "__attrs_attrs__"):
+            return {field.name: getattr(value, field.name) for field in kind.__attrs_attrs__}
+        if kind is SimpleNamespace and not self._may_write_itself(value):
+            return vars(value)  # type: ignore[no-any-return]
+        if hasattr(kind, "model_fields") and not self._may_write_itself(value):
+            # A serializer of the model's own may be there to leave something out.
+            own = kind.__pydantic_decorators__
+            hidden = {name for one in own.field_serializers.values() for name in one.info.fields}
+            shown = {} if own.model_serializers or "*" in hidden else kind.model_fields
+            return {name: getattr(value, name) for name, it in shown.items() if not it.exclude and name not in hidden}
+        return None
+
+    def _may_write_itself(self, value: Any) -> bool:
+        if type(value) not in self._tangled_kinds and not self._affords(value, sizes.may_show_parts):
+            self._tangled_kinds.add(type(value))
+        return type(value) not in self._tangled_kinds
+
+    def _affords(self, value: Any, follows: Callable[[type], bool]) -> bool:
+        if self._effort > MAX_EFFORT:
+            return False
+        if not self._is_tangled:
+            return True
+        size = sizes.written_size(value, follows)
+        self._effort += sizes.FREE_BYTES if size is None else size if size > 32 * SMALL else 0
+        return size is not None
+
+    def _ask(self, function: Callable[[Any], Any], value: Any) -> Any:
+        """What code of the value's own makes of it, unless that would cost too much."""
+        if not sizes.may_show_parts(type(value)):
+            return function(value)
+        if self._affords(value, sizes.is_data):
+            try:
+                return sizes.call_briefly(function, value) if self._is_tangled else function(value)
+            except sizes.TooManyCalls:
+                self._effort += sizes.FREE_BYTES
+        return f"<{type(value).__qualname__}>"
 
 
-def _repair_key(key: Any) -> str:
-    return clean_text(str.__str__(key) if isinstance(key, str) else _describe(key))
-
-
-_is_container: Callable[[type], bool] = lru_cache(maxsize=1024)(_holds_values)
 _encode = msgspec.json.Encoder(enc_hook=_encode_unknown).encode
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda value: None).encode  # The hook above checks those.

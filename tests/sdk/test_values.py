@@ -2,14 +2,17 @@ import dataclasses
 import datetime
 import enum
 import json
+import reprlib
 from collections import deque
 from pathlib import Path
+from types import SimpleNamespace
 
 import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tracelens_client as tl
 from tracelens_client.values import to_json
 
 
@@ -77,6 +80,96 @@ def test_a_cycle_takes_memory_in_proportion_to_its_content(sink, holder):
         print(tracemalloc.get_traced_memory()[1])
     """)
     assert int(done.stdout) < 1_000_000
+
+
+@dataclasses.dataclass
+class Member:
+    name: str
+    others: list
+
+
+class Peer(pydantic.BaseModel):
+    name: str
+    others: list
+    private: str = pydantic.Field("kept out", exclude=True)
+
+
+class Shown:
+    def __init__(self, name, others):
+        self.name, self.others = name, others
+
+    @reprlib.recursive_repr()
+    def __repr__(self):
+        return f"Shown({self.name}, {self.others})"
+
+
+class Dumped(Shown):
+    def to_dict(self):
+        return {"name": self.name, "others": [other.to_dict() for other in self.others]}
+
+
+class Named(Shown):
+    def __repr__(self):
+        return f"Named({self.name})"
+
+
+class Endless:
+    def to_dict(self):
+        return {"left": Endless(), "right": Endless()}
+
+
+def clique(kind, count=30):
+    members = [kind(name=f"member {number}", others=[]) for number in range(count)]
+    for member in members:
+        member.others.extend(other for other in members if other is not member)
+    return members[0]
+
+
+def doubled(kind, times=40):
+    value = kind(name="leaf", others=[])
+    for _ in range(times):
+        value = kind(name="pair", others=[value, value])
+    return value
+
+
+@pytest.mark.parametrize("shape", [clique, doubled])
+@pytest.mark.parametrize("kind", [Member, Peer, Shown, Dumped, SimpleNamespace])
+def test_a_value_with_endless_paths_is_written_in_proportion_to_its_content(shape, kind):
+    written = to_json({"before": 1, "value": shape(kind), "after": 2})
+    assert len(written) < 2_000_000
+    assert (json.loads(written)["before"], json.loads(written)["after"]) == (1, 2)
+    assert b"kept out" not in written
+
+
+@pytest.mark.parametrize("kind", [Member, Peer, SimpleNamespace])
+def test_each_of_the_objects_that_list_each_other_is_written_once(kind):
+    written = to_json(clique(kind, 10)).decode()
+    assert [written.count(f'"member {number}"') for number in range(10)] == [1] * 10
+
+
+def test_a_short_repr_is_kept_whatever_its_object_refers_to():
+    assert json.loads(to_json(clique(Named).others)) == [f"Named(member {number})" for number in range(1, 30)]
+
+
+@pytest.mark.parametrize("part", ["x" * 100_000, b"x" * 100_000, [0] * 10_000, {"text": "x" * 100_000}], ids=type)
+def test_a_large_part_is_repeated_only_so_often(part):
+    written = json.loads(to_json([part] * 100_000))
+    assert (written[0], written[3], written[-1]) == (*[json.loads(to_json(part))] * 2, "<repeated>")
+
+
+def test_a_small_part_is_repeated_in_every_row():
+    tags = ("new", "sale")
+    assert json.loads(to_json([tags] * 50_000)) == [list(tags)] * 50_000
+
+
+def test_an_object_that_makes_up_parts_without_end_is_cut():
+    assert len(to_json(Endless())) < 100_000
+
+
+def test_an_exception_that_holds_such_a_value_is_recorded():
+    with tl.capture() as batch, pytest.raises(ValueError), tl.span("step"):
+        raise ValueError("no route", clique(Member))
+    assert batch.spans[0].error.message.startswith('["no route",{"name":"member 0"')
 
 
 def test_endless_depth_is_cut():

@@ -13,17 +13,22 @@ _SURE = f"{names.PASSWORD}|{names.KEY}|secret|authorization|sess(?:ion)?id".repl
 _SHORT = f"{names.SHORT_PASSWORD}|{names.PIN}|auth|credentials?|creds".replace("_", "[ _.-]")
 _SIGNS = r"(?:[^\w\\]|\\+[nrt]?)+"
 _QUOTE = r"""\\*["']"""
+_IS = either("is was be to as are ist lautet es est é è это är er adalah là jest je now")
+_GLUED = "(?:store|key|require)pass|(?:root|bind)pw"
+_ENDS = rf"(?:[_\d]\w*)?(?:[\s:=>\\\"'*|,]|\({_QUOTE})"
+_BETWEEN = rf"(?:(?i:value|&?str|string|base64|hex){_SIGNS})?"
 # In RE2, and for any depth of backslash escaping. Most words that may name a secret are common, so it also asks for
 # what would have to follow.
-HINT = (
-    rf"(?i:{_SURE}|{names.FOREIGN_KEY}|\bpwd?\b)"
-    rf"|(?i:cookie(?:s|_?jar|_?dict)?)(?:{_QUOTE}\]?)? *[:=,] *(?:[\[{{]|{_QUOTE}|[\w.-]+=|\\+n|\n)"
-    rf"|(?i:{_SHORT})(?:[_\d-]\w*)?(?:[\\\"'`*\] ]*[:=：>|]|{_QUOTE}, *{_QUOTE}| (?:is|was|ist|es|est) | [A-Za-z]*\d)"
-    rf"|(?:[_-](?i:pass|pwd?|psk|token)|[a-z](?:Pass|Pwd|Token|token|PASS|TOKEN)|(?:store|key|require)pass|(?:root"
-    rf"|bind)pw)"
-    rf"(?:[_\d]\w*)?(?:[\s:=>\\\"'*|,]|\({_QUOTE})"
-    rf"|(?i:{names.VAGUE})(?:[\w-]*(?:'s)?(?: \w+){{0,3}}{_SIGNS}(?:(?i:value|&?str"
-    rf"|string){_SIGNS})?[\w+/=.~-]*{SCRAMBLE}| for )"
+HINT = "|".join(
+    (
+        rf"(?i:{_SURE}|{names.FOREIGN_KEY}|\bpwd?\b)",
+        rf"(?i:cookie(?:s|_?jar|_?dict)?)(?:{_QUOTE}\]?)? *[:=,] *(?:[\[{{]|{_QUOTE}|[\w.-]+=|\\+n|\n)",
+        rf"(?i:{_SHORT})(?:[_\d-]\w*)?(?:[\\\"'`*\] ]*[:=：>|]|{_QUOTE}, *{_QUOTE}| (?:is|was|ist|es|est) "
+        rf"| [A-Za-z]*[\d@])",
+        rf"(?:[_-](?i:pass|pwd?|psk|token)|[a-z](?:Pass|Pwd|Token|token|PASS|TOKEN)|{_GLUED}){_ENDS}",
+        rf"(?i:{'|'.join(sorted(names.SERVICES))})[_.-]?(?i:key){_ENDS}",
+        rf"(?i:{names.VAGUE})(?:[\w-]*(?:'s)?(?: \w+){{0,3}}{_SIGNS}{_BETWEEN}[\w+/=.~-]*{SCRAMBLE}| for )",
+    )
 )
 _WORD = re.compile(f"{_SURE}|{names.FOREIGN_KEY}|cookie|{_SHORT}|{names.VAGUE}", re.IGNORECASE)
 _NAME_START = re.compile(r"[A-Za-z0-9_.-]*")  # Read backwards.
@@ -31,7 +36,6 @@ _NAME_END = re.compile(r"[A-Za-z0-9_]{0,64}(?:[.-][A-Za-z0-9_]{1,32}){0,6}")
 
 _CLOSE = r"""(?:["'`]|\*\*?|__|</(?:b|strong|code)>)?\]{0,2}"""
 _TYPE = r"[&*]?[A-Za-z][\w.]*(?:[\[<][\w., |\[\]<>]{0,40}[\]>]|\(\d+\))?\??"
-_IS = either("is was be to as are ist lautet es est é è это är er adalah là jest je now")
 _MORE_WORDS = r"(?: \(?[\w'@./-]+\)?){0,6}?"
 # What may stand between a name and its value. The first that leads to a secret counts.
 _LINKS = [
@@ -49,7 +53,7 @@ _LINKS = [
         ),
         (
             r"""(?:</(?:key|name|td|th)>\s*<(?:string|value|td)|["']?(?: [\w:]+="[^"]*")*)>\s*(?:<!\[CDATA\[)?"""
-            r"(?=[^<>]+(?:</|\]\]>))",
+            r"(?:(?<=\[)|(?=[^<>]+</))",
             Syntax.SETTING,
         ),
         # A declaration with a type.
@@ -61,15 +65,18 @@ _LINKS = [
         # A comparison, or a default.
         (rf"{_CLOSE}\)?[ \t]*(?:[=!]==?|\|\|=?|\?\?=?|\?:| or |\.equals\()[ \t]*", Syntax.QUOTED),
         (
-            rf"{_CLOSE}[ \t]*(?:=>|[:?+]?=|<-|->|→|:(?!:)|：)(?:\*\*|__|\*(?= )|</(?:b|strong)>)?[ \t]*",
+            rf"{_CLOSE}[ \t]*(?:=>|[:?]?=|<-|->|→|:(?!:)|：)(?:\*\*|__|\*(?= )|</(?:b|strong)>)?[ \t]*",
             Syntax.ASSIGNMENT,
         ),
-        (r"""[ \t]*\(?[ \t]*(?=[bNE@]?["'])(?!["'][\s,)\]}]|'s )|["'][ \t]*,\s*(?=b?["'])""", Syntax.QUOTED),
+        (
+            r"""[ \t]*\(?[ \t]*(?=[bNE@]?["'])(?!["'][\s,)\]}]|'s )|["']?[ \t]*,\s*(?=b?["'])| (?=[`“«])""",
+            Syntax.QUOTED,
+        ),
         (r"""["'\]]*\)+\.(?:fill|type|send_?[kK]eys|setValue)\(""", Syntax.QUOTED),
         # A sentence: "the password for the staging box is ...".
         (rf"{_CLOSE}{_MORE_WORDS} {_IS}(?: now| still| just)?:?\s+", Syntax.MENTION),
         (rf"{_CLOSE}{_MORE_WORDS}(?:[:：]\s+| [=–—-] )", Syntax.MENTION),
-        (r"[^\x00-\x7f]{0,6}?[是为為は는은成][:：]?[ \t]*", Syntax.MENTION),
+        (r"[^\x00-\x7f]{0,6}?[是为為は는은成][:：]?[ \t]*|(?<=[^\x00-\x7f])(?=\w)", Syntax.MENTION),
         (rf"{_CLOSE}(?:[ \t]*\|)?[ \t]+(?:[057] )?", Syntax.MENTION),
     )
 ]
@@ -77,16 +84,17 @@ _SAYS = re.compile(rf"\b{_IS}\b|[^\x00-\x7f]")
 _DIGITS = re.compile(r"\d{4,}(?![A-Za-z\d_-]|[.,:]\d| (?:char|bit|byte|day))")
 _BLOCK = re.compile(r"([|>][+-]?)?[ \t]*\r?\n")
 _COOKIES = re.compile(r"""["']?([\w.-]+=(?:"[^\s";]+"|[^\s"'\\;,()]+)(?:; ?(?:[\w.-]+="[^\s";]+"|[^\s"'\\;]+))*)""")
-_NO_OPTION_VALUE = re.compile(r"-|[A-Z_]+\b|(?:option|flag|argument|parameter|to|was|with|on|will|can)\b")
+_NO_OPTION_VALUE = re.compile(r"-|[A-Z_]+\b|(?:option|flag|argument|parameter|requires|and)\b|[a-z]+(?: [a-z]+){3}")
 _SETTER = re.compile(r"""(?i:put|set|add|define|env|get|header|fetch|fill|property|config|option)\w*\(\s*["'][#\w]?$""")
 
-_AFTER = re.compile(r"[^\n]{0,120}(?:\n\s*(?:```\w*\s*)?\S+(?=[ \t]*(?:\r?\n|$)))?")
+_AFTER = re.compile(r"[^\n]{0,120}(?:\n\s{0,64}(?:```\w*\s*|[\w:>-]{1,12} )?\S{1,512}(?=[ \t]*(?:\r?\n|$)))?")
 _CANDIDATE = re.compile(r"""(?:(?!\\[nrt])[!#-&*+\--;=?-Z^_a-z~]|(?<=\w)[(,>](?=\w+[^\w\s"')]))+""")
+# What follows these is the value of something else.
 _OTHERS = re.compile(
-    r"""(?:=|(?i:(?:id|hash|sha\d*|commit|version|user|name|host|model|ref|request|ticket|order|account|for|file"""
-    r"""|ssid|network)"""
-    r"""["'*]*(?: is|:)?)\**) ?["'`(]?$"""
+    r"(?:=|(?:(?<![a-z])|_)(?i:id|hash|sha\d*|commit|version|user(?:name)?|name|host|model|ref|request|ticket|order"
+    r"""|session|for|by|file|ssid)["'*]*:?\**) ?["'`(]?$"""
 )
+_ARGUMENT = re.compile(r"""-|[a-z]+(?:-[a-z]{2,}-|:\w)|["']?[a-z_]+\d["'\s]""")
 
 
 def find(text: str, hints: Iterable[Stretch], *, is_decoded: bool) -> Iterator[Found]:
@@ -109,7 +117,7 @@ def find(text: str, hints: Iterable[Stretch], *, is_decoded: bool) -> Iterator[F
 
 def _name_at(text: str, word: re.Match[str]) -> tuple[int, Place | None]:
     start = word.start() - end_of(_NAME_START, text[max(word.start() - 64, 0) : word.start()][::-1], 0)
-    end = end_of(_NAME_END, text, word.end())
+    end = word.end() if word[0][-1] > "\u3000" else end_of(_NAME_END, text, word.end())  # Chinese has no spaces.
     if text.endswith("\\", 0, start) and text[start] in "nrt":
         start += 1
     name = None if text.endswith("[REDACTED:", 0, start) else name_of(text[start:end])
@@ -142,24 +150,31 @@ def _is_directive(place: Place, link: re.Match[str]) -> bool:
         return False
     if place.written.startswith("-"):
         return not _NO_OPTION_VALUE.match(place.text, link.end())
-    return place.written in ("requirepass", "masterauth", "rootpw", "bindpw") or bool(
-        re.search(r"(?:\b(?:ENV|setx?|(?i:setenv)|config(?:ure)? set)|\b(?:login|user) \S+\s*) $", place.before)
-    )
+    is_set = re.search(r"(?:(?:^|\n|; )\s*(?:ENV|setx?|(?i:setenv))|config(?:ure)? set|\blogin \S+\s*) $", place.before)
+    return bool(is_set or re.fullmatch(f"{_GLUED}|masterauth", place.written))
 
 
 def _takes_a_literal(place: Place, link: str) -> bool:
     """Whether any quoted text after this link is the value. After `read_password(` it would be a prompt or a path."""
     if "," in link:
-        return bool(_SETTER.search(place.before))
+        return bool(_SETTER.search(place.before)) or place.before.endswith("{")
     if link.strip() == "(":
         return bool(re.search(r"(?:\.|\b[sS]et_?|\b[wW]ith_?)(?i:password|api_?key|secret)$|PASSWORD$", place.written))
     is_word = place.written.isalpha() and place.written[1:].islower() and not place.before.endswith(":")
-    return bool(link.strip()) or not is_word or place.starts_line
+    is_given = place.name.is_password and re.search(r"(?:with|and|new|my|using|mon|,) $", place.before)
+    return bool(link.strip() or not is_word or place.starts_line or is_given)
 
 
 def _mentioned(place: Place, link: re.Match[str]) -> list[Stretch]:
     name, text, position = place.name, place.text, link.end()
-    if name.rule == "cookie" or name.words == "pass":
+    if (
+        name.rule == "cookie"
+        or name.words == "pass"
+        or (link[0].endswith(": ") and re.search(r"(?i:\bid|hash|fingerprint): $", link[0]))
+    ):
+        return []
+    # With no word or sign between, it may be the next argument of a command, or the next item of a list.
+    if not re.search(r"[^\s,\"']", link[0]) and _ARGUMENT.match(text, position):
         return []
     if name.needs == Needs.LITERAL and name.words != "secret" and _SAYS.search(link[0]):
         stretch = syntax.quoted(text, position)
@@ -215,12 +230,13 @@ def _nearby(place: Place) -> list[Stretch]:
                 break
             word = syntax.trimmed(candidate[0], in_prose=True)
             is_whole = candidate.start() > start or not start or text[start - 1].isspace()
-            if not is_whole or _OTHERS.search(text, max(candidate.start() - 24, 0), candidate.start()):
+            is_other = _OTHERS.search(text, max(candidate.start() - 24, 0), candidate.start())
+            if not is_whole or (is_other and not (is_other[0][0] == "=" and takes_password and is_password(word))):
                 continue
             is_generated = (
                 is_random(word)
                 and start == place.end
-                and not re.search(r"[=:]\w|^0x|^[a-z]+[_-]|[A-Za-z][a-z]{3}[-/_.]", word)
+                and not re.search(r"[=:]\w|\d\.\d|^0x|^[a-z]+[_-]|[A-Za-z][a-z]{3}[-/_.]", word)
             )
             if is_generated or (takes_password and is_password(word)):
                 return [(candidate.start(), candidate.start() + len(word))]

@@ -20,8 +20,22 @@ _WIRE_KEYS = frozenset(
 _WIRE_VALUES = frozenset(
     ("trace_id", "span_id", "parent_span_id", "inputs_from", "start_time", "end_time", "status", "usage")
 )
-_NAME_FIELDS = ("name", "key", "Name", "Key", "ParameterKey", "field", "label", "header", "selector", "element")
+_NAME_FIELDS = (
+    "name",
+    "key",
+    "Name",
+    "Key",
+    "ParameterKey",
+    "field",
+    "label",
+    "header",
+    "selector",
+    "element",
+    "target",
+)
+_KEY_PARTS = ("d", "p", "q", "dp", "dq", "qi", "k")  # The private ones of a JSON Web Key.
 _VALUE_FIELDS = ("value", "Value", "ParameterValue", "values", "stringValue", "text", "SecretString")
+_CONTROL = re.compile(r"[ _-](?:field|input|box)$")  # As a browsing agent calls it.
 _SECRET_DATA = Name("secret", Needs.LITERAL, "data", is_group=True)
 
 # Objects become tuples of pairs, and numbers their digits.
@@ -76,7 +90,7 @@ def _fields(pairs: Any, outer: Any, kept: frozenset[str] = frozenset()) -> Itera
         yield key, KEPT if key in _WIRE_KEYS else KEY
 
 
-_SET_BESIDE = frozenset((*_VALUE_FIELDS, "data", "stringData", "rows"))
+_SET_BESIDE = frozenset((*_VALUE_FIELDS, *_KEY_PARTS, "data", "stringData", "rows"))
 
 
 def _inherited(pairs: Any, key: str, outer: Name | Role | None) -> Name | Role | None:
@@ -86,9 +100,11 @@ def _inherited(pairs: Any, key: str, outer: Name | Role | None) -> Name | Role |
         return _SECRET_DATA
     if key in ("rows", "data", "values") and type(headings := fields.get("columns") or fields.get("headers")) is list:
         return Rows(headings)
+    if key in _KEY_PARTS and "kty" in fields:
+        return name_of("private_key")
     if key in _VALUE_FIELDS:
         for field in _NAME_FIELDS:
-            if type(fields.get(field)) is str and (name := name_of(fields[field])):
+            if type(fields.get(field)) is str and (name := name_of(_CONTROL.sub("", fields[field]))):
                 return name.at_least(Needs.MIXED) if key == "text" else name
     return within(outer, key, described="value" in fields) if isinstance(outer, Name) else None
 
@@ -98,6 +114,8 @@ def _items(items: list[Any], outer: Any) -> Iterator[tuple[Any, Any]]:
         names = chain(outer.names, repeat(None))
         yield from ((item, outer if type(item) is list else name) for item, name in zip(items, names, strict=False))
         return
+    if type(outer) is Name and outer.needs == Needs.LITERAL and len(items) >= 16 and all(map(_is_byte, items)):
+        outer = outer._replace(needs=Needs.NOTHING)
     previous: Any = None
     is_login = isinstance(outer, Name) and outer.words.endswith("auth") and len(items) == 2
     for item in items:
@@ -110,6 +128,10 @@ def _items(items: list[Any], outer: Any) -> Iterator[tuple[Any, Any]]:
             role = name and (name if previous[0] == "-" and str(item)[:1] != "-" else name.at_least(Needs.MIXED))
         yield item, role
         previous = item
+
+
+def _is_byte(item: Any) -> bool:
+    return type(item) is str and len(item) <= 3 and item.isdigit()
 
 
 def rewritten(document: str, found: list[Scalar], changes: Mapping[int, str]) -> str:

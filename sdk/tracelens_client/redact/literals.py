@@ -22,7 +22,8 @@ _NO_VALUE = either(
 _PLACEHOLDER = re.compile(
     rf"(?i:{_NO_VALUE})|[\W_]{{0,3}}|[\s*.•●…#_-]*|[xX][xX_-]{{2,}}"
     r"|\$\{?(?:[A-Z_][A-Z\d_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)\}?|\$(?:env:|\()(?s:.*)|%\w+%|%(?:\(\w+\))?[-\d]*[srdvq]"
-    r"|:[a-z_]+|@[A-Za-z_]+"
+    r"|:[a-z_]+|@[A-Za-z_]+|\$\d+::\w+|<\w+>:<\w+>|string\?"
+    r"|[A-Za-z :/_-]*(?:[$#]?\{[A-Za-z_][\w.]*[}(\[]|\$\([a-z]+ ).*"
     r"|[$#%]?\{[{%].*|[$#]?\{[A-Za-z_\d][^{}]*\}|\$\{.*|<%.*|<+[\w .:/'-]+>+|\[[A-Za-z _-]+\]|\([A-Za-z ]+\)"
     r"|__[A-Z_]+__"
     r"|(?i:(?:[a-z]+[_-])?(?:your|insert|enter|paste|replace|put|add)[_ -][a-z_ -]+|your[a-z]+|[a-z_ -]+[_ -]here)"
@@ -41,9 +42,15 @@ _SENTENCE = re.compile(
     r"|^[A-Z].*\b(?:the|a|an|to|of|for|is|are|with|in|or|and|if|from|when|that)\b|^\w+,? \w+.*[^\W\d][.?:。]$|:\s*$"
 )
 _PASSWORD = re.compile(PASSWORD.replace("_", "[ _-]"), re.IGNORECASE)
-_WORD = r"(?:[A-Za-z]+|(?:[bB]|[bB]ase)64|[sS]ha\d+|[mM]d5|[oO][aA]uth2|[sSvV]\d|[kK]8s|[uU]tf8|[aA]es\d+)"
+_WORD = r"(?:[A-Za-z]+|(?:[bB]|[bB]ase)64[a-z]*|[sS]ha\d+|[mM]d5|[oO][aA]uth2|[sSvV]\d|[kK]8s|[uU]tf8|[aA]es\d+|(?:[eE]d(?:25519|448)|[xX]509)[A-Za-z]*|\d{1,4}(?=_[a-z]+))"
 _VARIABLE = re.compile(rf"[$@&*!]?_*{_WORD}(?:(?:_+|\??\.|::|->){_WORD}){{0,12}}_?\d?")
-_SECRET_WORD = re.compile(r"(?i:key|token|secret|pass|pw|cred|auth|hash)")
+_ATTRIBUTE_OR_CLASS = re.compile(
+    r"[a-z_]{2,}\d*(?:\.[A-Za-z_]+\d?)*\._*[A-Za-z][a-z]{2}[A-Za-z_]*|[A-Z]\w*(?:(?:Private|Public)Key[A-Za-z]*|Auth)"
+)
+_SECRET_WORD = re.compile(
+    r"(?:api|new|old|raw|user|db|auth)?(?:key|token|secret|pass(?:w(?:or)?d|phrase)?|pwd?|creds?|auth|hash(?:ed)?)",
+    re.I,
+)
 _TERM = re.compile(
     r"(?i:(?:utf|sha|md|aes|rsa|hs|rs|es|base|oauth|ipv|tls|ssl|x|iso|rfc|pbkdf|argon|u?int|float|python|kerberos|v)"
     r"-?[\d.]+(?:id|-[a-z\d]+)?|\d+[\d.+-]*-?(?:[a-z]{1,3}|bits?|bytes?|days?|hours?|chars?|characters?|digits?))"
@@ -62,11 +69,13 @@ def is_value(text: str) -> bool:
 
 def is_variable(text: str) -> bool:
     """Words joined as in code, such as `openai_key`, `self.pw` or `dbPassword`. One plain word could be anything."""
+    if _ATTRIBUTE_OR_CLASS.fullmatch(text):
+        return True
     if not _VARIABLE.fullmatch(text) or len(_CHANGE.findall(text)) > 2:
         return False
     if text[-1].isdigit() and not re.search(r"[._]", text):
         return bool(re.fullmatch(r"[a-z]*(?:[kK]ey|[tT]oken|Password|[pP]wd?)\d", text))
-    return bool(re.search(r"[_.:>$&*]|[a-z][A-Z]", text) or _SECRET_WORD.search(text))
+    return bool(re.search(r"[_.:>$&*]|[a-z][A-Z]", text) or _SECRET_WORD.fullmatch(text))
 
 
 def is_mixed(text: str) -> bool:
@@ -74,7 +83,7 @@ def is_mixed(text: str) -> bool:
     text = text[:JUDGED]
     if len(text) < 6 or re.search(r"\s", text) or not re.search(r"[A-Za-z]", text) or not is_value(text):
         return False
-    if not re.search(r"\d|[@#$%^&*+!?~=]\w|\w[@#$%^*+]", text) and len(_CHANGE.findall(text)) < 3:
+    if not re.search(r"\d|\w[&!?~=]\w|[@#$%]\w|\w[@#$%^*+]", text) and len(_CHANGE.findall(text)) < 3:
         return False
     return not (is_variable(text) or _TERM.fullmatch(text) or _is_reference(text))
 
@@ -82,21 +91,28 @@ def is_mixed(text: str) -> bool:
 def is_random(text: str) -> bool:
     """Long, and changing between digits and cases more often than any name does."""
     text = text[:JUDGED]
-    return len(text) >= 16 and len(_CHANGE.findall(text)) >= 3 and bool(re.search(SCRAMBLE, text)) and is_mixed(text)
+    if len(text) < 16 or len(_CHANGE.findall(text)) < 3 or not re.search(SCRAMBLE, text):
+        return False
+    words = re.findall(r"[A-Z][a-z]{2,}|[a-z]{4,}", text)
+    is_name = sum(len(word) for word in words if re.search("[aeiou]", word[1:-1])) > 0.55 * len(text)
+    return is_mixed(text) and not (is_name and not re.fullmatch(r"[\da-f-]+", text) and _SECRET_WORD.search(text))
 
 
 def is_password(text: str) -> bool:
     """Mixed as the rules for passwords demand, and unlike an id, a version or a name in code."""
-    if not 7 <= len(text) <= 40 or not re.search("[a-z]", text) or not re.search(r"\d", text):
+    if not 7 <= len(text) <= 40 or not re.search("[a-z]", text) or not re.search(r"\d|[A-Za-z][@$][a-z]+!", text):
         return False
     has_sign = re.search(r"[@#$%^&*!]", text) and not re.search(r"^[@#$%]|[=/:]|@[\d.]+$|@\w+\.", text)
-    is_word_with_digits = re.fullmatch(r"[A-Z][a-z]{2,}\d{2,}|[A-Za-z]*[a-z]\d+[a-z][A-Za-z\d]*", text)
+    is_word_with_digits = re.fullmatch(r"(?:[A-Z][a-z]{2,})+\d{2,}|[A-Za-z]*[a-z]\d+[a-z][A-Za-z\d]*", text)
     is_hex = re.fullmatch(r"[\da-f]+", text)
     return bool(has_sign or (is_word_with_digits and not is_hex and not _CODE_WORD.search(text))) and is_mixed(text)
 
 
 def _is_reference(text: str) -> bool:
-    return bool(_REFERENCE.fullmatch(text))
+    """Base64 may begin with a slash, as a path does."""
+    return bool(_REFERENCE.fullmatch(text)) and not (
+        re.fullmatch(r"/[A-Za-z\d/]+", text) and len(_CHANGE.findall(text)) > 5
+    )
 
 
 def _is_label(text: str, name: Name) -> bool:
@@ -143,8 +159,14 @@ def is_secret(text: str, name: Name) -> bool:
             return True
         if not scheme and re.match(r"(?i:pending|required|approved|granted|denied|not|no|signed|given) ", text):
             return False
+    if name.needs == Needs.NOTHING:
+        return not MARKER.fullmatch(text)
+    if name.needs > Needs.LITERAL and len(set(re.findall(r"[!#$%&*+<>?@^`|~;\]]", text))) > 4:  # As WordPress's salts.
+        text = re.sub(r"\W", "", text) if text.count(" ") * 8 < len(text) else text
     if name.needs == Needs.RANDOM:
-        return is_random(text) and not (name.words in ("key", "keys") and _IDENTIFIER.match(text)) and text[:2] != "0x"
+        is_identifier = name.words in ("key", "keys") and _IDENTIFIER.match(text)
+        is_wallet = text[:2] == "0x" and len(text) == 42
+        return (is_random(text) and not is_identifier and not is_wallet) or (name.is_password and is_password(text))
     if name.needs == Needs.MIXED:
         return is_mixed(text)
     if re.fullmatch(r"-?[\d.]{1,3}", text):

@@ -13,9 +13,10 @@ LONGEST = 200
 class Needs(IntEnum):
     """What a value has to look like, to be masked under a name. Each asks for more than the one before."""
 
+    NOTHING = 0
     LITERAL = 1  # Anything but a placeholder, a reference or a help text.
     MIXED = 2  # Letters with digits or signs, as in no word.
-    RANDOM = 3  # Long and generated.
+    RANDOM = 3  # Long and generated, or a strong password.
     DIGITS = 4
 
 
@@ -36,10 +37,10 @@ def either(words: str) -> str:
 
 # These patterns serve both `re` and RE2, and a _ in them stands for any joint between words.
 PASSWORD = either(
-    "pass_?(?:word|phrase|code) passwd passwort kennwort contrase(?:ñ|n)a senha wachtwoord mot_?de_?passe"
-    " l(?:ö|o)senord"
-    " has(?:ł|l)o salasana adgangskode passord jelszó şifre kata_sandi mật_khẩu парол[ья] 密码 密碼 口令 パスワード"
-    " 暗証番号 비밀번호 암호 סיסמה كلمة_(?:المرور|السر) पासवर्ड รหัสผ่าน κωδικός (?:seed|recovery)_?phrase mnemonic"
+    """pass_?(?:word|phrase|code) passwd (?:seed|recovery)_?phrase mnemonic (?:security|secret)_?answer passwort
+    kennwort contrase[ñn]a senha wachtwoord mot_?de_?passe l[öo]senord has[łl]o salasana adgangskode passord jelszó
+    şifre kata_sandi mật_khẩu парол[ья] κωδικός סיסמה كلمة_(?:المرور|السر) पासवर्ड รหัสผ่าน"""
+    " 密码 密碼 口令 パスワード 暗証番号 비밀번호 암호"
 )
 SHORT_PASSWORD = either("pass pwd pw pswd? pword psk mdp clave heslo")
 KEY = either(
@@ -53,8 +54,7 @@ PIN = either("pin otp totp cvv cvc (?:verification|security|mfa|2_?fa)_code")
 
 _HEAD = re.compile(
     rf"(?P<key>{KEY}|secret(?!ar|[eio]))|(?P<password>{PASSWORD})|(?P<authorization>authorization)|(?P<cookie>cookie)"
-    rf"|(?:(?<![a-z])|(?<=db)|(?<=ssh)|(?<=store)|(?<=key)|(?<=require)|(?<=user)|(?<=admin)|(?<=root)|(?<=bind)"
-    rf"|(?<=smtp)|(?<=ftp)|(?<=sql)|(?<=pg))(?P<short>{SHORT_PASSWORD})(?![a-z])"
+    rf"|(?P<short>(?<![a-z]){SHORT_PASSWORD}|pass|(?<=[a-z]{{2}})pwd?)(?![a-z])"
     rf"|(?<![a-z])(?P<pin>{PIN})(?![a-z])"
     rf"|(?P<vague>(?<![a-z]){VAGUE}|{FOREIGN_KEY}|token|(?:j|php|asp_net_)sess(?:ion)?_?id|^sessionid$|(?<=app)key)"
     rf"(?=s?(?![a-z]))"
@@ -68,25 +68,28 @@ def _words(words: str) -> frozenset[str]:
 
 # After the secret's word, these name something about it: `password_file`, `api_key_id`.
 _ABOUT = _words(
-    """id ids name names file filename path dir url uri endpoint arn ref reference type kind length len size count limit
-    min max policy hint label prompt placeholder help text message msg error errors description title field param header
-    prefix suffix format pattern regex expiry expires expiration ttl timeout age at date time version env var provider
-    algorithm alg method mode scheme required enabled disabled strength status state usage source location manager
-    store class model backend validator validators hasher hashers encoder template fingerprint thumbprint digest
-    checksum sha etag alias selector column index domain host user username email scope scopes region last preview
-    reset changed updated created rate question input form button link page owner issuer audience authentication"""
+    """id ids name names file filename path dir url uri endpoint arn ref reference type kind length len size count
+    limit min max policy hint prefix suffix format pattern regex expiry expires expiration ttl timeout age at date
+    time version algorithm alg method mode scheme source location class model backend fingerprint thumbprint digest
+    checksum sha etag alias selector index domain host email scope scopes region preview changed updated created
+    link issuer audience"""
+)
+# These may also hold it: `password_input`.
+_MAYBE_ABOUT = _words(
+    """label prompt placeholder help text message msg error errors description title field param header env var provider
+    required enabled disabled strength status state usage manager store validator validators hasher hashers encoder
+    template column user username last reset rate question input form button page owner authentication"""
 )
 # And these only say which one it is: `API_KEY_PROD`.
 _WHICH = _words(
     """prod production dev development staging stage test live qa local old new current previous primary secondary
-    backup admin root db value plain plaintext raw base b str string confirm confirmation repeat again v data key
-    jar dict"""
+    backup admin root db value plain plaintext raw base b str string confirm confirmation repeat again v data key"""
 )
 # Before it, these make a question, an action or a message of the name: `has_password`.
 _NOT_HELD = _words(
-    """has is use uses require requires need needs show hide allow enable disable forgot forgotten reset change enter
-    invalid wrong incorrect missing no with without ask prompt check validate verify remember label error msg help hint
-    min max num existing weak rotate generate get read fetch find load prior pre top"""
+    """has is use uses require requires need needs show hide allow enable disable forgot forgotten reset change
+    enter invalid wrong incorrect missing no with without ask prompt check validate verify remember label error err
+    bad msg help hint min max num existing weak rotate generate get read fetch find load prior pre top"""
 )
 # Keys and tokens that open nothing.
 _HARMLESS = _words(
@@ -96,16 +99,19 @@ _HARMLESS = _words(
     first last host thought method function type file blob shard kms translation message request node item record
     entity contract"""
 )
-_LOGINS = _words(
-    """db database mysql pg postgres redis mongo sql smtp mail email imap ftp sftp ssh ldap bind proxy admin root
-    user login auth store key keystore require become sudo wifi wpa vpn rabbitmq default basic http"""
+SERVICES = _words("app application client consumer service admin webhook jwt hmac session cookie crypto aes openai")
+# A pass that is no password.
+_OTHER_PASS = _words(
+    """by com encom sur over under tres get ask multi single one two low high band all sub render first second third
+    final next last forward backward test tests check checks should must will did can qa fail overall boarding season
+    day week annual monthly bus rail ski lift guest mountain battle game free hall compiler"""
 )
 
 
 @lru_cache(maxsize=4096)
 def _read(name: str) -> Name | None:
     words = _JOINT.sub("_", name).lower().strip("_")
-    known = (_judge(name, words, head) for head in _HEAD.finditer(words))
+    known = (_judge(words, head) for head in _HEAD.finditer(words))
     return min(filter(None, known), key=lambda one: one.needs, default=None)
 
 
@@ -114,7 +120,7 @@ def name_of(name: str) -> Name | None:
     return _read(name) if len(name) <= LONGEST and not MARKER.search(name) else None
 
 
-def _judge(name: str, words: str, head: re.Match[str]) -> Name | None:
+def _judge(words: str, head: re.Match[str]) -> Name | None:
     kind, rest = head.lastgroup, words[head.end() :]
     before = re.findall(r"[^\W\d_]+", words[: head.start()])
     is_plural = rest[:2] in ("s", "s_")
@@ -123,18 +129,18 @@ def _judge(name: str, words: str, head: re.Match[str]) -> Name | None:
         return None
     needs: Needs | None = Needs.LITERAL
     if kind == "cookie":
-        return None if set(after) - _WHICH else Name("cookie", Needs.MIXED, words, is_group=True)
+        return None if set(after) - _WHICH - {"jar", "dict"} else Name("cookie", Needs.MIXED, words, is_group=True)
     if kind == "pin":
         return None if set(after) - {"code", "number"} else Name("secret", Needs.DIGITS, words)
     if kind == "vague":
         needs = _vague(head[0], before, after, is_plural)
-    elif kind == "short" and before and before[-1] not in _LOGINS and not name.isupper():
-        needs = Needs.MIXED
-    if not needs:
+    elif head[0] == "pass" and _OTHER_PASS.intersection(before[-1:]):
+        needs = None
+    if needs is None:
         return None
-    if set(after) - _WHICH:
-        needs = max(needs, Needs.MIXED)
-    if _NOT_HELD.intersection(before[-2:]) and not (kind == "short" and needs == Needs.LITERAL):
+    if _MAYBE_ABOUT.intersection(after[-1:]) or (kind == "short" and set(after) - _WHICH and not before):
+        needs = Needs.RANDOM
+    if set(after) - _WHICH or (_NOT_HELD.intersection(before[-2:]) and words != "requirepass"):
         needs = max(needs, Needs.MIXED)
     if is_plural and head[0] == "secret":  # As often a list of their names.
         needs = max(needs, Needs.MIXED)
@@ -146,12 +152,14 @@ def _judge(name: str, words: str, head: re.Match[str]) -> Name | None:
 
 
 def _vague(head: str, before: list[str], after: list[str], is_plural: bool) -> Needs | None:
-    if _HARMLESS.intersection(before[-2:]) or set(after) - _WHICH:
+    if _HARMLESS.intersection(before[-2:]) or (set(after) - _WHICH and not (before and head in ("key", "token"))):
         return None
+    if set(after) - _WHICH:
+        return Needs.RANDOM
     # Models sign their thoughts, and most things called a SID are only ids.
     if head in ("signature", "sid") and not {"x", "hub", "amz", "webhook", "connect"}.intersection(before):
         return None
-    if head == "token" and before and not is_plural:
+    if before and not is_plural and (head == "token" or (head == "key" and SERVICES.intersection(before))):
         return Needs.MIXED
     return Needs.MIXED if head in ("credential", "creds", "auth") else Needs.RANDOM
 

@@ -32,6 +32,7 @@ _OPTIONS = r"(?: (?:[^\n|;&]|\\\n)*?)?"
 _TAKES_SECRET = (
     r"(?:[cC]onnect|[lL]ogin|[aA]uth|Credentials?|Client|Fernet|[cC]rypt|(?i:hmac|aes)(?:\.new)?|KeySpec|bind(?:_s)?)\("
 )
+_SIGN_AND_DIGIT = r"(?:[a-z][!@#$]\d\d\d|\d[a-z]*[@#$][A-Za-z]|\d[a-z]*!|[@$][a-z]+\d)"
 _KEY_LINE = r"[A-Za-z0-9+/]{16,}={0,2}"
 # Between the lines of a key: line numbers, a diff's signs, quotes, a log's prefix.
 _NEXT_LINE = r"""(?:(?:[^\nA-Za-z]|\\+[nr])*|[^\nA-Za-z]*(?:\\n[^\nA-Za-z]*)?\n(?:[^\n]*?[^A-Za-z0-9+/\n])??)"""
@@ -248,6 +249,17 @@ SECRETS = (
         lambda text: is_password(text) or (is_random(text) and not re.match(r"[a-z]+[_-]|[\da-f-]+$", text)),
         parts=r"""(?:^|, *)b?["']([^\s"']+)["']""",
         hint=rf"""{_TAKES_SECRET}(?:[\w.]+, *)?b?\\*["']""",
+    ),
+    Rule("secret", r'"kty"[^{}]*?"[dk]": ?"([\w-]{16,})"', hint=r'kty\\*"'),
+    Rule("secret", r"WIFI:[^\n]*?P:((?:[^;\\\n]|\\.)+);", _is_literal, hint="WIFI:"),
+    Rule("secret", r"login[ =]([\w-]{32,})", is_random),
+    # A word that can hardly be anything but a password, on a line about logging in.
+    Rule(
+        "secret",
+        r"((?i:\b(?:user|admin|root|log ?in|sign ?in|account|l?ftp|ssh|smtp|wi-?fi|vpn|bcrypt))[^\n]*)",
+        lambda text: is_password(text) and re.search("[A-Z]", text),
+        parts=rf"""(?:[\s"'`,:]|^)([A-Za-z][A-Za-z\d]*{_SIGN_AND_DIGIT}[A-Za-z\d!@#$%&*]*)(?:[\s"'`,)]|\.?$|\. )""",
+        hint=rf"[A-Za-z]{_SIGN_AND_DIGIT}",
     ),
     _command("snmp-server", "community "),
     Rule(

@@ -12,8 +12,9 @@ Stretch = tuple[int, int]
 NEAR = 256  # No pattern looks further ahead, so the time stays linear.
 
 _QUOTED = re.compile(
-    r"(?:(?:new )?(?:Secret\w*|Some|String(?:::from)?|\[\]byte|Buffer\.from|bytes|Field|[\w.]*\.(?:of|new))"
-    r"\((?:default=)?|\(\s*)?(?:[bruLNE@$]|u8)?"
+    r"(?:(?:new )?(?:Secret\w*|Some|String(?:::from)?|\[\]byte|Buffer\.from|bytes|Field|[\w.:]*(?:\.of|[.:]new|String"
+    r"|Ptr|(?i:md5|sha\d*|crypt|hash\w*|encode)))"
+    r"\((?:default=)?|\(\s*|string\(\d+\) )?(?:[bfruLNE@$]|u8)?"
     r'(?:"{3}\s*([^"]{1,4096}?)\s*"{3}|"((?:[^"\\\n]|\\.|""(?=\w))*)(?:"|$)'
     r"|'{3}\s*([^']{1,4096}?)\s*'{3}|'((?:[^'\\\n]|\\.|''(?=\w))*)(?:'|$)"
     r"|`([^`\n]*)`|[“„«「‘]([^”“»」’\n]{0,256})[”“»」’]|\*\*([^*\s]+)\*\*|<(?:code|b|strong|td)>([^<\n]*)</"
@@ -24,11 +25,12 @@ _BARE = re.compile(
     r"""(?:(?!\\+[nrt"']|[&;,][\w.-]{1,40}[=:]|;[A-Z][\w ]{1,30}=|&amp;|</|<br|\]\]>|["'`](?![A-Za-z0-9]))"""
     rf"[^\s\x1b\u3000-\u30ff\u4e00-\u9fff\uac00-\ud7af\uff00-\uffef]){{1,{JUDGED}}}"
 )
-_ELEMENT = re.compile(rf"[^<>\n]{{0,{NEAR}}}?(?=\s*(?:</|\]\]>))")
+_ELEMENT = re.compile(rf"[^\n]{{0,{NEAR}}}?(?=\s*(?:</|\]\]>))")
 _SCHEME = re.compile(AUTH_SCHEME)
 _JOINT = re.compile(r"""["'](?:[ \t]*(?:\+|->|\.\.?)\s*|[ \t]*\\?\n\s*\+?[ \t]*| )(?=["'])""")
 _CODE = re.compile(
     r"[$@&*!]?(?:(?!\d)[A-Za-z\d]*(?:_|\??\.|::|->|-)[\w.:>?-]*|[A-Za-z]{3,})!?[(\[<{]|\w+(?:\(\w*\)|\[\w*\])$"
+    r"|=|[A-Za-z]{1,2}[})\];]|(?:null|None|true|false)\b|[\w.]+(?:\?\?|&&|\|\||=>|===)(?:[\w(!]|$)"
     r"|[(\[{](?![^()\[\]{}]*\d[^()\[\]{}]*[A-Za-z\d]$)"
 )
 _COMMON = re.compile(
@@ -40,11 +42,12 @@ _COMMON = re.compile(
 )
 _LINE_START = re.compile(r"""(?:^|\n|\\n)[ \t\d:+>|→#*•-]*(?:[A-Z]\w* |\S+:\d+: *)?["']?$""")
 _LINE_END = re.compile(r"[ \t]*(?:$|\r?\n|\\+[rn]| #)")
-_MORE_WORDS = re.compile(r"""(?: [^\s"'=;&|#\\-][^\s"'=;&|\\]*){1,23}(?=["']|[ \t]*(?:\r?\n|$))""")
+_MORE_WORDS = re.compile(r"""(?: [^\s"'=;&|#\\-][^\s"'=;&|\\]*){1,23}(?=["']|[ \t]*(?:\r?\n|$)| +#)""")
 _LINE = re.compile(r"([ \t]*)(- +)?([^\r\n]*)\r?\n?")
 _PAIR = re.compile(r"([\w.-]+): +")
 _ITEM = re.compile(r"""[\[{\s]*(?:["':]?([\w.-]+)["']?\s*(?::|=>?)\s*)?""")
 _PLAIN_ITEM = re.compile(r"[\w+/=.~-]+(?=\s*[,\]}])")
+_BYTES = re.compile(r"[\[{]\s*(?:(?:0x\w\w|\d{1,3}),\s*){15,}\w*\s*[\]}]")
 _COMMA = re.compile(r"""["'`]?(?:\s*\})?\s*,""")
 
 
@@ -135,7 +138,7 @@ def trimmed(word: str, in_prose: bool) -> str:
     while word:
         last = word[-1]
         opener = {")": "(", "]": "[", "}": "{", ">": "<"}.get(last)
-        if not (last in ",;." or (in_prose and last in ":?") or (opener and word.count(opener) < word.count(last))):
+        if not (last in ",;.:" or (in_prose and last == "?") or (opener and word.count(opener) < word.count(last))):
             break
         word = word[:-1]
     return word
@@ -157,7 +160,7 @@ def _phrase_end(place: Place, start: int, end: int) -> int | None:
     elif re.search("phrase|mnemonic", place.name.words):
         fills = place.starts_line and not any(map(_COMMON.fullmatch, phrase.split()[:2]))
     else:
-        is_words = re.fullmatch(r"[a-z]+(?: [a-z]+){2,}", phrase)
+        is_words = re.fullmatch(r"[a-z]+(?: [a-z]+){2,}|[A-Za-z]+\d[A-Za-z]\w*(?: [a-z]+){1,2}", phrase)
         fills = place.starts_line and bool(is_words) and not any(map(_COMMON.fullmatch, phrase.split()))
     return more.end() if fills and is_secret(phrase, place.name) else None
 
@@ -165,22 +168,30 @@ def _phrase_end(place: Place, start: int, end: int) -> int | None:
 def _is_literal(place: Place, start: int, end: int, syntax: Syntax) -> bool:
     """Whether a word with no quotes is the value itself, and not a variable or the beginning of a sentence."""
     word, link, after = place.text[start:end], place.text[place.end : start], place.text[end : end + 8]
-    if syntax is Syntax.MENTION or is_mixed(word) or re.fullmatch(r"\d{4,}", word):
+    if syntax is Syntax.MENTION or is_mixed(word) or re.fullmatch(r"\d{4,}|[a-z]+\d[a-z]+", word):
         return True
     in_call = after[:1] in (",", ")") or bool(re.search(r"\( ?$", place.before))
     if syntax is Syntax.SETTING and not in_call:
         return not re.fullmatch(r"[a-z_]+(?:\.[a-z_]+)+", word)
     ends_line = bool(_LINE_END.match(after))
-    if is_variable(word):  # Except in the YAML of an environment.
-        return ":" in link and ends_line and place.written.isupper() and bool(re.fullmatch("[a-z_]+", word))
+    if is_variable(word):  # Except in YAML, where a name or a value shows that it is no code.
+        is_chosen = place.written.isupper() or re.match(r"secret$|(?:my|super|very|top|change|strong)[_A-Z]", word)
+        return bool(":" in link and ends_line and is_chosen and re.fullmatch("[a-z][A-Za-z_]+", word))
     if in_call or after[:1] == ";" or _COMMON.fullmatch(word) or re.match(r"(?:self|this)\.", place.written):
         return False
-    return link == "=" or (ends_line and (place.starts_line or "*" in link or "authorization" in place.name.words))
+    return (
+        link == "="
+        or (link == ":" and place.before[-1:] in "[{")
+        or (ends_line and (place.starts_line or "*" in link or "authorization" in place.name.words))
+    )
 
 
 def items(place: Place, position: int) -> Iterator[Stretch]:
     """The secrets in the brackets of a list or a dict, as far as its items are plain."""
     text, is_list = place.text, place.text[position] == "["
+    if place.name.needs == Needs.LITERAL and (numbers := _BYTES.match(text, position)):
+        yield numbers.span()
+        return
     for _ in range(NEAR):
         item = _ITEM.match(text, position, position + NEAR)
         if not item:

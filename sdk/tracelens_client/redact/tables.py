@@ -46,7 +46,8 @@ def _below(text: str, position: int) -> Iterator[Found]:
     if not sign:
         return
     headings = [cell[cell.lastindex or 0].strip() for cell in _CELLS[sign].finditer(header)]
-    if not all(map(_HEADING.fullmatch, headings)) or sum(map(bool, headings)) < 2:
+    is_code = sign in ",;" and (header[0].isspace() or not headings[-1])
+    if is_code or not all(map(_HEADING.fullmatch, headings)) or sum(map(bool, headings)) < 2:
         return
     columns = {index: name for index, heading in enumerate(headings) if (name := name_of(heading.strip("*")))}
     for line in re.compile(r"\n([^\r\n]*)\r?").finditer(text, end):
