@@ -9,23 +9,34 @@ from msgspec.structs import replace
 
 from accounts.models import Project
 from ingest.models import COLUMN_LENGTH
-from ingest.writing.clean import redactor_of
+from tracelens_client.redact.markers import ALIAS, MARKER, alias_of
 from tracelens_client.wire import Trace
 
 
 def with_aliases(project: Project, sent: Trace, masked: Trace) -> Trace:
-    hidden = [name for name in ("user_id", "session_id") if getattr(sent, name) != getattr(masked, name)]
-    return replace(masked, **{name: _alias(project, getattr(sent, name)) for name in hidden}) if hidden else masked
+    ids = {name: _stored(project, getattr(sent, name), getattr(masked, name)) for name in ("user_id", "session_id")}
+    return replace(masked, **ids)
+
+
+def _stored(project: Project, sent_id: str | None, masked_id: str | None) -> str | None:
+    if not sent_id:
+        return sent_id
+    if MARKER.fullmatch(sent_id):  # Masked by its sender, and the same for everybody.
+        return None
+    # The SDK's own alias has no key, so a guess at the id could be checked against it.
+    return _alias(project, sent_id) if masked_id != sent_id or ALIAS.fullmatch(sent_id) else sent_id
 
 
 def stored_as(project: Project, sent_id: str) -> list[str]:
-    """What a column may hold for an id. The alias is left out where no rule hides the id, which keeps lists quick."""
-    return ever_stored_as(project, sent_id)[: 1 if redactor_of(project).text(sent_id) == sent_id else 2]
+    """What a column may hold for an id. Aliases that no trace has are left out, which keeps lists quick."""
+    plain, *aliases = ever_stored_as(project, sent_id)
+    has_alias = any(project.traces.filter(**{f"{name}__in": aliases}).exists() for name in ("user_id", "session_id"))
+    return [plain, *aliases] if has_alias else [plain]
 
 
 def ever_stored_as(project: Project, sent_id: str) -> list[str]:
-    """Whatever the project's rules were at the time."""
-    return [sent_id[:COLUMN_LENGTH], _alias(project, sent_id)]
+    """Whatever the rules of the project and of the SDK were at the time."""
+    return [sent_id[:COLUMN_LENGTH], _alias(project, sent_id), _alias(project, alias_of(sent_id))]
 
 
 def _alias(project: Project, sent_id: str) -> str:

@@ -49,8 +49,18 @@ def trace_headers() -> dict[str, str]:
     span = current.get()
     if not isinstance(span, Span):
         return {}
-    header = f"00-{span.trace_id}-{span.span_id}-{int(span.run.tracer.sampler.is_sent(span.trace_id)):02}"
-    return {"traceparent": header} if re.fullmatch(_TRACEPARENT, header) else {}
+    sampled = int(span.run.tracer.sampler.is_sent(span.trace_id))
+    if re.fullmatch(_TRACEPARENT, header := f"00-{span.trace_id}-{span.span_id}-{sampled:02}"):
+        return {"traceparent": header}
+    # An id of the app's own does not fit the header, so it travels beside it.
+    header = f"00-{_as_hex(span.trace_id)}-{span.span_id}-{sampled:02}"
+    return {"traceparent": header, "tracestate": f"tracelens={span.trace_id}"}
+
+
+def _as_hex(trace_id: str) -> str:
+    from hashlib import sha256
+
+    return sha256(trace_id.encode(errors="replace")).hexdigest()[:32]
 
 
 def continue_trace(headers: Mapping[str, str] | str | None) -> AbstractContextManager[None]:
@@ -63,11 +73,12 @@ def continue_trace(headers: Mapping[str, str] | str | None) -> AbstractContextMa
         return nullcontext()
     import re
 
-    if not isinstance(headers, str):
-        headers = next((value for name, value in headers.items() if str(name).lower() == "traceparent"), "")
-    match = re.fullmatch(_TRACEPARENT, str(headers).strip())
+    given = {"traceparent": headers} if isinstance(headers, str) else headers
+    values = {str(name).lower(): str(value).strip() for name, value in given.items()}
+    match = re.fullmatch(_TRACEPARENT, values.get("traceparent", ""))
     if not match:
         return nullcontext()
-    scope = parent.scope.nested({}, match[1])
+    own = re.search(r"(?:^|,) *tracelens=([^, ]+)", values.get("tracestate", ""))
+    scope = parent.scope.nested({}, own[1] if own and _as_hex(own[1]) == match[1] else match[1])
     scope.remote_parent, scope.sampled = match[2], bool(int(match[3], 16) & 1)
     return under(scope)

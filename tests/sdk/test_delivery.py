@@ -143,8 +143,12 @@ def test_a_batch_that_always_fails_does_not_block_the_rest(sink, monkeypatch):
     monkeypatch.setattr(background, "MAX_BACKOFF", 0.001)
     sink.answer = lambda request: (500, {}, b"") if b"poison" in request.body else None
     send_to(sink.url)
+    record(5)
     record(name="poison")
+    record(5)
     assert tl.flush().dropped == 1
+    taken = [request.json["spans"] for request in sink.requests if b"poison" not in request.body]
+    assert sum(map(len, taken)) == 10
     record()
     assert tl.flush()
 

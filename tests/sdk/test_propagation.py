@@ -53,3 +53,13 @@ def test_a_bad_traceparent_starts_a_new_trace(memory, header):
     with tl.continue_trace(header):
         work(1)
     assert memory.spans[0].parent_span_id is None
+
+
+def test_a_trace_id_of_the_apps_own_reaches_the_other_service(memory):
+    with tl.new_trace(trace_id="order:7"), tl.span("caller") as caller:
+        headers = tl.trace_headers()
+    relayed = {}
+    TraceContextTextMapPropagator().inject(relayed, TraceContextTextMapPropagator().extract(headers))
+    with tl.continue_trace(relayed):
+        work(1)
+    assert (memory.spans[1].trace_id, memory.spans[1].parent_span_id) == ("order:7", caller.span_id)

@@ -188,14 +188,16 @@ class BackgroundExporter(Exporter):
             self._queued_spans -= packet.kind == "spans"
         return batch
 
-    def _deliver(self, batch: list[Packet]) -> None:
+    def _deliver(self, batch: list[Packet], *, has_failed: bool = False) -> None:
         try:
-            rejections = self._send_with_retries(batch)
-        except Unacceptable as error:
+            rejections = self._send_with_retries(batch, has_failed)
+        except (Unacceptable, Unavailable) as error:
+            # One span may be the cause, and must not take the others with it.
+            has_failed = has_failed or isinstance(error, Unavailable)
             if len(batch) > 1:
-                self._deliver(batch[: len(batch) // 2])
-                self._deliver(batch[len(batch) // 2 :])
-            elif batch[0].shrink(SHRUNK_FIELD_BYTES):
+                self._deliver(batch[: len(batch) // 2], has_failed=has_failed)
+                self._deliver(batch[len(batch) // 2 :], has_failed=has_failed)
+            elif isinstance(error, Unacceptable) and batch[0].shrink(SHRUNK_FIELD_BYTES):
                 logger.warning("TraceLens sends a span without its largest fields. %s", error)
                 self._deliver(batch)
             else:
@@ -208,14 +210,14 @@ class BackgroundExporter(Exporter):
             else:
                 self._problem = None
 
-    def _send_with_retries(self, batch: list[Packet]) -> Sequence[str]:
+    def _send_with_retries(self, batch: list[Packet], has_failed: bool) -> Sequence[str]:
         attempts = 0
         while True:
             try:
                 rejections = self.destination.send(batch)
             except Unavailable as outage:
                 attempts += 1
-                if outage.attempts and attempts >= outage.attempts:
+                if outage.attempts and (has_failed or attempts >= outage.attempts):
                     raise
                 self._back_off(outage, attempts)
             else:

@@ -35,6 +35,9 @@ class Packet:
 
     def json(self) -> bytes:
         if self._json is None:
+            for name in ("user_id", "session_id") if self.kind == "traces" else ():
+                if sent_id := getattr(self._message, name):
+                    setattr(self._message, name, self._redactor.alias(sent_id))
             try:
                 encoded = _encode(self._message)
             except (TypeError, ValueError):

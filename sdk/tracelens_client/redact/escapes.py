@@ -1,5 +1,6 @@
 """Takes one layer of encoding off a text, and finds the way back from a place in the result."""
 
+import base64
 import html
 import re
 from bisect import bisect_right
@@ -19,6 +20,23 @@ _LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
 # Hints, in RE2. The built-in rules' own hints see through a plain backslash, and a user's rule does not.
 HIDING = rf"\\u[0-9a-fA-F]{{4}}|\\x[0-9a-fA-F]{{2}}|\\/|{_BYTE}|&(?:#\w+|quot|apos);|{_COLOUR}"
 ANY_ESCAPE = rf"{HIDING}|{_ENTITY}|\\|=\S*\+"
+
+
+def _in_base64(word: str) -> Iterable[str]:
+    """The characters that a word always gives, for each of the three places where it can begin."""
+    for offset in range(3):
+        encoded = base64.b64encode(bytes(offset) + word.encode()).decode()
+        yield re.escape(encoded[(offset * 4 + 2) // 3 : (offset + len(word)) * 4 // 3])
+
+
+_WORDS_IN_BASE64 = (
+    *("assword", "ASSWORD", "secret", "Secret", "SECRET", "api_key", "api-key", "apiKey", "API_KEY", "token", "TOKEN"),
+    *("PRIVATE KEY", "Bearer ", "sk-proj-", "sk-svcacct", "sk-ant-", "sk-or-", "sk-lf-", "sk_live_", "lsv2_", "ghp_"),
+    *("postgres", "mysql:", "mongodb", "redis:"),
+)
+# Most base64 is images. It is decoded only if it shows one of these words.
+BASE64_HINT = "|".join(form for word in _WORDS_IN_BASE64 for form in _in_base64(word))
+BASE64 = r"([A-Za-z0-9+/]{16,}(?:\r?\n[A-Za-z0-9+/]{60,})*(?:\r?\n[A-Za-z0-9+/]+=)?={0,2})"
 
 
 def _unescape(escape: str) -> str:

@@ -1,10 +1,12 @@
 """What stands in place of masked text."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 MARKER = re.compile(r"\[REDACTED:[^\]\[\"\\]{1,256}\]")
+ALIAS = re.compile("hidden-[g-v]{24}")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?=\s*(?:\\+n\s*)?[,}\]])")
 _JSON_SLOT = re.compile(r'(\\*")\s*:\s*(?:\[(?:[^\[\]]*,)?\s*)?$')
 
@@ -17,6 +19,12 @@ class Found(NamedTuple):
 
 def marker(rule: str) -> str:
     return f"[REDACTED:{rule}]"
+
+
+def alias_of(sent_id: str) -> str:
+    """A digest in letters alone, which no rule for numbers or keys matches."""
+    digest = hashlib.sha256(f"tracelens:{sent_id}".encode(errors="replace")).hexdigest()[:24]
+    return "hidden-" + digest.translate(str.maketrans("0123456789abcdef", "ghijklmnopqrstuv"))
 
 
 def with_markers(text: str, found: Iterable[Found]) -> str:

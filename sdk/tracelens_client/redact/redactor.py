@@ -11,8 +11,8 @@ from typing import Any, cast
 import re2
 
 from tracelens_client.redact import assignments, documents, escapes
-from tracelens_client.redact.literals import is_secret
-from tracelens_client.redact.markers import MARKER, Found, marker, with_markers
+from tracelens_client.redact.literals import decoded, is_secret
+from tracelens_client.redact.markers import MARKER, Found, alias_of, marker, with_markers
 from tracelens_client.redact.names import Name
 from tracelens_client.redact.rules import PERSONAL, PRIVATE_KEY, SECRETS, Rule
 
@@ -23,6 +23,7 @@ SHORTEST_DATA = 1024  # An unbroken run of base64 this long is a file or a signa
 _BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
 _RULE_NAME = re.compile(r"[\w .-]{1,64}")
 _DOCUMENT = re.compile(r'\s*[\[{"]')
+_KEY_LINE = re.compile(r"\W*[A-Za-z0-9+/=]+\W*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -33,7 +34,7 @@ class Redactor:
         built_in = [*SECRETS, *map(_personal_rule, personal)]
         self._custom = [_custom_rule(name, pattern) for name, pattern in custom.items()]
         self._rules = [*built_in, *self._custom]
-        self._names_hint = len(self._rules)
+        self._names_hint, self._base64_hint = len(self._rules), len(self._rules) + 1
         # Hashes of texts with nothing to mask. An agent sends its whole history again with every call.
         self._clean: set[int] = set()
         self._hinted = self._compile_hints()
@@ -43,7 +44,12 @@ class Redactor:
         """A function that gives, in one pass, the indexes of all the rules that may match."""
         hints = re2.Set.SearchSet(_options())
         escaped = escapes.ANY_ESCAPE if len(self._rules) > len(SECRETS) else escapes.HIDING
-        for pattern in (*(rule.hint or rule.pattern for rule in self._rules), assignments.HINT, escaped):
+        for pattern in (
+            *(rule.hint or rule.pattern for rule in self._rules),
+            assignments.HINT,
+            escapes.BASE64_HINT,
+            escaped,
+        ):
             hints.Add(pattern)
         try:
             hints.Compile()
@@ -122,14 +128,21 @@ class Redactor:
         if self._names_hint in hinted:
             hints = (match.span() for match in _compile(assignments.HINT).finditer(text))
             found += assignments.find(text, hints, is_decoded=not layer)
-        if layer:
-            encoding, decoded = layer
-            if (hinted := self._hints(decoded)) and (inner := self._find(decoded, hinted, layers - 1)):
-                found += encoding.in_original(text, inner)
+        if layers and self._base64_hint in hinted:
+            for start, end in _matches(escapes.BASE64, text):
+                if self._find_inside(decoded(text[start:end]), layers):
+                    found.append(Found(start, end, "encoded_key"))
+        if layer and (inner := self._find_inside(layer[1], layers)):
+            found += layer[0].in_original(text, inner)
         return found
 
+    def _find_inside(self, text: str, layers: int) -> list[Found]:
+        hinted = self._hints(text)
+        return self._find(text, hinted, layers - 1) if hinted else []
 
-_KEY_LINE = re.compile(r"\W*[A-Za-z0-9+/=]+\W*")
+    def alias(self, sent_id: str) -> str:
+        """For the id of a user or a session. One marker for all that a rule hides would join everybody's sessions."""
+        return sent_id if self.text(sent_id) == sent_id else alias_of(sent_id)
 
 
 def _across_scalars(document: str, scalars: list[documents.Scalar], rules: Sequence[Rule]) -> dict[int, str]:

@@ -3,13 +3,12 @@
 Patterns are RE2. The first group that takes part in a match is what gets masked.
 """
 
-import base64
 import ipaddress
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tracelens_client.redact.literals import decoded, is_login, is_mixed, is_password, is_random, is_value, is_variable
+from tracelens_client.redact.literals import is_login, is_mixed, is_password, is_random, is_value, is_variable
 
 
 class Rule(NamedTuple):
@@ -75,8 +74,6 @@ _SHORT_PREFIXED = (
     r"|m0-[A-Za-z0-9]{40}|pat[A-Za-z0-9]{14}\.[0-9a-f]{64}"
 )
 _LABELLED = r"[_-](?:live|prod|sk|pat|secret|api|token)[_-][A-Za-z0-9]{20,}"  # After the name of any service.
-# How the keys begin that are often kept in base64, as in a Kubernetes secret.
-_ENCODED_PREFIXES = ("sk-proj-", "sk-svcacct-", "sk-ant-", "sk-or-", "sk-lf-", "pk-lf-", "sk_live_", "lsv2_", "ghp_")
 # Not a plain word, or every "basic idea" would send its span down the slow path.
 _BASE64 = r"[A-Za-z0-9][a-z]*[A-Z0-9][A-Za-z0-9+/]{3,}={0,2}"
 
@@ -88,12 +85,6 @@ def _is_not_a_slug(text: str) -> bool:
 def _is_scrambled(text: str) -> bool:
     """With a long run of hex, or of cases that change more often than in any name."""
     return bool(re.search("[0-9a-f]{32}", text)) or len(re.findall("[a-z][A-Z0-9]|[A-Z][A-Z0-9]", text)) > len(text) / 7
-
-
-def _encoded(*beginnings: str) -> str:
-    """A pattern for base64 of a text that begins in one of these ways."""
-    known = (base64.b64encode(text.encode())[: len(text) * 4 // 3].decode() for text in beginnings)
-    return rf"(?:{'|'.join(map(re.escape, known))})[A-Za-z0-9+/]{{24,}}={{0,2}}"
 
 
 def _token(name: str, shape: str, accepts: Callable[[str], object] | None = None, hint: str | None = None) -> Rule:
@@ -157,12 +148,6 @@ SECRETS = (
     _token("provider_key", r"dapi[0-9a-f]{32}"),
     _token("provider_key", rf"(?:{'|'.join(_KEY_PREFIXES)})[\w-]{{24,}}", is_random),
     _token("provider_key", rf"(?:{_SHORT_PREFIXED})\b", _is_scrambled),
-    _token("encoded_key", _encoded(*_ENCODED_PREFIXES), decoded),
-    Rule(
-        "private_key",
-        "({})".format(_encoded("-----BEGIN ", '{"type":"service_a', '{"type": "service_a', '{\n  "type": "service_a')),
-        lambda text: "PRIVATE KEY" in decoded(text),
-    ),
     _token("jwt", r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
     _token("provider_key", f"[a-z]{{2,12}}{_LABELLED}", _is_not_public, hint=_LABELLED),
     _token(

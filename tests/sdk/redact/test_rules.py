@@ -199,6 +199,14 @@ def test_base64_data_is_not_cut_where_it_happens_to_look_like_a_key(by_chance):
     assert masked([image, f"{image} {KEYS['google_key']}"]) == [image, f"{image} [REDACTED:google_key]"]
 
 
+@pytest.mark.parametrize("before", ["", "a", "ab"])
+def test_a_secret_is_found_anywhere_in_base64_of_text(before):
+    body, harmless = (f"{before} HOST=db\n{line}\nPORT=1\n" * 3 for line in ("DB_PASSWORD=tiger", "password reset"))
+    assert masked(body.encode()) == "[REDACTED:encoded_key]"
+    assert secrets.text(base64.encodebytes(body.encode()).decode()).startswith("[REDACTED:encoded_key]\n")
+    assert masked(harmless.encode()) == encoded(harmless)
+
+
 def test_an_unmistakable_key_needs_no_space_before_it():
     assert secrets.text("x" * 2000 + KEYS["openai_key"]) == "x" * 2000 + "[REDACTED:openai_key]"
 
