@@ -26,18 +26,20 @@ _SHOWN_IN_C = (SimpleNamespace, BaseException, partial, MethodType)  # Nothing i
 _OBJECT_BYTES = 128
 
 
-@lru_cache(maxsize=1024)
-def is_data(kind: type) -> bool:
+def _is_data(kind: type) -> bool:
     """Whether it is written out with all that it holds."""
     containers = (Mapping, MappingView, UserList, msgspec.Struct, *_BUILT_IN, *_SHOWN_IN_C)
     return issubclass(kind, containers) or dataclasses.is_dataclass(kind) or hasattr(kind, "__attrs_attrs__")
 
 
-@lru_cache(maxsize=1024)
-def may_show_parts(kind: Any) -> bool:
+def _may_show_parts(kind: Any) -> bool:
     """Also where code of its own decides what is written."""
     is_own = type(kind.__repr__) is FunctionType or hasattr(kind, "to_dict")
     return is_data(kind) or (is_own and not issubclass(kind, type))
+
+
+is_data: Callable[[type], bool] = lru_cache(maxsize=1024)(_is_data)
+may_show_parts: Callable[[type], bool] = lru_cache(maxsize=1024)(_may_show_parts)
 
 
 def written_size(value: Any, follows: Callable[[type], bool] = may_show_parts) -> int | None:

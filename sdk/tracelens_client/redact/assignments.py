@@ -16,6 +16,7 @@ _QUOTE = r"""\\*["']"""
 _IS = either("is was be to as are ist lautet es est é è это är er adalah là jest je now")
 _GLUED = "(?:store|key|require)pass|(?:root|bind)pw"
 _ENDS = rf"(?:[_\d]\w*)?(?:[\s:=>\\\"'*|,]|\({_QUOTE})"
+_SUFFIX = r"(?:[_\d-][\w-]*|[A-Z][a-z]\w*|'s)?"
 _BETWEEN = rf"(?:(?i:value|&?str|string|base64|hex){_SIGNS})?"
 # In RE2, and for any depth of backslash escaping. Most words that may name a secret are common, so it also asks for
 # what would have to follow.
@@ -26,8 +27,9 @@ HINT = "|".join(
         rf"(?i:{_SHORT})(?:[_\d-]\w*)?(?:[\\\"'`*\] ]*[:=：>|]|{_QUOTE}, *{_QUOTE}| (?:is|was|ist|es|est) "
         rf"| [A-Za-z]*[\d@])",
         rf"(?:[_-](?i:pass|pwd?|psk|token)|[a-z](?:Pass|Pwd|Token|token|PASS|TOKEN)|{_GLUED}){_ENDS}",
+        rf"(?i:tokens)(?:{_QUOTE})?: *(?:\{{|\\+n|\n)",
         rf"(?i:{'|'.join(sorted(names.SERVICES))})[_.-]?(?i:key){_ENDS}",
-        rf"(?i:{names.VAGUE})(?:[\w-]*(?:'s)?(?: \w+){{0,3}}{_SIGNS}{_BETWEEN}[\w+/=.~-]*{SCRAMBLE}| for )",
+        rf"(?i:{names.VAGUE}s?)(?:{_SUFFIX}(?: \w+){{0,3}}{_SIGNS}{_BETWEEN}[\w+/=.~-]*{SCRAMBLE}| for )",
     )
 )
 _WORD = re.compile(f"{_SURE}|{names.FOREIGN_KEY}|cookie|{_SHORT}|{names.VAGUE}", re.IGNORECASE)
@@ -43,7 +45,8 @@ _LINKS = [
     for pattern, kind in (
         # The name and the value are two fields, as in Kubernetes, XML, Terraform or the text of a dict.
         (
-            r"""["']?(?:[ \t]*[,{]?(?:[ \t]*\r?\n[ \t\d:+>|→-]*)?|[ \t]*\{[^{}]{0,160}?\s)[ \t]*["']?"""
+            r"""["']?(?:[ \t]*[,{]?(?:(?:\r?\n +(?!name|key)\w+: .*){0,2}[ \t]*\r?\n[ \t\d:+>|→-]*)?"""
+            r"""|[ \t]*\{[^{}]{0,160}?\s)[ \t]*["']?"""
             r"""(?i:(?:parameter)?value|default)["']?[ \t]*[:=][ \t]*""",
             Syntax.SETTING,
         ),
@@ -62,6 +65,7 @@ _LINKS = [
             r"[ \t]*:?=\s*",
             Syntax.QUOTED,
         ),
+        (r"(?:: \w+\[[^\n]{0,80}\]|, \w+| FOR \S+) = ", Syntax.QUOTED),
         # A comparison, or a default.
         (rf"{_CLOSE}\)?[ \t]*(?:[=!]==?|\|\|=?|\?\?=?|\?:| or |\.equals\()[ \t]*", Syntax.QUOTED),
         (
@@ -69,7 +73,8 @@ _LINKS = [
             Syntax.ASSIGNMENT,
         ),
         (
-            r"""[ \t]*\(?[ \t]*(?=[bNE@]?["'])(?!["'][\s,)\]}]|'s )|["']?[ \t]*,\s*(?=b?["'])| (?=[`“«])""",
+            r"""[ \t]*\(?[ \t]*(?=(?:[bNE@]|new String\()?["'])(?!["'][\s,)\]}]|'s )|["']?[ \t]*,\s*(?=b?["'])| """
+            r"""(?=[`“«])""",
             Syntax.QUOTED,
         ),
         (r"""["'\]]*\)+\.(?:fill|type|send_?[kK]eys|setValue)\(""", Syntax.QUOTED),
@@ -80,6 +85,13 @@ _LINKS = [
         (rf"{_CLOSE}(?:[ \t]*\|)?[ \t]+(?:[057] )?", Syntax.MENTION),
     )
 ]
+_VALUE_ABOVE = re.compile(r"- value: (.+)\n +name: $")
+_LAST_WORD = re.compile(r"[A-Za-z]{5,}(?=[ \t]*(?:$|\n)|[.,] *(?:$|\n|please|thanks|can ))")
+_DESCRIBES = re.compile(
+    r"(?i:\w+(?:ed|ing|ly|ble|ive|ful|less|ent|ant|ary|ory|al|ous|ic|ete|en|own|ank)|strong|short|secure|insecure"
+    r"|private|public|unique|right|there|above|below|simple|complex|random|different|similar|false|ready|unsafe|stale"
+    r"|\w*where|again|yours|known|reset|login|continue|proceed|use|default|plaintext|ASCII|unicode)"
+)
 _SAYS = re.compile(rf"\b{_IS}\b|[^\x00-\x7f]")
 _DIGITS = re.compile(r"\d{4,}(?![A-Za-z\d_-]|[.,:]\d| (?:char|bit|byte|day))")
 _BLOCK = re.compile(r"([|>][+-]?)?[ \t]*\r?\n")
@@ -89,6 +101,7 @@ _SETTER = re.compile(r"""(?i:put|set|add|define|env|get|header|fetch|fill|proper
 
 _AFTER = re.compile(r"[^\n]{0,120}(?:\n\s{0,64}(?:```\w*\s*|[\w:>-]{1,12} )?\S{1,512}(?=[ \t]*(?:\r?\n|$)))?")
 _CANDIDATE = re.compile(r"""(?:(?!\\[nrt])[!#-&*+\--;=?-Z^_a-z~]|(?<=\w)[(,>](?=\w+[^\w\s"')]))+""")
+_MAY_BE_SECRET = re.compile(r"[\d@$]|[a-z][A-Z][a-z]?[A-Z]")
 # What follows these is the value of something else.
 _OTHERS = re.compile(
     r"(?:=|(?:(?<![a-z])|_)(?i:id|hash|sha\d*|commit|version|user(?:name)?|name|host|model|ref|request|ticket|order"
@@ -107,9 +120,9 @@ def find(text: str, hints: Iterable[Stretch], *, is_decoded: bool) -> Iterator[F
             done, place = _name_at(text, word)
             if not place:
                 continue
-            if place.start >= table_end and (column := list(tables.column_at(text, place.start))):
-                table_end = column[-1].end
-                yield from column
+            if place.start >= table_end:
+                cells, table_end = tables.secret_cells(text, place.start)
+                yield from cells
             for start, end in _linked(place) or (_nearby(place) if is_decoded else ()):
                 done = max(done, end)
                 yield Found(start, end, place.name.rule)
@@ -127,6 +140,10 @@ def _name_at(text: str, word: re.Match[str]) -> tuple[int, Place | None]:
 
 
 def _linked(place: Place) -> list[Stretch]:
+    if place.before.endswith("name: ") and (
+        above := _VALUE_ABOVE.search(place.text, max(place.start - NEAR, 0), place.start)
+    ):
+        return syntax.value(place, above.start(1), Syntax.SETTING)
     for link, kind in _LINKS:
         match = link.match(place.text, place.end, place.end + NEAR)
         if not match:
@@ -156,7 +173,7 @@ def _is_directive(place: Place, link: re.Match[str]) -> bool:
 
 def _takes_a_literal(place: Place, link: str) -> bool:
     """Whether any quoted text after this link is the value. After `read_password(` it would be a prompt or a path."""
-    if "," in link:
+    if "," in link and "=" not in link:
         return bool(_SETTER.search(place.before)) or place.before.endswith("{")
     if link.strip() == "(":
         return bool(re.search(r"(?:\.|\b[sS]et_?|\b[wW]ith_?)(?i:password|api_?key|secret)$|PASSWORD$", place.written))
@@ -182,6 +199,10 @@ def _mentioned(place: Place, link: re.Match[str]) -> list[Stretch]:
             return syntax.value(place, position, Syntax.QUOTED)
         if digits := _DIGITS.match(text, position):
             return [digits.span()]
+        # "My password is sunflower", unlike "my password is forgotten".
+        word = _LAST_WORD.match(text, position) if name.is_password and link[0] in (" is ", " is: ") else None
+        if word and not _DESCRIBES.fullmatch(word[0]):
+            return syntax.value(place, position, Syntax.MENTION)
     return syntax.value(place.needing(Needs.MIXED), position, Syntax.MENTION)
 
 
@@ -222,12 +243,16 @@ def _nearby(place: Place) -> list[Stretch]:
     ):
         return []
     takes_password = name.needs == Needs.LITERAL and name.is_password
-    behind = len(place.before.rpartition("\n")[2][-40:]) if name.needs == Needs.LITERAL else 0
+    behind = (
+        len(text[max(place.start - 100, 0) : place.start].rpartition("\n")[2]) if name.needs == Needs.LITERAL else 0
+    )
     stop = end_of(_AFTER, text, place.end)
     for start, end in ((place.end, stop), (place.start - behind, place.start)):
         for candidate in _CANDIDATE.finditer(text, start, end + NEAR):
             if candidate.start() >= end:
                 break
+            if not _MAY_BE_SECRET.search(candidate[0]):
+                continue
             word = syntax.trimmed(candidate[0], in_prose=True)
             is_whole = candidate.start() > start or not start or text[start - 1].isspace()
             is_other = _OTHERS.search(text, max(candidate.start() - 24, 0), candidate.start())
@@ -235,7 +260,7 @@ def _nearby(place: Place) -> list[Stretch]:
                 continue
             is_generated = (
                 is_random(word)
-                and start == place.end
+                and (start == place.end or re.search("[A-Z]", word))
                 and not re.search(r"[=:]\w|\d\.\d|^0x|^[a-z]+[_-]|[A-Za-z][a-z]{3}[-/_.]", word)
             )
             if is_generated or (takes_password and is_password(word)):

@@ -21,20 +21,11 @@ _WIRE_VALUES = frozenset(
     ("trace_id", "span_id", "parent_span_id", "inputs_from", "start_time", "end_time", "status", "usage")
 )
 _NAME_FIELDS = (
-    "name",
-    "key",
-    "Name",
-    "Key",
-    "ParameterKey",
-    "field",
-    "label",
-    "header",
-    "selector",
-    "element",
-    "target",
+    *("name", "key", "Name", "Key", "ParameterKey", "id"),
+    *("field", "label", "header", "selector", "element", "target"),
 )
 _KEY_PARTS = ("d", "p", "q", "dp", "dq", "qi", "k")  # The private ones of a JSON Web Key.
-_VALUE_FIELDS = ("value", "Value", "ParameterValue", "values", "stringValue", "text", "SecretString")
+_VALUE_FIELDS = ("value", "Value", "val", "ParameterValue", "values", "stringValue", "text", "SecretString")
 _CONTROL = re.compile(r"[ _-](?:field|input|box)$")  # As a browsing agent calls it.
 _SECRET_DATA = Name("secret", Needs.LITERAL, "data", is_group=True)
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 
 from tracelens_client.redact.markers import Found
 
-_COLOUR = r"(?:\x1b|\\(?:e|033)|␛)\[[0-9;?]*[A-Za-z]"
+_COLOUR = r"(?:\x1b|\\(?:e|033)|␛|\^\[)\[[0-9;?]*[A-Za-z]"
 _ENTITY = r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]{2,8});"
 _BYTE = "%[0-9a-fA-F]{2}"
 _HEX = "[0-9a-fA-F]"

@@ -30,7 +30,7 @@ _PLACEHOLDER = re.compile(
     r"|[\w-]{0,12}(?:\.\.\.|…|\*{3,}|[xX]{4,})[*xX_-]*\w{0,4}"
 )
 _REFERENCE = re.compile(
-    r"[a-z][a-z\d+]*://\S*|(?i:sha\d+|md5)[:-]\S+|arn:\S+|(?:env|file|vault|ssm|secretsmanager|os\.environ)[:/]\S+"
+    r"[a-z][a-z\d+]*://\S*|(?i:sha\d+|md5)[:-]\S+|[au]rn:\S+|(?:env|file|vault|ssm|secretsmanager|os\.environ)[:/]\S+"
     r"|projects/\S+"
     r"|(?:~|\.{1,2})?(?:/[a-z_.][\w.-]*)+/?|[A-Z]:\\.*|/(?:Users|Library)/.*"
     r"|[\w./-]+\.(?:pem|key|crt|p12|jks|json|ya?ml|txt|env|pdf|png|jpe?g|csv|html?|py|js|ts|md|log|gz|zip|parquet)"
@@ -42,7 +42,10 @@ _SENTENCE = re.compile(
     r"|^[A-Z].*\b(?:the|a|an|to|of|for|is|are|with|in|or|and|if|from|when|that)\b|^\w+,? \w+.*[^\W\d][.?:。]$|:\s*$"
 )
 _PASSWORD = re.compile(PASSWORD.replace("_", "[ _-]"), re.IGNORECASE)
-_WORD = r"(?:[A-Za-z]+|(?:[bB]|[bB]ase)64[a-z]*|[sS]ha\d+|[mM]d5|[oO][aA]uth2|[sSvV]\d|[kK]8s|[uU]tf8|[aA]es\d+|(?:[eE]d(?:25519|448)|[xX]509)[A-Za-z]*|\d{1,4}(?=_[a-z]+))"
+_WORD = either(
+    r"[A-Za-z]+ (?:[bB]|[bB]ase)64[a-z]* [sS]ha\d+ [mM]d5 [oO][aA]uth2 [sSvV]\d [kK]8s [uU]tf8 [aA]es\d+"
+    r" (?:[eE]d(?:25519|448)|[xX]509)[A-Za-z]* \d{1,4}(?=_[a-z]+) [A-Z]{3,}\d+(?=_[A-Z])"
+)
 _VARIABLE = re.compile(rf"[$@&*!]?_*{_WORD}(?:(?:_+|\??\.|::|->){_WORD}){{0,12}}_?\d?")
 _ATTRIBUTE_OR_CLASS = re.compile(
     r"[a-z_]{2,}\d*(?:\.[A-Za-z_]+\d?)*\._*[A-Za-z][a-z]{2}[A-Za-z_]*|[A-Z]\w*(?:(?:Private|Public)Key[A-Za-z]*|Auth)"
@@ -54,7 +57,7 @@ _SECRET_WORD = re.compile(
 _TERM = re.compile(
     r"(?i:(?:utf|sha|md|aes|rsa|hs|rs|es|base|oauth|ipv|tls|ssl|x|iso|rfc|pbkdf|argon|u?int|float|python|kerberos|v)"
     r"-?[\d.]+(?:id|-[a-z\d]+)?|\d+[\d.+-]*-?(?:[a-z]{1,3}|bits?|bytes?|days?|hours?|chars?|characters?|digits?))"
-    r"|(?:[a-z]+-)+sha-?\d+"
+    r"|(?:[a-z]+-)+sha-?\d+|[a-z_]+=(?:%s|[\"'].*)"
 )
 _CODE_WORD = re.compile(
     r"(?i:b(?:ase)?(?:32|64)|sha\d|md5|[a-z]2[a-z]|i18n|l10n|k8s|utf8|win32|int\d|sqlite3|boto3|v\d)"
@@ -74,7 +77,7 @@ def is_variable(text: str) -> bool:
     if not _VARIABLE.fullmatch(text) or len(_CHANGE.findall(text)) > 2:
         return False
     if text[-1].isdigit() and not re.search(r"[._]", text):
-        return bool(re.fullmatch(r"[a-z]*(?:[kK]ey|[tT]oken|Password|[pP]wd?)\d", text))
+        return bool(re.fullmatch(r"(?:key|token|secret|pwd?|[a-z]+(?:Key|Token|Password|Pwd?))\d", text))
     return bool(re.search(r"[_.:>$&*]|[a-z][A-Z]", text) or _SECRET_WORD.fullmatch(text))
 
 

@@ -168,6 +168,8 @@ def within(name: Name, key: str, *, described: bool = False) -> Name | None:
     """What a field inherits from the name of its object. One that is `described` has its secret under "value"."""
     if key.lower() in ("value", "default", "current", "previous", "old", "new", "plain", "secret_value"):
         return name
-    if name.is_group and not described and _JOINT.sub("_", key).lower().rpartition("_")[2] not in _ABOUT:
+    if described or _JOINT.sub("_", key).lower().rpartition("_")[2] in _ABOUT or name.needs == Needs.DIGITS:
+        return None
+    if name.is_group:
         return name.at_least(Needs.MIXED)
-    return None
+    return name.at_least(Needs.RANDOM) if name.needs == Needs.LITERAL else None

@@ -19,6 +19,8 @@ from tracelens_client.redact.rules import PERSONAL, PRIVATE_KEY, SECRETS, Rule
 MAX_PASSES = 8
 MAX_LAYERS = 12  # Of encoding, one inside the other.
 MAX_REMEMBERED = 20_000
+LONG_SPAN = 4096  # Bytes. A longer one is scanned message by message.
+_MESSAGE = b'{"role":'
 SHORTEST_DATA = 1024  # An unbroken run of base64 this long is a file or a signature. No key is.
 _BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
 _RULE_NAME = re.compile(r"[\w .-]{1,64}")
@@ -64,11 +66,21 @@ class Redactor:
     def json(self, encoded: bytes) -> bytes:
         """Encoded JSON with its keys, strings and numbers masked: the very same object if there was nothing to mask."""
         # A custom pattern is written for plain text, with anchors or quotes, so the encoded form cannot clear it.
-        if not self._custom and not self._hinted(encoded):
-            return encoded
+        if self._custom or len(encoded) <= LONG_SPAN:
+            return self._message(encoded)[0] if self._custom or self._hinted(encoded) else encoded
+        # Hashes are inverted, since ASCII has the same one as bytes and as text.
+        unseen = {key: part for part in encoded.split(_MESSAGE) if (key := ~hash(part)) not in self._clean}
+        masked, has_names = self._message(encoded) if any(map(self._hinted, unseen.values())) else (encoded, False)
+        if masked is encoded and not has_names:  # A name in one part may cover what is in the next.
+            self._remember(unseen)
+        return masked
+
+    def _message(self, encoded: bytes) -> tuple[bytes, bool]:
+        """Also whether some value in it stands under the name of a secret."""
         document = encoded.decode()
-        masked = self._document(document, documents.scalars(document, is_message=True), ())
-        return encoded if masked is document else masked.encode()
+        scalars = documents.scalars(document, is_message=True)
+        masked = self._document(document, scalars, ())
+        return encoded if masked is document else masked.encode(), any(type(role) is Name for _, role in scalars)
 
     def text(self, text: str) -> str:
         """Text that is JSON stays JSON."""
@@ -77,10 +89,13 @@ class Redactor:
         masked = self._text(text)
         if masked != text:
             return masked
+        self._remember([hash(text)])
+        return text
+
+    def _remember(self, hashes: Iterable[int]) -> None:
         if len(self._clean) >= MAX_REMEMBERED:
             self._clean.clear()
-        self._clean.add(hash(text))
-        return text
+        self._clean.update(hashes)
 
     def _text(self, text: str) -> str:
         hinted = self._hints(text)

@@ -162,7 +162,7 @@ SECRETS = (
     Rule("cookie", r"<Cookie [\w.-]+=(\S+) for ", is_mixed),
     Rule("cookie", r"""Cookie\(version=\d, name='[^']*', value='([^']+)""", is_mixed, hint=r"Cookie\(version"),
     Rule("cookie", r"\t(?:TRUE|FALSE)\t\d+\t\S+\t(\S+)", is_mixed, hint=r"(?:TRUE|FALSE)(?:\t|\\+t)\d"),
-    Rule("url_password", r"""://[^\s:/"'\\]*:([^\s/"\\]+)@[\w\[$/{]""", _is_url_password),
+    Rule("url_password", r"""://[^\s:/"']*:([^\s/"\\]+)@[\w\[$/{]""", _is_url_password),
     # With a slash in it. After a host with a dot, that would be a path.
     Rule("url_password", r"""://[\w.%-]*:([^\s/"\\.,']+/[^\s"\\@,']*)@\w""", _is_url_password),
     Rule("url_password", r"https?://([\w-]{16,}):?(?:x-oauth-basic)?@", is_random),
@@ -214,10 +214,12 @@ SECRETS = (
     # A user and a password as the arguments of a call.
     Rule(
         "secret",
-        rf"""(?:auth ?= ?|Auth|[cC]redentials?|[lL]ogin|[aA]uthenticate|\.auth|AuthenticationToken|basic)\( *"""
+        rf"""(?:auth ?= ?|(?:Basic|Digest|Ntlm)Auth|[cC]redentials?|\blogin|[aA]uthenticate|\.auth"""
+        rf"""|AuthenticationToken|basic)\( *"""
         rf"""(?:"[^"\n]*"|'[^'\n]*'|[\w.]+), *{_QUOTED}""",
         _is_literal,
-        hint=r"""(?:auth ?= ?|Auth|[cC]redentials?|[lL]ogin|[aA]uthenticate|\.auth|AuthenticationToken"""
+        hint=r"""(?:auth ?= ?|(?:Basic|Digest|Ntlm)Auth|[cC]redentials?|\blogin|[aA]uthenticate|\.auth"""
+        r"""|AuthenticationToken"""
         r"""|basic)\([^,()]*, *\\*["']""",
     ),
     Rule(
@@ -236,6 +238,7 @@ SECRETS = (
         hint=rf"""{_TAKES_SECRET}(?:[\w.]+, *)?b?\\*["']""",
     ),
     Rule("secret", r'"kty"[^{}]*?"[dk]": ?"([\w-]{16,})"', hint=r'kty\\*"'),
+    Rule("secret", r"^-p(\S+)$", is_password, hint=r'(?:^|")-p\w'),  # An item of a command's arguments.
     Rule("secret", r"WIFI:[^\n]*?P:((?:[^;\\\n]|\\.)+);", _is_literal, hint="WIFI:"),
     Rule("secret", r"login[ =]([\w-]{32,})", is_random),
     # A word that can hardly be anything but a password, on a line about logging in.
@@ -246,6 +249,8 @@ SECRETS = (
         parts=rf"""(?:[\s"'`,:]|^)([A-Za-z][A-Za-z\d]*{_SIGN_AND_DIGIT}[A-Za-z\d!@#$%&*]*)(?:[\s"'`,)]|\.?$|\. )""",
         hint=rf"[A-Za-z]{_SIGN_AND_DIGIT}",
     ),
+    Rule("secret", rf" -[uU] ?\S+ -[pP] ?{_ARGUMENT}", is_password, hint=r" -[uU] ?[\w.@$-]+ -[pP]"),
+    Rule("secret", r"::add-mask::(\S+)", _is_literal),
     _command("snmp-server", "community "),
     Rule(
         "password_hash",

@@ -15,7 +15,7 @@ _QUOTED = re.compile(
     r"(?:(?:new )?(?:Secret\w*|Some|String(?:::from)?|\[\]byte|Buffer\.from|bytes|Field|[\w.:]*(?:\.of|[.:]new|String"
     r"|Ptr|(?i:md5|sha\d*|crypt|hash\w*|encode)))"
     r"\((?:default=)?|\(\s*|string\(\d+\) )?(?:[bfruLNE@$]|u8)?"
-    r'(?:"{3}\s*([^"]{1,4096}?)\s*"{3}|"((?:[^"\\\n]|\\.|""(?=\w))*)(?:"|$)'
+    r'(?:R"\((.{1,512}?)\)"|"{3}\s*([^"]{1,4096}?)\s*"{3}|"((?:[^"\\\n]|\\.|""(?=\w))*)(?:"|$)'
     r"|'{3}\s*([^']{1,4096}?)\s*'{3}|'((?:[^'\\\n]|\\.|''(?=\w))*)(?:'|$)"
     r"|`([^`\n]*)`|[“„«「‘]([^”“»」’\n]{0,256})[”“»」’]|\*\*([^*\s]+)\*\*|<(?:code|b|strong|td)>([^<\n]*)</"
     r"|\[\[(\w[^\[\]\n]*)\]\]|(?<=[Dd]=)\{([^{}\n]*[^\w{}\n.][^{}\n]*)\}(?=;|$))"
@@ -30,7 +30,8 @@ _SCHEME = re.compile(AUTH_SCHEME)
 _JOINT = re.compile(r"""["'](?:[ \t]*(?:\+|->|\.\.?)\s*|[ \t]*\\?\n\s*\+?[ \t]*| )(?=["'])""")
 _CODE = re.compile(
     r"[$@&*!]?(?:(?!\d)[A-Za-z\d]*(?:_|\??\.|::|->|-)[\w.:>?-]*|[A-Za-z]{3,})!?[(\[<{]|\w+(?:\(\w*\)|\[\w*\])$"
-    r"|=|[A-Za-z]{1,2}[})\];]|(?:null|None|true|false)\b|[\w.]+(?:\?\?|&&|\|\||=>|===)(?:[\w(!]|$)"
+    r"|=|[A-Za-z]{1,2}[})\];]|(?:\w=)?(?:null|None|true|false)\b|[a-z_]+\)[.\[]|[\w.]+(?:\?\?|&&|\|\||=>|===)"
+    r"(?:[\w(!]|$)"
     r"|[(\[{](?![^()\[\]{}]*\d[^()\[\]{}]*[A-Za-z\d]$)"
 )
 _COMMON = re.compile(
@@ -223,6 +224,12 @@ def block(place: Place, position: int, is_scalar: bool) -> Iterator[Stretch]:
             if not number and not is_secret(line[3], place.name):
                 return
             yield line.span(3)
-        elif name := within(place.name, pair[1]) if pair else place.name.at_least(Needs.MIXED):
+        elif (
+            name := within(place.name, pair[1])
+            if pair
+            else place.name
+            if line[2] and place.name.is_group
+            else place.name.at_least(Needs.MIXED)
+        ):
             found = value(place._replace(name=name), pair.end() if pair else line.start(3), Syntax.SETTING)
             yield from (stretch for stretch in found if line.end(3) - stretch[1] <= 1)

@@ -113,6 +113,14 @@ def test_the_rest_of_a_document_stays_as_it_was_written():
     assert stored(sent) == sent.replace("1234", '"[REDACTED:secret]"')
 
 
+def test_a_history_that_was_seen_before_hides_no_new_secret():
+    history = [{"role": "user", "content": "Which password rules apply? " * 200}]
+    secret = {"role": "user", "content": "password=tiger"}
+    for _ in range(2):
+        assert stored(history) == history
+        assert stored([*history, secret])[1]["content"] == "password=[REDACTED:secret]"
+
+
 def test_a_rule_may_spell_out_a_key_with_its_value():
     redactor = Redactor(custom={"member": r'"member": \d+'})
     assert stored('{"member": 12, "age": 40}', redactor) == '{"member": "[REDACTED:member]", "age": 40}'
