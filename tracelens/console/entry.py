@@ -27,7 +27,8 @@ def home(request: HttpRequest) -> HttpResponse:
     last = request.COOKIES.get(PROJECT_COOKIE)
     if last in slugs:
         return redirect("failures", last)
-    return redirect("failures", next((project.slug for project in projects if visible(project).exists()), slugs[0]))
+    demo = next((project for project in projects if project.demo), None)
+    return redirect("failures", demo.slug if demo and not visible(projects[0]).exists() else slugs[0])
 
 
 @login_required
