@@ -47,7 +47,7 @@ _LINKS = [
         (
             r"""["']?(?:[ \t]*[,{]?(?:(?:\r?\n +(?!name|key)\w+: .*){0,2}[ \t]*\r?\n[ \t\d:+>|→-]*)?"""
             r"""|[ \t]*\{[^{}]{0,160}?\s)[ \t]*["']?"""
-            r"""(?i:(?:parameter)?value|default)["']?[ \t]*[:=][ \t]*""",
+            r"""(?i:(?:parameter)?value|default|content(?==))["']?[ \t]*[:=][ \t]*""",
             Syntax.SETTING,
         ),
         (

@@ -214,11 +214,11 @@ SECRETS = (
     # A user and a password as the arguments of a call.
     Rule(
         "secret",
-        rf"""(?:auth ?= ?|(?:Basic|Digest|Ntlm)Auth|[cC]redentials?|\blogin|[aA]uthenticate|\.auth"""
+        rf"""(?:auth ?= ?|(?i:basic|digest|ntlm)Auth|[cC]redentials?|\blogin|[aA]uthenticate|\.auth"""
         rf"""|AuthenticationToken|basic)\( *"""
         rf"""(?:"[^"\n]*"|'[^'\n]*'|[\w.]+), *{_QUOTED}""",
         _is_literal,
-        hint=r"""(?:auth ?= ?|(?:Basic|Digest|Ntlm)Auth|[cC]redentials?|\blogin|[aA]uthenticate|\.auth"""
+        hint=r"""(?:auth ?= ?|(?i:basic|digest|ntlm)Auth|[cC]redentials?|\blogin|[aA]uthenticate|\.auth"""
         r"""|AuthenticationToken"""
         r"""|basic)\([^,()]*, *\\*["']""",
     ),
