@@ -21,9 +21,9 @@ from tracelens_client.graph import GraphTrace, RunScope
 from tracelens_client.messages import ai_message, human_message, system_message, tool_call, tool_message
 from tracelens_client.propagation import bind, continue_trace, thread_pool, trace_headers
 from tracelens_client.spans import Flushed, Observer, Span, SpanType
+from tracelens_client.version import __version__ as __version__
 from tracelens_client.wrappers import wrap_anthropic, wrap_openai
 
-__version__ = "0.1.0"
 __all__ = [
     "Flushed", "GraphTrace", "Observer", "RunScope", "Span", "SpanType", "add_observer", "ai_message", "bind",
     "capture", "configure", "continue_trace", "current_span", "flag", "flush", "human_message", "new_trace",

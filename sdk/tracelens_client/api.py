@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from tracelens_client.context import active, current, under
+from tracelens_client import context
+from tracelens_client.context import active
+from tracelens_client.current import current, under
 from tracelens_client.spans import OFF, Flushed, Observer, Span, SpanType, TraceFields
 
 if TYPE_CHECKING:
@@ -21,9 +23,7 @@ def configure(**options: Unpack[Options]) -> None:
 
     A bad setting raises ValueError. This is the only place where tracing raises.
     """
-    from tracelens_client import startup
-
-    startup.configure(options)
+    context.configure(options)
 
 
 def span(

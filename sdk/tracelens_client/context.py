@@ -2,38 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+import os
+import threading
 from typing import TYPE_CHECKING, Any
 
+from tracelens_client.current import current, under
+
 if TYPE_CHECKING:
-    from tracelens_client.recording import RecordedSpan
+    from tracelens_client.current import Parent
+    from tracelens_client.settings import Options
     from tracelens_client.tracer import Scope
 
-    Parent = RecordedSpan | Scope
+__all__ = ["Parent", "active", "configure", "current", "under"]
 
 UNREAD: Any = object()
-current: ContextVar[Parent | None] = ContextVar("tracelens", default=None)
 process_scope: Scope | None = UNREAD  # None while tracing is off.
+_lock = threading.RLock()
 
 
 def active() -> Parent | None:
     """None when tracing is off. That path is all an untraced app pays for, so it stays this short."""
     parent = current.get() or process_scope
-    if parent is UNREAD:
-        from tracelens_client.startup import load
-
-        return load()
-    return parent
+    return _load() if parent is UNREAD else parent
 
 
-@contextmanager
-def under(parent: Parent | None) -> Iterator[None]:
-    previous = current.get()
-    current.set(parent)
-    try:
-        yield
-    finally:
-        # Not `reset`: frameworks enter and leave a block in different contexts, where a token is refused.
-        current.set(previous)
+def configure(options: Options) -> None:
+    """An exporter that is replaced goes on until it has delivered what it holds."""
+    from tracelens_client.startup import start
+
+    global process_scope
+    with _lock:
+        process_scope = start(options)
+
+
+def _load() -> Scope | None:
+    from tracelens_client.log import logger
+
+    global process_scope
+    with _lock:
+        if process_scope is UNREAD:
+            try:
+                configure({})
+            except Exception as error:
+                logger.error("TraceLens is off. %s", error)
+                process_scope = None
+        return process_scope
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)

@@ -11,7 +11,7 @@ from tracelens_client.context import active
 from tracelens_client.spans import Observer, SpanType
 
 if TYPE_CHECKING:
-    from tracelens_client.context import Parent
+    from tracelens_client.current import Parent
     from tracelens_client.steps import Step
 
 F = TypeVar("F", bound=Callable[..., Any])

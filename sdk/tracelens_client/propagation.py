@@ -7,7 +7,8 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from tracelens_client.context import active, current, under
+from tracelens_client.context import active
+from tracelens_client.current import current, under
 from tracelens_client.spans import Span
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from tracelens_client import streams, wire
-from tracelens_client.context import current, under
+from tracelens_client.current import current, under
 from tracelens_client.exporters.base import Packet
 from tracelens_client.lineage import Lineage
 from tracelens_client.log import never_raises, report_once
@@ -27,7 +27,7 @@ from tracelens_client.spans import Observer, Span
 from tracelens_client.values import to_json
 
 if TYPE_CHECKING:
-    from tracelens_client.context import Parent
+    from tracelens_client.current import Parent
     from tracelens_client.tracer import Scope
 
 T = TypeVar("T")

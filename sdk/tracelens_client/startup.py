@@ -1,39 +1,23 @@
 """Builds the process's tracer from its settings, at the first traced call or in `configure`."""
 
-import os
-import threading
 from functools import cache
 
 from msgspec.structs import replace
 
-from tracelens_client import context
 from tracelens_client.exporters.base import Exporter
-from tracelens_client.log import logger
 from tracelens_client.settings import Options, Settings, read_settings
 from tracelens_client.tracer import Scope, Tracer
 
-_lock = threading.RLock()
 _settings: Settings | None = None
 
 
-def configure(options: Options) -> None:
+def start(options: Options) -> Scope | None:
+    """Puts these settings in force. None if they leave tracing off."""
     global _settings
     settings = read_settings(options)
     scope = Scope(Tracer(settings, _exporter(settings))) if settings.tracing else None
-    with _lock:
-        # An exporter that is replaced goes on until it has delivered what it holds.
-        _settings, context.process_scope = settings, scope
-
-
-def load() -> Scope | None:
-    with _lock:
-        if context.process_scope is context.UNREAD:
-            try:
-                configure({})
-            except Exception as error:
-                logger.error("TraceLens is off. %s", error)
-                context.process_scope = None
-        return context.process_scope
+    _settings = settings
+    return scope
 
 
 def current_settings() -> Settings:
@@ -67,12 +51,3 @@ def _exporter(settings: Settings) -> Exporter:
 
         return langsmith_exporter()
     raise ValueError(f"TRACELENS_EXPORTER must be background, sync or langsmith, not {settings.exporter!r}.")
-
-
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)

@@ -12,10 +12,10 @@ from msgspec import Raw
 
 from tracelens_client import streams, wire
 from tracelens_client.signatures import Signature, foreign_type
-from tracelens_client.values import to_json
+from tracelens_client.values import convert, to_json
 
 if TYPE_CHECKING:
-    from tracelens_client.context import Parent
+    from tracelens_client.current import Parent
     from tracelens_client.decorator import StepOptions
     from tracelens_client.recording import RecordedSpan
 
@@ -92,8 +92,6 @@ class Step:
 
     def restore(self, value: Any, recorded: wire.Span) -> Any:
         """A JSON value as the type that the function returns. Raises if it does not fit."""
-        from tracelens_client.replay.restoring import convert
-
         return convert(value, self.signature.returns())
 
     def _record(self, span: RecordedSpan, result: Any) -> None:

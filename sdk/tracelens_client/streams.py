@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw
 
-from tracelens_client.context import current
+from tracelens_client.current import current
 from tracelens_client.log import never_raises
 from tracelens_client.values import to_json
 
 if TYPE_CHECKING:
-    from tracelens_client.context import Parent
+    from tracelens_client.current import Parent
     from tracelens_client.recording import RecordedSpan
 
 MAX_BYTES = 8 * 2**20  # Kept of one stream, which may never end.

@@ -34,6 +34,17 @@ def to_json(value: Any) -> bytes:
         return b'"<unreadable>"'
 
 
+def convert(value: Any, kind: Any) -> Any:
+    """The way back: a copy of a recorded value, as the given type. Raises if it does not fit."""
+    return msgspec.json.decode(to_json(value), type=kind, dec_hook=_from_plain)
+
+
+def _from_plain(kind: Any, value: Any) -> Any:
+    if hasattr(kind, "model_validate"):
+        return kind.model_validate(value)
+    raise NotImplementedError
+
+
 def clean_text(text: str) -> str:
     return re.sub(_UNSTORABLE, "\ufffd", text)
 

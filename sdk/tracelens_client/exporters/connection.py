@@ -10,8 +10,8 @@ from email.utils import parsedate_to_datetime
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import unquote, urlsplit
 
-from tracelens_client import __version__
 from tracelens_client.exporters.base import Refused, Unacceptable, Unavailable
+from tracelens_client.version import __version__
 
 TIMEOUT = 30.0
 MAX_REPLY = 2**20

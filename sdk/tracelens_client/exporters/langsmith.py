@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from tracelens_client import __version__, wire
+from tracelens_client import wire
 from tracelens_client.exporters.background import BackgroundExporter
 from tracelens_client.exporters.base import Destination, Packet, to_batch
 from tracelens_client.exporters.connection import Connection
 from tracelens_client.settings import checked_key, checked_url, environment
+from tracelens_client.version import __version__
 
 DEFAULT_ENDPOINT = "https://api.smith.langchain.com"
 RUN_TYPES = frozenset(("llm", "chain", "tool", "retriever", "embedding", "prompt", "parser"))  # It accepts no others.
