@@ -1,7 +1,7 @@
 """Masks secrets and personal data. The SDK does it before sending, and the server again before storing.
 
-`rules` knows secrets by their shape, and `assignments` by the name before them, which `names` and `literals` judge.
-`documents` looks inside JSON, and `escapes` behind other encodings.
+`rules` knows secrets by their shape, and `assignments` by a name beside them: `names` judges the name, `links` leads to
+the value, `syntax` reads it and `literals` judges it. `documents` looks inside JSON, and `escapes` behind encodings.
 """
 
 from tracelens_client.redact.markers import MARKER

@@ -20,7 +20,7 @@ _NO_VALUE = either(
     required\\|\\S+"""
 )
 _PLACEHOLDER = re.compile(
-    rf"(?i:{_NO_VALUE})|[\W_]{{0,3}}|[\s*.•●…#_-]*|[xX][xX_-]{{2,}}"
+    rf"(?i:{_NO_VALUE})|[\W_]{{0,3}}|[\s*.•●…#_-]*|[xX][xX_-]{{2,}}|[a-z]{{2,4}}[_-]"
     r"|\$\{?(?:[A-Z_][A-Z\d_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)\}?|\$(?:env:|\()(?s:.*)|%\w+%|%(?:\(\w+\))?[-\d]*[srdvq]"
     r"|:[a-z_]+|@[A-Za-z_]+|\$\d+::\w+|<\w+>:<\w+>|string\?"
     r"|[A-Za-z :/_-]*(?:[$#]?\{[A-Za-z_][\w.]*[}(\[]|\$\([a-z]+ ).*"
@@ -39,6 +39,7 @@ _REFERENCE = re.compile(
 )
 _SENTENCE = re.compile(
     r"(?i:\b(?:must|should|cannot|can't|required|invalid|incorrect|missing|please|enter|your|too|least|not|don't)\b)"
+    r"|^[A-Z][^\W\d]+(?: \w+)* \d+(?: [^\W\d]+){2}|^\d+ of \d"
     r"|^[A-Z].*\b(?:the|a|an|to|of|for|is|are|with|in|or|and|if|from|when|that)\b|^\w+,? \w+.*[^\W\d][.?:。]$|:\s*$"
 )
 _PASSWORD = re.compile(PASSWORD.replace("_", "[ _-]"), re.IGNORECASE)
@@ -57,7 +58,7 @@ _SECRET_WORD = re.compile(
 _TERM = re.compile(
     r"(?i:(?:utf|sha|md|aes|rsa|hs|rs|es|base|oauth|ipv|tls|ssl|x|iso|rfc|pbkdf|argon|u?int|float|python|kerberos|v)"
     r"-?[\d.]+(?:id|-[a-z\d]+)?|\d+[\d.+-]*-?(?:[a-z]{1,3}|bits?|bytes?|days?|hours?|chars?|characters?|digits?))"
-    r"|(?:[a-z]+-)+sha-?\d+|[a-z_]+=(?:%s|[\"'].*)"
+    r"|(?:[a-z]+-)+sha-?\d+|b64\w+|[a-z_]+=(?:%s|[\"'].*)"
 )
 _CODE_WORD = re.compile(
     r"(?i:b(?:ase)?(?:32|64)|sha\d|md5|[a-z]2[a-z]|i18n|l10n|k8s|utf8|win32|int\d|sqlite3|boto3|v\d)"
@@ -152,7 +153,7 @@ def is_secret(text: str, name: Name) -> bool:
     """Whether a literal value under this name is one."""
     text = text[:JUDGED]
     if name.needs == Needs.DIGITS:
-        return bool(re.fullmatch(r"\d{3,4}" if "cv" in name.words else r"\d{4,8}", text))
+        return bool(re.fullmatch(r"\d{3,8}" if re.search("cv|security", name.words) else r"\d{4,8}", text))
     if name.rule == "cookie":
         return bool(re.match(r"[\w.-]+=[^\s;]", text)) or (len(text) >= 8 and is_mixed(text))
     if name.rule == "authorization":
@@ -169,7 +170,9 @@ def is_secret(text: str, name: Name) -> bool:
     if name.needs == Needs.RANDOM:
         is_identifier = name.words in ("key", "keys") and _IDENTIFIER.match(text)
         is_wallet = text[:2] == "0x" and len(text) == 42
-        return (is_random(text) and not is_identifier and not is_wallet) or (name.is_password and is_password(text))
+        return (is_random(text) and not is_identifier and not is_wallet) or (
+            is_password(text) and (name.is_password or bool(re.search("[!$&*]", text)))
+        )
     if name.needs == Needs.MIXED:
         return is_mixed(text)
     if re.fullmatch(r"-?[\d.]{1,3}", text):

@@ -37,9 +37,10 @@ def either(words: str) -> str:
 
 # These patterns serve both `re` and RE2, and a _ in them stands for any joint between words.
 PASSWORD = either(
-    """pass_?(?:word|phrase|code) passwd (?:seed|recovery)_?phrase mnemonic (?:security|secret)_?answer passwort
-    kennwort contrase[ñn]a senha wachtwoord mot_?de_?passe l[öo]senord has[łl]o salasana adgangskode passord jelszó
-    şifre kata_sandi mật_khẩu парол[ья] κωδικός סיסמה كلمة_(?:المرور|السر) पासवर्ड รหัสผ่าน"""
+    """pass_?(?:word|phrase|code) passwd (?:seed|recovery|secret|enc|encryption|backup)_?phrase access_?code
+    mnemonic (?:security|secret)_?answer passwort kennwort contrase[ñn]a senha wachtwoord mot_?de_?passe l[öo]senord
+    has[łl]o salasana adgangskode passord jelszó şifre kata_sandi mật_khẩu парол[ья] κωδικός סיסמה
+    كلمة_(?:المرور|السر) पासवर्ड รหัสผ่าน"""
     " 密码 密碼 口令 パスワード 暗証番号 비밀번호 암호"
 )
 SHORT_PASSWORD = either("pass pwd pw pswd? pword psk mdp clave heslo")
@@ -50,10 +51,11 @@ KEY = either(
 )
 VAGUE = either("key token auth credential creds signature salt pepper hmac jwt pat sid")
 FOREIGN_KEY = either("schlüssel clé chave jeton ключ токен 令牌 トークン 토큰")
-PIN = either("pin otp totp cvv cvc (?:verification|security|mfa|2_?fa)_code")
+PIN = either("pin otp totp cvv cvc (?:verification|security|mfa|2_?fa)_?code")
 
 _HEAD = re.compile(
-    rf"(?P<key>{KEY}|secret(?!ar|[eio]))|(?P<password>{PASSWORD})|(?P<authorization>authorization)|(?P<cookie>cookie)"
+    rf"(?P<key>{KEY}|secret(?!ar|[eio]|smanager))|(?P<password>{PASSWORD})|(?P<authorization>authorization)|"
+    rf"(?P<cookie>cookie)"
     rf"|(?P<short>(?<![a-z]){SHORT_PASSWORD}|pass|(?<=[a-z]{{2}})pwd?)(?![a-z])"
     rf"|(?<![a-z])(?P<pin>{PIN})(?![a-z])"
     rf"|(?P<vague>(?<![a-z]){VAGUE}|{FOREIGN_KEY}|token|(?:j|php|asp_net_)sess(?:ion)?_?id|^sessionid$|(?<=app)key)"
@@ -102,7 +104,7 @@ _HARMLESS = _words(
 SERVICES = _words("app application client consumer service admin webhook jwt hmac session cookie crypto aes openai")
 # A pass that is no password.
 _OTHER_PASS = _words(
-    """by com encom sur over under tres get ask multi single one two low high band all sub render first second third
+    """on by com encom sur over under tres get ask multi single one two low high band all sub render first second third
     final next last forward backward test tests check checks should must will did can qa fail overall boarding season
     day week annual monthly bus rail ski lift guest mountain battle game free hall compiler"""
 )
@@ -145,7 +147,7 @@ def _judge(words: str, head: re.Match[str]) -> Name | None:
     if is_plural and head[0] == "secret":  # As often a list of their names.
         needs = max(needs, Needs.MIXED)
     if kind == "authorization" and before and not {"proxy", "http", "x", "header", "headers"}.intersection(before):
-        needs = Needs.MIXED
+        needs = Needs.RANDOM
     rule = "authorization" if kind == "authorization" or head[0] == "auth" else "secret"
     is_group = (is_plural and head[0] not in ("key", "signature")) or head[0] == "creds"
     return Name(rule, needs, words, is_group, is_password=kind in ("password", "short"))
@@ -166,7 +168,7 @@ def _vague(head: str, before: list[str], after: list[str], is_plural: bool) -> N
 
 def within(name: Name, key: str, *, described: bool = False) -> Name | None:
     """What a field inherits from the name of its object. One that is `described` has its secret under "value"."""
-    if key.lower() in ("value", "default", "current", "previous", "old", "new", "plain", "secret_value"):
+    if key.lower() in ("value", "default", "current", "previous", "old", "new", "plain", "secret_value", "stringvalue"):
         return name
     if described or _JOINT.sub("_", key).lower().rpartition("_")[2] in _ABOUT or name.needs == Needs.DIGITS:
         return None

@@ -11,7 +11,8 @@ from typing import Any, cast
 import re2
 
 from tracelens_client.redact import assignments, documents, escapes
-from tracelens_client.redact.literals import decoded, is_secret
+from tracelens_client.redact.hints import HINT
+from tracelens_client.redact.literals import decoded, is_secret, is_value
 from tracelens_client.redact.markers import MARKER, Found, alias_of, marker, with_markers
 from tracelens_client.redact.names import Name
 from tracelens_client.redact.rules import PERSONAL, PRIVATE_KEY, SECRETS, Rule
@@ -48,7 +49,7 @@ class Redactor:
         escaped = escapes.ANY_ESCAPE if len(self._rules) > len(SECRETS) else escapes.HIDING
         for pattern in (
             *(rule.hint or rule.pattern for rule in self._rules),
-            assignments.HINT,
+            HINT,
             escapes.BASE64_HINT,
             escaped,
         ):
@@ -141,7 +142,7 @@ class Redactor:
         found = [one for index in sorted(hinted) if index < len(self._rules) for one in _find(self._rules[index], text)]
         layer = escapes.outer_layer(text) if layers else None
         if self._names_hint in hinted:
-            hints = (match.span() for match in _compile(assignments.HINT).finditer(text))
+            hints = (match.span() for match in _compile(HINT).finditer(text))
             found += assignments.find(text, hints, is_decoded=not layer)
         if layers and self._base64_hint in hinted:
             for start, end in _matches(escapes.BASE64, text):
@@ -178,7 +179,7 @@ def _find(rule: Rule, text: str) -> Iterator[Found]:
     if rule.parts:
         found = [(at + start, at + end) for at, stop in found for start, end in _matches(rule.parts, text[at:stop])]
     for start, end in found:
-        if rule.by_shape and _is_inside_data(text, start):
+        if rule.by_shape and (_is_inside_data(text, start) or not is_value(text[start:end])):
             continue
         if start < end and (not rule.accepts or rule.accepts(text[start:end])):
             yield Found(start, end, rule.name)

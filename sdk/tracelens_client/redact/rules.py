@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tracelens_client.redact.literals import is_login, is_mixed, is_password, is_random, is_value, is_variable
+from tracelens_client.redact.names import either
 
 
 class Rule(NamedTuple):
@@ -29,43 +30,21 @@ _QUOTED = r"""(?:"([^"\n]+)"|'([^'\n]+)')"""
 _ARGUMENT = rf"""(?:{_QUOTED}|([^\s"'`\\-][^\s"'`\\]*))"""
 _OPTIONS = r"(?: (?:[^\n|;&]|\\\n)*?)?"
 _TAKES_SECRET = (
-    r"(?:[cC]onnect|[lL]ogin|[aA]uth|Credentials?|Client|Fernet|[cC]rypt|(?i:hmac|aes)(?:\.new)?|KeySpec|bind(?:_s)?)\("
+    r"(?:[cC]onnect|[lL]ogin|[aA]uth|Credentials?|Client|Session|Fernet|[cC]rypt"
+    r"|(?i:hmac|aes)(?:\.new)?|KeySpec|bind(?:_s)?)\("
 )
-_SIGN_AND_DIGIT = r"(?:[a-z][!@#$]\d\d\d|\d[a-z]*[@#$][A-Za-z]|\d[a-z]*!|[@$][a-z]+\d)"
+_SIGN_AND_DIGIT = r"(?:[a-z][!@#$]\d\d\d|\d+[a-z]*[@#$][A-Za-z]|\d+[a-z]*!|[@$][a-z]+\d)"
 _KEY_LINE = r"[A-Za-z0-9+/]{16,}={0,2}"
 # Between the lines of a key: line numbers, a diff's signs, quotes, a log's prefix.
 _NEXT_LINE = r"""(?:(?:[^\nA-Za-z]|\\+[nr])*|[^\nA-Za-z]*(?:\\n[^\nA-Za-z]*)?\n(?:[^\n]*?[^A-Za-z0-9+/\n])??)"""
 _BEGIN, _END = (rf"-{{4,5}} ?{word} [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{{4,5}}" for word in ("BEGIN", "END"))
 # How the keys of other services begin.
-_KEY_PREFIXES = (
-    *("nvapi-", "pcsk_", "csk-", "fw_", "jina_", "e2b_", "ABSKQmVk", "sb_secret_", "sbp_", "ntn_", "secret_"),
-    *("lin_api_", "ATATT3", "shp(?:at|ss|ca)_", "do[por]_v1_", "glsa_", "dckr_pat_", r"hvs\.", "AGE-SECRET-KEY-"),
-    *("tgp_v1_", "wandb_v1_", "llx-", "phx_", "rpa_", "apify_api_", "sntry[su]_", "figd_", "xkeysib-", r"pat-\w\w\d-"),
-    *(
-        "gl(?:rt|dt|ptt|cbt)-",
-        "glc_",
-        r"hvb\.",
-        r"dp\.(?:st|pt|sa)\.",
-        "PMAK-",
-        "NRAK-",
-        "sq0(?:atp|csp)-",
-        "pul-",
-        "sqp_",
-    ),
-    *("rubygems_", "pscale_(?:tkn|pw|oauth)_", "tskey-", "nfp_", "rnd_", "fo1_", "ops_eyJ", "CFPAT-", "AKCp", "cio_"),
-    *(
-        "bkua_",
-        "CCIPAT_",
-        "squ_",
-        "dt0c01\\.",
-        "1//0",
-        "EAA[A-Z]",
-        "HRKU-",
-        "napi_",
-        "esecret_",
-        "pk_prod_",
-        "sl\\.u\\.",
-    ),
+_KEY_PREFIXES = either(
+    r"""nvapi- pcsk_ csk- fw_ jina_ e2b_ ABSKQmVk sb_secret_ sbp_ ntn_ secret_ lin_api_ ATATT3 shp(?:at|ss|ca)_
+    do[por]_v1_ glsa_ dckr_pat_ hvs\. AGE-SECRET-KEY- tgp_v1_ wandb_v1_ llx- phx_ rpa_ apify_api_ sntry[su]_ figd_
+    xkeysib- pat-\w\w\d- gl(?:rt|dt|ptt|cbt)- glc_ hvb\. dp\.(?:st|pt|sa)\. PMAK- NRAK- sq0(?:atp|csp)- pul- sqp_
+    rubygems_ pscale_(?:tkn|pw|oauth)_ tskey- nfp_ rnd_ fo1_ ops_eyJ CFPAT- AKCp cio_ bkua_ CCIPAT_ squ_ dt0c01\.
+    1//0 EAA[A-Z] HRKU- napi_ esecret_ pk_prod_ sl\.u\."""
 )
 # Ids and words begin like these too, so the rest has to have the key's exact form: Resend, Voyage, Firecrawl,
 # ElevenLabs, Modal, Mem0 and Airtable.
@@ -119,6 +98,7 @@ PRIVATE_KEY = Rule(
     rf"({_BEGIN}(?:[^\n]*\n?[^\n]*(?:Proc-Type|DEK-Info|Version|Comment):[^\n]*)*(?:[^\n]*\n)?"
     rf"(?:{_NEXT_LINE}{_KEY_LINE})+(?:(?:{_NEXT_LINE}[A-Za-z0-9+/=]+){{0,2}}{_NEXT_LINE}{_END}|\s+[A-Za-z0-9+/]+=+)?"
     rf"|(?:[A-Za-z0-9+/]{{60,}}{_NEXT_LINE})+(?:[A-Za-z0-9+/=]+{_NEXT_LINE})?{_END})",
+    re.compile(r"END|[A-Za-z0-9+/]{32}").search,  # Not a long name in the code below a mention of the header.
     hint="PRIVATE KEY[A-Z ]*----",
 )
 
@@ -146,7 +126,7 @@ SECRETS = (
     _token("sendgrid_key", r"SG\.[\w-]{20,}\.[\w-]{20,}"),
     _token("provider_key", r"(?:hf_|gsk_|r8_|npm_|xai-|pplx-|tvly-(?:dev-)?)[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}"),
     _token("provider_key", r"dapi[0-9a-f]{32}"),
-    _token("provider_key", rf"(?:{'|'.join(_KEY_PREFIXES)})[\w-]{{24,}}", is_random),
+    _token("provider_key", rf"{_KEY_PREFIXES}[\w-]{{24,}}", is_random),
     _token("provider_key", rf"(?:{_SHORT_PREFIXED})\b", _is_scrambled),
     _token("jwt", r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
     _token("provider_key", f"[a-z]{{2,12}}{_LABELLED}", _is_not_public, hint=_LABELLED),
@@ -244,12 +224,37 @@ SECRETS = (
     # A word that can hardly be anything but a password, on a line about logging in.
     Rule(
         "secret",
-        r"((?i:\b(?:user|admin|root|log ?in|sign ?in|account|l?ftp|ssh|smtp|wi-?fi|vpn|bcrypt))[^\n]*)",
-        lambda text: is_password(text) and re.search("[A-Z]", text),
-        parts=rf"""(?:[\s"'`,:]|^)([A-Za-z][A-Za-z\d]*{_SIGN_AND_DIGIT}[A-Za-z\d!@#$%&*]*)(?:[\s"'`,)]|\.?$|\. )""",
+        r"((?i:\b(?:user|admin|root|log ?in|sign ?in|account|l?ftp|ssh|smtp|wi-?fi|vpn|bcrypt|cred|u:))[^\n]*)",
+        lambda text: (
+            is_password(text)
+            and re.search("[A-Z]", text)
+            and not re.match(r"(?i:issue|order|ticket|case|bug|invoice)#", text)
+        ),
+        parts=rf"""(?:[\s"'`,:]|^)([A-Za-z\d]+{_SIGN_AND_DIGIT}[A-Za-z\d!@#$%&*]*)(?:[\s"'`,)]|\.?$|\. )""",
         hint=rf"[A-Za-z]{_SIGN_AND_DIGIT}",
     ),
     Rule("secret", rf" -[uU] ?\S+ -[pP] ?{_ARGUMENT}", is_password, hint=r" -[uU] ?[\w.@$-]+ -[pP]"),
+    # Whatever a variable of the environment is called, a generated value in mixed case is a key.
+    Rule(
+        "secret",
+        r"""\b([A-Z][A-Z\d_]*_[A-Z\d]+=["']?[A-Za-z\d+/_-]{28,}=*)""",
+        lambda text: is_random(text) and re.search("[a-z][A-Z]", text) and re.search("[A-Z]{2}", text),
+        parts=r"""^\w+(?:_ID|_SHA|_HASH|_DIGEST|_UUID|_VERSION|_NAME)=.*()|PUB\w*=.*()|=["']?(.+)""",
+        hint=r"""[A-Z]=(?:\\*["'])?[A-Za-z\d+/_-]{12}""",
+    ),
+    Rule(
+        "aws_key",
+        r"(?s)AKIA[A-Z0-9]{16}.{0,80}?[^A-Za-z0-9+/]([A-Za-z0-9+/]{40})(?:[^A-Za-z0-9+/]|$)",
+        is_random,
+        hint="AKIA[A-Z0-9]{4}",
+    ),
+    Rule("secret", rf"(?i:pragma (?:re)?key) ?= ?{_QUOTED}", _is_literal, hint="(?i:pragma (?:re)?key)"),
+    Rule(
+        "secret",
+        r"""(?:_HEADERS=["']?[\w-]+=|Digest [^\n]*response=")([\w+/=.~-]+)""",
+        is_random,
+        hint="_HEADERS=|Digest username",
+    ),
     Rule("secret", r"::add-mask::(\S+)", _is_literal),
     _command("snmp-server", "community "),
     Rule(

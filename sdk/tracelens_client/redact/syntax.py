@@ -13,12 +13,12 @@ NEAR = 256  # No pattern looks further ahead, so the time stays linear.
 
 _QUOTED = re.compile(
     r"(?:(?:new )?(?:Secret\w*|Some|String(?:::from)?|\[\]byte|Buffer\.from|bytes|Field|[\w.:]*(?:\.of|[.:]new|String"
-    r"|Ptr|(?i:md5|sha\d*|crypt|hash\w*|encode)))"
-    r"\((?:default=)?|\(\s*|string\(\d+\) )?(?:[bfruLNE@$]|u8)?"
+    r"|Ptr|(?i:md5|sha\d*|crypt|hash\w*)))"
+    r"\((?:default=)?|\(\s*|string\(\d+\) )?(?:[bfruLNE@$]|u8|\*b)?"
     r'(?:R"\((.{1,512}?)\)"|"{3}\s*([^"]{1,4096}?)\s*"{3}|"((?:[^"\\\n]|\\.|""(?=\w))*)(?:"|$)'
     r"|'{3}\s*([^']{1,4096}?)\s*'{3}|'((?:[^'\\\n]|\\.|''(?=\w))*)(?:'|$)"
     r"|`([^`\n]*)`|[“„«「‘]([^”“»」’\n]{0,256})[”“»」’]|\*\*([^*\s]+)\*\*|<(?:code|b|strong|td)>([^<\n]*)</"
-    r"|\[\[(\w[^\[\]\n]*)\]\]|(?<=[Dd]=)\{([^{}\n]*[^\w{}\n.][^{}\n]*)\}(?=;|$))"
+    r"|\[\[(\w[^\[\]\n]*)\]\]|(?<=[Dd]=)\{(?=[\w.]*[^\w}.])([^\n]{1,128}?)\}(?=;|$))"
 )
 # A value with no quotes ends at a space, an escape, the next pair, or a quote that closes the text around it.
 _BARE = re.compile(
@@ -30,7 +30,7 @@ _SCHEME = re.compile(AUTH_SCHEME)
 _JOINT = re.compile(r"""["'](?:[ \t]*(?:\+|->|\.\.?)\s*|[ \t]*\\?\n\s*\+?[ \t]*| )(?=["'])""")
 _CODE = re.compile(
     r"[$@&*!]?(?:(?!\d)[A-Za-z\d]*(?:_|\??\.|::|->|-)[\w.:>?-]*|[A-Za-z]{3,})!?[(\[<{]|\w+(?:\(\w*\)|\[\w*\])$"
-    r"|=|[A-Za-z]{1,2}[})\];]|(?:\w=)?(?:null|None|true|false)\b|[a-z_]+\)[.\[]|[\w.]+(?:\?\?|&&|\|\||=>|===)"
+    r"|=|!\w\b|[A-Za-z]{1,2}[})\];]|(?:\w=)?(?:null|None|true|false)\b|[a-z_]+\)[.\[]|[\w.]+(?:\?\?|&&|\|\||=>|===)"
     r"(?:[\w(!]|$)"
     r"|[(\[{](?![^()\[\]{}]*\d[^()\[\]{}]*[A-Za-z\d]$)"
 )
@@ -44,6 +44,9 @@ _COMMON = re.compile(
 _LINE_START = re.compile(r"""(?:^|\n|\\n)[ \t\d:+>|→#*•-]*(?:[A-Z]\w* |\S+:\d+: *)?["']?$""")
 _LINE_END = re.compile(r"[ \t]*(?:$|\r?\n|\\+[rn]| #)")
 _MORE_WORDS = re.compile(r"""(?: [^\s"'=;&|#\\-][^\s"'=;&|\\]*){1,23}(?=["']|[ \t]*(?:\r?\n|$)| +#)""")
+_COMMAND = re.compile(
+    r" (?:\S*/|(?:psql|pg_\w+|mysql\w*|docker\S*|node|np[mx]|yarn|python\d?|make|go|java|\w*sh|sudo|uv)\b)"
+)
 _LINE = re.compile(r"([ \t]*)(- +)?([^\r\n]*)\r?\n?")
 _PAIR = re.compile(r"([\w.-]+): +")
 _ITEM = re.compile(r"""[\[{\s]*(?:["':]?([\w.-]+)["']?\s*(?::|=>?)\s*)?""")
@@ -158,6 +161,8 @@ def _phrase_end(place: Place, start: int, end: int) -> int | None:
     phrase, opening = text[start : more.end()], place.before[-1:]
     if opening in ("'", '"') and text.startswith(opening, more.end()):
         fills = place.written.isupper() and text[start - 1] == "="
+    elif text[place.end : start] == "=":
+        fills = place.starts_line and not _COMMAND.match(more[0])
     elif re.search("phrase|mnemonic", place.name.words):
         fills = place.starts_line and not any(map(_COMMON.fullmatch, phrase.split()[:2]))
     else:
@@ -171,14 +176,22 @@ def _is_literal(place: Place, start: int, end: int, syntax: Syntax) -> bool:
     word, link, after = place.text[start:end], place.text[place.end : start], place.text[end : end + 8]
     if syntax is Syntax.MENTION or is_mixed(word) or re.fullmatch(r"\d{4,}|[a-z]+\d[a-z]+", word):
         return True
-    in_call = after[:1] in (",", ")") or bool(re.search(r"\( ?$", place.before))
+    in_call = after[:1] in (",", ")") or '"value"' in link or bool(re.search(r"\( ?$", place.before))
     if syntax is Syntax.SETTING and not in_call:
         return not re.fullmatch(r"[a-z_]+(?:\.[a-z_]+)+", word)
     ends_line = bool(_LINE_END.match(after))
     if is_variable(word):  # Except in YAML, where a name or a value shows that it is no code.
         is_chosen = place.written.isupper() or re.match(r"secret$|(?:my|super|very|top|change|strong)[_A-Z]", word)
         return bool(":" in link and ends_line and is_chosen and re.fullmatch("[a-z][A-Za-z_]+", word))
-    if in_call or after[:1] == ";" or _COMMON.fullmatch(word) or re.match(r"(?:self|this)\.", place.written):
+    # People choose words as passwords, but not as keys.
+    is_named = " = " in link and not place.name.is_password and "secret" not in place.name.words
+    if (
+        in_call
+        or is_named
+        or after[:1] == ";"
+        or _COMMON.fullmatch(word)
+        or re.match(r"(?:self|this)\.", place.written)
+    ):
         return False
     return (
         link == "="
@@ -219,6 +232,8 @@ def block(place: Place, position: int, is_scalar: bool) -> Iterator[Stretch]:
             return
         position, pair = line.end(), _PAIR.match(text, line.start(3))
         if len(line[1]) <= depth and (is_scalar or not line[2]):
+            return
+        if not (is_scalar or pair or line[2]) and (number or " " in line[3].strip()):  # The body of an `if`.
             return
         if is_scalar:
             if not number and not is_secret(line[3], place.name):
