@@ -10,11 +10,12 @@ from msgspec.structs import asdict
 
 from ingest import logged
 from ingest.delivery import UNKNOWN_TRACE
-from ingest.record import Record
+from ingest.record import GENERIC_NAME, Record
 from tracelens_client.wire import Batch, Flag, Span, Trace, Usage
 
 S = TypeVar("S", Span, Trace, Usage)
 NEVER = datetime.min.replace(tzinfo=UTC)
+MOST_LEVELS_TO_AGENT = 8
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -54,7 +55,9 @@ def build_record(trace: Trace, messages: Iterable[Span], flags: Iterable[Flag] =
     by_span: defaultdict[str, list[Span]] = defaultdict(list)
     for message in messages:
         by_span[message.span_id].append(message)
-    spans = [_with_defaults(merge_span(group)) for group in by_span.values()]
+    spans = [merge_span(group) for group in by_span.values()]
+    _name_after_agents(spans)
+    spans = [_with_defaults(span) for span in spans]
     # The sort is stable: where times are missing or equal, the order of sending is all there is to go by.
     spans.sort(key=lambda span: span.start_time or span.end_time or NEVER)
     if trace.tags:
@@ -98,6 +101,20 @@ def _find_homes(messages: Sequence[Span]) -> dict[str, str]:
             path.add(current)
         homes.update(dict.fromkeys(path, homes.get(current, current)))
     return homes
+
+
+def _name_after_agents(spans: Sequence[Span]) -> None:
+    """A model call with no name of its own is known by its agent, so that two agents' calls are two components."""
+    unnamed = [s for s in spans if s.type == "llm" and not s.component_key and GENERIC_NAME in (s.attributes or ())]
+    by_id = {span.span_id: span for span in spans} if unnamed else {}
+    for span in unnamed:
+        above: Span | None = span
+        for _ in range(MOST_LEVELS_TO_AGENT):
+            above = above and by_id.get(above.parent_span_id or "")
+            if above is None or above.type in ("agent", "tool"):
+                break
+        if above and above.type == "agent" and above.component_key:
+            span.component_key = f"{above.component_key} model"
 
 
 def _with_defaults(span: Span) -> Span:

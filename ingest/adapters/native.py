@@ -73,7 +73,7 @@ def _span(item: Any) -> Span:
     # Fields that we have no name for are kept as attributes.
     others = {} if SPAN_FIELDS.issuperset(item) else _others(item, SPAN_FIELDS)
     if span.usage and not USAGE_FIELDS.issuperset(item["usage"]):
-        span.usage = read_usage(item["usage"])
+        span.usage = read_usage(item["usage"], model=span.model)
         others |= {f"usage.{name}": value for name, value in _others(item["usage"], USAGE_FIELDS).items()}
     if span.error:
         others |= {f"error.{name}": value for name, value in _others(mapping(item["error"]), ERROR_FIELDS).items()}

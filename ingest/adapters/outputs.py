@@ -2,49 +2,56 @@
 
 from typing import Any
 
+from ingest.adapters.failures import fail
 from ingest.adapters.fields import label, mapping
-from ingest.adapters.tokens import read_usage
+from ingest.adapters.tokens import completed, read_usage
 from ingest.content import shapes as content
 from ingest.record import FINISH_REASON
-from tracelens_client.wire import Span
+from tracelens_client.wire import Error, Span
 
 # Where OpenAI, Gemini and LangChain nest the facts about a response, in the order in which they nest.
 NESTING = ("output", "outputs", "choices", "candidates", "generations", "message", "kwargs")
 ASIDES = ("generation_info", "generationInfo", "response_metadata", "llm_output", "llmOutput", "incomplete_details")
 USAGE_KEYS = ("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")
-MODEL_KEYS = ("model", "model_name", "modelVersion")
-REASON_KEYS = ("finish_reason", "stop_reason", "finishReason", "done_reason", "reason")
+MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version")
+REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason", "reason")
 SAME_REASON = {
     **dict.fromkeys(("max_tokens", "max_output_tokens"), "length"),
     **dict.fromkeys(("end_turn", "stop_sequence"), "stop"),
-    **dict.fromkeys(("tool_use", "tool_call", "tool-calls", "function_call"), "tool_calls"),
-    **dict.fromkeys(("safety", "content-filter"), "content_filter"),
+    **dict.fromkeys(("tool_use", "tool_call", "tool-calls", "toolcalls", "function_call"), "tool_calls"),
+    **dict.fromkeys(("safety", "content-filter", "contentfilter", "content_filtered"), "content_filter"),
 }
 _ASIDES = frozenset(ASIDES)
 _FACTS = frozenset(USAGE_KEYS + MODEL_KEYS + REASON_KEYS)
 
 
 def read_response(span: Span, attributes: dict[str, Any]) -> None:
-    """Fill in the usage, model and finish reason that only the response itself states."""
+    """Fill in the usage, model, finish reason and failure that only the response itself states."""
     if not isinstance(span.output, dict | list):
         return
     for place in _places(span.output):
         if _FACTS.isdisjoint(place):
             continue
-        for key in USAGE_KEYS:
-            span.usage = span.usage or read_usage(place.get(key))
         for key in MODEL_KEYS:
             span.model = span.model or label(place.get(key))
+        for key in USAGE_KEYS:
+            span.usage = completed(span.usage, read_usage(place.get(key), model=span.model))
         # A bare `reason` may be part of a structured answer; OpenAI's stands alone.
         for key in REASON_KEYS if len(place) == 1 and place is not span.output else REASON_KEYS[:-1]:
             if FINISH_REASON not in attributes and (reason := finish_reason(place.get(key))):
                 attributes[FINISH_REASON] = reason
+    match span.output:
+        case {"object": "response", "status": "failed", "error": dict(error)}:
+            fail(span, Error(type=label(error.get("code")), message=label(error.get("message"))))
 
 
 def finish_reason(sent: Any) -> str | None:
     if isinstance(sent, list) and sent:
         sent = sent[0]
-    return SAME_REASON.get(sent.lower(), sent.lower()) if isinstance(sent, str) and sent else None
+    if not isinstance(sent, str) or not sent:
+        return None
+    word = sent.lower().removeprefix("finishreason.")  # As Python prints an enum.
+    return SAME_REASON.get(word, word)
 
 
 def _places(output: Any) -> list[dict[str, Any]]:

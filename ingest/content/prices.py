@@ -3,12 +3,12 @@
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tracelens_client.wire import Usage
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+    from genai_prices.types import ModelInfo, ModelPrice
 
 LONGEST_NAME = 200
 _BEDROCK = re.compile(r"(?:[a-z]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek)\.")
@@ -18,51 +18,39 @@ PROVIDERS = {"bedrock": "aws", "vertex_ai": "google", "models": "google", "toget
 LOCAL = ("ollama", "ollama_chat", "hosted_vllm", "lm_studio")
 
 
-class Rates(NamedTuple):
-    """US dollars a token, for a call with more input tokens than `above`."""
-
-    above: int
-    fresh: float
-    cache_read: float
-    cache_write: float
-    output: float
-    reasoning: float
-    request: float
-
-
 def cost(model: str, usage: Usage) -> float | None:
     """US dollars at today's list price, or None for a model that the table does not know."""
-    total, read, written = usage.input_tokens or 0, usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
-    reasoning = usage.reasoning_tokens or 0
-    for above, fresh, cache_read, cache_write, output, thinking, request in _tiers(model[:LONGEST_NAME]):
-        if total > above:
-            given = max(total - read - written, 0) * fresh + read * cache_read + written * cache_write
-            return given + max((usage.output_tokens or 0) - reasoning, 0) * output + reasoning * thinking + request
-    return None
+    price = _price(model[:LONGEST_NAME])
+    if price is None:
+        return None
+    from genai_prices import Usage as Counts
+
+    return float(price.calc_price(Counts(**_counts(usage)))["total_price"])
+
+
+def _counts(usage: Usage) -> dict[str, Any]:
+    """By the table's names. It refuses a part that is larger than its whole."""
+    read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+    given, said = max(usage.input_tokens or 0, read + written), usage.output_tokens or 0
+    reasoning = min(usage.reasoning_tokens or 0, said)
+    parts = {
+        "cache_read_tokens": read,
+        "cache_write_tokens": written,
+        "cache_write_1h_tokens": min(usage.cache_write_1h_tokens or 0, written),
+        "output_reasoning_tokens": reasoning,
+        "input_audio_tokens": min(usage.input_audio_tokens or 0, given - read - written),
+        "output_audio_tokens": min(usage.output_audio_tokens or 0, said - reasoning),
+        "web_searches": usage.web_searches,
+    }
+    counts = {"input_tokens": given, "output_tokens": said} | {name: count for name, count in parts.items() if count}
+    return counts | ({"cache_audio_read_tokens": 0} if "input_audio_tokens" in counts else {})
 
 
 @lru_cache(maxsize=1024)
-def _tiers(model: str) -> tuple[Rates, ...]:
-    """Highest first: a long prompt makes the whole call dearer with some models."""
+def _price(model: str) -> "ModelPrice | None":
     found = _find(model.strip().lower())
-    prices = found and vars(found.get_prices(datetime.now(UTC)))
-    if not prices or (prices.get("input_mtok") is None and prices.get("output_mtok") is None):
-        return ()
-    starts = {tier.start for price in prices.values() for tier in getattr(price, "tiers", ())}
-    return tuple(_rates(prices, above) for above in sorted({-1, *starts}, reverse=True))
-
-
-def _rates(prices: dict[str, Any], above: int) -> Rates:
-    def rate(key: str, otherwise: float = 0) -> float:
-        price = prices.get(key)
-        if hasattr(price, "tiers"):
-            price = [prices[key].base, *(tier.price for tier in prices[key].tiers if tier.start <= above)][-1]
-        return otherwise if price is None else float(price) / 1e6
-
-    fresh, output = rate("input_mtok"), rate("output_mtok")
-    cache_read, cache_write = rate("cache_read_mtok", fresh), rate("cache_write_mtok", fresh)
-    reasoning, request = rate("output_reasoning_mtok", output), rate("requests_kcount") * 1000
-    return Rates(above, fresh, cache_read, cache_write, output, reasoning, request)
+    price = found.get_prices(datetime.now(UTC)) if found else None
+    return price if any(getattr(price, side, None) is not None for side in ("input_mtok", "output_mtok")) else None
 
 
 def _find(model: str) -> "ModelInfo | None":

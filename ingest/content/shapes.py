@@ -172,7 +172,8 @@ def _is_score(value: Any) -> bool:
 
 def _read_document(item: Any, path: Path) -> Document | None:
     if isinstance(item, str):
-        return Document(text=without_media(item), path=path)
+        # LlamaIndex's repr of a node has its id and score, and none of its text.
+        return Document(text="" if item.startswith("<NodeWithScore") else without_media(item), path=path)
     if not isinstance(item, dict) or "role" in item or item.get("type") in ("text", "human", "ai", "system", "tool"):
         return None
     holders, fields = [(path, item)], item

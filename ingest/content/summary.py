@@ -51,13 +51,25 @@ def top_spans(record: Record) -> list[Span]:
 
 def question_of(record: Record) -> str:
     asked = (record.trace.metadata or {}).get("question")
-    inputs = (asked, *(span.input for span in top_spans(record)), *(span.input for span in record.spans))
+    said = (span.output for span in record.spans if span.type == "user")
+    inputs = (asked, *said, *(span.input for span in top_spans(record)), *(span.input for span in _speakers(record)))
     return next((main_text(value, "input") for value in inputs if value is not None), "")
 
 
 def answer_of(record: Record) -> str:
-    spans = reversed([*record.spans, *top_spans(record)])
-    return next((main_text(span.output, "output") for span in spans if span.output is not None), "")
+    output = output_of(record)
+    return "" if output is None else main_text(output, "output")
+
+
+def output_of(record: Record) -> Any:
+    spans = reversed([*_speakers(record), *top_spans(record)])
+    return next((span.output for span in spans if span.output is not None and span.type != "user"), None)
+
+
+def _speakers(record: Record) -> list[Span]:
+    """The spans that can hold the question or the answer. Where a model was called, a tool's values are neither."""
+    has_model = any(span.type == "llm" for span in record.spans)
+    return [span for span in record.spans if span.type != "tool"] if has_model else record.spans
 
 
 def _name(record: Record) -> str:
@@ -67,8 +79,3 @@ def _name(record: Record) -> str:
 
 def _preview(text: str) -> str:
     return " ".join(text[: PREVIEW_LENGTH * 2].split())[:PREVIEW_LENGTH]
-
-
-def output_of(record: Record) -> Any:
-    spans = reversed([*record.spans, *top_spans(record)])
-    return next((span.output for span in spans if span.output is not None), None)

@@ -13,13 +13,17 @@ Count = Annotated[int, Meta(ge=0, le=2**40)]
 
 
 class Usage(Struct, omit_defaults=True, kw_only=True):
-    """Tokens of one model call. `input_tokens` includes the cached ones, `output_tokens` the reasoning ones."""
+    """Tokens of one model call. The input includes the cached ones, the output the reasoning ones, and both audio."""
 
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cache_read_tokens: Count | None = None
     cache_write_tokens: Count | None = None
+    cache_write_1h_tokens: Count | None = None  # Of those written, the ones kept for an hour, which cost more.
     reasoning_tokens: Count | None = None
+    input_audio_tokens: Count | None = None
+    output_audio_tokens: Count | None = None
+    web_searches: Count | None = None  # That the provider ran, and bills by the search.
     cost: float | None = None  # US dollars, when the sender knows better than the price table.
 
 

@@ -33,7 +33,7 @@ def test_pricing_opens_no_connection_and_starts_no_thread():
     script = """
 import sys, threading
 sys.addaudithook(lambda event, _: event.startswith(("socket.connect", "socket.getaddr")) and sys.exit(event))
-from ingest.prices import Usage, cost
+from ingest.content.prices import Usage, cost
 assert cost("gpt-4o", Usage(input_tokens=1)) and threading.active_count() == 1
 """
     subprocess.run([sys.executable, "-c", script], check=True)

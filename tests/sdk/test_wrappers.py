@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import json
 
 import anthropic
 import openai
@@ -107,3 +108,14 @@ def test_a_replay_serves_or_corrects_a_model_call_without_the_provider(memory, c
     assert replay(app, memory.spans).answer == "Hello"
     assert replay(app, memory.spans, {memory.spans[0].span_id: "Corrected"}).answer == "Corrected"
     assert len(sink.requests) == 1
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_response_that_failed_without_an_exception_fails_its_span(memory, connect, sink, stream):
+    client = connect(openai, "OpenAI")
+    failed = {"status": "failed", "output": [], "error": {"code": "server_error", "message": "No reply."}}
+    events = providers.as_stream([{"type": "response.failed", "response": failed}])
+    sink.answer = lambda request: events if stream else (200, {}, json.dumps(failed).encode())
+    list(client.responses.create(model="m", input="Hi", stream=stream))
+    (span,) = memory.spans
+    assert (span.status, span.error.type, span.error.message) == ("error", "server_error", "No reply.")

@@ -6,13 +6,14 @@ from typing import Any
 from msgspec import Struct
 
 from ingest.adapters import tokens
+from ingest.adapters.descriptions import Descriptions
 from ingest.adapters.failures import fail, parse_error
 from ingest.adapters.fields import check_depth, convert, in_utc, label, mapping
 from ingest.adapters.jsontext import as_text
 from ingest.adapters.otlp.otel import EPOCH
 from ingest.adapters.outputs import read_response, with_documents
 from ingest.delivery import UNKNOWN_TRACE, BadInput, Delivery
-from ingest.record import TOOL_CALL_ID
+from ingest.record import GENERIC_NAME, TOOL_CALL_ID
 from tracelens_client.wire import Error, Id, Span, Trace, Usage
 
 TYPES = {"runnable": "chain"}
@@ -55,7 +56,7 @@ class Runs:
 
     def __init__(self) -> None:
         self.delivery = Delivery(global_span_ids=True)
-        self.described: dict[str, Trace] = {}
+        self.descriptions = Descriptions(self.delivery)
 
     def post(self, item: Any) -> None:
         self.add(item, created=True)
@@ -81,6 +82,7 @@ class Runs:
             output=None if run.outputs == {} else run.outputs,
         )
         attributes = _attributes(run, item)
+        _mark_agent(span, attributes)
         if span.type in MODEL_CALLS:
             _read_model_call(span, attributes)
         elif span.type == "retriever":
@@ -110,9 +112,7 @@ class Runs:
                     setattr(trace, field, word)
         if is_root:
             trace.name, trace.tags = run.name, [tag for tag in map(label, run.tags or ()) if tag] or None
-        if self.described.get(span.trace_id) != trace:
-            self.described[span.trace_id] = trace
-            self.delivery.traces.append(trace)
+        self.descriptions.add(trace)
 
 
 def _parent_by_order(run: Run) -> str | None:
@@ -154,14 +154,24 @@ def _is_said(value: Any) -> bool:
     return value is not None and value != {} and value != []
 
 
+def _mark_agent(span: Span, attributes: dict[str, Any]) -> None:
+    """LangChain's agents and Claude's are chains to LangSmith, and their model calls are named after a class."""
+    name, agent = span.name or "", attributes.get("lc_agent_name")
+    if span.type == "chain" and name in (agent, "claude.conversation"):
+        span.type, span.component_key = "agent", name
+    elif span.type == "llm" and agent and name.startswith(("Chat", "AzureChat")):
+        attributes[GENERIC_NAME] = name
+
+
 def _read_model_call(span: Span, attributes: dict[str, Any]) -> None:
     # One call states its usage in up to three places.
+    model = label(attributes.get("ls_model_name"))
     if sent := attributes.get("usage_metadata"):
-        span.usage = _priced(tokens.read_usage(sent), sent)
+        span.usage = _priced(tokens.read_usage(sent, model=model), sent)
     if span.type is None:
         span.usage = span.usage or tokens.read_usage(mapping(span.output).get("usage_metadata"))
         return
-    span.model = label(attributes.get("ls_model_name"))
+    span.model = model
     read_response(span, attributes)
     if not span.model:
         asked = mapping(span.input) | mapping(attributes.get("invocation_params"))

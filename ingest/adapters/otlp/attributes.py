@@ -4,10 +4,10 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from ingest.adapters import jsontext, tokens
-from ingest.adapters.fields import label, mapping
+from ingest.adapters.fields import label
 from ingest.adapters.otlp.conventions import CONVENTIONS, Convention
 
-SETTINGS = ("types", "lists", "plain", "encoded", "inclusive_usage")
+SETTINGS = ("types", "counts", "lists", "plain", "encoded", "placeholders", "inclusive_usage")
 HIDDEN = "__REDACTED__"  # What OpenInference sends in place of content that it was told to hide.
 # OpenInference names each level twice, as in `tool_calls.0.tool_call.id`.
 REPEATED_LEVELS = frozenset(("message", "message_content", "tool_call", "document", "tool"))
@@ -33,21 +33,26 @@ def _index() -> dict[str, list[tuple[str, Source]]]:
 FIELDS = _index()
 LISTS = {prefix: field for convention in CONVENTIONS for prefix, field in convention.lists.items()}
 PREFIXES = tuple(LISTS)
+COUNT_PREFIXES = tuple(prefix for convention in CONVENTIONS for prefix in convention.counts)
+PLACEHOLDERS = {key: values for convention in CONVENTIONS for key, values in convention.placeholders.items()}
 
 
 class Attributes:
     """One span's attributes, asked for by field."""
 
-    __slots__ = ("hidden", "listed", "rest", "sources")
+    __slots__ = ("counted", "hidden", "listed", "rest", "sources")
 
     def __init__(self, values: dict[str, Any]) -> None:
         self.rest = values
         self.hidden = False
         self.sources: dict[str, Source] = {}
         self.listed: dict[str, list[tuple[str, str]]] = {}
+        self.counted: list[str] = []
         sources = self.sources
         for key in values:
             if key in FIELDS:
+                if values[key] in PLACEHOLDERS.get(key, ()):
+                    continue
                 for field, source in FIELDS[key]:
                     if field not in sources or source.rank < sources[field].rank:
                         sources[field] = source
@@ -55,6 +60,8 @@ class Attributes:
                 for prefix in PREFIXES:
                     if key.startswith(prefix):
                         self.listed.setdefault(LISTS[prefix], []).append((key, key[len(prefix) :]))
+            elif key.startswith(COUNT_PREFIXES):
+                self.counted.append(key)
 
     def peek(self, field: str) -> Any:
         source = self.sources.get(field)
@@ -103,15 +110,15 @@ class Attributes:
         return value
 
     def counts(self) -> dict[str, Any]:
+        """The token counts that have an attribute each, by their names without the prefix."""
         found: dict[str, Any] = {}
-        for field in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"):
-            if field in self.sources and (count := tokens.count(self.peek(field))) is not None:
-                found[field] = count
-                self.drop(field)
-        if "cost" in self.sources:
-            cost = self.parsed("cost")
-            parts = [part for part in mapping(cost).values() if type(part) in (int, float) and abs(part) < tokens.MOST]
-            found["cost"] = cost.get("total", sum(parts)) if parts else cost
+        for prefix in COUNT_PREFIXES if self.counted else ():
+            for key in self.counted:
+                name = key.removeprefix(prefix)
+                if key.startswith(prefix) and len(name) < 100 and name not in found and tokens.name_of(name):
+                    found[name] = self.rest[key]
+                    if tokens.dollars(found[name]) is not None:
+                        del self.rest[key]
         return found
 
     def spread(self, field: str) -> list[Any] | None:

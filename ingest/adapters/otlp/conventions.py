@@ -20,11 +20,7 @@ class Convention(Struct, kw_only=True):
     documents: Names = ()
     model: Names = ()
     usage: Names = ()  # One JSON object of counts.
-    input_tokens: Names = ()
-    output_tokens: Names = ()
-    cache_read_tokens: Names = ()
-    cache_write_tokens: Names = ()
-    reasoning_tokens: Names = ()
+    counts: Names = ()  # Prefixes of the attributes that hold one count each, under any name that `tokens` knows.
     cost: Names = ()
     finish_reason: Names = ()
     tool_name: Names = ()
@@ -32,6 +28,7 @@ class Convention(Struct, kw_only=True):
     tool_schema: Names = ()
     agent_name: Names = ()
     call_name: Names = ()  # The app's own name for a model call, where every such span is called the same.
+    filled_name: Names = ()  # Where the span's own name is a template.
     level: Names = ()  # "ERROR" here fails the span.
     status_message: Names = ()
     # Of the trace.
@@ -46,7 +43,23 @@ class Convention(Struct, kw_only=True):
     lists: dict[str, str] = {}
     plain: Names = ()
     encoded: Names = ()  # Prefixes of the attributes in which even a string is JSON.
+    placeholders: dict[str, Names] = {}  # By attribute, the values that stand for nothing.
     inclusive_usage: bool = False  # The input count in `usage` always includes cached tokens.
+
+
+# With those of Semantic Kernel, and of LiteLLM, whose names are its functions': `completion`, `acompletion`...
+_OPERATIONS = {
+    "llm": "chat completion text_completion responses generate_content generate_content_stream anthropic_messages "
+    "chat.completions chat.streaming_completions text.completions text.streaming_completions",
+    "embedding": "embedding embeddings",
+    "reranker": "rerank",
+    "tool": "call_mcp_tool",
+}
+MODEL_OPERATIONS = {a + word: kind for kind, words in _OPERATIONS.items() for word in words.split() for a in ("", "a")}
+
+
+def _vercel_context(*keys: str) -> Names:
+    return tuple(f"{place}.{key}" for place in ("ai.settings.context", "ai.telemetry.metadata") for key in keys)
 
 
 LANGFUSE = Convention(
@@ -72,11 +85,7 @@ OPENINFERENCE = Convention(
     input=("input.value", "reranker.query"),
     output=("output.value",),
     model=("llm.model_name", "embedding.model_name", "reranker.model_name"),
-    input_tokens=("llm.token_count.prompt",),
-    output_tokens=("llm.token_count.completion",),
-    cache_read_tokens=("llm.token_count.prompt_details.cache_read",),
-    cache_write_tokens=("llm.token_count.prompt_details.cache_write",),
-    reasoning_tokens=("llm.token_count.completion_details.reasoning",),
+    counts=("llm.token_count.",),
     cost=("llm.cost.total",),
     finish_reason=("llm.finish_reason",),
     tool_name=("tool.name",),
@@ -100,6 +109,7 @@ MLFLOW = Convention(
     output=("mlflow.spanOutputs",),
     model=("mlflow.llm.model",),
     usage=("mlflow.chat.tokenUsage",),
+    cost=("mlflow.llm.cost",),
     encoded=("mlflow.",),
     inclusive_usage=True,
 )
@@ -114,22 +124,26 @@ VERCEL_AI = Convention(
         "ai.rerank.dorerank": "reranker",
         "ai.toolcall": "tool",
     },
-    input=("ai.prompt.messages", "ai.prompt", "ai.toolCall.args", "ai.documents", "ai.values", "ai.value"),
-    output=("ai.response.object", "ai.response.text", "ai.toolCall.result", "ai.ranking"),
+    input=(
+        "ai.prompt.messages",
+        "ai.prompt",
+        "ai.toolCall.args",
+        "ai.toolCall.input",
+        "ai.documents",
+        "ai.values",
+        "ai.value",
+    ),
+    output=("ai.response.object", "ai.response.text", "ai.toolCall.result", "ai.toolCall.output", "ai.ranking"),
     tool_calls=("ai.response.toolCalls",),
     model=("ai.response.model", "ai.model.id"),
-    input_tokens=("ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"),
-    output_tokens=("ai.usage.outputTokens", "ai.usage.completionTokens"),
-    cache_read_tokens=("ai.usage.cachedInputTokens", "ai.usage.inputTokenDetails.cacheReadTokens"),
-    cache_write_tokens=("ai.usage.inputTokenDetails.cacheWriteTokens",),
-    reasoning_tokens=("ai.usage.reasoningTokens",),
+    counts=("ai.usage.",),
     finish_reason=("ai.response.finishReason",),
     tool_name=("ai.toolCall.name",),
     tool_call_id=("ai.toolCall.id",),
     call_name=("ai.telemetry.functionId",),
-    session_id=("ai.telemetry.metadata.sessionId", "ai.telemetry.metadata.session_id"),
-    user_id=("ai.telemetry.metadata.userId", "ai.telemetry.metadata.user_id"),
-    tags=("ai.telemetry.metadata.tags",),
+    session_id=_vercel_context("sessionId", "session_id"),
+    user_id=_vercel_context("userId", "user_id"),
+    tags=_vercel_context("tags"),
     plain=("ai.response.text",),
     encoded=("ai.toolCall.result", "ai.value"),
 )
@@ -142,38 +156,31 @@ LANGSMITH = Convention(
 GENAI = Convention(
     type=("gen_ai.operation.name",),
     types={
-        **dict.fromkeys(("chat", "text_completion", "generate_content"), "llm"),
+        **MODEL_OPERATIONS,
         **dict.fromkeys(("invoke_agent", "create_agent"), "agent"),
-        "embeddings": "embedding",
+        **dict.fromkeys(("invoke_workflow", "invoke_graph", "invoke_swarm", "framework"), "chain"),
+        **dict.fromkeys(("agent_step", "execute_event_loop_cycle"), "chain"),
         "retrieval": "retriever",
         "execute_tool": "tool",
-        "invoke_workflow": "chain",
     },
     input=("gen_ai.input.messages", "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text", "gen_ai.prompt"),
     output=("gen_ai.output.messages", "gen_ai.tool.call.result", "gen_ai.completion"),
     system=("gen_ai.system_instructions",),
     documents=("gen_ai.retrieval.documents",),
     model=("gen_ai.response.model", "gen_ai.request.model"),
-    input_tokens=("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
-    output_tokens=("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
-    cache_read_tokens=("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
-    cache_write_tokens=(
-        "gen_ai.usage.cache_creation.input_tokens",
-        "gen_ai.usage.cache_write.input_tokens",
-        "gen_ai.usage.cache_creation_input_tokens",
-    ),
-    reasoning_tokens=("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens"),
-    cost=("gen_ai.usage.cost",),
+    usage=("gen_ai.usage.raw",),
+    counts=("gen_ai.usage.", "anthropic.usage.", "llm.usage."),
     finish_reason=("gen_ai.response.finish_reasons", "gen_ai.response.finish_reason"),
     tool_name=("gen_ai.tool.name",),
     tool_call_id=("gen_ai.tool.call.id",),
+    tool_schema=("gen_ai.tool.json_schema",),
     agent_name=("gen_ai.agent.name",),
     session_id=("gen_ai.conversation.id",),
     lists={"gen_ai.prompt.": "input", "gen_ai.completion.": "output"},
 )
 OPENLLMETRY = Convention(
     type=("traceloop.span.kind", "llm.request.type"),
-    types={"workflow": "chain", "task": "chain", "chat": "llm", "completion": "llm", "rerank": "reranker"},
+    types={"workflow": "chain", "task": "chain", **MODEL_OPERATIONS},
     input=("traceloop.entity.input",),
     output=("traceloop.entity.output",),
     tool_name=("traceloop.entity.name",),
@@ -185,7 +192,47 @@ OPENLLMETRY = Convention(
 PYDANTIC_AI = Convention(
     input=("tool_arguments",),
     output=("final_result", "tool_response"),
+    cost=("operation.cost",),
     agent_name=("agent_name",),
+    filled_name=("logfire.msg",),
+)
+LITELLM = Convention(
+    usage=("metadata.usage_object",),
+    cost=("gen_ai.cost.total_cost", "litellm.cost.total", "llm.response.cost"),
+    user_id=("metadata.user_api_key_end_user_id",),
+)
+_ADK = {key: f"gcp.vertex.agent.{key}" for key in ("llm_request", "llm_response", "tool_call_args", "tool_response")}
+GOOGLE_ADK = Convention(
+    input=(_ADK["tool_call_args"], _ADK["llm_request"]),
+    output=(_ADK["tool_response"], _ADK["llm_response"]),
+    session_id=("gcp.vertex.agent.session_id",),
+    placeholders=dict.fromkeys(_ADK.values(), ("{}", "N/A", "<not serializable>")),
+)
+CLAUDE_CODE = Convention(
+    input=("user_prompt", "tool_input"),
+    cost=("cost_usd",),
+    finish_reason=("stop_reason",),
+    tool_name=("tool_name",),
+    plain=("user_prompt",),
+    placeholders={"user_prompt": ("<REDACTED>",)},
+)
+SPRING_AI = Convention(
+    type=("spring.ai.kind",),
+    types={"chat_client": "chain", "advisor": "chain", "tool_call": "tool", "vector_store": "chain"},
+    input=("spring.ai.tool.call.arguments", "db.vector.query.content", "spring.ai.chat.client.user.text"),
+    output=("spring.ai.tool.call.result",),
+    documents=("db.vector.query.response.documents",),
+    tool_name=("spring.ai.tool.definition.name",),
+    tool_call_id=("spring.ai.tool.call.id",),
+    tool_schema=("spring.ai.tool.definition.schema",),
+    session_id=("spring.ai.chat.client.conversation.id",),
+    plain=("db.vector.query.content", "spring.ai.chat.client.user.text"),
+    encoded=("spring.ai.tool.call.result",),
+)
+SEMANTIC_KERNEL = Convention(
+    input=("gen_ai.agent.invocation_input",),
+    output=("gen_ai.agent.invocation_output",),
+    counts=("gen_ai.response.",),
 )
 OPENTELEMETRY = Convention(
     session_id=("session.id",),
@@ -194,4 +241,7 @@ OPENTELEMETRY = Convention(
     environment=("deployment.environment.name", "deployment.environment"),
 )
 
-CONVENTIONS = (LANGFUSE, OPENINFERENCE, MLFLOW, VERCEL_AI, LANGSMITH, GENAI, OPENLLMETRY, PYDANTIC_AI, OPENTELEMETRY)
+CONVENTIONS = (
+    *(LANGFUSE, OPENINFERENCE, MLFLOW, VERCEL_AI, LANGSMITH, SPRING_AI, GENAI, OPENLLMETRY, PYDANTIC_AI, LITELLM),
+    *(GOOGLE_ADK, CLAUDE_CODE, SEMANTIC_KERNEL, OPENTELEMETRY),
+)

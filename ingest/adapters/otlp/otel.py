@@ -5,16 +5,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest.adapters import tokens
+from ingest.adapters.descriptions import Descriptions
 from ingest.adapters.failures import fail, parse_error
 from ingest.adapters.fields import label, mapping
 from ingest.adapters.jsontext import as_text
-from ingest.adapters.otlp import otel_payloads
+from ingest.adapters.otlp import frameworks, names, otel_payloads, otel_usage
 from ingest.adapters.otlp.attributes import Attributes
 from ingest.adapters.otlp.otel_payloads import Event, lacks_content
 from ingest.adapters.outputs import finish_reason, read_response
 from ingest.delivery import BadInput, Delivery
-from ingest.record import CONTENT_DROPPED, FINISH_REASON, TOOL_CALL_ID, TOOL_SCHEMA
+from ingest.record import CONTENT_DROPPED, FINISH_REASON, SCOPE, TOOL_CALL_ID, TOOL_SCHEMA
 from tracelens_client.wire import Error, Span, Trace
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -22,8 +22,8 @@ NO_SPAN = "0" * 16
 KINDS = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
 TRACE_WORDS = ("name", "app", "session_id", "user_id", "pipeline_version", "environment")
 TRACE_FIELDS = frozenset((*TRACE_WORDS, "tags"))
+OPERATIONS = ("gen_ai.operation.name", "llm.request.type")
 EXCEPTION_FIELDS = frozenset(("exception.type", "exception.message", "exception.stacktrace", "exception.escaped"))
-USAGE_FIELDS = frozenset(("usage", "input_tokens", "output_tokens", "cost"))
 
 
 class Link(Struct):
@@ -58,15 +58,15 @@ class Resource:
         project = label(values.get("openinference.project.name"))
         self.service = None if not service or service.startswith("unknown_service") else service
         self.facts: dict[str, Any] = {"app": self.service or project} | _trace_facts(Attributes(values))
-        self.described: dict[str, dict[str, Any]] = {}
+        self.descriptions = Descriptions(delivery)
 
     def add(self, sent: OtelSpan, scope: str) -> None:
         events = sent.events and otel_payloads.absorb_events(sent.attributes, sent.events)
         found = Attributes(sent.attributes)
-        span = _translate(sent, found)
+        span = _translate(sent, found, scope)
         rest = found.rest
         if scope:
-            rest["otel.scope"] = scope
+            rest[SCOPE] = scope
         if sent.kind in KINDS:
             rest["otel.kind"] = KINDS[sent.kind]
             if self.service and KINDS[sent.kind] in ("server", "consumer"):
@@ -76,15 +76,13 @@ class Resource:
         error = _error(sent, found, events) if sent.failure is not None or "level" in found.sources else None
         if events:
             rest["events"] = events
-        span.attributes = rest or None
+        span.attributes = rest | span.attributes if span.attributes else rest or None
         if error is not None:
             fail(span, error)
         self.delivery.spans.append(span)
         facts = {} if TRACE_FIELDS.isdisjoint(found.sources) else _trace_facts(found)
-        if self.described.get(span.trace_id) != facts:
-            self.described[span.trace_id] = facts
-            trace = Trace(trace_id=span.trace_id, metadata=self.metadata or None, **self.facts | facts)
-            self.delivery.traces.append(trace)
+        trace = Trace(trace_id=span.trace_id, metadata=self.metadata or None, **self.facts | facts)
+        self.descriptions.add(trace)
 
 
 def moment(nanoseconds: int) -> datetime | None:
@@ -99,49 +97,46 @@ def event(name: str, nanoseconds: int, attributes: dict[str, Any]) -> Event:
     return {"name": name, "time": time and time.isoformat(), "attributes": attributes}
 
 
-def _translate(sent: OtelSpan, found: Attributes) -> Span:
+def _translate(sent: OtelSpan, found: Attributes, scope: str) -> Span:
+    habits = frameworks.habits(sent.name, scope, found.rest)
     span = Span(
         trace_id=sent.trace_id,
         span_id=sent.span_id,
         parent_span_id=None if sent.parent_id in ("", NO_SPAN) else sent.parent_id,
         name=sent.name or None,
-        type=found.kind(),
         start_time=moment(sent.start),
         end_time=moment(sent.end),
         model=found.word("model"),
     )
-    if span.type is None:
-        span.type = "llm" if span.model else "tool" if "tool_call_id" in found.sources else None
+    span.type = _kind(span, found)
     otel_payloads.fill(span, found)
-    if not USAGE_FIELDS.isdisjoint(found.sources):
-        _read_usage(span, found)
+    span.usage = otel_usage.read(span, found, scope)
+    if habits:
+        habits(span, found)
+    names.name(span, found)
     if "finish_reason" in found.sources and (reason := finish_reason(found.parsed("finish_reason"))):
         found.drop("finish_reason")
         found.rest[FINISH_REASON] = reason
     if span.type == "tool":
         _read_tool(span, found)
-    elif span.type == "agent":
-        span.component_key = found.word("agent_name")
     elif span.type == "llm":
-        span.component_key = found.word("call_name")
         read_response(span, found.rest)
     if sent.dropped or found.hidden or lacks_content(span.input) or lacks_content(span.output):
         found.rest[CONTENT_DROPPED] = True
     return span
 
 
-def _read_usage(span: Span, found: Attributes) -> None:
-    counted = tokens.whole(tokens.usage_of(found.counts()))
-    if source := found.sources.get("usage"):
-        # It stays an attribute too, since senders count things in it that we have no field for.
-        span.usage = tokens.read_usage(found.parsed("usage"), inclusive=source.convention.inclusive_usage)
-    if span.usage and counted:
-        span.usage.cost = counted.cost or span.usage.cost
-    span.usage = span.usage or counted
+def _kind(span: Span, found: Attributes) -> str | None:
+    source, kind = found.sources.get("type"), found.kind()
+    # Proxies name their own operations. One that used a model's tokens is a model call.
+    unknown = source and source.key in OPERATIONS and kind not in (*source.convention.types.values(), "agent")
+    if source and unknown and span.model and any("tokens" in key for key in found.counted):
+        found.rest[source.key] = kind
+        return "llm"
+    return kind or ("llm" if span.model else "tool" if "tool_call_id" in found.sources else None)
 
 
 def _read_tool(span: Span, found: Attributes) -> None:
-    span.component_key = found.word("tool_name")
     if call_id := found.word("tool_call_id"):
         found.rest[TOOL_CALL_ID] = call_id
     if "tool_schema" in found.sources:

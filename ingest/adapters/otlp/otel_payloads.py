@@ -7,12 +7,16 @@ from ingest.adapters.fields import mapping
 from ingest.adapters.otlp.attributes import Attributes
 from ingest.adapters.outputs import with_documents
 from ingest.content import shapes as content
+from ingest.content.chats import CALL_KEYS, CALL_PARTS, REPLY_KEYS, REPLY_PARTS, THOUGHT_PARTS
 from tracelens_client.wire import Span
 
 Event = dict[str, Any]  # name, time, attributes
 MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 CONTENT_EVENTS = ("gen_ai.content.prompt", "gen_ai.content.completion", "gen_ai.client.inference.operation.details")
 RESULT_FIELDS = {"db.query.result.id": "id", "db.query.result.score": "score", "db.query.result.document": "content"}
+TOOL_RESULT = "gen_ai.tool.call.result"
+PART_TYPES = ("text", "input_text", "output_text", "image", "image_url", *CALL_PARTS, *REPLY_PARTS, *THOUGHT_PARTS)
+PART_KEYS = ("text", "json", "image", "document", "reasoningContent", "cachePoint", *CALL_KEYS, *REPLY_KEYS)
 RARE_FIELDS = frozenset(("system", "tool_calls", "documents"))
 
 
@@ -27,10 +31,20 @@ def absorb_events(values: dict[str, Any], events: list[Event]) -> list[Event]:
             asked.append(_event_message(MESSAGE_EVENTS[name], fields))
         elif name == "gen_ai.choice" and "gen_ai.output.messages" not in values:
             answered.append(_event_message("assistant", fields))
+        elif name == "tool.output" and fields.keys() & {"output", "content"} and TOOL_RESULT not in values:
+            values[TOOL_RESULT] = fields["output"] if fields.keys() == {"output"} else fields
         elif name == "db.query.result" and "db.query.result.document" in fields:
             results.append({RESULT_FIELDS.get(key, key): value for key, value in fields.items()})
         else:
             others.append(event)
+    if values.get("gen_ai.operation.name") == "execute_tool":
+        # Strands tells a tool's arguments as a message, and its result as a choice.
+        for key, said in (("gen_ai.tool.call.arguments", asked), (TOOL_RESULT, answered)):
+            if len(said) == 1 and "content" in said[0]:
+                values.setdefault(key, said.pop()["content"])
+        for side, key in (("input", "gen_ai.tool.call.arguments"), ("output", TOOL_RESULT)):
+            if key in values:
+                values.pop(f"gen_ai.{side}.messages", None)
     for key, found in (("input.messages", asked), ("output.messages", answered), ("retrieval.documents", results)):
         if found:
             values[f"gen_ai.{key}"] = found
@@ -46,7 +60,24 @@ def _event_message(role: str, fields: dict[str, Any]) -> dict[str, Any]:
             message |= message.pop(key)
     if "message" in message and "content" not in message:
         message["content"] = message.pop("message")
+    if (
+        isinstance(said := message.get("content"), str)
+        and said.startswith("[{")
+        and _are_parts(parts := jsontext.embedded(said))
+    ):
+        message["content"] = parts
+    if role == "tool" and "id" in message:
+        message.setdefault("tool_call_id", message.pop("id"))
     return message
+
+
+def _are_parts(value: Any) -> bool:
+    return isinstance(value, list) and all(_is_part(mapping(part)) for part in value)
+
+
+def _is_part(part: dict[str, Any]) -> bool:
+    """As distinct from a row of JSON that someone typed or a tool returned."""
+    return part.get("type") in PART_TYPES or (len(part) == 1 and not part.keys().isdisjoint(PART_KEYS))
 
 
 def fill(span: Span, found: Attributes) -> None:
@@ -56,14 +87,27 @@ def fill(span: Span, found: Attributes) -> None:
         _fill_documents(span, found)
     if span.type in ("retriever", "reranker") and span.output is not None and not _is_tidy(span.output):
         span.output = with_documents(span.output)
+    if span.type == "tool":
+        span.output = _result(span.output)
     if span.type == "agent" and span.input is None:
         span.input = _opening(found.rest.get("pydantic_ai.all_messages"))
+
+
+def _result(output: Any) -> Any:
+    """A tool's result, out of the one block that MCP and Bedrock wrap it in."""
+    match output:
+        case [{"json": value} as block] if len(block) == 1:
+            return value
+        case [{"text": str(text), **others}] if others in ({}, {"type": "text"}):
+            return jsontext.embedded(text) if text[:1] in "{[" else text
+    return output
 
 
 def _fill_chat(span: Span, found: Attributes) -> None:
     if asked := found.spread("input"):
         span.input = _one_copy(span.input, asked, found, "input")
     if answered := found.spread("output"):
+        answered = [{"role": "assistant"} | m if "function_call" in mapping(m) else m for m in answered]
         span.output = _one_copy(span.output, answered, found, "output")
     if (tools := found.spread("tools")) and "tools" not in mapping(span.input):
         found.rest["tools"] = [mapping(tool).get("json_schema", tool) for tool in tools]

@@ -6,8 +6,11 @@ import pkgutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from tracelens_client import streams, wire
 from tracelens_client.clients.dialects import DIALECTS, Dialect, Json
+from tracelens_client.clients.tokens import read_usage
 from tracelens_client.decorator import StepOptions
 from tracelens_client.log import never_raises
 from tracelens_client.steps import OUTPUT_TYPE, Args, Kwargs, Step
@@ -107,8 +110,11 @@ class _StreamBlock:
 def _describe(span: RecordedSpan, dialect: Dialect) -> None:
     span.set_output(dialect.output())
     span.set_model(dialect.reply.get("model"))
-    if any(count is not None for count in dialect.usage().values()):
-        span.set_usage(**dialect.usage())
+    if usage := read_usage(dialect.reply.get("usage"), model=span.data.model):
+        span.set_usage(**asdict(usage))
+    if error := dialect.error():
+        span.set_error(error.message or "")
+        span.data.error = error
     if reason := dialect.finish_reason():
         span.set_attributes(finish_reason=reason)
 

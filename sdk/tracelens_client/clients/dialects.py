@@ -1,9 +1,11 @@
-"""Each API's replies, as plain data: how a stream adds up to one, and where the usage and the text are."""
+"""Each API's replies, as plain data: how a stream adds up to one, and where the text is."""
 
 from collections import defaultdict
 from typing import Any
 
 import msgspec
+
+from tracelens_client.wire import Error
 
 Json = dict[str, Any]
 
@@ -23,8 +25,13 @@ class Dialect:
     def output(self) -> Any:
         return self.reply
 
-    def usage(self) -> Json:
-        raise NotImplementedError
+    def error(self) -> Error | None:
+        """A failure that came with a status of 200, so that the client raised nothing."""
+        error = self.reply.get("error")
+        if not (isinstance(error, dict) and error):
+            return None
+        code = error.get("code") or error.get("type")
+        return Error(type=None if code is None else str(code), message=str(error.get("message") or ""))
 
     def finish_reason(self) -> str | None:
         return None
@@ -72,9 +79,6 @@ class Chat(Dialect):
         self.reply.setdefault("choices", list(self._choices.values()))
         return self.reply
 
-    def usage(self) -> Json:
-        return _openai_usage(self.reply, "prompt_tokens", "completion_tokens")
-
     def finish_reason(self) -> str | None:
         return next((choice.get("finish_reason") for choice in self.reply.get("choices") or ()), None)
 
@@ -96,15 +100,14 @@ class Responses(Dialect):
             self.reply = event["response"]
         elif event.get("type") == "response.output_text.delta":
             self._pieces.append(event["delta"])
+        elif event.get("type") == "error":
+            self.reply["error"] = event
 
     def output(self) -> Any:
         # Only the last event has the whole response, and a stream closed early never gets there.
         if self._pieces and not self.reply.get("output"):
             self.replace_text("".join(self._pieces))
         return self.reply
-
-    def usage(self) -> Json:
-        return _openai_usage(self.reply, "input_tokens", "output_tokens")
 
     def finish_reason(self) -> str | None:
         reason: str | None = (self.reply.get("incomplete_details") or {}).get("reason")
@@ -124,9 +127,6 @@ class Embeddings(Dialect):
         # The vectors are large, and tell a reader nothing.
         vectors = [item.get("embedding") for item in self.reply.get("data") or ()]
         return {"vectors": len(vectors), "dimensions": next((len(v) for v in vectors if isinstance(v, list)), None)}
-
-    def usage(self) -> Json:
-        return _openai_usage(self.reply, "prompt_tokens", "completion_tokens")
 
 
 class Messages(Dialect):
@@ -156,17 +156,6 @@ class Messages(Dialect):
             self._blocks[index] |= {"input": _arguments(text)} if field == "partial_json" else {field: text}
         return self.reply | {"content": list(self._blocks.values())} if self._blocks else self.reply
 
-    def usage(self) -> Json:
-        usage = self.reply.get("usage") or {}
-        fresh, read, written = (usage.get(f"{kind}input_tokens") for kind in ("", "cache_read_", "cache_creation_"))
-        return {
-            # Anthropic counts cached tokens apart from the input.
-            "input_tokens": None if fresh is None else fresh + (read or 0) + (written or 0),
-            "output_tokens": usage.get("output_tokens"),
-            "cache_read_tokens": read,
-            "cache_write_tokens": written,
-        }
-
     def finish_reason(self) -> str | None:
         return self.reply.get("stop_reason")
 
@@ -180,16 +169,6 @@ DIALECTS: dict[str, type[Dialect]] = {
     "embeddings": Embeddings,
     "messages": Messages,
 }
-
-
-def _openai_usage(reply: Json, input: str, output: str) -> Json:
-    usage = reply.get("usage") or {}
-    return {
-        "input_tokens": usage.get(input),
-        "output_tokens": usage.get(output),
-        "cache_read_tokens": (usage.get(f"{input}_details") or {}).get("cached_tokens"),
-        "reasoning_tokens": (usage.get(f"{output}_details") or {}).get("reasoning_tokens"),
-    }
 
 
 def _arguments(text: str) -> Any:

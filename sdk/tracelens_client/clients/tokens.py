@@ -1,0 +1,185 @@
+"""Reads a call's token counts, under every name that providers and their clients give them. The server does too.
+
+Senders disagree on whether the input count includes cached tokens, and the output count reasoning. A stated total
+settles it; failing that, the names do.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
+from typing import Any, Literal, NamedTuple
+
+from tracelens_client.wire import Usage
+
+MOST = 2**40
+# In snake case. A nested name is looked up whole, then without its first levels.
+NAMES = {
+    "input_tokens": "input_tokens input prompt prompt_tokens prompt_token_count prompt_eval_count input_token_count "
+    "input_tokens_total tokens",
+    "output_tokens": "output_tokens output completion completion_tokens candidates_token_count eval_count "
+    "output_token_count output_tokens_total",
+    "cache_read_tokens": "cache_read cache_read_tokens cache_read_input_tokens cache_read_input_token_count "
+    "cached_tokens cached_input_tokens input_cache_read input_cached_tokens input_tokens_cached cached_content_tokens "
+    "cached_content_token_count prompt_cache_hit_tokens cached_prompt_text_tokens priority_cache_read flex_cache_read",
+    "cache_write_tokens": "cache_write cache_write_tokens cache_write_input_tokens cache_write_input_token_count "
+    "cache_creation cache_creation_tokens cache_creation_input_tokens input_cache_creation input_cache_write "
+    "input_cache_write_tokens",
+    "cache_write_5m": "ephemeral_5m_input_tokens input_ephemeral_5m_input_tokens input_cache_creation_5m "
+    "cache_write_5m_tokens",
+    "cache_write_1h_tokens": "ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens input_cache_creation_1h "
+    "cache_write_1h_tokens",
+    "reasoning_tokens": "reasoning reasoning_tokens reasoning_output_tokens output_reasoning output_reasoning_tokens "
+    "thinking_tokens thoughts_tokens thoughts_token_count priority_reasoning flex_reasoning",
+    "input_audio_tokens": "input_audio_tokens input_audio prompt_tokens_details_audio_tokens prompt_details_audio "
+    "input_tokens_details_audio_tokens input_token_details_audio_tokens input_token_details_audio",
+    "output_audio_tokens": "output_audio_tokens output_audio completion_tokens_details_audio_tokens "
+    "completion_details_audio output_token_details_audio_tokens output_token_details_audio",
+    "web_searches": "web_searches web_search_requests",
+    "tool_prompt": "tool_use_prompt_token_count",
+    "total": "total total_tokens total_token_count",
+    "cost": "cost total_cost cost_usd",
+}
+FIELDS = {name: field for field, names in NAMES.items() for name in names.split()}
+# Anthropic, Bedrock and Gemini count these beside the input or output, where others count them within it.
+APART = frozenset(
+    ("cache_read_input_tokens", "cache_creation_input_tokens", "cache_write_input_tokens", "thoughts_token_count",
+     "cache_read_input_token_count", "cache_write_input_token_count", "tool_use_prompt_token_count")
+)  # fmt: skip
+SIDES, CACHED = ("input_tokens", "output_tokens"), ("cache_read_tokens", "cache_write_tokens")
+# The counts that may be within a side or beside it. Those of one group go together.
+GROUPS = (
+    ("input_tokens", CACHED),
+    ("input_tokens", ("tool_prompt",)),
+    ("input_tokens", ("input_audio_tokens",)),
+    ("output_tokens", ("reasoning_tokens",)),
+    ("output_tokens", ("output_audio_tokens",)),
+)
+# These models never count reasoning apart, so what only the total shows came from the cache.
+_CACHE_IN_TOTAL = re.compile(r"claude|anthropic|nova", re.IGNORECASE)
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+class Name(NamedTuple):
+    field: str
+    word: str  # The part of the name that was known.
+    depth: int  # How many levels stood before it.
+
+
+def read_usage(sent: Any, *, model: str | None = None, cache: Literal["within", "apart"] | None = None) -> Usage | None:
+    """`cache` says how a known sender counts cached tokens: "apart" means from its total as well."""
+    if not isinstance(sent, dict):
+        return None
+    names: dict[str, Name] = {}
+    counts: dict[str, Any] = {}
+    for path, value in _flat(sent):
+        name = name_of(path)
+        amount = name and (dollars(value) if name.field == "cost" else count(value))
+        if name and amount is not None:
+            known = names.get(name.field)
+            if known is None or name.depth < known.depth or (amount and not counts[name.field]):
+                names[name.field], counts[name.field] = name, amount
+    if written := counts.pop("cache_write_5m", 0) + counts.get("cache_write_1h_tokens", 0):
+        counts["cache_write_tokens"] = max(written, counts.get("cache_write_tokens", 0))
+    total = counts.pop("total", None)
+    apart = _named_apart(names) if cache != "within" else set()
+    if cache == "apart":
+        apart, total = apart | {"cache_read_tokens"}, None
+    cache_in_total = bool(_CACHE_IN_TOTAL.search(model or ""))
+    if cache_in_total and (total or 0) >= sum(counts.get(field, 0) for field in (*SIDES, *CACHED)):
+        apart.add("cache_read_tokens")
+    _include(counts, apart, total)
+    if total and all(side in counts for side in SIDES):
+        _place_the_rest(counts, total, cache_in_total)
+    counts.pop("tool_prompt", None)
+    return Usage(**{field: min(amount, MOST) for field, amount in counts.items()}) if counts else None
+
+
+@lru_cache(maxsize=1024)
+def name_of(path: str) -> Name | None:
+    """What a name such as `promptTokensDetails.cachedTokens` stands for."""
+    levels = _WORD_START.sub("_", path).lower().split(".")
+    for depth in range(min(len(levels), 4)):
+        word = "_".join(levels[depth:])
+        # Deeper down, such a word could be the input or the total of anything.
+        if word in FIELDS and not (depth and word in ("input", "output", "total", "prompt", "completion", "tokens")):
+            return Name(FIELDS[word], word, depth)
+    return None
+
+
+def count(value: Any) -> int | None:
+    if type(value) is int:
+        return value if 0 <= value <= MOST else None
+    if isinstance(value, str) and value.isdecimal() and len(value) < 13:
+        return int(value)
+    return count(int(value)) if isinstance(value, float) and value.is_integer() else None
+
+
+def dollars(value: Any) -> float | None:
+    try:
+        amount = float(value) if type(value) in (int, float, str) else -1
+    except (ValueError, OverflowError):
+        return None
+    return amount if 0 <= amount <= MOST else None
+
+
+def _flat(sent: dict[str, Any], prefix: str = "", levels: int = 3) -> Iterator[tuple[str, Any]]:
+    for key, value in sent.items():
+        if isinstance(value, dict):
+            if levels and len(key) < 100:
+                yield from _flat(value, f"{prefix}{key}.", levels - 1)
+        elif isinstance(value, list):
+            yield from _listed(key, value)
+        elif len(key) < 100:
+            yield prefix + key, value
+
+
+def _listed(key: str, items: list[Any]) -> Iterator[tuple[str, Any]]:
+    """Bedrock lists cache writes by lifetime, and Gemini tokens by modality."""
+    for item in items:
+        match key, item:
+            case "cacheDetails", {"ttl": "1h", "inputTokens": tokens}:
+                yield "cache_write_1h_tokens", tokens
+            case "promptTokensDetails" | "prompt_tokens_details", {"modality": "AUDIO"}:
+                yield "input_audio_tokens", item.get("tokenCount", item.get("token_count"))
+            case "candidatesTokensDetails" | "candidates_tokens_details", {"modality": "AUDIO"}:
+                yield "output_audio_tokens", item.get("tokenCount", item.get("token_count"))
+
+
+def _named_apart(names: dict[str, Name]) -> set[str]:
+    words = {name.word for name in names.values()}
+    if "prompt_tokens" in words:  # OpenAI's shape, in which LiteLLM repeats Anthropic's names.
+        return set()
+    if "input" in words:  # Langfuse's shape, in which no two counts overlap.
+        return {field for field, name in names.items() if not name.depth} | {"cache_write_tokens"}
+    return {field for field, name in names.items() if name.word in APART and not name.depth}
+
+
+def _include(counts: dict[str, Any], apart: set[str], total: int | None) -> None:
+    """Adds to the input and the output what was counted beside them."""
+    parts = [
+        (side, amount, amount > counts.get(side, 0), not apart.isdisjoint(fields))
+        for side, fields in GROUPS
+        if (amount := sum(counts.get(field, 0) for field in fields))
+    ]
+    missing = None if total is None else total - sum(counts.get(side, 0) for side in SIDES)
+    # The first way is the one that the names suggest. A part that is larger than its side cannot be within it.
+    ways = list(product(*((True,) if larger else (named, not named) for _, _, larger, named in parts)))
+    sums = [sum(part[1] for part, added in zip(parts, way, strict=True) if added) for way in ways]
+    for (side, amount, *_), added in zip(parts, ways[sums.index(missing) if missing in sums else 0], strict=True):
+        if added:
+            counts[side] = counts.get(side, 0) + amount
+
+
+def _place_the_rest(counts: dict[str, Any], total: int, cache_in_total: bool) -> None:
+    """Tokens that show only in the total were paid for too."""
+    rest = total - counts["input_tokens"] - counts["output_tokens"]
+    if rest <= 0:
+        return
+    if cache_in_total:
+        fields = ["input_tokens", "cache_write_tokens" if "cache_read_tokens" in counts else "cache_read_tokens"]
+    elif "reasoning_tokens" in counts:
+        fields = ["input_tokens"]
+    else:
+        fields = ["output_tokens", "reasoning_tokens"]
+    counts.update({field: counts.get(field, 0) + rest for field in fields})

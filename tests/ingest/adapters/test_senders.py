@@ -1,0 +1,102 @@
+"""Senders' habits that no recording in tests/clients shows."""
+
+import json
+
+import pytest
+
+from ingest.adapters.otlp import encodings as otlp
+from ingest.content import shapes as content
+from tests.ingest.adapters.bodies import encode, otlp_request, otlp_span, pairs
+from tracelens_client.wire import Error, Usage
+
+pytestmark = pytest.mark.once
+dumps = json.dumps
+CHAT = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "claude-sonnet-4-5"}
+
+
+def read(*spans):
+    return otlp.read_json(encode(otlp_request(*spans)))
+
+
+def one(values, **fields):
+    return read(otlp_span(values, **fields)).spans[0]
+
+
+def event(name, **values):
+    return {"name": name, "attributes": pairs(values)}
+
+
+def test_adks_first_schema():
+    def adk(**values):
+        return {f"gcp.vertex.agent.{key}": dumps(value) for key, value in values.items()}
+
+    said = {"role": "model", "parts": [{"text": "Rain."}]}
+    request = {"model": "m", "contents": [{"role": "user", "parts": [{"text": "Weather?"}]}]}
+    response = {"content": said, "usage_metadata": {"prompt_token_count": 9, "thoughts_token_count": 4}}
+    call = one({"gen_ai.request.model": "m"} | adk(llm_request=request, llm_response=response))
+    assert (content.main_text(call.input), content.main_text(call.output)) == ("Weather?", "Rain.")
+    assert call.usage == Usage(input_tokens=9, output_tokens=4, reasoning_tokens=4)
+    tool = one(adk(llm_request={}, llm_response={}, tool_call_args={"city": "Oslo"}, tool_response={}))
+    assert (tool.input, tool.output) == ({"city": "Oslo"}, None)
+
+
+def test_claude_codes_bare_counts():
+    counts = {"input_tokens": 60, "output_tokens": 9, "cache_read_tokens": 30, "cache_creation_tokens": 10}
+    span = one(counts | {"gen_ai.request.model": "m", "cache_ttl": "1h"}, name="claude_code.llm_request")
+    assert span.usage == Usage(
+        input_tokens=100, output_tokens=9, cache_read_tokens=30, cache_write_tokens=10, cache_write_1h_tokens=10
+    )
+
+
+def test_the_reply_itself_adds_what_the_attributes_leave_out():
+    usage = {"input_tokens": 5, "output_tokens": 9, "cache_creation": {"ephemeral_1h_input_tokens": 95}}
+    span = one(CHAT | {"gen_ai.usage.output_tokens": 9, "output.value": dumps({"usage": usage})})
+    assert (span.usage.input_tokens, span.usage.cache_write_1h_tokens) == (100, 95)
+
+
+def test_spring_ai():
+    tool = {"definition.name": "weather", "call.arguments": '{"city": "Oslo"}', "call.result": '"Rain"'}
+    span = one({"spring.ai.kind": "tool_call"} | {f"spring.ai.tool.{key}": value for key, value in tool.items()})
+    assert (span.type, span.component_key, span.input, span.output) == ("tool", "weather", {"city": "Oslo"}, "Rain")
+    search = one({"spring.ai.kind": "vector_store", "db.operation.name": "query", "db.vector.query.content": "rain"})
+    assert (search.type, search.input) == ("retriever", "rain")
+    client = read(otlp_span({"spring.ai.kind": "chat_client", "spring.ai.chat.client.conversation.id": "c1"}))
+    assert (client.spans[0].type, client.traces[0].session_id) == ("chain", "c1")
+
+
+def test_semantic_kernel():
+    counts = {"gen_ai.response.prompt_tokens": 9, "gen_ai.response.completion_tokens": 2}
+    span = one({"gen_ai.operation.name": "chat.completions", "gen_ai.response.finish_reason": '["ToolCalls"]'} | counts)
+    assert (span.type, span.attributes["finish_reason"]) == ("llm", "tool_calls")
+    assert span.usage == Usage(input_tokens=9, output_tokens=2)
+
+
+@pytest.mark.parametrize("operation", ["acompletion", "a_proxys_own_word"])
+def test_a_proxys_operation_is_a_model_call_at_the_cost_that_it_states(operation):
+    stated = {"gen_ai.operation.name": operation, "gen_ai.usage.input_tokens": 9, "gen_ai.cost.total_cost": 0.5}
+    span = one(CHAT | stated)
+    assert (span.type, span.usage.cost) == ("llm", 0.5)
+
+
+def test_logfires_template_is_filled_and_stays_the_component():
+    span = one({"logfire.msg": "find order 7"}, name="find order {order}")
+    assert (span.name, span.component_key) == ("find order 7", "find order {order}")
+
+
+@pytest.mark.parametrize(
+    ("sent", "kept"), [("ai.toolCall", "find"), ("execute_tool find", "find"), ("second try", "second try")]
+)
+def test_only_a_generic_name_gives_way_to_the_tools(sent, kept):
+    span = one({"ai.operationId": "ai.toolCall", "ai.toolCall.name": "find"}, name=sent)
+    assert (span.name, span.component_key) == (kept, "find")
+
+
+@pytest.mark.parametrize(("said", "text"), [('[{"text": "Why?"}]', "Why?"), ('[{"row": 1}]', '[{"row": 1}]')])
+def test_json_in_an_event_is_parts_only_if_it_looks_like_them(said, text):
+    assert content.main_text(one(CHAT, events=[event("gen_ai.user.message", content=said)]).input) == text
+
+
+def test_a_response_that_failed_without_an_exception_fails_its_span():
+    reply = {"object": "response", "status": "failed", "error": {"code": "server_error", "message": "No reply."}}
+    span = one(CHAT | {"output.value": dumps(reply)})
+    assert (span.status, span.error) == ("error", Error(type="server_error", message="No reply."))
