@@ -1,16 +1,17 @@
 import fcntl
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
-import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from tests.live import eventually
+from tracelens.console.settings import recipes
 
 HERE = Path(__file__).parent
 
@@ -21,16 +22,12 @@ def run_app(server):
 
     def run(*command, cwd=HERE / "apps", **env):
         settings = {
-            "LANGSMITH_TRACING": "true",
-            "LANGSMITH_ENDPOINT": server.url,
-            "LANGSMITH_API_KEY": server.key,
+            name: value.replace("YOUR_KEY", server.key)
+            for key in ("langsmith", "langfuse", "opentelemetry")
+            for name, value in re.findall(r"export (\w+)=(\S+)", recipes.whole(key, server.url).settings)
+        } | {
             "LANGSMITH_PROJECT": "shop-bot",
-            "OTEL_EXPORTER_OTLP_ENDPOINT": server.url,
-            "OTEL_EXPORTER_OTLP_HEADERS": f"x-api-key={server.key}",
             "OTEL_SERVICE_NAME": "shop-bot",
-            "LANGFUSE_BASE_URL": server.url,
-            "LANGFUSE_PUBLIC_KEY": f"pk-{uuid.uuid4()}",
-            "LANGFUSE_SECRET_KEY": server.key,
         }
         command = [sys.executable, *command] if command[0].endswith(".py") else command
         done = subprocess.run(command, cwd=cwd, env=os.environ | settings | env, capture_output=True, text=True)

@@ -10,6 +10,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from accounts.models import Role
 from ingest.query.selectors import visible
 from tracelens.console.access import ProjectRequest, project_url, project_view
+from tracelens.console.settings import recipes
 
 
 @project_view(get=Role.VIEWER)
@@ -35,4 +36,5 @@ def empty_page(request: ProjectRequest, title: str) -> HttpResponse:
 
 def _context(request: ProjectRequest) -> dict[str, Any]:
     # The Host header is only shown back to the browser that sent it.
-    return {"address": settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")}
+    address = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+    return {"address": address, "recipes": [recipes.whole(key, address) for key in recipes.RECIPES]}
