@@ -2,8 +2,9 @@
 
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracelens_client.wire import Usage
 
@@ -16,41 +17,67 @@ _PREFIXED = re.compile(r"([^/:]+)[/:](.+)")
 # Prefixes that litellm and others give to providers that the table knows by another name.
 PROVIDERS = {"bedrock": "aws", "vertex_ai": "google", "models": "google", "together_ai": "together"}
 LOCAL = ("ollama", "ollama_chat", "hosted_vllm", "lm_studio")
+# The kinds of use that have a price of their own, each as the table's counts that one more of it adds to.
+UNITS = (
+    ("input_tokens",),
+    ("input_tokens", "cache_read_tokens"),
+    ("input_tokens", "cache_write_tokens"),
+    ("input_tokens", "cache_write_tokens", "cache_write_1h_tokens"),
+    ("input_tokens", "input_audio_tokens"),
+    ("output_tokens",),
+    ("output_tokens", "output_reasoning_tokens"),
+    ("output_tokens", "output_audio_tokens"),
+    ("web_searches",),
+)
+
+
+class Tier(NamedTuple):
+    """US dollars, for a call with more input tokens than `above`."""
+
+    above: int
+    request: float
+    rates: tuple[float, ...]  # For each of `UNITS`.
 
 
 def cost(model: str, usage: Usage) -> float | None:
     """US dollars at today's list price, or None for a model that the table does not know."""
-    price = _price(model[:LONGEST_NAME])
-    if price is None:
-        return None
-    from genai_prices import Usage as Counts
-
-    return float(price.calc_price(Counts(**_counts(usage)))["total_price"])
+    for above, request, rates in _tiers(model[:LONGEST_NAME]):
+        if (usage.input_tokens or 0) > above:
+            return request + sum(rate * used for rate, used in zip(rates, _units(usage), strict=True) if used > 0)
+    return None
 
 
-def _counts(usage: Usage) -> dict[str, Any]:
-    """By the table's names. It refuses a part that is larger than its whole."""
-    read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
-    given, said = max(usage.input_tokens or 0, read + written), usage.output_tokens or 0
-    reasoning = min(usage.reasoning_tokens or 0, said)
-    parts = {
-        "cache_read_tokens": read,
-        "cache_write_tokens": written,
-        "cache_write_1h_tokens": min(usage.cache_write_1h_tokens or 0, written),
-        "output_reasoning_tokens": reasoning,
-        "input_audio_tokens": min(usage.input_audio_tokens or 0, given - read - written),
-        "output_audio_tokens": min(usage.output_audio_tokens or 0, said - reasoning),
-        "web_searches": usage.web_searches,
-    }
-    counts = {"input_tokens": given, "output_tokens": said} | {name: count for name, count in parts.items() if count}
-    return counts | ({"cache_audio_read_tokens": 0} if "input_audio_tokens" in counts else {})
+def _units(usage: Usage) -> tuple[int, ...]:
+    read, written, hour = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0, usage.cache_write_1h_tokens or 0
+    uncached = (usage.input_tokens or 0) - read - written
+    heard, spoken = min(usage.input_audio_tokens or 0, uncached), usage.output_audio_tokens or 0
+    reasoning = usage.reasoning_tokens or 0
+    said = (usage.output_tokens or 0) - reasoning - spoken
+    return uncached - heard, read, written - hour, hour, heard, said, reasoning, spoken, usage.web_searches or 0
 
 
 @lru_cache(maxsize=1024)
-def _price(model: str) -> "ModelPrice | None":
+def _tiers(model: str) -> tuple[Tier, ...]:
+    """Highest first: a long prompt makes the whole call dearer with some models."""
     found = _find(model.strip().lower())
     price = found.get_prices(datetime.now(UTC)) if found else None
-    return price if any(getattr(price, side, None) is not None for side in ("input_mtok", "output_mtok")) else None
+    if price is None or all(getattr(price, side, None) is None for side in ("input_mtok", "output_mtok")):
+        return ()
+    starts = {tier.start for rate in vars(price).values() for tier in getattr(rate, "tiers", ())}
+    return tuple(_tier(price, above) for above in sorted({-1, *starts}, reverse=True))
+
+
+def _tier(price: "ModelPrice", above: int) -> Tier:
+    """The library takes 0.1 ms to price a call, so it is asked once what one more of each unit costs."""
+    from genai_prices import Usage as Counts
+
+    def with_one(*names: str) -> Decimal:
+        counts = dict.fromkeys(names, 1) | {"input_tokens": above + 1 + ("input_tokens" in names)}
+        return price.calc_price(Counts(**counts))["total_price"]
+
+    least = with_one()
+    rates = [with_one(*unit) - least for unit in UNITS]
+    return Tier(above, float(least - rates[0] * (above + 1)), tuple(map(float, rates)))
 
 
 def _find(model: str) -> "ModelInfo | None":

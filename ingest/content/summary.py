@@ -67,9 +67,8 @@ def output_of(record: Record) -> Any:
 
 
 def _speakers(record: Record) -> list[Span]:
-    """The spans that can hold the question or the answer. Where a model was called, a tool's values are neither."""
-    has_model = any(span.type == "llm" for span in record.spans)
-    return [span for span in record.spans if span.type != "tool"] if has_model else record.spans
+    """The spans that can stand in for a root that recorded no question or answer. A tool's values are neither."""
+    return [span for span in record.spans if span.type != "tool"]
 
 
 def _name(record: Record) -> str:

@@ -157,18 +157,18 @@ def _named_apart(names: dict[str, Name]) -> set[str]:
 
 def _include(counts: dict[str, Any], apart: set[str], total: int | None) -> None:
     """Adds to the input and the output what was counted beside them."""
-    parts = [
-        (side, amount, amount > counts.get(side, 0), not apart.isdisjoint(fields))
-        for side, fields in GROUPS
-        if (amount := sum(counts.get(field, 0) for field in fields))
-    ]
-    missing = None if total is None else total - sum(counts.get(side, 0) for side in SIDES)
-    # The first way is the one that the names suggest. A part that is larger than its side cannot be within it.
-    ways = list(product(*((True,) if larger else (named, not named) for _, _, larger, named in parts)))
-    sums = [sum(part[1] for part, added in zip(parts, way, strict=True) if added) for way in ways]
-    for (side, amount, *_), added in zip(parts, ways[sums.index(missing) if missing in sums else 0], strict=True):
+    missing = None if total is None else total - counts.get("input_tokens", 0) - counts.get("output_tokens", 0)
+    sides, choices = [], []
+    for side, fields in GROUPS:
+        if not counts.keys().isdisjoint(fields) and (amount := sum(counts.get(field, 0) for field in fields)):
+            named = not apart.isdisjoint(fields)
+            sides.append(side)
+            # A part that is larger than its side cannot be within it.
+            choices.append((amount,) if amount > counts.get(side, 0) else (amount, 0) if named else (0, amount))
+    ways = list(product(*choices))  # The first is the one that the names suggest.
+    for side, added in zip(sides, next((way for way in ways if sum(way) == missing), ways[0]), strict=True):
         if added:
-            counts[side] = counts.get(side, 0) + amount
+            counts[side] = counts.get(side, 0) + added
 
 
 def _place_the_rest(counts: dict[str, Any], total: int, cache_in_total: bool) -> None:

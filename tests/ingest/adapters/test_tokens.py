@@ -98,7 +98,7 @@ def test_a_providers_usage_costs_what_the_price_table_extracts_from_it(provider,
     st.dictionaries(
         st.sampled_from(sorted(FIELDS)), st.integers(0, 999) | json_values(st.sampled_from(["total", "7"]))
     ),
-    st.sampled_from(["claude-sonnet-4-5", "gemini-2.5-flash", "gpt-realtime", "sonar-deep-research", "gpt-image-1"]),
+    st.sampled_from(["claude-sonnet-4-5", "gemini-2.5-flash", "gpt-realtime", "perplexity/sonar", "gpt-image-1"]),
 )
 def test_any_counts_can_be_read_and_priced(sent, model):
     if usage := read_usage(sent, model=model):
