@@ -6,6 +6,8 @@ Each is rewritten as the span that Langfuse's own client would have sent us.
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from ingest.adapters import jsontext, native, tokens
 from ingest.adapters.fields import check_depth, each, label, mapping
 from ingest.adapters.files import span_dumps
@@ -101,7 +103,10 @@ def _describe(trace: dict[str, Any], delivery: Delivery) -> None:
         "tags": [tag for tag in map(label, tags) if tag] if isinstance(tags, list) else None,
         "metadata": mapping(_parsed(trace.get("metadata"))) | ({"scores": scores} if scores else {}) or None,
     }
-    delivery.traces.append(native.read_trace(described))
+    # What Langfuse says of the trace beats what one observation's attributes do, such as a sub-agent's session.
+    said = {field: value for field, value in described.items() if value is not None and field != "metadata"}
+    own = native.read_trace(described)
+    delivery.traces = [replace(t, **said) if t.trace_id == own.trace_id else t for t in delivery.traces] + [own]
 
 
 def _add_root(trace: dict[str, Any], delivery: Delivery) -> None:

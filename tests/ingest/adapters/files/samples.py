@@ -125,7 +125,8 @@ OTLP_SPANS = [
 OTLP = {"resourceSpans": [{"scopeSpans": [{"spans": OTLP_SPANS}]}]}
 LANGFUSE_TRACE = {"id": TRACE, "timestamp": at(0), "sessionId": "s1", "input": json.dumps(QUESTION), "output": ANSWER}
 OBSERVATIONS = [
-    {"id": ROOT, "type": "AGENT", "name": "agent", "startTime": at(0), "endTime": at(3)},
+    {"id": ROOT, "type": "AGENT", "name": "agent", "startTime": at(0), "endTime": at(3)}
+    | {"metadata": {"attributes": {"gen_ai.conversation.id": "the agent's own"}}},
     {"id": TOOL, "type": "TOOL", "name": "lookup", "startTime": at(1), "endTime": at(2), "parentObservationId": ROOT}
     | {"input": json.dumps(ORDER), "output": RESULT, "usageDetails": {}, "totalCost": 0},
     {"id": MODEL, "type": "GENERATION", "startTime": at(2), "endTime": at(3), "parentObservationId": ROOT}

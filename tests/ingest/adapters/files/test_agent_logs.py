@@ -147,7 +147,7 @@ def test_a_run_that_hit_its_limit_has_an_error():
 )
 def test_bare_messages_are_one_chat(body):
     [record] = records(body)
-    assert answer_of(record) == ANSWER
+    assert (question_of(record), answer_of(record)) == (QUESTION, ANSWER)
     assert [(span.span_id, span.type) for span in record.spans] == [("0", "user"), ("1", "llm")]
 
 
