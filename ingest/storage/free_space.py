@@ -10,6 +10,14 @@ from ingest.storage.database import turn_to_write, writing
 
 PAGES_PER_STEP = 500
 READER_WAIT_MS = 100  # Writers wait while a checkpoint waits for readers.
+SMALL_BYTES = 16 * 2**20
+MOST_BYTES_REWRITTEN = 256 * 2**20  # Writers wait for a rewrite, and give up after `LOCK_WAIT_SECONDS`.
+SAMPLED_BUT_EMPTY = """
+    SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod)
+    FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
+    JOIN pg_stats s ON (s.schemaname, s.tablename, s.attname) = (current_schema(), c.relname, a.attname)
+    WHERE c.oid = ANY(%s::regclass[]) AND c.reltuples = 0 AND a.attlen < 0
+"""
 
 
 def merge_index(seconds: float) -> None:
@@ -55,30 +63,40 @@ def empty_log(seconds: float) -> bool:
         _pragma(f"busy_timeout={settings.LOCK_WAIT_SECONDS * 1000}")
 
 
-def rewrite(most_bytes: int) -> bool:
-    """Rebuilds an SQLite file of up to this size, while writers wait. False if it is larger.
-
-    `secure_delete` zeroes a deleted row, but not the copy that stayed behind when the row once moved to another page.
-    """
-    if connection.vendor != "sqlite" or connection.in_atomic_block:
-        return True
-    if (_pragma("page_count") - _pragma("freelist_count")) * _pragma("page_size") > most_bytes:
-        return False
+def drop_copies(*, quickly: bool) -> None:
+    """Drops the copies that the database made of deleted rows. `quickly` does so only in a small database."""
+    if connection.in_atomic_block:
+        return
+    if connection.vendor == "postgresql":
+        _sample_again(quickly)
+        return
+    # `secure_delete` zeroes a deleted row, but not the copy that stayed behind when it once moved to another page.
+    size = (_pragma("page_count") - _pragma("freelist_count")) * _pragma("page_size")
+    if size > (SMALL_BYTES if quickly else MOST_BYTES_REWRITTEN):
+        shrink(seconds=1)
+        return
     with turn_to_write(), connection.cursor() as cursor:
         cursor.execute("VACUUM")
-    return True
 
 
-def refresh_statistics(*, everything: bool = False) -> None:
-    """PostgreSQL does this by itself, but its statistics quote rows: `everything` drops those that were deleted."""
+def _sample_again(quickly: bool) -> None:
+    """PostgreSQL's planner keeps samples of each column."""
+    tables = [model._meta.db_table for model in apps.get_models() if not model._meta.proxy]
     with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            with writing():  # It reads, then writes, and SQLite does not wait for the lock in between.
-                cursor.execute("PRAGMA analysis_limit=1000")
-                cursor.execute("PRAGMA optimize")
-        elif everything and not connection.in_atomic_block:
-            tables = ", ".join(model._meta.db_table for model in apps.get_models() if not model._meta.proxy)
-            cursor.execute(f"VACUUM (ANALYZE, SKIP_LOCKED) {tables}")
+        if quickly and cursor.execute("SELECT pg_total_relation_size('ingest_span')").fetchone()[0] > SMALL_BYTES:
+            return
+        cursor.execute(f"ANALYZE {', '.join(tables)}")
+        # An empty table keeps its old samples, until a column is given a type, even the same one.
+        for table, column, kind in cursor.execute(SAMPLED_BUT_EMPTY, [tables]).fetchall():
+            cursor.execute(f'ALTER TABLE {table} ALTER COLUMN "{column}" TYPE {kind}')
+
+
+def refresh_statistics() -> None:
+    """PostgreSQL does this by itself."""
+    if connection.vendor == "sqlite":
+        with writing(), connection.cursor() as cursor:  # It reads, then writes, and would not wait for the lock.
+            cursor.execute("PRAGMA analysis_limit=1000")
+            cursor.execute("PRAGMA optimize")
 
 
 def _pragma(statement: str) -> int:

@@ -9,7 +9,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from accounts.models import Submission
+from accounts.models import Role, Submission
 from tracelens.console import submissions
 
 
@@ -75,6 +75,15 @@ def test_a_stale_tab_does_not_undo_a_newer_edit(project, signed_in, tab, theirs,
     assert project.audit_entries.count() == 1
     assert admin.post(path, hidden_fields(admin.get(path)) | mine).status_code == 302
     assert project.audit_entries.count() == 2
+
+
+def test_a_stale_tab_does_not_bring_a_removed_member_back(project, signed_in):
+    signed_in(Role.VIEWER)
+    admin, path = signed_in(), "/p/shop/settings/members"
+    seen = re.search(r'value="(\w+)"><input type="hidden" name="username" value="viewer"', admin.get(path).text)[1]
+    project.members.filter(role=Role.VIEWER).delete()
+    refused = admin.post(path, {"form_version": seen, "username": "viewer", "role": "admin"}, follow=True)
+    assert ("somebody changed this" in refused.text, project.members.count()) == (True, 1)
 
 
 def test_a_mistake_can_be_put_right(project, signed_in):

@@ -16,6 +16,7 @@ from tracelens.api.base import read_query
 from tracelens.api.diagnoses import GroupChange, GroupQuery
 from tracelens.console.access import ProjectRequest, go_to, project_view
 from tracelens.console.settings import setup
+from tracelens.console.submissions import unchanged
 
 CONSEQUENCES = {
     "open": "is open again",
@@ -48,6 +49,7 @@ def page(request: ProjectRequest) -> HttpResponseBase:
 @project_view(post=Role.REVIEWER)
 def set_status(request: ProjectRequest, group_id: int) -> HttpResponseBase:
     group, status = request.project.failure_groups.get(pk=group_id), read_query(request.POST, GroupChange).status
-    groups.set_status(group, GroupStatus(status), actor=request.actor)
+    with unchanged(request, lambda: request.project.failure_groups.get(pk=group_id).status):
+        groups.set_status(group, GroupStatus(status), actor=request.actor)
     messages.success(request, f"{group.component_key} {CONSEQUENCES[status]}.")
     return go_to(request, "failures", query=request.GET.dict())

@@ -38,7 +38,7 @@ REPLY_KEPT = timedelta(minutes=10)
 ALREADY_SENT = "This form was already sent, so nothing was done again. Open its page to see the result."
 CONFLICT = (
     "Nothing was saved: somebody changed this after you opened the page, and saving would undo their change. "
-    "Copy what you typed, and open the page again."
+    "Copy anything that you typed, and open the page again."
 )
 
 

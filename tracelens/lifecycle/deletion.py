@@ -23,8 +23,6 @@ from tracelens.lifecycle import quotes
 
 TRACES_PER_STEP = 50
 REQUEST_SECONDS, JOB_SECONDS = 2, 30
-# Writers wait while SQLite rewrites its file, so only a small one is rewritten for every deleted trace.
-REWRITTEN_IN_A_REQUEST, REWRITTEN_IN_A_JOB = 16 * 2**20, 256 * 2**20
 PURGE_DELAY = timedelta(minutes=1)  # One purge serves all the deletions of this time.
 
 
@@ -35,7 +33,7 @@ def delete_traces(project: Project, trace_ids: Sequence[int]) -> Job | None:
         job = job or jobs.enqueue(project, "purge", slow=True, due_at=timezone.now() + PURGE_DELAY)
     remove_rows(project, trace_ids)
     with suppress(jobs.TryAgain, *OUTAGES):
-        purge(REQUEST_SECONDS, REWRITTEN_IN_A_REQUEST)
+        purge(quickly=True)
         return None
     return job
 
@@ -56,8 +54,9 @@ def remove_rows(project: Project, trace_ids: Sequence[int], *, expired: bool = F
     return deleted
 
 
-def purge(seconds: float = JOB_SECONDS, rewritten: int = REWRITTEN_IN_A_JOB) -> None:
+def purge(*, quickly: bool = False) -> None:
     """Clears the bytes that deleted rows leave behind, or raises `TryAgain`."""
+    seconds = REQUEST_SECONDS if quickly else JOB_SECONDS
     with writing():
         Submission.objects.filter(reply__isnull=False).exclude(reply=b"").update(reply=b"")
     try:
@@ -67,8 +66,7 @@ def purge(seconds: float = JOB_SECONDS, rewritten: int = REWRITTEN_IN_A_JOB) -> 
         raise jobs.TryAgain(str(error)) from error
     # The log is emptied first as well: rewriting beside a long reader would only add the whole file to it.
     if free_space.empty_log(seconds):
-        if not free_space.rewrite(rewritten):
-            free_space.shrink(seconds / 2)
+        free_space.drop_copies(quickly=quickly)
         if free_space.empty_log(seconds):
             return
     raise jobs.TryAgain("a backup or another long reader still needs the database's log")

@@ -76,7 +76,7 @@ def _erase_project(job: Job) -> None:
         reclaim.remove_payloads(job.project)
     except StorageUnavailable as error:
         raise jobs.TryAgain(str(error)) from error
-    purge(rewritten=0)  # This job goes with the project, so it waits here for whatever is in the way.
+    purge(quickly=True)  # This job goes with the project, so it waits here for whatever is in the way.
     with writing():
         job.project.delete()
     _clear_up()
@@ -90,5 +90,4 @@ def _remove_all(project: Project, traces: QuerySet[Trace]) -> None:
 
 def _clear_up() -> None:
     free_space.merge_index(JOB_SECONDS)
-    free_space.refresh_statistics(everything=True)
     purge()

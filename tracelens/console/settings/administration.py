@@ -46,9 +46,11 @@ def member_list(request: ProjectRequest) -> HttpResponseBase:
     if request.method == "POST":
         with _reporting(request):
             given = read_query(request.POST, forms.Membership)
-            password = members.set_member(
-                request.project, given.username, Role[given.role.upper()], actor=request.actor
-            )
+            held = request.project.members.filter(user__username=given.username).values_list("role", flat=True)
+            with unchanged(request, held.first):
+                password = members.set_member(
+                    request.project, given.username, Role[given.role.upper()], actor=request.actor
+                )
             if not password:
                 messages.success(request, f"The existing account {given.username} now has the {given.role} role.")
         if not password:

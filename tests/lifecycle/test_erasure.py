@@ -1,0 +1,173 @@
+"""Plants a marker through every way in, erases, and searches all that is stored."""
+
+import random
+import re
+import sqlite3
+import uuid
+from contextlib import ExitStack, closing, suppress
+
+import boto3
+import msgspec
+import psycopg
+import pytest
+import zstandard
+
+from tests.live import eventually, start_s3
+from tests.stories import rag
+
+FRAME = re.compile(re.escape(zstandard.FRAME_HEADER))
+ERASED, DELETED, KEPT = "qzerasedqz", "qzdeletedqz", "qzkeptqz"
+
+
+def rows(server):
+    """Every value of every table, as bytes."""
+    if url := server.env.get("DATABASE_URL"):
+        database = psycopg.connect(url)
+        tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+        samples = [
+            "(SELECT most_common_vals::text, histogram_bounds::text FROM pg_stats WHERE schemaname = 'public') s"
+        ]
+    else:
+        database = sqlite3.connect(server.data / "tracelens.sqlite3")
+        tables, samples = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'ingest_search'", []
+    with closing(database):
+        for table in [name for (name,) in database.execute(tables).fetchall()] + samples:
+            for row in database.execute(f"SELECT * FROM {table}").fetchall():
+                yield from ((table, value if isinstance(value, bytes) else str(value).encode()) for value in row)
+
+
+def forget_baselines(server):
+    url = server.env.get("DATABASE_URL")
+    with closing(psycopg.connect(url) if url else sqlite3.connect(server.data / "tracelens.sqlite3", 60)) as database:
+        database.execute("DELETE FROM detection_baseline")
+        database.commit()
+
+
+def files(server):
+    for path in [server.log, *server.data.rglob("*")]:
+        with suppress(IsADirectoryError, FileNotFoundError):
+            yield path.name, path.read_bytes()
+    if endpoint := server.env.get("TRACELENS_S3_ENDPOINT"):
+        bucket = boto3.resource("s3", endpoint_url=endpoint, region_name="us-east-1").Bucket("payloads")
+        yield from ((stored.key, stored.get()["Body"].read()) for stored in bucket.objects.all())
+
+
+def holders(server, marker):
+    """Where the marker is, plain or in any compressed frame, live or left behind."""
+    found = set()
+    for place, content in (*rows(server), *files(server)):
+        texts = [content]
+        for frame in FRAME.finditer(content):
+            with suppress(zstandard.ZstdError):
+                texts.append(
+                    zstandard.ZstdDecompressor().decompressobj().decompress(memoryview(content)[frame.start() :])
+                )
+        if any(marker.encode() in text.lower() for text in texts):
+            found.add(place)
+    return found
+
+
+class Planter:
+    def __init__(self, server, marker):
+        self.server, self.marker, self.user = server, marker, f"{marker}@shop.test"
+
+    def post(self, path, body=None, **options):
+        options = options or {"content": msgspec.json.encode(body), "headers": {"Content-Type": "application/json"}}
+        response = self.server.http.post(path, **options)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def reviewed_trace(self, trace_id, verdict):
+        marker = self.marker
+        batch = rag(trace_id, found=False, user_id=self.user, session_id=marker, tags=[marker], metadata={"to": marker})
+        for span in batch["spans"]:
+            span["input"], span["attributes"] = f"I am {marker}. {span['input']}", {"who": marker}
+        batch["spans"][0]["output"] = batch["spans"][2]["output"] = f"You have 90 days, {marker.title()}."
+        large = {"span_id": "large", "output": f"{marker} " * 2000, "error": {"message": marker}, "status": "error"}
+        batch["spans"].append({"trace_id": trace_id, "parent_span_id": "root", **large})
+        self.post("/v1/ingest/batch", batch | {"complete": [trace_id]})
+        self.server.analysed(trace_id)
+        self.post(f"/v1/traces/{trace_id}/flags", {"reason": f"{marker} complained", "expected": f"30 days, {marker}"})
+        diagnosis = self.server.diagnose(trace_id)
+        self.post(f"/v1/diagnoses/{diagnosis['id']}/feedback", {"verdict": verdict, "note": f"Rang {marker}."})
+
+    def other_protocols(self):
+        attributes = {"user.id": self.user, "input.value": self.marker}
+        span = {"traceId": uuid.uuid4().hex, "spanId": "ab" * 8, "name": "otlp", "endTimeUnixNano": "2"}
+        span["attributes"] = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
+        self.post("/v1/traces", {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+        run = str(uuid.uuid4())
+        self.post("/feedback", {"run_id": run, "key": "correctness", "score": 0, "comment": self.marker})  # Parked.
+        said = {
+            "inputs": {"q": self.marker},
+            "extra": {"metadata": {"user_id": self.user}},
+            "end_time": "2026-01-01T00:00:00Z",
+        }
+        self.post("/runs", {"id": run, "trace_id": run, "name": "run", "run_type": "chain", **said})
+        file = self.server.data.parent / "import.json"
+        file.write_bytes(msgspec.json.encode(rag("imported", user_id=self.user, name=self.marker)))
+        assert self.server.run("import", file).returncode == 0
+
+    def cases(self):
+        """A run over the reviewed case, and copies of it by way of both kinds of file."""
+        http = self.server.http
+        run = self.post("/v1/eval-runs", {"dataset": "regressions", "pipeline_version": "v"})["eval_run_id"]
+        eventually(lambda: http.get(f"/v1/eval-runs/{run}").json()["status"] == "done")
+        source = self.post("/v1/datasets", {"name": "source"})["id"]
+        self.post(f"/v1/datasets/{source}/traces", {"trace_ids": ["confirmed"]})
+        exported = {"jsonl": http.get(f"/v1/datasets/{source}/export?format=jsonl").text}
+        assert self.user in exported["jsonl"]
+        http.put("/v1/settings/masking", json={"personal_data": ["email"]}).raise_for_status()
+        # As if from another server: no trace here says whose it is, and the import masks the id.
+        exported["jsonl"] = re.sub(r'"trace_id": ?"confirmed"', '"trace_id":"elsewhere"', exported["jsonl"])
+        exported["csv"] = f"input,trace_id\n{self.marker},dismissed\n"  # Names a trace that has no copy.
+        for kind, text in exported.items():
+            self.post(f"/v1/datasets/{self.post('/v1/datasets', {'name': kind})['id']}/import", content=text)
+
+
+def crowd(server):
+    """Enough interleaved rows that pages split, which leaves copies of rows behind."""
+    users = random.Random(0).choices([ERASED, KEPT], k=400)
+    batch = {
+        "traces": [{"trace_id": f"c{n}", "user_id": f"{user}@shop.test"} for n, user in enumerate(users)],
+        "spans": [
+            {"trace_id": f"c{n}", "span_id": "s", "input": f"{u} " * 30, "output": u} for n, u in enumerate(users)
+        ],
+    }
+    server.http.post("/v1/ingest/batch", json=batch).raise_for_status()
+
+
+@pytest.mark.parametrize("store", ["folder", "s3"])
+def test_nothing_is_left_once_a_deletion_says_that_it_is_done(running_server, store):
+    with ExitStack() as stack:
+        env = {"TRACELENS_LOG_LEVEL": "INFO"}
+        if store == "s3":
+            env |= {"TRACELENS_S3_BUCKET": "payloads", "TRACELENS_S3_ENDPOINT": start_s3(stack)[0]}
+        server = stack.enter_context(running_server(env=env))
+        server.http.put("/v1/settings/webhook", json={"url": "http://127.0.0.1:9/hook"}).raise_for_status()
+        erased = Planter(server, ERASED)
+        erased.reviewed_trace("confirmed", "confirm")
+        erased.reviewed_trace("dismissed", "dismiss")
+        erased.other_protocols()
+        Planter(server, DELETED).reviewed_trace("deleted", "dismiss")
+        Planter(server, KEPT).reviewed_trace("kept", "confirm")
+        if store == "folder":
+            crowd(server)
+        erased.cases()
+        server.drain()
+        forget_baselines(server)
+        planted = holders(server, ERASED)
+        assert {"ingest_span", "evals_review", "evals_result", "evals_frozentrace"} <= planted
+        assert any(place.endswith(".zst") for place in planted)
+
+        job = erased.post("/v1/erasures/user", {"user_id": erased.user})["job_id"]
+        eventually(lambda: server.http.get(f"/v1/jobs/{job}").json()["status"] == "done")
+        assert holders(server, ERASED) == set()
+
+        assert "ingest_span" in holders(server, DELETED)
+        assert server.http.delete("/v1/traces/deleted").status_code == 204
+        assert holders(server, DELETED) == set()
+
+        assert server.http.get("/v1/traces", params={"q": f"{KEPT} kettle"}).json()["results"][0]["trace_id"] == "kept"
+        erased.post("/v1/erasures/project", {"slug": "default"})
+        eventually(lambda: not holders(server, KEPT), what="the project's erasure")
