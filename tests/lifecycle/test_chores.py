@@ -1,4 +1,4 @@
-"""Housekeeping, the clock, the webhook's queue and the demo's project."""
+"""Housekeeping, the clock, the webhook's queue, the demo and upgrades."""
 
 import logging
 from datetime import timedelta
@@ -6,6 +6,7 @@ from importlib import import_module
 from unittest import mock
 
 from django.apps import apps
+from django.db import connection
 from django.utils import timezone
 
 from accounts import demo, keys
@@ -13,6 +14,8 @@ from accounts.models import ApiKey, Project, Scope
 from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.models import Trace
+from ingest.query import search
+from ingest.query.selectors import read_stored
 from ingest.storage import reclaim
 from tests.stories import rag
 from tracelens.lifecycle import housekeeping
@@ -66,3 +69,16 @@ def test_upgrading_revokes_the_old_demos_key_and_nobody_elses(project):
     left, own = (keys.create_key(project, name="demo", scope=Scope.FULL, actor=by)[1] for by in ("server", "admin"))
     import_module("accounts.migrations.0003_revoke_demo_keys").revoke(apps, None)
     assert (keys.find_key(left), bool(keys.find_key(own))) == (None, True)
+
+
+def test_upgrading_turns_the_indexed_words_into_digests(project, api, send):
+    send(spans=[{"trace_id": "t", "span_id": "s", "input": "Kettle 退款"}], complete=["t"])
+    trace = Trace.objects.get()
+    released = search.Entry(trace.pk, search.indexed_words(next(read_stored([trace]))), None)
+    released.new_words = "kettle 退款"
+    search.write([released])
+    assert not api.get("/v1/traces", {"q": "kettle"}).json()["results"]
+    with connection.cursor() as cursor:
+        editor = mock.Mock(connection=connection, execute=cursor.execute)
+        import_module("ingest.migrations.0003_index_digests").digest_words(apps, editor)
+    assert api.get("/v1/traces", {"q": "kettle 退款"}).json()["results"]

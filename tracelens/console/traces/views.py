@@ -89,8 +89,7 @@ def analyse(request: ProjectRequest, trace_id: str) -> HttpResponseBase:
 def review(request: ProjectRequest, trace_id: str, diagnosis_id: int) -> HttpResponseBase:
     """The address names the diagnosis that the reviewer saw, which a newer one may have replaced since."""
     trace, place = find_trace(request.project, trace_id), _place_in_browser(request)
-    feedback = review_form.feedback(request)
-    reviews.review(trace.diagnoses.get(pk=diagnosis_id), feedback, actor=request.actor)
+    review_form.save(request, trace.diagnoses.get(pk=diagnosis_id))
     if not place.queue:
         return _refreshed(request, Reading(trace, place))
     following = reviews.next_in_queue(request.project, after=trace)
