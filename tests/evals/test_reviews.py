@@ -196,7 +196,7 @@ def test_erasing_a_user_takes_their_cases_out_of_every_run(api, project, confirm
     confirmed("kept", user_id="bo")
     report = run()
 
-    assert erasure.forget_user(project, "ann") == 1
+    erasure.forget_user(project, ["ann"])
 
     assert [case["key"] for case in api.get(f"/v1/eval-runs/{report['id']}").json()["cases"]] == ["kept"]
     assert (Case.objects.get().key, FrozenTrace.objects.get().trace_id) == ("kept", "kept")

@@ -14,7 +14,7 @@ from tests.stories import rag
 
 POISON = """
 import os, signal
-from forensics import analysis
+from forensics.jobs import analysis
 
 by_rules = analysis.by_rules
 

@@ -140,8 +140,8 @@ class RetentionLimits(Endpoint):
 
 
 class RetentionPreview(Endpoint):
-    @operation("See what retention limits would delete now", query=Retention, reply=retention.Preview)
-    def get(self, query: Retention) -> retention.Preview:
+    @operation("See what retention limits would delete now", query=Retention, reply=retention.RetentionEffect)
+    def get(self, query: Retention) -> retention.RetentionEffect:
         return retention.preview(self.project, days=query.days, megabytes=query.megabytes)
 
 

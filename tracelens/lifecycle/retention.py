@@ -26,7 +26,7 @@ MEGABYTE = 10**6
 FLAGGED_SHARE = 0.5
 
 
-class Preview(Struct):
+class RetentionEffect(Struct):
     """What some limits would delete now."""
 
     traces: int = 0
@@ -56,8 +56,8 @@ def crowded(project: Project, megabytes: int | None) -> bool:
     return megabytes is not None and flagged_bytes(project) > megabytes * MEGABYTE * FLAGGED_SHARE
 
 
-def preview(project: Project, *, days: int | None, megabytes: int | None) -> Preview:
-    found = Preview(exceeded=crowded(project, megabytes))
+def preview(project: Project, *, days: int | None, megabytes: int | None) -> RetentionEffect:
+    found = RetentionEffect(exceeded=crowded(project, megabytes))
     for _, received_at, size in _past_limits(project, days, megabytes):
         found.traces, found.bytes, found.received_through = found.traces + 1, found.bytes + size, received_at
     return found
