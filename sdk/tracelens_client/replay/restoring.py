@@ -7,15 +7,11 @@ import msgspec
 
 from tracelens_client import wire
 from tracelens_client.steps import CHANGES_INPUT, OUTPUT_TYPE, Step
-from tracelens_client.values import to_json
+from tracelens_client.values import convert, to_json
 
 
 class RecordedError(Exception):
     """Stands for a recorded exception whose class this process does not have."""
-
-
-def convert(value: Any, kind: Any) -> Any:
-    return msgspec.json.decode(to_json(value), type=kind, dec_hook=_from_plain)
 
 
 def as_recorded(step: Step, span: wire.Span) -> Callable[[], Any] | None:
@@ -54,12 +50,6 @@ def _restored(step: Step, value: Any, span: wire.Span) -> Any:
     if restored == value and type(restored) is type(value) and value not in (None, []):
         raise TypeError(f"it returned a {output_type}, and no return annotation says how to make one from JSON")
     return restored
-
-
-def _from_plain(kind: Any, value: Any) -> Any:
-    if hasattr(kind, "model_validate"):
-        return kind.model_validate(value)
-    raise NotImplementedError
 
 
 def _raiser(error: wire.Error) -> Callable[[], Any]:

@@ -13,11 +13,11 @@ from tracelens_client import context, wire
 from tracelens_client.exporters.memory import InMemoryExporter
 from tracelens_client.propagation import bind
 from tracelens_client.replay.recorded import Recorded
-from tracelens_client.replay.restoring import convert
 from tracelens_client.replay.session import ReplayedStep, ReplayRefused, Session
 from tracelens_client.signatures import Signature
 from tracelens_client.startup import private_scope
 from tracelens_client.tracer import Scope
+from tracelens_client.values import convert
 
 _one_at_a_time = threading.RLock()
 
