@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from accounts.models import Project
 from evals.models import FrozenTrace
 from evals.runs import checks
+from evals.runs.answers import input_of
 from evals.specs import AnswerCheck, CaseSpec, Diagnosed
 from forensics.results import Diagnosis
 from ingest.content.shapes import main_text
-from ingest.content.summary import top_spans
 from ingest.delivery import BadInput, TooLarge
 from ingest.models import COLUMN_LENGTH
 from ingest.record import Record
@@ -78,13 +78,6 @@ def refuse_if_blind(spec: CaseSpec, recorded: Record | None, answer_path: str, p
             f"{place}: the answer that went wrong, {checks.quote(wrong.answer)}, would pass this case; "
             "give what a right answer says and that one does not"
         )
-
-
-def input_of(record: Record) -> Any:
-    asked = (record.trace.metadata or {}).get("question")
-    tops = top_spans(record)
-    given = [tops[0].input, asked] if len(tops) == 1 else [asked]
-    return next((value for value in (*given, *(span.input for span in record.spans)) if value is not None), None)
 
 
 def freeze(project: Project, record: Record, diagnosis: Diagnosis | None) -> FrozenTrace:

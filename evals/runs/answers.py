@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 
 from ingest.content.shapes import ANSWER_KEYS, LIST_KEYS, QUESTION_KEYS, leaves, messages, without_media
+from ingest.content.summary import top_spans
+from ingest.record import Record
 
 WHOLE = "."
 MOST_WRAPPERS, PARTS_NAMED = 8, 8
@@ -68,6 +70,22 @@ def as_json(output: Any) -> Any:
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(fenced[1] if fenced else output)
     return output
+
+
+def input_of(record: Record) -> Any:
+    asked = (record.trace.metadata or {}).get("question")
+    tops = top_spans(record)
+    given = [tops[0].input, asked] if len(tops) == 1 else [asked]
+    return next((value for value in (*given, *(span.input for span in record.spans)) if value is not None), None)
+
+
+def recorded_output(record: Record) -> Any:
+    """What a traced run gave its user. One that crashed, or ended on a source, gave nothing."""
+    tops = top_spans(record)
+    last = next((span for span in reversed([*record.spans, *tops]) if span.output is not None), None)
+    if last is None or any(span is last for span in tops):
+        return last and last.output
+    return None if last.type in ("retriever", "tool") or any(span.status == "error" for span in tops) else last.output
 
 
 def plain_question(input: Any) -> str | None:

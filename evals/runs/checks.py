@@ -9,10 +9,9 @@ import msgspec
 import re2
 
 from evals.matching.literal import contains, plain
-from evals.runs.answers import Unclear, answer_text, as_json, part_at
+from evals.runs.answers import Unclear, answer_text, as_json, input_of, part_at, recorded_output
 from evals.specs import AnswerCheck, CaseSpec, CheckResult
 from ingest.content.shapes import main_text, messages
-from ingest.content.summary import output_of, question_of
 from ingest.delivery import BadInput
 from ingest.record import Record
 
@@ -64,9 +63,11 @@ def run_checks(
 
 def known_wrong(spec: CaseSpec, recorded: Record | None, path: str = "") -> Wrong | None:
     """None unless the case is confirmed and still asks what its trace was asked."""
-    if not (spec.confirmed and recorded) or plain(question_of(recorded)) != plain(main_text(spec.input, "input")):
+    if not (spec.confirmed and recorded):
         return None
-    output, rules = output_of(recorded), [check for check in checks_of(spec) if check.kind in BY_RULE]
+    if plain(main_text(input_of(recorded), "input")) != plain(main_text(spec.input, "input")):
+        return None
+    output, rules = recorded_output(recorded), [check for check in checks_of(spec) if check.kind in BY_RULE]
     # The path is into what a run gets back, which the root of a trace need not share.
     for way in dict.fromkeys((path, "")):
         with suppress(Unclear):

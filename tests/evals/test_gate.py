@@ -136,6 +136,17 @@ def test_a_case_that_the_wrong_answer_would_pass_is_not_saved(api, diagnosed):
     assert Case.objects.get().spec.expected == "30 days"
 
 
+def test_the_sources_of_a_run_that_crashed_are_not_taken_for_its_answer(api, send, run):
+    batch = stories.rag("crashed")
+    batch["spans"][1]["output"] = SOURCE
+    for span in batch["spans"][::2]:
+        span.update(output=None, status="error", error={"type": "TimeoutError"})
+    send(**batch)
+    diagnosis_id = api.get("/v1/traces/crashed").json()["diagnosis_id"]
+    api.post(f"/v1/diagnoses/{diagnosis_id}/feedback", {"verdict": "confirm", "expected": "30 days"})
+    assert run(traced(found=True))["recommendation"] == "ship"
+
+
 def test_a_flags_answer_that_the_wrong_one_satisfies_is_not_taken_for_the_right_one(confirmed, run):
     confirmed(expected="days")
     answers = ("You have 90 days to return it.", "It takes 75 days.")
