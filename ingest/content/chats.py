@@ -18,7 +18,7 @@ ROLES = {
 }
 # Keys under which a request, a response or a graph's state holds its messages, in order of preference.
 CHAT_KEYS = ("messages", "choices", "generations", "candidates", "contents", "message", "output", "input", "prompt")
-WRAPPER_KEYS = ("outputs", "inputs", "update", "kwargs", "args")
+WRAPPER_KEYS = ("outputs", "inputs", "update", "new_message", "kwargs", "args")
 SYSTEM_KEYS = ("system", "instructions", "system_instruction", "system_instructions", "systemInstruction")
 BODY_KEYS = frozenset(("content", "parts", "blocks", "tool_calls", "toolCalls", "function_call", "text", "refusal"))
 # OpenAI's Responses API lists these beside the messages.

@@ -159,7 +159,7 @@ GENAI = Convention(
         **MODEL_OPERATIONS,
         **dict.fromkeys(("invoke_agent", "create_agent"), "agent"),
         **dict.fromkeys(("invoke_workflow", "invoke_graph", "invoke_swarm", "framework"), "chain"),
-        **dict.fromkeys(("agent_step", "execute_event_loop_cycle"), "chain"),
+        **dict.fromkeys(("agent_step", "execute_event_loop_cycle", "execute_task"), "chain"),
         "retrieval": "retriever",
         "execute_tool": "tool",
     },
@@ -240,8 +240,13 @@ OPENTELEMETRY = Convention(
     pipeline_version=("pipeline_version", "service.version"),
     environment=("deployment.environment.name", "deployment.environment"),
 )
+# LangGraph's thread, as Langfuse passes it on. Any session that the app names comes first.
+LANGGRAPH = Convention(
+    session_id=("langfuse.observation.metadata.thread_id",),
+    encoded=("langfuse.observation.metadata.",),
+)
 
 CONVENTIONS = (
     *(LANGFUSE, OPENINFERENCE, MLFLOW, VERCEL_AI, LANGSMITH, SPRING_AI, GENAI, OPENLLMETRY, PYDANTIC_AI, LITELLM),
-    *(GOOGLE_ADK, CLAUDE_CODE, SEMANTIC_KERNEL, OPENTELEMETRY),
+    *(GOOGLE_ADK, CLAUDE_CODE, SEMANTIC_KERNEL, OPENTELEMETRY, LANGGRAPH),
 )

@@ -14,7 +14,7 @@ GENERIC = {
         r"(?:execute_tool|tools/call|tool_call|running tool):?(?: (.+))?"
         r"|ai\.toolCall|claude_code\.tool|\w*Tool\.\w*call\w*"
     ),
-    "agent": re.compile(r"invoke_agent(?: (.+))?|agent run"),
+    "agent": re.compile(r"invoke_agent(?: (.+))?|agent run|agent_run \[.+\]|.+\.workflow"),
     "llm": re.compile(r"(?:chat|generate_content)(?: .+)?|response|generation|call_llm|ai\.\w+\.do\w+"),
     "chain": re.compile(r"ai\.(?:generate|stream)\w+"),
 }

@@ -88,14 +88,24 @@ def fill(span: Span, found: Attributes) -> None:
     if span.type in ("retriever", "reranker") and span.output is not None and not _is_tidy(span.output):
         span.output = with_documents(span.output)
     if span.type == "tool":
-        span.output = _result(span.output)
+        span.input, span.output = _arguments(span.input, found), _result(span.output)
     if span.type == "agent" and span.input is None:
         span.input = _opening(found.rest.get("pydantic_ai.all_messages"))
 
 
+def _arguments(given: Any, found: Attributes) -> Any:
+    """OpenLLMetry sends all that LangChain's callback got, of which a tool's arguments are one part."""
+    if "input_str" in mapping(given) and isinstance(given.get("inputs"), dict):
+        found.rest["traceloop.entity.input"] = given
+        return given["inputs"]
+    return given
+
+
 def _result(output: Any) -> Any:
-    """A tool's result, out of the one block that MCP and Bedrock wrap it in."""
+    """A tool's result, out of the one message or block that it was wrapped in."""
     match output:
+        case [{"role": "tool", "parts": [{"type": "tool_call_response", "response": response}]}]:
+            return _result(response)
         case [{"json": value} as block] if len(block) == 1:
             return value
         case [{"text": str(text), **others}] if others in ({}, {"type": "text"}):

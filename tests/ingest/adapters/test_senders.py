@@ -100,3 +100,22 @@ def test_a_response_that_failed_without_an_exception_fails_its_span():
     reply = {"object": "response", "status": "failed", "error": {"code": "server_error", "message": "No reply."}}
     span = one(CHAT | {"output.value": dumps(reply)})
     assert (span.status, span.error) == ("error", Error(type="server_error", message="No reply."))
+
+
+def test_a_tools_values_are_taken_out_of_their_wrapping():
+    given = {"input_str": "{'city': 'Oslo'}", "tags": [], "inputs": {"city": "Oslo"}}
+    reply = [{"role": "tool", "parts": [{"type": "tool_call_response", "response": [{"text": '{"sky": "grey"}'}]}]}]
+    span = one(
+        {"traceloop.span.kind": "tool", "traceloop.entity.input": dumps(given), "gen_ai.output.messages": dumps(reply)}
+    )
+    assert (span.input, span.output) == ({"city": "Oslo"}, {"sky": "grey"})
+
+
+def test_adks_runner_is_asked_its_new_message():
+    given = {"user_id": "u1", "new_message": {"role": "user", "parts": [{"text": "Why?"}]}}
+    assert content.main_text(one({"input.value": dumps(given)}).input, "input") == "Why?"
+
+
+@pytest.mark.parametrize(("named", "session"), [({}, "t1"), ({"session.id": "s1"}, "s1")])
+def test_langgraphs_thread_is_the_session_unless_one_is_named(named, session):
+    assert read(otlp_span({"langfuse.observation.metadata.thread_id": '"t1"'} | named)).traces[0].session_id == session
