@@ -5,13 +5,17 @@ import re
 import sqlite3
 import uuid
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import boto3
 import msgspec
 import psycopg
 import pytest
 import zstandard
+from django.db import connection
 
+from ingest.storage import free_space
+from ingest.storage.database import writing
 from tests.live import eventually, start_s3
 from tests.stories import rag
 
@@ -126,8 +130,8 @@ class Planter:
 
 
 def crowd(server):
-    """Enough interleaved rows that pages split, which leaves copies of rows behind."""
-    users = random.Random(0).choices([ERASED, KEPT], k=400)
+    """Two users' rows, interleaved, and more of them than one transaction deletes."""
+    users = random.Random(0).choices([ERASED, KEPT], k=150)
     batch = {
         "traces": [{"trace_id": f"c{n}", "user_id": f"{user}@shop.test"} for n, user in enumerate(users)],
         "spans": [
@@ -171,3 +175,30 @@ def test_nothing_is_left_once_a_deletion_says_that_it_is_done(running_server, st
         assert server.http.get("/v1/traces", params={"q": f"{KEPT} kettle"}).json()["results"][0]["trace_id"] == "kept"
         erased.post("/v1/erasures/project", {"slug": "default"})
         eventually(lambda: not holders(server, KEPT), what="the project's erasure")
+
+
+@pytest.mark.once
+@pytest.mark.django_db(transaction=True)
+def test_the_copies_that_moved_rows_leave_in_sqlites_pages_are_dropped():
+    if connection.vendor != "sqlite":
+        pytest.skip("about SQLite's file")
+    choose = random.Random(0).choice
+
+    def copies():
+        assert free_space.empty_log(seconds=60)
+        return Path(connection.settings_dict["NAME"]).read_bytes().count(ERASED.encode())
+
+    with writing(), connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE moving (id integer PRIMARY KEY, who text, said text)")
+        cursor.execute("CREATE INDEX moving_who ON moving (who)")
+        for _ in range(100):
+            cursor.executemany(
+                "INSERT INTO moving (who) VALUES (%s)", [[choose([ERASED, "a", "z"])] for _ in range(50)]
+            )
+            cursor.execute("UPDATE moving SET said = who || hex(zeroblob(100)) WHERE said IS NULL")
+        cursor.execute("DELETE FROM moving WHERE who = %s", [ERASED])
+    assert copies() > 0
+    free_space.drop_copies(quickly=True)
+    assert copies() == 0
+    with connection.cursor() as cursor:
+        cursor.execute("DROP TABLE moving")

@@ -28,7 +28,7 @@ def fatal(detection, similar):
 analysis.by_rules = fatal
 
 from datetime import timedelta
-from tracelens import tasks
+from tracelens.server import tasks
 tasks.LEASE, tasks.RENEW_SECONDS = timedelta(seconds=4), 0.3
 """
 
