@@ -49,6 +49,7 @@ def _unescape(escape: str) -> str:
 
 
 class Encoding(NamedTuple):
+    signs: str  # A text with none of these characters is passed over, which is far quicker than a search.
     present: re.Pattern[str]
     escape: re.Pattern[str]
     decode: Callable[[str], str]
@@ -69,8 +70,8 @@ class Encoding(NamedTuple):
             yield Found(start + shifts[first], end + shifts[last], rule)
 
 
-def _encoding(escape: str, decode: Callable[[str], str], present: str | None = None) -> Encoding:
-    return Encoding(re.compile(present or escape), re.compile(escape), decode)
+def _encoding(signs: str, escape: str, decode: Callable[[str], str], present: str | None = None) -> Encoding:
+    return Encoding(signs, re.compile(present or escape), re.compile(escape), decode)
 
 
 def _utf8(prefix: str) -> str:
@@ -81,16 +82,17 @@ def _utf8(prefix: str) -> str:
 
 _BACKSLASH = rf"""\\(?:[nrt"'/\\]|u(?:[dD][89abAB]{_HEX}{{2}}\\u)?{_HEX}{{4}}|U000{_HEX}{{5}})|""" + _utf8(r"\\x")
 _ENCODINGS = (
-    _encoding(_COLOUR, lambda code: ""),
-    _encoding(_BACKSLASH, _unescape),
-    _encoding(_utf8("%") + r"|\+", unquote_plus, present=rf"{_BYTE}|=[\w.-]+\+\w"),
-    _encoding(_ENTITY, html.unescape),
+    _encoding("[", _COLOUR, lambda code: ""),
+    _encoding("\\", _BACKSLASH, _unescape),
+    _encoding("%+", _utf8("%") + r"|\+", unquote_plus, present=rf"{_BYTE}|=[\w.-]+\+\w"),
+    _encoding("&", _ENTITY, html.unescape),
 )
 
 
 def outer_layer(text: str) -> tuple[Encoding, str] | None:
     """An encoding that the text shows, and the text without it."""
     for encoding in _ENCODINGS:
-        if encoding.present.search(text) and (decoded := encoding.decoded(text)) != text:
+        is_present = any(sign in text for sign in encoding.signs) and encoding.present.search(text)
+        if is_present and (decoded := encoding.decoded(text)) != text:
             return encoding, decoded
     return None

@@ -6,7 +6,8 @@ from tracelens_client.redact import names
 from tracelens_client.redact.literals import SCRAMBLE
 
 _SURE = f"{names.PASSWORD}|{names.KEY}|secret|authorization|sess(?:ion)?id".replace("_", "[ _.-]")
-_SHORT = f"{names.SHORT_PASSWORD}|{names.PIN}|auth|credentials?|creds".replace("_", "[ _.-]")
+_PIN = names.PIN.replace("_", "[ _.-]")
+_SHORT = f"{names.SHORT_PASSWORD}|{_PIN}|auth|credentials?|creds"
 _SIGNS = r"(?:[^\w\\]|\\+[nrt]?)+"
 _QUOTE = r"""\\*["']"""
 GLUED = "(?:store|key|require)pass|(?:root|bind)pw"
@@ -17,10 +18,11 @@ _BETWEEN = rf"(?:(?i:value|&?str|string|base64|hex){_SIGNS})?"
 # what would have to follow.
 HINT = "|".join(
     (
-        rf"(?i:{_SURE}|{names.FOREIGN_KEY}|\bpwd?\b)",
+        rf"(?i:{_SURE}|{names.FOREIGN_KEY}|\bpwd?(?: (?:for|as|string) |,? {_QUOTE}\w{{3}}|{_QUOTE} value))",
+        rf"(?i:\b{_PIN}) \d{{3}}",
         rf"(?i:cookie(?:s|_?jar|_?dict)?)(?:{_QUOTE}\]?)? *[:=,] *(?:[\[{{]|{_QUOTE}|[\w.-]+=|\w*{SCRAMBLE}|\\+n|\n)",
         rf"(?i:{_SHORT})(?:[_\d-]\w*)?(?:[\\\"'`*\] ]*[:=：>|]|{_QUOTE}, *{_QUOTE}| (?:is|was|ist|es|est) "
-        rf"| [A-Za-z]*[\d@])",
+        rf"| \d*[A-Za-z]+[\d@])",
         rf"(?:[_-](?i:pass|pwd?|psk|token)|[a-z](?:Pass|Pwd|Token|token|PASS|TOKEN)|{GLUED}){_ENDS}",
         rf"(?i:tokens)(?:{_QUOTE})?: *(?:\{{|\\+n|\n)",
         rf"(?i:{'|'.join(sorted(names.SERVICES))})[_.-]?(?i:key){_ENDS}",

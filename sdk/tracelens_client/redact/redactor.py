@@ -67,7 +67,7 @@ class Redactor:
     def json(self, encoded: bytes) -> bytes:
         """Encoded JSON with its keys, strings and numbers masked: the very same object if there was nothing to mask."""
         # A custom pattern is written for plain text, with anchors or quotes, so the encoded form cannot clear it.
-        if self._custom or len(encoded) <= LONG_SPAN:
+        if self._custom or len(encoded) <= LONG_SPAN or b"[" not in encoded:
             return self._message(encoded)[0] if self._custom or self._hinted(encoded) else encoded
         # Hashes are inverted, since ASCII has the same one as bytes and as text.
         unseen = {key: part for part in encoded.split(_MESSAGE) if (key := ~hash(part)) not in self._clean}
@@ -125,7 +125,11 @@ class Redactor:
             if role is documents.KEPT or index in changes:
                 continue
             masked = self.text(value)
-            if type(role) is Name and not MARKER.fullmatch(masked) and is_secret(value, role):
+            if (
+                type(role) is Name
+                and not MARKER.fullmatch(masked)
+                and any(is_secret(one, role) for one in {value, masked})
+            ):
                 masked = marker(role.rule)
             # A key file as the list of its lines.
             if in_key and (in_key := bool(_KEY_LINE.fullmatch(value))):

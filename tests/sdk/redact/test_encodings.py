@@ -7,7 +7,7 @@ from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tracelens_client.redact import MARKER, Redactor
@@ -15,6 +15,7 @@ from tracelens_client.redact import MARKER, Redactor
 from .corpus import is_masked_whole, plain, read
 
 pytestmark = pytest.mark.once
+seeded = settings(derandomize=True, deadline=None, database=None)  # Also where the SDK is tested by itself.
 SECRETS, LOOKALIKES = read("secrets.txt"), read("lookalikes.txt")
 defaults = Redactor()
 own_rules = Redactor(["card", "email"], {"member": r"\b77\d{6}\b", "name": "José Müller"})
@@ -83,11 +84,13 @@ def test_json_is_masked_alike_as_a_value_and_as_text():
     assert [stored(value) for value, _ in documents] == [json.loads(stored(text)) for _, text in documents]
 
 
+@seeded
 @given(st.sampled_from(SECRETS + LOOKALIKES).map(plain), st.lists(st.sampled_from(JSON_LAYERS), max_size=3))
 def test_json_around_a_text_changes_nothing(text, layers):
     assert through(layers, text, defaults) == stored(text)
 
 
+@seeded
 @given(
     st.sampled_from(["⟦José Müller⟧", "⟦4111 1111 1111 1111⟧", "⟦ann@example.org⟧", 'password="⟦o p&<n😀⟧"']),
     st.text("aé😀 \n<'", max_size=4),
@@ -138,6 +141,7 @@ def outline(value):
     return value is None
 
 
+@seeded
 @given(st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=6))
 def test_a_document_keeps_its_outline_and_a_second_pass_changes_nothing(value):
     once = stored(json.dumps([value]), own_rules)
