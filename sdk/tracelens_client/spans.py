@@ -103,7 +103,11 @@ class Span:
         output_tokens: int | None = None,
         cache_read_tokens: int | None = None,
         cache_write_tokens: int | None = None,
+        cache_write_1h_tokens: int | None = None,
         reasoning_tokens: int | None = None,
+        input_audio_tokens: int | None = None,
+        output_audio_tokens: int | None = None,
+        web_searches: int | None = None,
         cost: float | None = None,
     ) -> None:
         """`input_tokens` includes the cached ones, `output_tokens` the reasoning ones. `cost` is in US dollars."""

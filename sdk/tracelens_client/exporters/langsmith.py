@@ -145,7 +145,13 @@ def _metadata(span: wire.Span, trace: wire.Trace) -> Json:
 
 
 def _usage(usage: wire.Usage) -> Json:
-    cached = _present({"cache_read": usage.cache_read_tokens, "cache_creation": usage.cache_write_tokens})
+    cached = _present(
+        {
+            "cache_read": usage.cache_read_tokens,
+            "cache_creation": usage.cache_write_tokens,
+            "ephemeral_1h_input_tokens": usage.cache_write_1h_tokens,
+        }
+    )
     counts = {
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
