@@ -54,7 +54,9 @@ def check(folder, server_requirement, client_requirement):
     server = Server(folder / "data", "--demo", command=[server_bin / "tracelens"])
     try:
         server.start()
-        eventually(lambda: server.http.get("/v1/failures").json()["results"], what="the demo's diagnoses")
+        eventually(lambda: "demo traces" in server.log.read_text(), what="the demo")
+        demo = {"Authorization": f"Bearer {server.run('create-key', '--project', 'demo').stdout.strip()}"}
+        eventually(lambda: server.http.get("/v1/failures", headers=demo).json()["results"], what="the demo's diagnoses")
         sending = {"TRACELENS_ENDPOINT": server.url, "TRACELENS_API_KEY": server.key}
         trace_id = run(client_bin / "python", "-c", APP, env=sending, cwd=folder).strip()
         server.analysed(trace_id, spans=2)

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from django.http import HttpResponse
 from django.urls import path
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -18,7 +19,7 @@ from ingest.models import Trace
 from ingest.query import labels, selectors
 from ingest.query.listing import TraceQuery, list_traces
 from ingest.writing.store import flag_trace, ingest
-from tracelens.api.base import Endpoint, operation
+from tracelens.api.base import Endpoint, json_reply, operation
 from tracelens.api.intake import Otlp
 from tracelens.lifecycle.deletion import delete_traces
 from tracelens_client import wire
@@ -76,7 +77,7 @@ class Acknowledgement(Struct):
 
 def _row(trace: Trace) -> TraceRow:
     sent = selectors.details(trace)
-    fields: dict[str, Any] = asdict(sent)
+    fields: dict[str, Any] = {name: value for name, value in asdict(sent).items() if name in TraceRow.__struct_fields__}
     fields.update(name=sent.name or trace.name, tags=sorted(set(sent.tags or ())), metadata=sent.metadata or {})
     fields.update({name: getattr(trace, name) for name in TraceRow.__struct_fields__ if name not in fields})
     return TraceRow(**fields)
@@ -108,9 +109,11 @@ class OneTrace(Endpoint):
         )
 
     @operation("Delete a trace with its payloads and index entry", status=204)
-    def delete(self, trace_id: str) -> None:
-        delete_traces(self.project, [selectors.find_trace(self.project, trace_id).pk])
+    def delete(self, trace_id: str) -> HttpResponse | None:
+        """Answers 202 with a `job_id` if a backup or an outage delays the removal of its last copies."""
+        job = delete_traces(self.project, [selectors.find_trace(self.project, trace_id).pk])
         audit.record(self.project, actor=self.actor, action="trace.delete", target=trace_id)
+        return json_reply({"job_id": job.pk}, 202) if job else None
 
 
 class Completion(Endpoint):
