@@ -15,6 +15,7 @@ from tracelens_client.wire import Batch, Flag, Span, Trace, Usage
 
 S = TypeVar("S", Span, Trace, Usage)
 NEVER = datetime.min.replace(tzinfo=UTC)
+IDENTITY = ("session_id", "user_id")
 MOST_LEVELS_TO_AGENT = 8
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
@@ -34,10 +35,17 @@ def merge_span(messages: Sequence[Span]) -> Span:
 
 
 def merge_trace(first: Trace, second: Trace) -> Trace:
-    """Trace messages carry no time, so a conflict goes to the greater value, which no order or grouping changes."""
+    """A conflict goes to the outer span's value, else to the greater one, which no order or grouping changes."""
     if first == second:
         return first
     fields = _greater(asdict(first), asdict(second))
+    times = {}
+    for field in IDENTITY if first.said_at or second.said_at else ():
+        said = [((trace.said_at or {}).get(field, ""), getattr(trace, field)) for trace in (first, second)]
+        if said := [pair for pair in said if pair[1] is not None]:
+            times[field] = min(time for time, _ in said)
+            fields[field] = max(value for time, value in said if time == times[field])
+    fields["said_at"] = {field: time for field, time in times.items() if time} or None
     if first.tags and second.tags and first.tags != second.tags:
         fields["tags"] = sorted({*first.tags, *second.tags})
     else:

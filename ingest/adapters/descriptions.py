@@ -1,7 +1,21 @@
 """What spans say of their trace, in protocols that have no message for the trace itself."""
 
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
 from ingest.delivery import Delivery
-from tracelens_client.wire import Trace
+from ingest.merge import IDENTITY
+from tracelens_client.wire import Span, Trace
+
+LAST = datetime.max.replace(tzinfo=UTC)
+
+
+def said_by(span: Span, trace: Trace, *, is_root: bool) -> Trace:
+    """Notes when a span below the root began, if it names a session or a user."""
+    if not is_root and (named := [field for field in IDENTITY if getattr(trace, field)]):
+        trace.said_at = dict.fromkeys(named, (span.start_time or LAST).isoformat(timespec="microseconds"))
+    return trace
 
 
 class Descriptions:
@@ -12,6 +26,9 @@ class Descriptions:
         self.latest: dict[str, Trace] = {}
 
     def add(self, trace: Trace) -> None:
-        if self.latest.get(trace.trace_id) != trace:
+        known = self.latest.get(trace.trace_id)
+        if known is None or known != replace(trace, said_at=known.said_at):
             self.delivery.traces.append(trace)
             self.latest[trace.trace_id] = trace
+        elif list((trace.said_at or {}).values()) < list((known.said_at or {}).values()):
+            known.said_at = trace.said_at

@@ -66,6 +66,9 @@ class Trace(Struct, omit_defaults=True, kw_only=True):
     environment: str | None = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
+    # For a field that was taken from a span below the root, when that span began, in ISO 8601 and UTC. The earliest
+    # wins, and any value without a time wins over it: a sub-agent's session is not the run's.
+    said_at: dict[str, str] | None = None
 
 
 class Flag(Struct, omit_defaults=True, kw_only=True):

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ingest.adapters import tokens
-from ingest.adapters.descriptions import Descriptions
+from ingest.adapters.descriptions import Descriptions, said_by
 from ingest.adapters.failures import fail, parse_error
 from ingest.adapters.fields import check_depth, convert, in_utc, label, mapping
 from ingest.adapters.jsontext import as_text
@@ -112,7 +112,7 @@ class Runs:
                     setattr(trace, field, word)
         if is_root:
             trace.name, trace.tags = run.name, [tag for tag in map(label, run.tags or ()) if tag] or None
-        self.descriptions.add(trace)
+        self.descriptions.add(said_by(span, trace, is_root=is_root))
 
 
 def _parent_by_order(run: Run) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest.adapters.descriptions import Descriptions
+from ingest.adapters.descriptions import Descriptions, said_by
 from ingest.adapters.failures import fail, parse_error
 from ingest.adapters.fields import label, mapping
 from ingest.adapters.jsontext import as_text
@@ -82,7 +82,7 @@ class Resource:
         self.delivery.spans.append(span)
         facts = {} if TRACE_FIELDS.isdisjoint(found.sources) else _trace_facts(found)
         trace = Trace(trace_id=span.trace_id, metadata=self.metadata or None, **self.facts | facts)
-        self.descriptions.add(trace)
+        self.descriptions.add(said_by(span, trace, is_root=span.parent_span_id is None))
 
 
 def moment(nanoseconds: int) -> datetime | None:

@@ -1,9 +1,12 @@
 """Senders' habits that no recording in tests/clients shows."""
 
+import itertools
 import json
 
 import pytest
 
+from ingest import merge
+from ingest.adapters.langsmith.bodies import read_batch
 from ingest.adapters.otlp import encodings as otlp
 from ingest.content import shapes as content
 from tests.ingest.adapters.bodies import encode, otlp_request, otlp_span, pairs
@@ -119,3 +122,20 @@ def test_adks_runner_is_asked_its_new_message():
 @pytest.mark.parametrize(("named", "session"), [({}, "t1"), ({"session.id": "s1"}, "s1")])
 def test_langgraphs_thread_is_the_session_unless_one_is_named(named, session):
     assert read(otlp_span({"langfuse.observation.metadata.thread_id": '"t1"'} | named)).traces[0].session_id == session
+
+
+@pytest.mark.parametrize("root", [{"session.id": "a"}, {}])
+def test_the_outermost_session_is_the_traces_in_any_order_and_grouping(root):
+    def below(number, session):
+        ids = {"spanId": f"{number:016x}", "parentSpanId": "0b" * 8}
+        return otlp_span({"session.id": session}, startTimeUnixNano=str(number * 10**9), **ids)
+
+    for spans in itertools.permutations([otlp_span(root), below(1, "m"), below(2, "z"), below(3, "m")]):
+        for deliveries in ([read(*spans)], [read(span) for span in spans]):
+            assert merge.assemble(deliveries)[0].trace.session_id == root.get("session.id", "m")
+
+
+def test_a_sub_agents_thread_is_not_the_traces():
+    root = {"id": "r", "trace_id": "r", "extra": {"metadata": {"thread_id": "a"}}}
+    inner = {"id": "s", "trace_id": "r", "parent_run_id": "r", "extra": {"metadata": {"thread_id": "z"}}}
+    assert merge.assemble([read_batch(encode({"post": [root, inner]}))])[0].trace.session_id == "a"
