@@ -57,7 +57,9 @@ def test_the_tool_call_can_be_followed_from_one_model_call_to_the_next(name):
 
 def test_llamaindexs_reprs_are_not_taken_for_documents():
     [record] = records("llamaindex_query")
-    assert "NodeWithScore" not in str([(span.input, span.output) for span in record.spans])
+    [filtered] = [span for span in record.spans if "NodeWithScore" in str((span.input, span.output))]
+    assert filtered.name == "SimilarityPostprocessor._postprocess_nodes"
+    assert [document.text for document in content.documents(filtered.output)] == ["", ""]
     [found] = [span.output for span in of_type(record, "retriever") if span.output]
     assert ANSWER in [document.text for document in content.documents(found)]
 

@@ -19,6 +19,8 @@ _LLAMAINDEX_AGENT = re.compile(r"\w*Agent\w*\.run")
 def _llamaindex(span: Span, found: Attributes) -> None:
     """Every method is a span, and its arguments and result are often only reprs, cut at 200 characters."""
     name = span.name or ""
+    if name.endswith("postprocess_nodes"):
+        return  # Its reprs have the ids of the passages that it was given and that it let through.
     if span.type == "llm" and not span.usage and not name.endswith(("chat", "complete")):
         span.type = "chain"  # Another method of the model's class, such as `predict`, which calls one of those.
     elif _LLAMAINDEX_AGENT.fullmatch(name):
