@@ -49,6 +49,7 @@ class Member(models.Model):
 
 class Scope(models.TextChoices):
     INGEST = "ingest"
+    READ = "read"
     FULL = "full"
 
 

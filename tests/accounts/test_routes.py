@@ -86,6 +86,20 @@ def test_a_login_does_not_open_the_api_and_an_ingest_key_only_sends(furnished, s
         assert (sender.generic(method, address(route)).status_code != 403) == bool(sends), (method, route)
 
 
+def test_a_read_only_key_reads_traces_and_evals_and_changes_nothing(furnished):
+    reader = Client(headers={"x-api-key": create_key(furnished, name="agent", scope=Scope.READ, actor="test")[1]})
+    before = everything()
+    for method, route, _ in calls(lambda _, view: is_api(view) and not hasattr(view.view_class, "read_methods")):
+        response = reader.generic(method, address(route))
+        response.getvalue()
+        if method != "GET" or re.search("/(settings|keys|members|audit|pipelines|models|retention|alerts)", route):
+            assert (response.status_code, "read-only" in response.text) == (403, True), (method, route)
+    run = reader.get("/v1/eval-runs").json()["results"][0]
+    diagnosis = reader.get(f"/v1/diagnoses/{reader.get('/v1/traces/t').json()['diagnosis_id']}")
+    assert (run["status"], diagnosis.json()["trace_id"]) == ("done", "t")
+    assert everything() == before
+
+
 def test_another_project_sees_and_changes_nothing(furnished):
     ours = everything()
     numbers = {row["id"] for model, rows in ours.items() for row in rows if "project_id" in row or "dataset_id" in row}

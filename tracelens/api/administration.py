@@ -34,7 +34,7 @@ class FirstPassword(Struct):
 
 class NewKey(Struct):
     name: Annotated[str, Meta(min_length=1, max_length=100)]
-    scope: Literal["ingest", "full"] = "ingest"
+    scope: Literal["ingest", "read", "full"] = "ingest"
 
 
 class KeyRow(Struct):

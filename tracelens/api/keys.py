@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import re
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
@@ -12,6 +13,12 @@ from rest_framework.request import Request
 
 from accounts.keys import find_key
 from accounts.models import ApiKey, Scope
+
+# What a read-only key may GET. Settings, members, keys and pipelines are left out, and so is any new route.
+READABLE = re.compile(
+    r"/(metrics|v1/(traces|sessions|export|stats|labels|scores|diagnoses|jobs|reruns|failures|dashboard|changes"
+    r"|review-queue|datasets|cases|eval-runs))(/|$)"
+)
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -29,11 +36,18 @@ class KeyAuthentication(BaseAuthentication):
 
 
 class KeyScope(BasePermission):
+    """A view that reads by another method than GET names it in `read_methods`, and guards its own writes."""
+
     message = "this key is ingest-only: it may send, complete and flag traces"
 
     def has_permission(self, request: Request, view: Any) -> bool:
         key = request.auth
-        return isinstance(key, ApiKey) and (key.scope == Scope.FULL or request.method in view.ingest_methods)
+        if not isinstance(key, ApiKey):
+            return False
+        if key.scope == Scope.READ:
+            self.message = "this key is read-only: it may read traces, diagnoses and evals"
+            return request.method in getattr(view, "read_methods", ("GET",) if READABLE.match(request.path) else ())
+        return key.scope == Scope.FULL or request.method in view.ingest_methods
 
 
 class KeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

@@ -27,7 +27,7 @@ def reset_password(username: str, data: Path | None) -> None:
 
 @click.command("create-key")
 @click.option("--name", default="command line", show_default=True, help="What the key is for.")
-@click.option("--scope", type=click.Choice(["ingest", "full"]), default="full", show_default=True)
+@click.option("--scope", type=click.Choice(["ingest", "read", "full"]), default="full", show_default=True)
 @project_option
 @data_option
 def create_key(name: str, scope: str, slug: str, data: Path | None) -> None:
