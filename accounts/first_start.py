@@ -5,7 +5,7 @@ from django.db import transaction
 from msgspec import Struct
 
 from accounts.keys import create_key
-from accounts.members import new_password
+from accounts.logins import new_password
 from accounts.models import Member, Project, Role, Scope
 
 

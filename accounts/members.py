@@ -14,48 +14,49 @@ from accounts.models import Member, Project, Role
 @transaction.atomic
 def create_project(name: str, *, actor: str) -> Project:
     project = Project(name=name.strip(), slug=slugify(name)[:50] or secrets.token_hex(4))
+    if taken := Project.objects.filter(slug=project.slug).first():
+        state = "is still being deleted" if taken.erasing else "already exists"
+        raise ValidationError(f"A project called {taken.name} {state}. Choose another name.")
     project.full_clean()
     project.save()
     audit.record(project, actor=actor, action="project.create", target=project.slug)
     return project
 
 
+def find_user(username: str) -> User | None:
+    """In any case. Where two old accounts differ only in case, each answers to its exact name."""
+    username = User.normalize_username(username.strip())
+    # Compared here, because SQLite folds only ASCII.
+    alike = [name for name in User.objects.values_list("username", flat=True) if name.casefold() == username.casefold()]
+    if username in alike or len(alike) == 1:
+        return User.objects.get(username=username if username in alike else alike[0])
+    return None
+
+
 @transaction.atomic
-def set_member(project: Project, username: str, role: Role, *, actor: str) -> str | None:
-    """Add a member or change their role. Somebody new gets an account, whose password is returned this once."""
-    username, password = User.normalize_username(username.strip()), None
-    user = User.objects.filter(username=username).first()
+def set_member(
+    project: Project, username: str, role: Role, *, actor: str, by_superuser: bool = False
+) -> tuple[User, bool]:
+    """Add a member or change their role. Says whether their account is new, and so needs an invitation."""
+    user = found = find_user(username)
     if user is None:
-        User(username=username).clean_fields(exclude=["password"])
-        password = new_password()
-        user = User.objects.create_user(username, password=password)
-    if role != Role.ADMIN:
+        user = User(username=User.normalize_username(username.strip()))
+        user.set_unusable_password()
+        user.full_clean()
+        user.save()
+    if role != Role.ADMIN and not by_superuser:
         _keep_an_admin(project, user)
     Member.objects.update_or_create(project=project, user=user, defaults={"role": role})
-    audit.record(project, actor=actor, action="member.set", target=username, role=role.label.lower())
-    return password
+    audit.record(project, actor=actor, action="member.set", target=user.username, role=role.label.lower())
+    return user, found is None
 
 
 @transaction.atomic
-def remove_member(member: Member, *, actor: str) -> None:
-    _keep_an_admin(member.project, member.user)
+def remove_member(member: Member, *, actor: str, by_superuser: bool = False) -> None:
+    if not by_superuser:
+        _keep_an_admin(member.project, member.user)
     member.delete()
     audit.record(member.project, actor=actor, action="member.remove", target=member.user.username)
-
-
-@transaction.atomic
-def reset_password(user: User, *, actor: str) -> str:
-    """Also ends the user's sessions."""
-    password = new_password()
-    user.set_password(password)
-    user.save(update_fields=["password"])
-    for project in Project.objects.filter(members__user=user):
-        audit.record(project, actor=actor, action="password.reset", target=user.username)
-    return password
-
-
-def new_password() -> str:
-    return secrets.token_urlsafe(12)
 
 
 def _keep_an_admin(project: Project, leaving: User) -> None:

@@ -47,6 +47,17 @@ class Member(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "user"], name="member_once")]
 
 
+class Identity(models.Model):
+    """Who a user is at the sign-on provider. Unlike an email address, a subject is never given to somebody else."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="identity_once")]
+
+
 class Scope(models.TextChoices):
     INGEST = "ingest"
     READ = "read"

@@ -27,7 +27,7 @@ SECRET_KEY = (
 )
 DEBUG = False
 
-# The address that people type. Nothing is built from the Host header, so any host may be answered.
+# The address that people type. Nothing for another person is built from the Host header, so any may be answered.
 PUBLIC_URL = os.environ.get("TRACELENS_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["*"]
 if PUBLIC_URL:
@@ -156,7 +156,14 @@ CSRF_FAILURE_VIEW = "tracelens.console.errors.stale_form"
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "login"
-AUTH_PASSWORD_VALIDATORS = [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword", "UserAttributeSimilarity")
+]
+PASSWORD_RESET_TIMEOUT = 3 * 24 * 3600  # Of invitation and reset links.
+OIDC_ISSUER = os.environ.get("TRACELENS_OIDC_ISSUER", "").removesuffix("/.well-known/openid-configuration").rstrip("/")
+OIDC_CLIENT_ID = env.str("TRACELENS_OIDC_CLIENT_ID") if OIDC_ISSUER else ""
+OIDC_CLIENT_SECRET = os.environ.get("TRACELENS_OIDC_CLIENT_SECRET", "")
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 # By name and address together: behind a proxy everybody has one address, and one person's typos must not stop the rest.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
@@ -164,7 +171,7 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=5)
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_COOLOFF_MESSAGE = "Too many failed logins. Try again in five minutes."
+AXES_LOCKOUT_CALLABLE = "tracelens.console.login.locked_out"
 USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
@@ -194,6 +201,6 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         "django-q": {"handlers": ["stderr"], "propagate": False},
         # Their debug messages quote what is sent.
-        **{name: {"level": "WARNING"} for name in ("botocore", "httpx", "httpcore", "openai", "LiteLLM")},
+        **{name: {"level": "WARNING"} for name in ("botocore", "httpx", "httpcore", "openai", "LiteLLM", "authlib")},
     },
 }

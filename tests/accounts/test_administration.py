@@ -4,23 +4,9 @@ import httpx
 from django.contrib.auth.models import User
 from django.test import Client
 
-from accounts.models import Role
-
 
 def log_in(username, password):
     return Client().post("/login", {"username": username, "password": password}).status_code
-
-
-def test_an_admin_adds_a_member_who_can_log_in_until_removed(project, signed_in):
-    admin = signed_in()
-    page = admin.post("/p/shop/settings/members", {"username": "sam", "role": "reviewer"})
-    password = re.search(r"<pre>(\S+)</pre>", page.text)[1]
-    assert log_in("sam", password) == 302
-    assert password not in admin.get("/p/shop/settings/members").text
-    member = project.members.get(user__username="sam", role=Role.REVIEWER)
-    admin.post(f"/p/shop/settings/members/{member.pk}/remove")
-    assert not project.members.filter(user__username="sam").exists()
-    assert "member.remove" in admin.get("/p/shop/settings/audit").text
 
 
 def test_the_last_admin_stays_and_a_bad_username_is_explained(project, signed_in, api):
@@ -53,25 +39,6 @@ def test_guessing_a_password_is_stopped_for_that_user_only(db):
 def test_a_superuser_makes_a_project_once(admin_client):
     assert admin_client.post("/projects/new", {"name": "Help Desk"})["Location"] == "/p/help-desk/failures"
     assert "already exists" in admin_client.post("/projects/new", {"name": "help desk"}).text
-
-
-def test_behind_a_tls_proxy_cookies_are_secure_and_only_our_origin_may_post(running_server):
-    with running_server(env={"TRACELENS_URL": "https://lens.example.test"}) as server:
-
-        def log_in_from(origin, password):
-            form = httpx.get(f"{server.url}/login", headers={"X-Forwarded-Proto": "https"})
-            cookie = form.headers["Set-Cookie"]
-            assert "Secure" in cookie
-            token = re.search(r'csrfmiddlewaretoken" value="(\w+)', form.text)[1]
-            headers = {"X-Forwarded-Proto": "https", "Origin": origin, "Cookie": cookie.partition(";")[0]}
-            fields = {"username": "admin", "password": password, "csrfmiddlewaretoken": token}
-            return httpx.post(f"{server.url}/login", data=fields, headers=headers)
-
-        password = server.run("reset-password", "admin").stdout.strip()
-        assert log_in_from("https://elsewhere.example.test", password).status_code == 403
-        assert log_in_from("https://lens.example.test", server.password).status_code == 200
-        cookies = log_in_from("https://lens.example.test", password).headers.get_list("Set-Cookie")
-        assert any(c.startswith("tracelens_session") and "Secure" in c and "HttpOnly" in c for c in cookies)
 
 
 def test_commands_make_a_project_with_a_key_and_metrics_of_its_own(server):

@@ -13,8 +13,14 @@ from accounts.keys import create_key, revoke_key
 from accounts.models import Member, Project, Role, Scope
 from tests.stories import rag
 from tracelens.api.base import Endpoint
+from tracelens.console import login
 
-OPEN_TO_ALL = {"/healthz", "/readyz", "/login", "/admin/login/"}
+OPEN_TO_ALL = {
+    "/healthz",
+    "/readyz",
+    "/admin/login/",
+    *(f"/{url.pattern}" for url in login.urlpatterns if url.name != "logout"),
+}
 SENDING = re.compile(r"/(v1/ingest/batch|v1/traces|v1/logs|complete|flags|info|runs(/[^/]+)?|feedback)$")
 MARK = re.compile("return a kettle|toasters|90 days")  # What the traces of `rag` say.
 

@@ -93,7 +93,7 @@ def test_a_mistake_can_be_put_right(project, signed_in):
     assert project.audit_entries.count() == 1
 
 
-def test_requests_at_the_same_moment_all_show_the_new_members_password(server):
+def test_requests_at_the_same_moment_all_show_the_new_members_link(server):
     with httpx.Client(base_url=server.url, follow_redirects=True, timeout=120) as browser:
 
         def log_in(username, password):
@@ -104,6 +104,6 @@ def test_requests_at_the_same_moment_all_show_the_new_members_password(server):
         path = "/p/default/settings/members"
         form = hidden_fields(browser.get(path)) | {"username": "twice", "role": "viewer"}
         with ThreadPoolExecutor(4) as pool:
-            (password,) = set(pool.map(lambda _: secret_in(browser.post(path, data=form)), range(4)))
+            (link,) = set(pool.map(lambda _: secret_in(browser.post(path, data=form)), range(4)))
         browser.cookies.clear()
-        assert log_in("twice", password)
+        assert "Welcome, twice" in browser.get(link).text

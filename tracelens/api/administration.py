@@ -7,11 +7,12 @@ from django.db.models import QuerySet
 from django.urls import path
 from msgspec import Meta, Struct, convert
 
-from accounts import keys, members
+from accounts import keys, logins, members
 from accounts.models import AuditEntry, Project, Role, Scope
 from ingest.delivery import BadInput
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.diagnoses import NewJob
+from tracelens.console.login import public_url
 from tracelens.lifecycle import erasure, retention
 
 AUDIT_PAGE = 100
@@ -28,8 +29,8 @@ class MemberRow(Struct):
     role: str
 
 
-class FirstPassword(Struct):
-    password: str | None  # Only for a new account, and only this once.
+class Invitation(Struct):
+    invitation_url: str | None  # Only for a new account. It sets the password, once, within three days.
 
 
 class NewKey(Struct):
@@ -80,7 +81,7 @@ class ProjectErasure(Struct):
 
     def confirm(self, project: Project) -> None:
         if self.slug != project.slug:
-            raise BadInput(f"slug: type {project.slug} to confirm")
+            raise BadInput(f"Nothing was deleted. To confirm, type “{project.slug}”.")
 
 
 def audit_page(project: Project, query: AuditQuery) -> QuerySet[AuditEntry]:
@@ -94,9 +95,10 @@ class Members(Endpoint):
         found = self.project.members.select_related("user").order_by("pk")
         return [MemberRow(member.pk, member.user.username, Role(member.role).label.lower()) for member in found]
 
-    @operation("Add a member or change their role", body=Membership, reply=FirstPassword)
-    def post(self, body: Membership) -> FirstPassword:
-        return FirstPassword(members.set_member(self.project, body.username, Role[body.role.upper()], actor=self.actor))
+    @operation("Add a member or change their role", body=Membership, reply=Invitation)
+    def post(self, body: Membership) -> Invitation:
+        user, new = members.set_member(self.project, body.username, Role[body.role.upper()], actor=self.actor)
+        return Invitation(public_url(self.request, logins.invitation_path(user)) if new else None)
 
 
 class OneMember(Endpoint):

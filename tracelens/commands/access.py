@@ -14,15 +14,15 @@ def reset_password(username: str, data: Path | None) -> None:
     """Give a user a new password, print it, and lift their login block."""
     open_database(data)
     from axes.utils import reset
-    from django.contrib.auth.models import User
 
-    from accounts import members
+    from accounts import logins, members
 
-    user = User.objects.filter(username=username).first()
+    user, password = members.find_user(username), logins.new_password()
     if user is None:
         raise click.ClickException(f"no user is called {username!r}")
-    reset(username=username)
-    click.echo(members.reset_password(user, actor=ACTOR))
+    reset(username=user.username)
+    logins.reset_login(user, actor=ACTOR, password=password)
+    click.echo(password)
 
 
 @click.command("create-key")

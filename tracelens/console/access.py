@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Callable
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ObjectDoesNotExist
 from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed, HttpResponseRedirect
-from django.urls import reverse
+from django.urls import is_valid_path, reverse
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
@@ -90,8 +91,15 @@ def _enter(request: ProjectRequest, slug: str) -> bool:
 
 
 def _to_login(request: ProjectRequest) -> HttpResponseBase:
-    back = request.htmx.current_url_abs_path or request.get_full_path()
-    return _redirect(request, redirect_to_login(back).url)
+    """Afterwards, back to the page that was open: a form's own address may answer only a POST."""
+    referrer = urlsplit(request.headers.get("Referer", ""))._replace(scheme="", netloc="").geturl()
+    tried = (request.htmx.current_url_abs_path, request.get_full_path(), referrer)
+    return _redirect(request, redirect_to_login(next(filter(_is_page, tried), None) or "/").url)
+
+
+def _is_page(address: str | None) -> bool:
+    match = is_valid_path(urlsplit(address or "").path)
+    return bool(match and "GET" in getattr(match.func, "roles", ()))
 
 
 def _redirect(request: ProjectRequest, url: str) -> HttpResponseBase:

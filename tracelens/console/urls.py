@@ -1,8 +1,7 @@
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
-from tracelens.console import dashboard, entry, failures, reference
+from tracelens.console import dashboard, entry, failures, login, reference
 from tracelens.console.evals import cases, datasets, eval_runs, review_queue
 from tracelens.console.settings import account, administration, model_settings, setup, tuning
 from tracelens.console.traces import listing as traces
@@ -39,8 +38,7 @@ project_pages: list[URLPattern | URLResolver] = [
 
 urlpatterns = [
     path("", entry.home, name="home"),
-    path("login", LoginView.as_view(template_name="console/login.html"), name="login"),
-    path("logout", LogoutView.as_view(), name="logout"),
+    *login.urlpatterns,
     path("traces/<sent_id:trace_id>", entry.find_trace),
     path("v1/openapi.json", reference.schema, name="openapi"),
     path("v1/docs", reference.page, name="reference"),

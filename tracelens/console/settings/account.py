@@ -2,6 +2,7 @@
 
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
@@ -26,8 +27,12 @@ def new_project(request: HttpRequest) -> HttpResponseBase:
     return render(request, "console/settings/new_project.html", {"errors": errors})
 
 
-change_password = PasswordChangeView.as_view(template_name="console/settings/password.html", success_url="/")
+class ChangePassword(SuccessMessageMixin, PasswordChangeView):  # type: ignore[type-arg]
+    template_name, success_url = "console/settings/password.html", "/"
+    success_message = "Your password is changed, and your other logins have ended."
+
+
 urlpatterns = [
-    path("password", change_password, name="password"),
+    path("password", ChangePassword.as_view(), name="password"),
     path("projects/new", new_project, name="new-project"),
 ]

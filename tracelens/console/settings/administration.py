@@ -3,19 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db.models.functions import Lower
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.cache import add_never_cache_headers
 
-from accounts import keys, members
+from accounts import keys, logins, members
+from accounts.access import role_in
 from accounts.models import Role, Scope
 from ingest.delivery import BadInput
 from tracelens.api import administration as forms
 from tracelens.api.base import read_query
 from tracelens.console.access import ProjectRequest, go_to, project_view
+from tracelens.console.login import public_url
+from tracelens.console.settings import audit_words
 from tracelens.console.submissions import unchanged, version_of
 from tracelens.lifecycle import erasure, retention
 
@@ -42,28 +48,54 @@ def _with_secret(request: ProjectRequest, template: str, **context: object) -> H
 
 @project_view(get=Role.ADMIN, post=Role.ADMIN)
 def member_list(request: ProjectRequest) -> HttpResponseBase:
-    password = None
-    if request.method == "POST":
-        with _reporting(request):
-            given = read_query(request.POST, forms.Membership)
-            held = request.project.members.filter(user__username=given.username).values_list("role", flat=True)
-            with unchanged(request, held.first):
-                password = members.set_member(
-                    request.project, given.username, Role[given.role.upper()], actor=request.actor
-                )
-            if not password:
-                messages.success(request, f"The existing account {given.username} now has the {given.role} role.")
-        if not password:
-            return go_to(request, "members")
-    listed = request.project.members.select_related("user").order_by("user__username")
-    return _with_secret(request, "members", members=listed, roles=Role.labels, password=password)
+    if request.method != "POST":
+        return _members_page(request)
+    with _reporting(request):
+        given = read_query(request.POST, forms.Membership)
+        held = request.project.members.filter(user=members.find_user(given.username)).values_list("role", flat=True)
+        with unchanged(request, held.first):
+            user, new = members.set_member(
+                request.project,
+                given.username,
+                Role[given.role.upper()],
+                actor=request.actor,
+                by_superuser=request.user.is_superuser,
+            )
+        if new:
+            return _members_page(request, invited=user)
+        messages.success(request, f"The existing account {user.username} now has the {given.role} role.")
+    return go_to(request, "members")
+
+
+@project_view(post=Role.ADMIN)
+def member_reset(request: ProjectRequest, member_id: int) -> HttpResponseBase:
+    user = request.project.members.get(pk=member_id).user
+    if refusal := logins.reset_refusal(user, request.user):
+        messages.error(request, refusal)
+        return go_to(request, "members")
+    logins.reset_login(user, actor=request.actor)
+    return _members_page(request, invited=user)
 
 
 @project_view(post=Role.ADMIN)
 def member_removal(request: ProjectRequest, member_id: int) -> HttpResponseBase:
+    member = request.project.members.get(pk=member_id)
     with _reporting(request):
-        members.remove_member(request.project.members.get(pk=member_id), actor=request.actor)
-    return go_to(request, "members")
+        members.remove_member(member, actor=request.actor, by_superuser=request.user.is_superuser)
+        messages.success(request, f"{member.user.username} is no longer a member of {request.project.name}.")
+    return go_to(request, "members") if role_in(request.project, request.user) else redirect("home")
+
+
+def _members_page(request: ProjectRequest, invited: User | None = None) -> HttpResponse:
+    return _with_secret(
+        request,
+        "members",
+        members=request.project.members.select_related("user__identity").order_by(Lower("user__username")),
+        roles=Role.labels,
+        sign_on=bool(settings.OIDC_ISSUER),
+        invited=invited,
+        link=invited and public_url(request, logins.invitation_path(invited)),
+    )
 
 
 @project_view(get=Role.ADMIN, post=Role.ADMIN)
@@ -138,12 +170,14 @@ def project_erasure(request: ProjectRequest) -> HttpResponseBase:
 def audit_log(request: ProjectRequest) -> HttpResponseBase:
     entries = list(forms.audit_page(request.project, read_query(request.GET, forms.AuditQuery)))
     older = entries[-1].pk if len(entries) == forms.AUDIT_PAGE else None
-    return render(request, "console/settings/audit.html", {"entries": entries, "older": older})
+    lines = [audit_words.line(entry) for entry in entries]
+    return render(request, "console/settings/audit.html", {"lines": lines, "older": older})
 
 
 urlpatterns = [
     path("members", member_list, name="members"),
     path("members/<int:member_id>/remove", member_removal, name="member-removal"),
+    path("members/<int:member_id>/reset", member_reset, name="member-reset"),
     path("keys", key_list, name="keys"),
     path("keys/<int:key_id>/revoke", key_revocation, name="key-revocation"),
     path("data", data, name="data"),
