@@ -7,6 +7,7 @@ COPY requirements.txt /source/
 RUN /opt/tracelens/bin/pip install --no-cache-dir --require-hashes -r /source/requirements.txt
 COPY . /source
 RUN /opt/tracelens/bin/pip install --no-cache-dir --no-deps /source
+RUN /opt/tracelens/bin/tracelens install-encoder --optional
 
 FROM ${BASE}
 RUN useradd --uid 10001 --create-home tracelens && install -d -o tracelens -m 700 /data

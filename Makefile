@@ -4,9 +4,11 @@ BIN := .venv/bin
 .PHONY: run test lint lock
 
 run: .venv/server
+	@$(BIN)/tracelens install-encoder --optional
 	@exec $(BIN)/tracelens serve --demo $(ARGS)
 
 test: .venv/dev
+	@$(BIN)/tracelens install-encoder --optional
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/dev

@@ -25,10 +25,23 @@ class Baseline(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
     app = models.CharField(max_length=COLUMN_LENGTH)
     component_key = models.CharField(max_length=COLUMN_LENGTH)
-    body = models.BinaryField()  # A packed `detection.baselines.Baseline`.
+    body = models.BinaryField()  # A packed `detection.baselines.baseline.Baseline`.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "app", "component_key"], name="baseline_once")]
+
+
+class ReviewedExample(models.Model):
+    """What one review or replay teaches."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    trace = models.OneToOneField(Trace, models.CASCADE, related_name="+")
+    body = models.BinaryField()  # A packed `evals.learning.lessons.Example`.
+
+
+class ProjectLessons(models.Model):
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    body = models.BinaryField()  # A packed `detection.scoring.lessons.Lessons`.
 
 
 class ModelPolicy(models.Model):

@@ -2,15 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import msgspec
+from django.db.models import Q
+from django.db.models.functions import Coalesce
 
 from accounts.models import Project
 from detection import models
-from detection.baselines import Baseline, learn
-from detection.detect import Detection, detect
+from detection.baselines.baseline import Baseline
+from detection.baselines.learning import learn
+from detection.detect import EARLIER_TURNS, Detection, Knowledge, detect
 from detection.results import CheckSetting, Signal
-from ingest.models import COLUMN_LENGTH
+from detection.run.tree import NO_START, start_of
+from detection.scoring.lessons import Lessons
+from ingest.models import COLUMN_LENGTH, Trace
+from ingest.query.selectors import load_records, visible
 from ingest.record import Record
 from ingest.storage.database import chunks, insert
 from ingest.storage.packing import pack, unpack
@@ -24,24 +31,47 @@ def check_settings(project: Project) -> dict[str, CheckSetting]:
     return msgspec.convert(project.check_settings, dict[str, CheckSetting])
 
 
+def lessons_of(project: Project) -> Lessons:
+    row = models.ProjectLessons.objects.filter(project=project).first()
+    return unpack(row.body, Lessons) if row else Lessons()
+
+
+def save_lessons(project: Project, lessons: Lessons) -> None:
+    models.ProjectLessons.objects.update_or_create(project=project, defaults={"body": pack(lessons)})
+
+
 class Detector:
     """Detects over a run of one project's traces, reading each baseline once."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, *, taught: bool = True) -> None:
         self.project = project
+        self.lessons = lessons_of(project) if taught else Lessons()
         self.settings = check_settings(project)
         self._baselines: defaultdict[str, dict[str, Baseline]] = defaultdict(dict)
         self._looked_up: defaultdict[str, set[str]] = defaultdict(set)
         self._changed: set[tuple[str, str]] = set()
 
-    def detect(self, record: Record) -> Detection:
+    def detect(self, record: Record, trace: Trace | None = None) -> Detection:
+        """`trace` is the record's row, by which the earlier turns of its session are found."""
         app = _app(record)
         if missing := _components(record) - self._looked_up[app]:
             self._looked_up[app] |= missing
             for keys in chunks(list(missing)):
                 rows = models.Baseline.objects.filter(project=self.project, app=app, component_key__in=keys)
                 self._baselines[app] |= {row.component_key: unpack(row.body, Baseline) for row in rows}
-        return detect(record, settings=self.settings, baselines=self._baselines[app])
+        earlier = partial(self._earlier, record, trace) if trace and trace.session_id else tuple
+        known = Knowledge(settings=self.settings, baselines=self._baselines[app], lessons=self.lessons, earlier=earlier)
+        return detect(record, known)
+
+    def _earlier(self, record: Record, trace: Trace) -> list[Record]:
+        """A turn that has not been analysed has no start in its row yet, so the records are asked."""
+        others = visible(self.project).filter(session_id=trace.session_id).exclude(pk=trace.pk)
+        own = start_of(record), trace.pk
+        if own[0] > NO_START:
+            others = others.filter(Q(analysed_revision=0) | Q(started_at__lte=own[0]))
+        rows = list(others.order_by(Coalesce("started_at", "received_at").desc(), "-pk")[: 2 * EARLIER_TURNS])
+        turns = sorted(((start_of(turn), row.pk), turn) for row, turn in zip(rows, load_records(rows), strict=True))
+        return [turn for place, turn in turns if place < own][-EARLIER_TURNS:]
 
     def learn(self, detection: Detection) -> None:
         app, components = _app(detection.record), _components(detection.record)

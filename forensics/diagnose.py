@@ -1,159 +1,140 @@
 """Names the step that caused a bad answer, with its evidence."""
 
-from collections.abc import Iterator
+from msgspec.structs import replace
 
-from detection.detect import Detection
-from detection.findings import SURVIVED, WARNING, Finding, family_of
-from detection.results import Signal
-from detection.steps import Step
-from forensics import conversation
-from forensics.explanation.template import Explanation
+from detection.detect import Detection, detect
+from detection.findings import Finding, family_of
+from detection.run.steps import Step
+from detection.run.view import TraceView, downstream
+from forensics.explanation.template import Explanation, part_played
 from forensics.families import FAMILIES
 from forensics.gate import check_claims
-from forensics.lineage import follow
-from forensics.lineage.elsewhere import Elsewhere, Similar
+from forensics.lineage.elsewhere import Similar
+from forensics.ranking.ranker import Ranking, Suspect
 from forensics.results import Cause, Diagnosis, Role
-from forensics.walk import Suspect, Walk
 
 MOST_CANDIDATES = 5
-LEAST_SHARE = 0.01
+LEAST_SHARE = 0.005
 MOST_CONFIDENCE = 0.97
 GAP_DISCOUNT = 0.8  # For a trace with missing spans, cycles or odd times.
 SURE, LIKELY = 0.8, 0.5
+WORTH_A_CAUSE = 0.5  # The suspicion from which a degraded run is given one.
 
 
 def diagnose(detection: Detection, *, similar: Similar | None = None, blame: str | None = None) -> Diagnosis:
     """`similar` finds other traces that hold a text. `blame` names a span to take as the root cause."""
-    record, view = detection.record, detection.view
+    record = detection.record
+    suspicion = round(detection.suspicion(), 3)
+    unwell = {signal.span_id for signal in detection.signals if signal.severity != "info"}
     found = Diagnosis(
         trace_id=record.trace.trace_id,
         health=detection.health,
+        suspicion=suspicion,
         root_cause=None,
-        roles=_roles_by_signal(detection),
+        roles={span.span_id: "degraded" if span.span_id in unwell else "healthy" for span in record.spans},
         signals=detection.signals,
-        edges=detection.edges,
+        edges=detection.view.edges(),
         notes=list(detection.notes),
     )
-    findings = [*detection.findings, *_of_other_signals(detection)]
-    troubled = detection.health == "failed" or any(map(_may_be_a_cause, findings))
-    if not view.last or not (record.flags or troubled or blame in view.by_id):
+    troubled = detection.health == "failed" or (detection.health == "degraded" and suspicion >= WORTH_A_CAUSE)
+    if not detection.view.last or not (record.flags or troubled or blame in detection.view.by_id):
         found.verdict = found.explanation = _no_cause(detection)
         return found
-    flags = record.flags[::-1]
-    target = next(
-        (view.by_id[flag.span_id] for flag in flags if flag.span_id in view.by_id and flag.span_id), view.last
-    )
-    lineage = follow(view, target, next((flag.expected for flag in flags if flag.expected), None), findings)
-    elsewhere = Elsewhere(lineage, similar) if similar and lineage.never_present else None
-    walk = Walk(view, [*findings, *(elsewhere.findings if elsewhere else ())], lineage)
-    suspects = _with_conversation(walk, detection)
+    ranking = rank(detection, similar)
+    view, suspects = ranking.lineage.view, ranking.suspects(detection.knowledge.lessons.ranker)
     if blame in view.by_id:
-        suspects.sort(key=lambda suspect: suspect.step.id != blame)
-    _name_cause(found, suspects, detection)
-    cause = suspects[0]
-    found.roles = walk.roles(cause.step, said_aloud=conversation.is_conversation(record))
-    _explain(found, cause, walk, detection)
-    if elsewhere and (note := elsewhere.notes.get(cause.step)) and found.root_cause:
-        found.explanation += f" {note}"
-        found.suggested_fix = f"{note} {found.suggested_fix}"
+        suspects.sort(key=lambda suspect: suspect.step is not view.by_id[blame])
+    # The shares are given that the answer is wrong. With no flag, that is only suspected.
+    trust = (1.0 if record.flags else suspicion) * (GAP_DISCOUNT if view.notes else 1)
+    named = [suspects[0], *(suspect for suspect in suspects[1:MOST_CANDIDATES] if suspect.share >= LEAST_SHARE)]
+    found.candidates = [_cause(suspect, min(suspect.share, MOST_CONFIDENCE) * trust, view) for suspect in named]
+    found.root_cause = cause = found.candidates[0]
+    found.verdict = verdict_of(cause)
+    found.suggested_fix = FAMILIES.get(cause.family, FAMILIES["unknown"]).fix
+    found.roles |= _roles(suspects[0].step, ranking)
+    _explain(found, suspects, ranking)
     return found
 
 
-def _roles_by_signal(detection: Detection) -> dict[str, Role]:
-    unwell = {signal.span_id for signal in detection.signals if signal.severity != "info"}
-    return {span.span_id: "degraded" if span.span_id in unwell else "healthy" for span in detection.record.spans}
-
-
-def _of_other_signals(detection: Detection) -> Iterator[Finding]:
-    """Signals that were added after the checks, such as a judge's, count like any other."""
-    own = {(finding.step.id, finding.check) for finding in detection.findings if finding.step}
-    for signal in detection.signals:
-        if (signal.span_id, signal.check) not in own and (step := detection.view.by_id.get(signal.span_id)):
-            yield _finding_of(signal, step)
-
-
-def _finding_of(signal: Signal, step: Step) -> Finding:
-    weight = 0.1 if signal.severity == "info" else 1.0
-    finding = Finding(signal.score, signal.message, [*signal.excerpts], step, signal.family, signal.severity, weight)
-    finding.symptom, finding.check, finding.whole_sentence = True, signal.check, True
-    return finding
-
-
-def _may_be_a_cause(finding: Finding) -> bool:
-    """An error that the run got past is no reason to think that its answer is wrong."""
-    return finding.severity == "warning" and finding.strength >= WARNING and finding.check not in SURVIVED
-
-
-def _no_cause(detection: Detection) -> str:
-    warning = next((signal for signal in detection.signals if signal.severity == "warning"), None)
-    if warning:
-        return f"The answer shows no sign of harm, though {warning.message}"
-    return "No check found anything wrong with this run."
-
-
-def _with_conversation(walk: Walk, detection: Detection) -> list[Suspect]:
-    """In a log of messages nothing says what each speaker read, so the checks know only of the tool calls."""
-    view = detection.view
-    if not conversation.is_conversation(detection.record) or not (ranked := conversation.rank(detection.record)):
-        return walk.suspects
-    first = walk.suspects[0]
-    calls_tools = any(step.kind == "tool" and step.input.recorded for step in view.steps)
-    trust = (
-        min(max(finding.strength for finding in first.findings), 0.9)
-        if first.findings and (calls_tools or first.step.failed)
-        else 0.0
+def rank(detection: Detection, similar: Similar | None = None) -> Ranking:
+    """The clues about the steps of a trace, and of its session's earlier turns if it has any."""
+    record, view, findings = detection.record, detection.view, detection.findings
+    if earlier := detection.knowledge.earlier():
+        after, findings = None, []
+        for turn in (*earlier, record):
+            again = detect(turn, detection.knowledge, after=after)
+            after = view = again.view
+            findings += again.findings
+        findings += _added(detection, view)
+    flags = record.flags[::-1]
+    target = next(
+        (view.by_id[flag.span_id] for flag in flags if flag.span_id and flag.span_id in view.by_id), view.last
     )
-    merged = {s.step: Suspect(s.step, s.share * trust, s.findings if trust else []) for s in walk.suspects}
-    for turn in ranked:
-        suspect = merged[view.by_id[turn.span_id]]
-        said = Finding(0.3, turn.summary, [*turn.excerpts], suspect.step, turn.family, whole_sentence=True)
-        suspect.share += turn.probability * (1 - trust)
-        if all(finding.strength < said.strength for finding in suspect.findings):
-            suspect.findings = [said]
-    return sorted(merged.values(), key=lambda suspect: -suspect.share)
+    assert target
+    return Ranking(target, findings, next((flag.expected for flag in flags if flag.expected), None), similar)
 
 
-def _name_cause(found: Diagnosis, suspects: list[Suspect], detection: Detection) -> None:
-    # The shares are given that the answer is wrong. With no flag, only the signals say that it is.
-    scores = [signal.score for signal in detection.signals if signal.severity != "info"]
-    wrong = 1.0 if detection.record.flags else min(max(scores, default=0.5) + 0.08, 1.0)
-    factor = wrong * (GAP_DISCOUNT if detection.view.notes else 1)
-    found.candidates = [
-        _cause(suspect, min(suspect.share, MOST_CONFIDENCE) * factor)
-        for suspect in suspects[:MOST_CANDIDATES]
-        if suspect is suspects[0] or suspect.share >= LEAST_SHARE
-    ]
-    found.root_cause = cause = found.candidates[0]
+def _added(detection: Detection, view: TraceView) -> list[Finding]:
+    """The findings that came after the checks, such as a judge's, moved to another reading of the same trace."""
+    return [replace(each, step=view.by_id[each.step.id]) for each in detection.added if each.step]
+
+
+def verdict_of(cause: Cause) -> str:
     opening = (
         "Root cause" if cause.confidence >= SURE else "Likely cause" if cause.confidence >= LIKELY else "Best guess"
     )
-    found.verdict = f"{opening}: {cause.summary}"
-    found.suggested_fix = FAMILIES.get(cause.family, FAMILIES["unknown"]).fix
+    return f"{opening}: {cause.summary}"
 
 
-def _cause(suspect: Suspect, confidence: float) -> Cause:
+def _no_cause(detection: Detection) -> str:
+    if warning := next((signal for signal in detection.signals if signal.severity == "warning"), None):
+        return f"Nothing proves that the answer is wrong, though {warning.message}"
+    return "No check found anything wrong with this run."
+
+
+def _cause(suspect: Suspect, confidence: float, view: TraceView) -> Cause:
     step = suspect.step
-    if suspect.findings:
-        family, summary = suspect.findings[0].family or "unknown", suspect.findings[0].sentence()
-    else:
-        family = family_of(step)
-        summary = f"{step.name} passed every check, but is a step that can be wrong without showing it."
+    finding = suspect.findings[0] if suspect.findings else part_played(step)
+    turn = "" if step.view is view else "In an earlier turn, "
     return Cause(
-        span_id=step.id, component_key=step.component, family=family, confidence=round(confidence, 3), summary=summary
+        trace_id=step.view.record.trace.trace_id,
+        span_id=step.id,
+        component_key=step.component,
+        family=finding.family or family_of(step),
+        confidence=round(confidence, 3),
+        summary=turn + finding.sentence(),
     )
 
 
-def _explain(found: Diagnosis, cause: Suspect, walk: Walk, detection: Detection) -> None:
-    assert found.root_cause
-    explanation = Explanation(detection.view)
-    if cause.findings:
-        explanation.add_cause(cause.step, cause.findings)
-    else:
-        explanation.state(found.root_cause.summary, [], cause.step)
-    explanation.add_others("propagated", found.roles, walk.findings)
-    if walk.lineage.target is not cause.step:
-        explanation.add_answer(walk.lineage.target, walk.lineage.wrong.terms)
-    explanation.add_others("degraded", found.roles, walk.findings)
+def _roles(cause: Step, ranking: Ranking) -> dict[str, Role]:
+    view = ranking.lineage.view
+    # In a log every later speaker heard the cause, as did this turn's answer of an earlier turn.
+    heard = view.is_log or cause.view is not view
+    carrying = (
+        {s for s in ranking.steps if s.index > cause.index and (view.is_log or s.kind == "model")} if heard else set()
+    )
+    carrying |= downstream([cause, *carrying]) & ranking.path
+    parent = cause.parent
+    while parent:  # Whatever holds the cause and leads to the answer carried its effect.
+        carrying |= {parent} & ranking.path
+        parent = parent.parent
+    roles: dict[str, Role] = {step.id: "propagated" for step in carrying if step.view is view}
+    return roles | ({cause.id: "root_cause"} if cause.view is view else {})
+
+
+def _explain(found: Diagnosis, suspects: list[Suspect], ranking: Ranking) -> None:
+    view, cause = ranking.lineage.view, suspects[0]
+    explanation = Explanation(view)
+    explanation.add_cause(cause.findings or [part_played(cause.step)])
+    own = [suspect.findings[0] for suspect in suspects[1:] if suspect.findings and suspect.step.view is view]
+    explanation.add_others([each for each in own if each.step and found.roles[each.step.id] == "propagated"])
+    if ranking.lineage.target is not cause.step:
+        explanation.add_answer(ranking.lineage.target, {value.written for value in ranking.lineage.wrong})
+    explanation.add_others([each for each in own if each.step and found.roles[each.step.id] == "degraded"])
     found.evidence = explanation.evidence
-    found.claims, found.dropped_claims = check_claims(explanation.claims, found, detection.record)
+    spans = [*cause.step.view.record.spans, *view.record.spans] if cause.step.view is not view else view.record.spans
+    found.claims, found.dropped_claims = check_claims(explanation.claims, found, replace(view.record, spans=spans))
     found.explanation = " ".join(claim.text for claim in found.claims) or found.verdict
+    if ranking.elsewhere and (note := ranking.elsewhere.notes.get(cause.step)):
+        found.explanation += f" {note}"
+        found.suggested_fix = f"{note} {found.suggested_fix}"

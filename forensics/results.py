@@ -10,6 +10,7 @@ Role = Literal["root_cause", "propagated", "degraded", "healthy"]
 
 
 class Cause(Struct, kw_only=True):
+    trace_id: str = ""  # Another trace's if the cause lies in an earlier turn of the session.
     span_id: str
     component_key: str
     family: str
@@ -21,6 +22,7 @@ class Cause(Struct, kw_only=True):
 class Evidence(Excerpt, kw_only=True):
     id: str
     note: str = ""  # What the quote shows.
+    trace_id: str | None = None  # Set where the quote is from an earlier turn.
 
 
 class Claim(Struct, kw_only=True):
@@ -35,6 +37,7 @@ class DroppedClaim(Claim, kw_only=True):
 class Diagnosis(Struct, kw_only=True):
     trace_id: str
     health: Health
+    suspicion: float | None = None  # The chance that the run went wrong. Releases before 0.2 stored none.
     root_cause: Cause | None
     candidates: list[Cause] = []
     roles: dict[str, Role] = {}
@@ -49,3 +52,7 @@ class Diagnosis(Struct, kw_only=True):
     explained_by: str = "template"  # Or "llm".
     suggested_fix: str = ""
     notes: list[str] = []  # Gaps in the trace, models that did not answer: what lowers trust in this result.
+
+    def __post_init__(self) -> None:
+        for cause in (*self.candidates, *filter(None, [self.root_cause])):
+            cause.trace_id = cause.trace_id or self.trace_id

@@ -2,13 +2,14 @@
 
 import click
 
-from tracelens.commands import access, backups, diagnose, serve, transfer
+from tracelens.commands import access, backups, diagnose, encoder, serve, transfer
 
 COMMANDS = [
     serve.serve,
     diagnose.diagnose,
     transfer.import_traces,
     transfer.export_traces,
+    encoder.install_encoder,
     backups.backup,
     backups.restore,
     access.create_project,

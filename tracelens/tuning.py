@@ -27,7 +27,7 @@ class Masking(Struct, forbid_unknown_fields=True):
 def set_checks(project: Project, settings: dict[str, CheckSetting], *, actor: str) -> None:
     """Replaces all the settings. A check that is left out runs as it does by default."""
     for name, setting in settings.items():
-        if name not in CHECKS:
+        if name not in CHECKS and name not in project.check_settings:  # One of an earlier release may still be stored.
             raise BadInput(f"{name[:100]}: there is no such check")
         if setting.min_score is not None and not 0 <= setting.min_score <= 1:
             raise BadInput(f"{name}: the lowest score must be from 0 to 1")

@@ -1,24 +1,11 @@
 """The checks. Importing a module of them registers its checks in `CHECKS`."""
 
-from detection.checks import (  # noqa: F401
-    answers,
-    arguments,
-    decisions,
-    departures,
-    errors,
-    extraction,
-    losses,
-    patterns,
-    prompts,
-    queries,
-    reading,
-    results,
-    retrieval,
-    siblings,
-    tools,
-    values,
-)
+from detection.checks.preserved import passages, queries, texts  # noqa: F401
+from detection.checks.protocol import calls, errors, outputs, results, templates  # noqa: F401
 from detection.checks.registry import CHECKS, Check, check
-from detection.findings import Finding
+from detection.checks.relevant import lookups, routes  # noqa: F401
+from detection.checks.supported import answers, arguments, sums  # noqa: F401
+from detection.checks.usual import departures, reviewed  # noqa: F401
+from detection.findings import Finding, Observation
 
-__all__ = ["CHECKS", "Check", "Finding", "check"]
+__all__ = ["CHECKS", "Check", "Finding", "Observation", "check"]

@@ -6,16 +6,21 @@ from itertools import filterfalse, pairwise
 from math import log1p
 
 from detection.grounding import names
-from detection.grounding.dates import names_of
+from detection.grounding.contradictions import Answered, opposite
 from detection.grounding.findings import Finding, Kind
-from detection.grounding.lexicon import NEGATORS, SCALES
+from detection.grounding.lexicon import FRAMING, GENERAL
 from detection.grounding.names import CALENDAR, Name
 from detection.grounding.remarks import is_remark, is_verdict
 from detection.grounding.source import Source
 from detection.grounding.timetable import DAY_WORDS, misstated
-from detection.grounding.values import Values, Working, are_repeated, has_figures
-from detection.grounding.words import FRAMING, GENERAL, NOT, is_unspaced, locate, stem, stems, terms_of, words
 from detection.lazy import lazy
+from detection.text import Text
+from detection.text.dates import NO_YEAR, calendar_names, months
+from detection.text.figures import MISSING
+from detection.text.lexicon import NEGATORS
+from detection.text.units import SCALES
+from detection.text.values import YEAR_AND_MONTH, Value
+from detection.text.words import NOT, is_unspaced, locate, stem, stems, stems_of, tokenise
 
 LONGEST_BARE_ANSWER = 4  # In terms.
 PASSAGE = 12  # The terms on either side of a match that count as the same place in the source.
@@ -26,6 +31,7 @@ UNSPACED_WEIGHT = 0.3  # A new word there makes about two new pairs of character
 SPARE_IN_A_REMARK, SPARE_BESIDE_A_VALUE = 4, 2
 CLEAR = 3  # This much doubt, counted in new words, is no accident of phrasing.
 
+_KINDS: dict[str, Kind] = {"number": "number", "date": "time", "time": "time", "code": "name"}
 _AFTER_A_NAME = re.compile(r"\b(?:in|at|to|from|near|for|of) [A-Z]\w+(?: [A-Z]\w+)?, $")
 _ABSTRACT = (
     "ly",
@@ -49,16 +55,15 @@ _ABSTRACT = (
 class Statement:
     """Figures are compared first, then words. Only a statement in doubt is weighed."""
 
-    def __init__(self, start: int, text: str, plain: list[str], source: Source, working: Working | None = None) -> None:
+    def __init__(self, start: int, text: str, plain: list[str], source: Source, answer: Answered | None = None) -> None:
         self.start, self.text, self.words, self.source = start, text, plain, source
-        self.working = working or Working(text, source)
+        self.answer = answer or Answered(Text(text), source)
         self.features: dict[str, float] = {}
         self.findings: list[Finding] = []
         self.bare = False  # It is the whole answer, and a few words long.
         self.weight = 1.0  # Of each new word.
         self.has_value = False  # A figure of its own is the source's, or follows from it.
         self.suspicion = 0  # The doubt that its findings raise.
-        self._values: Values | None = None
 
     @lazy
     def sequence(self) -> list[str]:
@@ -74,7 +79,7 @@ class Statement:
 
     @property
     def _is_heading(self) -> bool:
-        before = self.working.answer[max(self.start - 4, 0) : self.start]
+        before = self.answer.text.raw[max(self.start - 4, 0) : self.start]
         return "# " in before or (self.text.istitle() and not self.bare and not self.text.endswith("."))
 
     def doubt(self, spare: int) -> float:
@@ -87,17 +92,28 @@ class Statement:
     def compare_words(self, language: str) -> None:
         if self.bare and is_verdict(self.text, self.sequence):
             self.bare, self.is_remark = False, True
-        if language != "English":
+        if language != "en":
             self.weight = UNSPACED_WEIGHT if is_unspaced(self.text) else FOREIGN_WEIGHT
         if self.novel:
             self.compare_names(language)
         if self.novel <= GENERAL and (NOT in self.sequence or not NEGATORS.isdisjoint(self.source.vocabulary)):
             self._compare_negation()
+        if found := opposite(Text(self.text), self.answer.text, self.source):
+            term, other, instead = found
+            for stretch in locate(self.text, {term})[:1]:
+                self._find(
+                    "opposite",
+                    *stretch,
+                    "opposite",
+                    "is the opposite of the input",
+                    hard=True,
+                    rival=("", other.as_written({instead})),
+                )
         if (fields := self.source.fields.by_word) and not fields.keys().isdisjoint(self.words):
             self._compare_fields()
         table = not DAY_WORDS.isdisjoint(self.words) and self.source.timetable
-        if table and (stretch := misstated(self.text, table)):
-            self._find("wrong_hours", *stretch, "time", "differs from the hours in the input")
+        if table and (hours := misstated(self.text, table)):
+            self._find("wrong_hours", *hours, "time", "differs from the hours in the input")
         if self.bare and not self.findings and self.content and self.content == self.novel - GENERAL:
             for stretch in () if self.is_remark else locate(self.text, self.novel):
                 self._find("missing_name", *stretch, "content", "is not in the input", hard=True)
@@ -109,13 +125,22 @@ class Statement:
                 yield Finding(start, end, "content", "is not in the input")
 
     def _find(
-        self, feature: str, start: int, end: int, kind: Kind, reason: str, *, hard: bool = False, doubt: int = CLEAR
+        self,
+        feature: str,
+        start: int,
+        end: int,
+        kind: Kind,
+        reason: str,
+        *,
+        hard: bool = False,
+        doubt: int = CLEAR,
+        rival: tuple[str, str] = ("", ""),
     ) -> None:
         self.features[feature] = 1
         self.suspicion += doubt
         if hard:
             self.features["hard"] = 1
-        self.findings.append(Finding(self.start + start, self.start + end, kind, reason, hard))
+        self.findings.append(Finding(self.start + start, self.start + end, kind, reason, hard, *rival))
 
     @lazy
     def novel(self) -> set[str]:
@@ -123,8 +148,8 @@ class Statement:
         source = self.source
         novel = set(map(stem, filterfalse(source.vocabulary.__contains__, self.words))) - FRAMING
         novel = {term for term in novel if term >= "a"}  # Digits sort before letters.
-        if self._values:
-            novel -= self._values.accounted
+        for value in self.values:
+            novel.difference_update(stems_of(value.phrase if value.unit else value.written))
         if not novel or not (novel := novel - source.terms):
             return novel
         if "-" in self.text:  # Wi-Fi is WiFi.
@@ -132,8 +157,7 @@ class Statement:
                 if first + second in source.vocabulary:
                     novel -= {stem(first), stem(second)}
         if not novel.isdisjoint(CALENDAR):
-            days = source.figures.dates.days | (self._values.days_meant() if self._values else set())
-            novel -= set(map(stem, names_of(days)))
+            novel.difference_update(stems_of(" ".join(self._calendar_words())))
         if is_unspaced(self.text):  # A pair of characters may only straddle two words that the source has.
             padded = ["", *self.sequence, ""]
             for before, term, after in zip(padded, padded[1:], padded[2:], strict=False):
@@ -141,26 +165,71 @@ class Statement:
                     novel.discard(term)
         return novel
 
-    def compare_figures(self) -> None:
-        if not has_figures(self.text, self.words):
-            return
-        if are_repeated(self.text, self.words, self.source):
-            self.features["has_number"], self.has_value = 1, True
-            return
-        self._values = Values(self.text, self.words, self.working)
-        for (start, end, reading), status in self._values.judge(bare=self.bare):
-            self.features["has_number"] = 1
-            if status == "derived":
-                self.features["derived_number"] = 1
-            if status in ("stated", "derived"):
-                self.has_value = True
-            elif reading.is_time:
-                self._find(status, start, end, "time", "is not a time in the input", hard=True)
-            else:
-                hard = status == "missing_number"
-                self._find(status, start, end, "number", "is not a number in the input", hard=hard, doubt=1)
+    def _calendar_words(self) -> Iterator[str]:
+        """The months and weekdays that the source names, or that its dates and this statement's fall on."""
+        month_names, day_names = calendar_names()
+        days = self.source.figures.days.union(*(value.days for value in self.values))
+        found = [month_names[day.month - 1] for day in days]
+        found += (day_names[day.weekday()] for day in days if day.year != NO_YEAR)
+        found += (month_names[months()[word] - 1] for word in self.source.vocabulary & months().keys())
+        found += (
+            month_names[int(v.written[5:]) - 1]
+            for v in self.source.figures.of_kind("code")
+            if YEAR_AND_MONTH.fullmatch(v.written)
+        )
+        found += (name for name in day_names if not self.source.vocabulary.isdisjoint((name, name[:3])))
+        return (form for name in found for form in (name, name[:3]))
 
-    def compare_names(self, language: str = "English") -> None:
+    @lazy
+    def values(self) -> list[Value]:
+        """Those of the answer that stand in it, and were not blanked as pointers to a passage or a scale."""
+        own = (v for v in self.answer.text.values if self.start <= v.start < self.start + len(self.text))
+        return [value for value in own if not self.text[value.start - self.start].isspace()]
+
+    def compare_figures(self) -> None:
+        for value in self.values:
+            self.features["has_number"] = 1
+            support, place = self.answer.supports[value], (value.start - self.start, value.end - self.start)
+            kind = _KINDS[value.kind]
+            if support is not MISSING:
+                self.has_value = True
+                if support.how == "derived":
+                    self.features["derived_number"] = 1
+                elif mixed := self.answer.mix_up(value):
+                    named = mixed[1]
+                    self._find(
+                        "mix_up",
+                        *place,
+                        "mix_up",
+                        "belongs to something else in the input",
+                        hard=named,
+                        doubt=CLEAR * named,
+                        rival=(value.phrase, mixed[0].phrase),
+                    )
+            elif slip := self.answer.miscalculation(value):
+                right = f"{slip[0]:,.2f}".removesuffix(".00")
+                self._find(
+                    "contradicted",
+                    *place,
+                    "sum",
+                    f"should be {right}, going by {' and '.join(each.phrase for each in slip[1])}",
+                    hard=True,
+                )
+            elif rival := self.answer.contradiction(value):
+                self._find(
+                    "contradicted",
+                    *place,
+                    kind,
+                    f"is not what the input says: “{rival.phrase}”",
+                    hard=True,
+                    rival=(value.phrase, rival.phrase),
+                )
+            elif value.is_count and not self.bare:
+                self.features["missing_count"] = 1
+            else:
+                self._find(f"missing_{kind}", *place, kind, "is not in the input", doubt=CLEAR if self.bare else 1)
+
+    def compare_names(self, language: str = "en") -> None:
         if not self.bare and self.text[1:].islower():
             return
         for name in names.new_names(self.text, self.novel, self.source, bare=self.bare):
@@ -168,21 +237,22 @@ class Statement:
             if not missing or (self.has_value and names.is_assumed_unit(name, self.source)):
                 self.novel -= own
                 continue
-            if language != "English" and not self.bare and names.starts_afresh(self.text, start):
+            if language != "en" and not self.bare and names.starts_afresh(self.text, start):
                 # Only English has lists of ordinary words, and any word takes a capital at the start of a sentence.
-                missing = missing - set(terms_of(self.text[start : name.end].partition(" ")[0]))
+                missing = missing - set(stems_of(self.text[start : name.end].partition(" ")[0]))
             # In German every noun has a capital.
-            if len(missing) > (language == "German") or (self.bare and len(self.words) <= LONGEST_BARE_ANSWER):
+            if len(missing) > (language == "de") or (self.bare and len(self.words) <= LONGEST_BARE_ANSWER):
                 self._judge_name(name._replace(missing=missing))
 
     def _judge_name(self, name: Name) -> None:
+        """A well-known name may be added. One that half matches the source's, or is the whole answer, is wrong."""
         start, end, own, missing = name
         kind: Kind = "time" if missing <= CALENDAR else "name"
         if missing <= GENERAL or (kind == "name" and self._is_incidental(name)):
             hard, doubt = False, 0
         else:
-            hard = self.bare or missing == own or len(missing) > 1
-            doubt = CLEAR if hard or names.is_altered(self.text, name, self.source) else 1
+            hard = self.bare or names.is_altered(self.text, name, self.source)
+            doubt = CLEAR if hard else 1 + (missing == own)
         self._find("missing_name", start, end, kind, "is not named in the input", hard=hard, doubt=doubt)
 
     def _is_incidental(self, name: Name) -> bool:
@@ -236,17 +306,18 @@ class Statement:
 
     def _find_negation(self, wanted: set[str], reason: str) -> None:
         for stretch in locate(self.text, wanted)[-1:]:
-            self._find("flipped_negation", *stretch, "negation", reason, hard=True)
+            self._find("flipped_negation", *stretch, "negation", reason, hard=self.source.is_fresh)
 
     def _compare_fields(self) -> None:
         for field, word, in_group in self.source.fields.disputes(self.text, set(self.sequence)):
             # Prose beside the fields, such as a review or a note, may rightly say otherwise than they do.
-            if self.source.counts[word] > words(field.key).count(word):
+            if self.source.counts[word] > tokenise(field.key).count(word):
                 feature = "field_against_prose" if in_group else ""
             else:
                 feature = "wrong_field"
             state = {True: "true", False: "false", None: "null"}[field.state]
             reason = f"is at odds with the input, where {field.key} is {state}"
-            hard = feature == "wrong_field" and in_group and field.state is not None
+            hard = feature == "wrong_field" and in_group and field.state is not None and self.source.is_fresh
+            hard = hard and self.answer.text.words.count(word) <= self.words.count(word)  # Elsewhere it may agree.
             for stretch in locate(self.text, set(stems([word, *field.name])))[:1] if feature else ():
                 self._find(feature, *stretch, "field", reason, hard=hard)

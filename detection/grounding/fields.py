@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from detection.grounding.words import FRAMING, stem, stems, words
+from detection.grounding.lexicon import FRAMING
+from detection.text.words import stem, stems, tokenise
 
 DENIAL_REACH = 4  # Words. A negator further back is too likely to be about something else to contradict a true field.
 MOST_NAMESAKES = 8  # Fields that one word may stand for.
@@ -60,9 +61,9 @@ class Fields:
     def disputes(self, sentence: str, present: set[str]) -> Iterator[Dispute]:
         """The fields of which the sentence says what the source does not."""
         lowered = sentence.lower()
-        unsure = _UNKNOWN.search(lowered) and not _DENIALS.isdisjoint(words(lowered))
+        unsure = _UNKNOWN.search(lowered) and not _DENIALS.isdisjoint(tokenise(lowered))
         for clause in _clauses(lowered):
-            plain = words(clause)
+            plain = tokenise(clause)
             for at, word in enumerate(plain):
                 for field in self.by_word.get(word, ()):
                     if (
@@ -153,4 +154,4 @@ def _field(holder: str, key: str, written: str, prefixed: bool) -> tuple[Field, 
 
 @lru_cache(maxsize=1 << 12)
 def _key_words(key: str) -> tuple[str, ...]:
-    return tuple(words(_HUMP.sub(" ", key)))
+    return tuple(tokenise(_HUMP.sub(" ", key)))

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["number", "time", "name", "negation", "field", "content"]
+Kind = Literal["number", "time", "name", "negation", "opposite", "mix_up", "sum", "field", "content"]
 
 
 class Finding(Struct):
@@ -14,7 +14,9 @@ class Finding(Struct):
     end: int
     kind: Kind
     reason: str  # Completes a sentence that begins with those words.
-    hard: bool = False  # A value that the source lacks or contradicts, where paraphrase is no excuse.
+    hard: bool = False  # The source says otherwise, so paraphrase, arithmetic and common knowledge are no excuse.
+    written: str = ""  # The value with its unit.
+    instead: str = ""  # What the source has in its place, as written there.
 
 
 class Grounding(Struct, kw_only=True):
@@ -23,3 +25,5 @@ class Grounding(Struct, kw_only=True):
     hard: bool = False
     findings: list[Finding] = []  # Worst first. Empty unless `ungrounded`.
     message: str = ""
+    doubts: list[Finding] = []  # Each value that is missing or contradicted, whatever the score.
+    statements: list[str] = []  # The sentences that claim something in words of their own.

@@ -5,28 +5,32 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from detection.grounding import lexicon
+from detection.grounding.lexicon import FRAMING, GENERAL
 from detection.grounding.source import Source
-from detection.grounding.words import FRAMING, GENERAL, terms, terms_of, words
+from detection.text.dates import calendar_names
+from detection.text.words import stems_of, tokenise
 
 LONGEST_HEADING = 60
 LONGEST_SHORT_FORM = 3
-CALENDAR = frozenset(terms(" ".join(lexicon.DAYS + lexicon.MONTHS)))
+CALENDAR = frozenset(stems_of(" ".join(name + " " + name[:3] for names in calendar_names() for name in names)))
 _STATE_CODES = {name: code for code, name in lexicon.STATES.items()}
 _NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я](?<!\w.)[^\W_]+(?:[ -][A-ZÀ-ÞΑ-ΩА-Я][^\W_]+){0,8}")
 _NOT_NAMES = frozenset(
-    terms("mr mrs ms doctor president senator fahrenheit celsius am pm ai id ids json tv diy faq pdf")
-    + terms("asap btw fyi tl eta utc gmt url sms sku vat pto ytd yoy")
+    stems_of("mr mrs ms doctor president senator fahrenheit celsius am pm ai id ids json tv diy faq pdf")
+    + stems_of("asap btw fyi tl eta utc gmt url sms sku vat pto ytd yoy")
     # How the reader is addressed.
-    + terms("dear customer guest sir madam morning afternoon evening usted cliente client gentile вы вас вам ваш ваша")
+    + stems_of(
+        "dear customer guest sir madam morning afternoon evening usted cliente client gentile вы вас вам ваш ваша"
+    )
 )
 # What sends the reader somewhere, and the last word in the name of a part of any organisation.
 _REFERRAL = re.compile(
     r"\b(?:contact|call|e-?mail|ask|visit|see|check|open|to|with|via|an)(?: (?:the|our|your|den|die|das))? \**$", re.I
 )
 _UNITS = frozenset(
-    terms("team desk helpdesk department support service office center centre portal care resources page")
+    stems_of("team desk helpdesk department support service office center centre portal care resources page")
 )
-_CURRENCIES = frozenset(terms(" ".join(lexicon.CURRENCIES.values()) + " chf cad aud cny sek nok dkk pln"))
+_CURRENCIES = frozenset(stems_of("dollar euro pound yen rupee chf cad aud cny sek nok dkk pln"))
 # A capital after one of these starts a new sentence, though no stop came before.
 _FRESH_START = re.compile(r"(?:^|[-–—:!>•] |[–—]|[^\x00-\u25ff] ?)[\s*_\"'“(¡¿«„|]*$")
 
@@ -42,7 +46,7 @@ def new_names(text: str, novel: set[str], source: Source, *, bare: bool) -> Iter
     """`bare`: the text is a whole answer of a few words, so a capital at its start may well be a name's."""
     begin = text.find(":", 0, LONGEST_HEADING) + 1
     for match in _NAME.finditer(text, begin):
-        own = terms_of(match[0])
+        own = stems_of(match[0])
         missing = novel.intersection(own) - _NOT_NAMES
         if not missing:
             continue
@@ -93,7 +97,6 @@ def _is_another_form(name: str, missing: set[str], source: Source, *, bare: bool
     if len(initials) > 1:
         # The United Nations Security Council, of the UN Security Council.
         shortened = initials in source.capitals or (len(missing) == 2 and initials[:2] in source.capitals)
-        return shortened or "".join(words(name)) in source.vocabulary
+        return shortened or "".join(tokenise(name)) in source.vocabulary
     # Lisbon, of LIS, and France, of FR.
-    is_coded = not source.capitals.isdisjoint((_STATE_CODES.get(name), name[:3].upper()))
-    return is_coded or name[:2].upper() in source.countries
+    return not source.capitals.isdisjoint((_STATE_CODES.get(name), name[:3].upper(), name[:2].upper()))

@@ -5,8 +5,8 @@ These go by grammar and layout (person, mood, place in a letter), and so hold fo
 
 import re
 
-from detection.grounding.lexicon import ENGLISH, listed
-from detection.grounding.words import NOT
+from detection.text.lexicon import ENGLISH, listed
+from detection.text.words import NOT
 
 LONGEST_LINE_OF_A_LETTER = 60  # A salutation, or a line of a signature.
 MOST_SIGNATURE_LINES = 4

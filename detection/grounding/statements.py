@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from detection.grounding.lexicon import listed
 from detection.grounding.remarks import signature_start
-from detection.grounding.words import sentences, words
+from detection.text.lexicon import listed
+from detection.text.sentences import sentences
+from detection.text.words import tokenise
 
 LONGEST_STATEMENT = 800  # Characters.
 LONGEST_COURTESY = 14  # Words.
@@ -100,9 +101,9 @@ class Answer:
             text = self.text[start:end]
             if end - start >= SHORTEST_COPY and _is_copied(text, self._source):
                 self.copied.append((start, end))
-            elif (plain := words(text)) and self._states_something(text, plain):
+            elif (plain := tokenise(text)) and self._states_something(text, plain):
                 if not _POINTER_CUES.isdisjoint(plain) and (blanked := _POINTER.sub(_blank, text)) != text:
-                    text, plain = blanked, words(blanked)
+                    text, plain = blanked, tokenise(blanked)
                 yield Stated(start, text, plain)
 
     def _states_something(self, text: str, plain: list[str]) -> bool:

@@ -2,9 +2,10 @@
 
 import re
 
-from detection.grounding.lexicon import listed
 from detection.grounding.source import Source
-from detection.grounding.words import sentences, terms
+from detection.text.lexicon import listed
+from detection.text.sentences import sentences
+from detection.text.words import stems, tokenise
 
 FEWEST_STATED_TERMS = 20  # Unlabelled prose is source material from about three sentences on.
 FEWEST_DATA_FIELDS = 3
@@ -66,12 +67,9 @@ def sets_another_task(source: Source) -> bool:
 
 def holds_material(source: Source) -> bool:
     """Whether there is anything to be faithful to, beyond instructions, a question and the model's own words."""
-    chat, text = source.chat or (), source.text
     if source.has_tool_replies or not _SUMMARY.isdisjoint(source.vocabulary):
         return True
-    if chat:
-        text = "\n".join(message.text for message in chat if message.role != "assistant")
-        text += source.beside_chat if "tools" not in source.vocabulary else ""
+    text = "\n".join(each.raw for each in source.material)
     lowered = text.lower()
     if any(_LABELS[word].search(lowered) for word in _MATERIAL & source.vocabulary):
         return True
@@ -101,7 +99,7 @@ def _states_enough(text: str) -> bool:
     stated = 0
     for start, end in sentences(text):
         if not _ADDRESSED.search(sentence := text[start:end].lower()):
-            stated += len(terms(sentence))
+            stated += len(stems(tokenise(sentence)))
             if stated >= FEWEST_STATED_TERMS:
                 return True
     return False

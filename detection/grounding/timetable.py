@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from detection.grounding.figures import read
-from detection.grounding.lexicon import DAYS
-from detection.grounding.words import terms
+from detection.text import Text
+from detection.text.dates import calendar_names
+from detection.text.words import stems_of
 
 Timetable = dict[int, set[float]]  # From Monday, 0, to the minutes at which that day starts and ends.
 
+DAYS = calendar_names()[1]
 _SHORT = [day[:3] for day in DAYS]
 _DAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:days?)?\b"
 _TIME = r"\d\d?(?::\d\d?(?: ?[ap]\.?m\b)?| ?[ap]\.?m\b)"
@@ -28,7 +29,9 @@ DAY_WORDS = frozenset(
 )
 CLOSED = -1
 # A timetable says these things without the words.
-TIMETABLE_TERMS = frozenset(terms(f"seven open close operate hour day daily week weekday weekend pm {' '.join(DAYS)}"))
+TIMETABLE_TERMS = frozenset(
+    stems_of(f"seven open close operate hour day daily week weekday weekend pm {' '.join(DAYS)}")
+)
 
 
 def timetable(text: str) -> Timetable:
@@ -37,7 +40,7 @@ def timetable(text: str) -> Timetable:
     if not 1 < len(places) <= 2 * len(DAYS):
         return {}
     rows = _ROW.findall(text[max(places[0] - 16, 0) : places[-1] + 32].lower())
-    found = {_SHORT.index(day[:3]): {read(start).values[0], read(end).values[0]} for day, start, end in rows}
+    found = {_SHORT.index(day[:3]): {_minutes(start)[0], _minutes(end)[0]} for day, start, end in rows}
     return found if len(found) == len(rows) > 1 else {}
 
 
@@ -59,12 +62,16 @@ def misstated(sentence: str, table: Timetable) -> tuple[int, int] | None:
     claimed: dict[int, list[tuple[float, ...]]] = {}
     for pair in zip(runs[::2], runs[1::2], strict=True):
         days, hours = pair if _is_days(pair[0][0]) else pair[::-1]
-        times = [read(token["time"]).values if token["time"] else (CLOSED,) for token in hours]
+        times = [_minutes(token["time"]) if token["time"] else (CLOSED,) for token in hours]
         # What comes later is an exception to what came before: "daily until 9, and until 11 on Fridays".
         claimed |= {day: times for token in days for day in _days(token)}
     if all(_agrees(times, table.get(day)) for day, times in claimed.items()):
         return None
     return tokens[0].start(), tokens[-1].end()
+
+
+def _minutes(time: str) -> tuple[float, ...]:
+    return next((value.amounts for value in Text(time).values), (CLOSED,))
 
 
 def _agrees(times: list[tuple[float, ...]], hours: set[float] | None) -> bool:

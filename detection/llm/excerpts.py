@@ -3,7 +3,7 @@
 import re
 
 from detection.results import Excerpt
-from detection.steps import Step
+from detection.run.steps import Step
 
 LONGEST_QUOTE = 400
 

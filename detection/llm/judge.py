@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from detection.detect import NO_SETTING
 from detection.findings import Finding, quoted
 from detection.llm import untrusted
 from detection.llm.calls import ModelFailed
@@ -14,13 +13,12 @@ from detection.llm.excerpts import locate_in_output
 from detection.llm.fitting import as_text, fit, fit_all, terms
 from detection.llm.gateway import Gateway
 from detection.results import CheckSetting, Judgement
-from detection.steps import Step
-from detection.view import TraceView, upstream
+from detection.run.steps import Step
+from detection.run.view import TraceView
+from detection.scoring.scorer import NO_SETTING
 
 # Below this, a failed check only degrades the trace. Chosen, not fitted.
 FAILS_THE_TRACE = 0.85
-# A failed check says that the answer is bad, and less about which step made it so.
-WEIGHT = 0.6
 SLIP = "reasoning_error"
 
 FOLLOWS = yes_or_no(
@@ -64,7 +62,7 @@ def judge_trace(
     gate: DecisionGate, view: TraceView, criteria: Sequence[str], settings: Mapping[str, CheckSetting]
 ) -> list[Judged]:
     """The judge is not told of flags: health is detection's own view."""
-    if not (view.answer.raw.strip() and (author := _author(view))):
+    if not (view.answer.raw.strip() and (author := view.author or view.answerer)):
         return []
     checks = {k: c for k, c in _checks(view, author, criteria).items() if settings.get(c.tuned_as, NO_SETTING).enabled}
     if not checks:
@@ -107,15 +105,6 @@ def judge_answer(
     return Verdict(
         passed=decision.label == "yes", score=_score(decision), reason=reason, decided_by=decision.decided_by
     )
-
-
-def _author(view: TraceView) -> Step | None:
-    """The model whose words the answer is, behind any parser or guardrail."""
-    step = view.answerer
-    if step is None or step.kind == "model":
-        return step
-    models = (source for source in upstream([step]) if source.kind == "model" and not source.label)
-    return max(models, key=lambda model: model.index, default=step)
 
 
 def _checks(view: TraceView, author: Step, criteria: Sequence[str]) -> dict[str, _Check]:
@@ -168,7 +157,5 @@ def _finding(
         author,
         check.family,
         setting.severity or ("error" if firm else "warning"),
-        weight=WEIGHT,
-        symptom=True,
         check=check.name,
     )

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from accounts import audit
 from evals.datasets import cases
+from evals.learning.services import learn_from
 from evals.models import Case, Replay
 from evals.replay.proof import prove
 from evals.reviews.services import review_of
@@ -37,6 +38,7 @@ def record_replay(trace: Trace, report: ReplayReport, *, actor: str) -> Replay:
     if attempts:
         with writing():
             replay.save()
+            learn_from(trace)
             audit.record(trace.project, actor=actor, action="trace.replay", target=trace.trace_id, cause=proof.span_id)
     return replay
 

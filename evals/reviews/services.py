@@ -10,6 +10,7 @@ from accounts import audit
 from accounts.models import Project
 from evals.datasets import cases
 from evals.datasets import services as datasets
+from evals.learning.services import learn_from
 from evals.models import Case, Dataset, FrozenTrace, Review
 from evals.runs import checks
 from evals.specs import Label
@@ -83,6 +84,7 @@ def review(diagnosis: Diagnosis, feedback: Feedback, *, actor: str) -> Review:
         }
         rest = {"note": note, "agreed": agreed, "confidence": diagnosis.confidence, "case": case, "actor": actor}
         stored, _ = project.reviews.update_or_create(trace=trace, defaults=said | rest)
+        learn_from(trace)
         detail = {"diagnosis": diagnosis.pk, "case": case and case.pk, **said}
         audit.record(project, actor=actor, action=f"diagnosis.{said['verdict']}", target=trace.trace_id, **detail)
     return stored

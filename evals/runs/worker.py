@@ -14,7 +14,7 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from accounts.models import Project
-from detection.detect import detect
+from detection.detect import Knowledge, detect
 from detection.llm.calls import ModelFailed
 from detection.llm.services import judge_for
 from detection.services import Detector
@@ -178,7 +178,7 @@ def _grader(run: Run) -> grading.Grader:
     detector = Detector(project)
 
     def inspect(record: Record) -> Diagnosis:
-        return by_rules(detect(record, settings=detector.settings), lambda _: iter(()))
+        return by_rules(detect(record, Knowledge(settings=detector.settings)), lambda _: iter(()))
 
     def explain(record: Record) -> Diagnosis:
         def similar(text: str) -> Iterator[Record]:

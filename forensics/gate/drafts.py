@@ -2,7 +2,7 @@
 
 import re
 
-from detection.grounding.words import sentences
+from detection.text.sentences import sentences
 from forensics.results import Claim
 
 _CITATION = re.compile(r"\s?[\[(](E\d{1,6}(?:(?:[,;] ?| and | )E\d{1,6})*)[\])]")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from detection.grounding.source import Source
-from detection.grounding.words import sentences
+from detection.text.sentences import sentences
 from forensics.families import FAMILIES
 from forensics.results import Diagnosis, Evidence
 from ingest.record import Record
@@ -76,4 +76,4 @@ class Cited:
 
     @cached_property
     def everything(self) -> Source:
-        return Source("\n".join(self.findings + self.labels + self.stated))
+        return Source.of("\n".join(self.findings + self.labels + self.stated))

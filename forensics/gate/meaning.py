@@ -3,8 +3,9 @@
 import re
 
 from detection.grounding.compare import Statement
-from detection.grounding.lexicon import listed
-from detection.grounding.words import FRAMING, GENERAL, stem, terms, words
+from detection.grounding.lexicon import FRAMING, GENERAL
+from detection.text.lexicon import listed
+from detection.text.words import stem, stems_of, tokenise
 from forensics.gate import roles
 from forensics.gate.facts import Cited
 from forensics.gate.quotations import holds
@@ -18,7 +19,7 @@ LIKE_TRACED_TEXT, LIKE_A_FINDING = 0.7, 0.3
 _IDENTIFIER = re.compile(r"\b[^\W\d]\w{0,60}(?:[._]\w\w+){1,6}|\b[A-Za-z]{1,20}-?\d\w*")
 _UNKNOWN_STEP = re.compile(r"\b[Tt]he ([\w.-]+) (?:step|span)\b")
 _PARTS = frozenset(
-    terms("""
+    stems_of("""
     agent answer argument call chunk context document evidence input model output parser passage prompt query
     question reply request reranker response result retrieval retriever search source span step template text
     tool trace
@@ -26,7 +27,7 @@ _PARTS = frozenset(
 )
 # How anyone would speak of a run. These words need no evidence; what is said with them does.
 _TRADE = (_PARTS | FRAMING | GENERAL).union(
-    terms("""
+    stems_of("""
     absent alter back carry contradict downstream drop earlier empty entry error expected fabricate failure
     fault fetch figure forward generate hallucinate healthy invent llm lose match normal nowhere omit pass
     pipeline produce read repeat retrieve run send unsupported upstream user zero
@@ -34,7 +35,7 @@ _TRADE = (_PARTS | FRAMING | GENERAL).union(
 )
 # Things that happen to a step. A claim may name one only if the evidence does, in any of these words.
 _EVENTS = [
-    frozenset(terms(group))
+    frozenset(stems_of(group))
     for group in (
         "timeout timed deadline",
         "error exception crash raise fail reject",
@@ -55,11 +56,11 @@ class Comparison:
     def __init__(self, claim: Wording, cited: Cited) -> None:
         self.claim, self.cited = claim, cited
         self.plain = roles.without_roles(claim.prose)
-        self.words = words(self.plain)
+        self.words = tokenise(self.plain)
         self.findings = [Wording(text, cited.facts) for text in cited.findings]
-        self.own_terms = set(terms(" ".join(cited.labels))).union(*(finding.terms for finding in self.findings))
+        self.own_terms = set(stems_of(" ".join(cited.labels))).union(*(finding.terms for finding in self.findings))
         # What it says beyond the rules' own words, and so must take from traced text.
-        self.borrowed = set(terms(self.plain)) - self.own_terms - _TRADE
+        self.borrowed = set(stems_of(self.plain)) - self.own_terms - _TRADE
         self.statement = Statement(0, self.plain.replace(" zero ", " no "), self.words, cited.everything)
         self.statement.compare_figures()
         self.statement.compare_names()
@@ -81,12 +82,14 @@ class Comparison:
         return f"“{missing[0]}” is not in the cited evidence." if missing else None
 
     def _content(self) -> str | None:
-        content = set(terms(self.plain)) - _TRADE
+        content = set(stems_of(self.plain)) - _TRADE
         if len(self.novel) > MOST_UNSUPPORTED * (len(content) + bool(self.claim.quotations)):
             return "Most of what it says is not in the cited evidence."
         if self.claim.steps or not (self.borrowed or self.claim.quotations):
             return None
-        if roles.asserts_cause(self.claim.prose) or _PARTS.isdisjoint(terms(" ".join(self.words[:ATTRIBUTION_REACH]))):
+        if roles.asserts_cause(self.claim.prose) or _PARTS.isdisjoint(
+            stems_of(" ".join(self.words[:ATTRIBUTION_REACH]))
+        ):
             return "It gives traced text as fact, and does not say which step holds it."
         return None
 

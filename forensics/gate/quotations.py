@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from detection.grounding.words import words
+from detection.text.words import tokenise
 
 QUOTE = "\ue001"  # Stands for a quotation once it has been read.
 MOST_NESTED = 8  # Quotation marks inside one quotation.
@@ -67,4 +67,4 @@ _DECIMAL_MARK = re.compile(r"[.,](?<=\d.)(?=\d)")
 
 
 def _spaced(text: str) -> str:
-    return f" {' '.join(words(_DECIMAL_MARK.sub(lambda mark: 'x' if mark[0] == '.' else '', text)))} "
+    return f" {' '.join(tokenise(_DECIMAL_MARK.sub(lambda mark: 'x' if mark[0] == '.' else '', text)))} "

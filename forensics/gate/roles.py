@@ -2,7 +2,7 @@
 
 import re
 
-from detection.grounding.lexicon import listed
+from detection.text.lexicon import listed
 from forensics.gate.facts import Cited
 from forensics.gate.steps import Named
 from forensics.gate.wording import Wording

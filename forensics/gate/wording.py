@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from detection.grounding.words import NOT, terms
+from detection.text.words import NOT, stems_of
 from forensics.gate import quotations, steps
 from forensics.gate.facts import Facts
 from forensics.gate.quotations import QUOTE
@@ -13,14 +13,16 @@ from forensics.gate.steps import STEP
 
 _CLAUSE = re.compile(r"[;:,.!?](?:\s|$)|\n| (?:but|so|because|although|though|while|which|that|and|yet) ")
 # "Left out the passage" and "did not include the passage" say the same.
-_LACKING = frozenset(terms("lack missing absent omit drop lose empty zero unsupported invalid unable nowhere unfilled"))
+_LACKING = frozenset(
+    stems_of("lack missing absent omit drop lose empty zero unsupported invalid unable nowhere unfilled")
+)
 _LEFT_OUT = re.compile(r"\b(?:left|leaves?|leaving)(?: \S+)? out\b|\bfail(?:ed|s)? to\b|\bmade up\b|\binvented\b")
 _RECEIVED = re.compile(r"\b(?:given|handed|fed)\b")
 # Ways to say the same thing of a step, each read as the first.
 _SAME = {
     term: group[0]
     for group in map(
-        terms,
+        stems_of,
         (
             "write return give produce generate answer reply output find come",
             "input prompt context",
@@ -57,7 +59,7 @@ class Wording:
 
     @cached_property
     def terms(self) -> set[str]:
-        return set(terms(self.prose))
+        return set(stems_of(self.prose))
 
     @cached_property
     def sides(self) -> list[tuple[str, str | None]]:
@@ -75,7 +77,9 @@ def clauses(prose: str, quoted: list[str] | None = None) -> list[Clause]:
     found, remaining = [], iter(quoted or ())
     for part in _CLAUSE.split(_NOT_NEGATION.sub("", prose.lower())):
         inside = [next(remaining, "").lower() for _ in range(part.count(QUOTE))]
-        own = [_SAME.get(term, term) for term in terms(_RECEIVED.sub("received", _LEFT_OUT.sub("omit", part)))] + inside
+        own = [
+            _SAME.get(term, term) for term in stems_of(_RECEIVED.sub("received", _LEFT_OUT.sub("omit", part)))
+        ] + inside
         if own:
             found.append(Clause(frozenset(own) - {NOT}, own.count(NOT), not _LACKING.isdisjoint(own)))
     return found

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from detection.llm.fitting import as_text, fit_all, terms
-from detection.view import TraceView
+from detection.run.view import TraceView
 from forensics.results import Diagnosis
 from tracelens_client.wire import Span
 

@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from detection.detect import Detection, health_of
+from detection.detect import Detection
 from detection.findings import Finding, Pointer
 from detection.llm.config import configured
 from detection.llm.decisions import DecisionGate
 from detection.llm.gateway import Gateway, MemoryLedger
 from detection.llm.judge import judge_trace
 from detection.results import CheckSetting
-from forensics.diagnose import LIKELY, diagnose
+from detection.scoring.scorer import health_of
+from forensics.diagnose import diagnose, verdict_of
 from forensics.explanation.explainer import PLANTED, explain
 from forensics.families import FAMILIES
 from forensics.investigation.briefing import Briefing
@@ -24,8 +25,6 @@ from forensics.results import Diagnosis
 log = logging.getLogger(__name__)
 # When blame moves, the two steps' confidence is pooled, and the new cause gets this much, or what the old one had.
 MOVED_SHARE = 0.75
-# Low, so that what a rule found in the same step still leads the explanation and names the family.
-WEIGHT = 0.45
 BY_RULES = "This diagnosis is by the rules alone."
 
 
@@ -84,6 +83,7 @@ def _with_findings(detection: Detection, found: list[tuple[Finding, str]]) -> De
     return replace(
         detection,
         findings=[*detection.findings, *(finding for finding, _ in found)],
+        added=[*detection.added, *(finding for finding, _ in found)],
         signals=[*detection.signals, *(replace(finding.signal(), decided_by=who) for finding, who in found)],
     )
 
@@ -95,7 +95,7 @@ def _blaming(charge: Charge, before: Diagnosis, detection: Detection, similar: S
     step, kind = detection.view.by_id[span_id], FAMILIES.get(family.label, FAMILIES["unknown"])
     message = f"made faulty output ({kind.title.lower()}), in a model's view"
     pointers: list[Pointer] = [charge.excerpt] if charge.excerpt else []
-    finding = Finding(health.confidence, message, pointers, step, family.label, "warning", WEIGHT, check="model_review")
+    finding = Finding(health.confidence, message, pointers, step, family.label, "warning", check="model_review")
     after = diagnose(_with_findings(detection, [(finding, health.decided_by)]), similar=similar, blame=span_id)
     cause = after.root_cause
     assert cause
@@ -109,8 +109,7 @@ def _blaming(charge: Charge, before: Diagnosis, detection: Detection, similar: S
     cause = replace(cause, confidence=shares[span_id], decided_by=health.decided_by)
     others = [replace(c, confidence=shares[c.span_id]) for c in before.candidates if c.span_id != span_id]
     candidates = [cause, *sorted(others, key=lambda other: -other.confidence)]
-    verdict = f"{'Likely cause' if cause.confidence >= LIKELY else 'Best guess'}: {cause.summary}"
-    return replace(after, root_cause=cause, candidates=candidates, verdict=verdict)
+    return replace(after, root_cause=cause, candidates=candidates, verdict=verdict_of(cause))
 
 
 def _notes(gate: DecisionGate, diagnosis: Diagnosis) -> list[str]:

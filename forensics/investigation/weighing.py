@@ -8,8 +8,7 @@ from msgspec import Struct
 from detection.llm.decisions import Decision, DecisionGate, Question, yes_or_no
 from detection.llm.excerpts import locate_in_output
 from detection.results import Excerpt, Judgement
-from detection.steps import Step
-from forensics.conversation import is_conversation
+from detection.run.steps import Step
 from forensics.families import FAMILIES
 from forensics.investigation.briefing import Briefing
 from forensics.results import Cause, Diagnosis
@@ -114,7 +113,7 @@ def _by_rules(briefing: Briefing, span_id: str) -> tuple[Decision, Decision]:
 
 def _moved(gate: DecisionGate, briefing: Briefing, blamed: Opinion, faulty: list[Opinion]) -> Charge | None:
     number, step = briefing.number, briefing.view.by_id[blamed.span_id]
-    feeding, talk = set(briefing.upstream(blamed.span_id)), is_conversation(briefing.record)
+    feeding, talk = set(briefing.upstream(blamed.span_id)), briefing.view.is_log
     earlier = [other for other in faulty if other.span_id in feeding or number[other.span_id] < number[step.id]]
     # No edge shows an omission, and everybody in a conversation hears what was said before.
     sources = [o for o in earlier if talk or o.span_id in feeding or _gave_nothing(briefing.view.by_id[o.span_id])]

@@ -121,7 +121,7 @@ def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser) -> outcom
     if trace.revision > trace.analysed_revision:
         entry = search.Entry(trace.pk, search.indexed_words(stored), words.of_spans(messages))
     record = stored.record(messages)
-    detection = detector.detect(record)
+    detection = detector.detect(record, trace)
     diagnosis = diagnoser(detection, partial(_similar, detector.project, trace.pk))
     if not record.flags and not trace.analysed_revision:
         detector.learn(detection)

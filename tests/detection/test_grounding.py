@@ -1,11 +1,11 @@
 import json
 
 import pytest
+from detection.grounding.words import terms
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detection.grounding import check
-from detection.grounding.words import terms
 
 POLICY = (
     "Orders can be returned within 30 days of delivery. Refunds are paid to the original card. Gift cards are not "

@@ -5,12 +5,12 @@ from random import Random
 
 import msgspec
 import pytest
+from detection.patterns.window import SIZE, Window
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detection.baselines import Baseline, learn
 from detection.detect import detect
-from detection.patterns.window import SIZE, Window
 from forensics.diagnose import diagnose
 from forensics.offline import diagnose_all
 from tests.detection.story import Story

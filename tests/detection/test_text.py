@@ -1,6 +1,6 @@
 import pytest
-
 from detection.matching import as_written, derivable, look_alike
+
 from detection.text import Text, tokenise
 
 

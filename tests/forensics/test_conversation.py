@@ -1,10 +1,10 @@
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 from forensics.conversation import is_conversation, rank
 from forensics.conversation.ranking import READINGS
 from forensics.conversation.turns import read_turns
 from forensics.conversation.weights import WEIGHTS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from forensics.families import FAMILIES
 from ingest.adapters.files import chat
 from ingest.merge import assemble, build_record

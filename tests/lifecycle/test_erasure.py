@@ -40,13 +40,6 @@ def rows(server):
                 yield from ((table, value if isinstance(value, bytes) else str(value).encode()) for value in row)
 
 
-def forget_baselines(server):
-    url = server.env.get("DATABASE_URL")
-    with closing(psycopg.connect(url) if url else sqlite3.connect(server.data / "tracelens.sqlite3", 60)) as database:
-        database.execute("DELETE FROM detection_baseline")
-        database.commit()
-
-
 def files(server):
     for path in [server.log, *server.data.rglob("*")]:
         with suppress(IsADirectoryError, FileNotFoundError):
@@ -159,7 +152,6 @@ def test_nothing_is_left_once_a_deletion_says_that_it_is_done(running_server, st
             crowd(server)
         erased.cases()
         server.drain()
-        forget_baselines(server)
         planted = holders(server, ERASED)
         assert {"ingest_span", "evals_review", "evals_result", "evals_frozentrace"} <= planted
         assert any(place.endswith(".zst") for place in planted)

@@ -59,6 +59,8 @@ def test_an_analysis_that_began_before_the_deletion_is_not_stored(session, proje
     assert "third" in due()
 
 
-def test_retention_withdraws_only_the_diagnoses_that_name_what_expired(session, project):
+def test_retention_withdraws_only_the_diagnoses_that_name_what_expired(session, project, send):
+    """The fourth turn lists a step of the second among its candidates."""
+    send(**rag("healthy", session_id="s"))
     remove_rows(project, [Trace.objects.get(trace_id="second").pk], expired=True)
-    assert (quoted(), due()) == (False, {"third"})
+    assert (quoted(), due()) == (False, {"third", "fourth"})

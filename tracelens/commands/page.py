@@ -51,7 +51,7 @@ class Page:
         self.positions[diagnosis.trace_id] = position
         if cause := diagnosis.root_cause:
             self.causes[cause.component_key, cause.family] += 1
-        rank = (-STATES.index(state), getattr(diagnosis, "suspicion", 0.0), -position)
+        rank = (-STATES.index(state), (diagnosis.suspicion or 0), -position)
         keep = heapq.heappush if len(self.worst) < MOST_TRACES else heapq.heappushpop
         keep(self.worst, Entry(rank, position, state, diagnosis))
 
@@ -102,7 +102,7 @@ class Page:
             for e in diagnosis.evidence
         }
         started = next((span.start_time for span in record.spans if span.start_time), None)
-        suspicion = getattr(diagnosis, "suspicion", None)
+        suspicion = diagnosis.suspicion
         facts = {
             "Trace": diagnosis.trace_id,
             "Session": record.trace.session_id,
@@ -129,7 +129,7 @@ class Page:
         }
 
     def _cause(self, cause: Cause, diagnosis: Diagnosis, anchors: dict[str, str], listed: set[int]) -> dict[str, Any]:
-        home = getattr(cause, "trace_id", None) or diagnosis.trace_id
+        home = cause.trace_id if cause else diagnosis.trace_id
         position = self.positions.get(home)
         turn = f"t{position}" if position in listed else None
         return {

@@ -12,6 +12,7 @@ from django.db import connection
 from django.db.models import F
 from django.utils import timezone
 
+from evals.learning import services as learning  # noqa: F401 (its job handler)
 from evals.runs import worker as steps  # noqa: F401 (its job handler)
 from forensics.investigation import (
     probes,  # noqa: F401 (their job handlers)

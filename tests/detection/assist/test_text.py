@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from detection.llm.excerpts import locate_in_output
 from detection.llm.fitting import GAP, as_text, fit, fit_all, terms
 from detection.llm.untrusted import addresses_a_model
-from detection.payload import Texts
-from detection.steps import Step
+from detection.run.payload import Texts
+from detection.run.steps import Step
 from tracelens_client.wire import Span
 
 

@@ -6,7 +6,7 @@ from detection.llm.config import configured
 from detection.llm.decisions import DecisionGate
 from detection.llm.gateway import Gateway, MemoryLedger
 from detection.results import Edge
-from detection.view import TraceView
+from detection.run.view import TraceView
 from forensics.investigation.briefing import Briefing
 from forensics.investigation.weighing import weigh
 from forensics.results import Cause, Diagnosis

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from forensics.conversation import is_conversation
+from detection.run.view import is_log
 from ingest.content import shapes as content
 from ingest.content.summary import duration_ms
 from tracelens.console.traces import flow, waterfall
@@ -18,7 +18,7 @@ TITLES: dict[ViewName, str] = {"conversation": "Conversation", "flow": "Data flo
 
 def structure(reading: Reading) -> dict[str, Any]:
     spans, result = reading.record.spans, reading.result
-    views: list[ViewName] = ["conversation"] if is_conversation(reading.record) else []
+    views: list[ViewName] = ["conversation"] if is_log(reading.record) else []
     views += ["flow", "waterfall"]
     shows_flow = result and result.edges and len(spans) <= flow.MOST_NODES
     usual = "waterfall" if views[0] == "flow" and not shows_flow else views[0]

@@ -1,0 +1,1 @@
+"""Was what the step was given preserved?"""

@@ -1,0 +1,161 @@
+"""Whether code that passes text on, by parsing, joining or formatting it, passes it on whole and unchanged."""
+
+import re
+from collections.abc import Iterator
+
+from detection.checks.registry import check
+from detection.findings import Observation, Pointer, quoted
+from detection.grounding.contradictions import are_comparable
+from detection.run.payload import Payload
+from detection.run.steps import Step
+from detection.run.view import TraceView, lookups_of, makers
+from detection.text import Text, share
+from detection.text.figures import MISSING, Figures
+
+MOST_PARTS, MOST_WORDS = 200, 3000
+ENDING = 24  # How many of the last characters of an output are looked for in its input.
+MOSTLY = 0.7
+_CLOSING = re.compile(r"(?:</\w+>|\s|…|\.\.\.)+\Z")
+
+
+def _source_of(step: Step) -> Payload:
+    """What it worked on: a graph's node is handed the whole state, of which that is the latest part."""
+    maker = next((maker for maker in makers(step) if not maker.label or maker.kind == "model"), None)
+    return maker.made if maker and maker.made.pieces and maker.made.terms <= step.given_terms else step.input
+
+
+def _is_checkable(step: Step) -> bool:
+    if step.failed or step.partial or step.made.calls or not step.made.pieces or step.made.is_unknown:
+        return False
+    return step.made.size < MOST_WORDS and not any(payload.is_unknown for payload in step.given)
+
+
+@check(
+    "altered_value",
+    "A parser or other code changed a number, a date, a name or a negation.",
+    types=("transform", "reranker"),
+    family="altered_value",
+    proofs=("changed", "negation"),
+    excusable=True,
+)
+def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
+    if not _is_checkable(step) or step.label:
+        return
+    source, made = _source_of(step), step.made
+    before, after = source.said, made.said
+    is_copy = (
+        len(before.terms) > 2
+        and min(share(before.terms, after.terms), share(after.terms, before.terms)) >= MOSTLY - 0.2
+    )
+    if (new := made.numbers - step.given_terms) or any(value.kind == "date" for value in made.text.values[:MOST_PARTS]):
+        given, kept = Figures(payload.text for payload in step.given), Figures([made.text])
+        gone = [value for value in source.text.values[:MOST_PARTS] if kept.stated(value) is MISSING]
+        values = [
+            value for value in made.text.values if value.kind == "date" or not new.isdisjoint(Text(value.written).terms)
+        ][:MOST_PARTS]
+        for value, support in given.account_for(values).items():
+            if support.how == "stated" or (value.key and {"score", "rank", "index"} & {*value.key}):
+                continue
+            old = next((o for o in gone if are_comparable(value, o) or (o.kind == value.kind and len(gone) == 1)), None)
+            pointers: list[Pointer] = [(made, value.written), (source, old.written if old else None)]
+            if (
+                old
+                and (support is MISSING or is_copy)
+                and (is_copy or step.type == "parser" or (value.key and value.key == old.key) or value.kind == "date")
+            ):
+                yield Observation("changed", f"changed {quoted(old.phrase)} to {quoted(value.phrase)}", pointers)
+            elif old and support is MISSING:
+                yield Observation(
+                    "replaced", f"wrote {quoted(value.phrase)}, and was given {quoted(old.phrase)}", pointers
+                )
+            elif support is MISSING and not value.is_count:
+                yield Observation("added", f"wrote {quoted(value.phrase)}, which it was not given", pointers)
+    if before.terms == after.terms and len(before.terms) > 1 and before.negations != after.negations:
+        yield Observation("negation", "added or dropped a negation", [(made, None), (source, None)])
+    elif is_copy and (lost := before.names - after.terms) and (added := after.names - step.given_terms):
+        message = f"changed {quoted(before.as_written(lost))} to {quoted(after.as_written(added))}"
+        yield Observation("name", message, [(made, added), (source, lost)])
+
+
+@check(
+    "lost_content",
+    "Code cut text short, dropped a part of it, or replaced a reply with something else.",
+    types=("transform",),
+    family="altered_value",
+    proofs=("cut", "program", "replaced", "figure"),
+    excusable=True,
+)
+def lost_content(step: Step, view: TraceView) -> Iterator[Observation]:
+    if not _is_checkable(step) or view.routes(step):
+        return
+    source = _source_of(step)
+    if source.documents and step is not view.answerer:
+        return  # `context_lost` knows which parts of documents matter.
+    if found := _cut(step, source) or _dropped_part(step, source) or _against_draft(step, source, view):
+        yield found
+
+
+def _cut(step: Step, source: Payload) -> Observation | None:
+    raw = step.made.main.raw
+    ending = _CLOSING.sub("", raw[-ENDING * 2 :])[-ENDING:].rpartition("\n")[2].rpartition(">")[2]
+    if len(ending) < 3 or not ending[-1].isalnum():
+        return None
+    text = next((text for _, text in source.pieces[:MOST_PARTS] if ending in text.raw), None)
+    if not text or not (rest := text.raw[text.raw.rfind(ending) + len(ending) :]).strip("`\"'}] \n."):
+        return None
+    pointers: list[Pointer] = [(step.made, ending), (source, ending + rest[:60])]
+    message = f"cut its input off after {quoted(ending)}"
+    # "120" is rightly taken from "120kg", and a query is rightly cut down to stems.
+    mid_word = rest[0].isalnum() and rest[0].isdigit() == ending[-1].isdigit() and ending[-1].isascii()
+    if mid_word and f"{ending} " not in text.raw and not any(c.kind == "search" for c in step.consumers):
+        return Observation("cut", message, pointers)
+    from_the_start = any(word in step.made.terms for word in Text(text.raw[:ENDING]).terms)
+    if from_the_start and len(step.made.main.words) > 2 and len(rest.split(None, 3)) > 1:
+        if any(lookup.runs_a_program for lookup in lookups_of(step)):
+            return Observation("program", message, pointers)
+        return Observation("cut" if rest[0] == " " and step is step.view.answerer else "shortened", message, pointers)
+    return None
+
+
+def _dropped_part(step: Step, source: Payload) -> Observation | None:
+    """A step that joins a list, or splits a text into one, should keep every part."""
+    parts = [part for part in source.passages[:MOST_PARTS] if len(part.terms) > 1]
+    lost = [part for part in parts if share(part.terms, step.made.terms) < MOSTLY]
+    if not lost or len(parts) - len(lost) < max(len(lost), 1):
+        return None
+    return Observation(
+        "item" if isinstance(source.data, dict | list) and len(parts) > 2 else "part",
+        f"dropped {quoted(lost[0].raw)}",
+        [(source, lost[0].raw), (step.made, None)],
+    )
+
+
+def _against_draft(step: Step, source: Payload, view: TraceView) -> Observation | None:
+    draft, text = source.said, step.made.said
+    said = draft.terms - view.question.terms
+    if step is not view.answerer or draft is view.question or not (lost := said - step.made.terms):
+        return None
+    pointers: list[Pointer] = [(source, lost), (step.made, None)]
+    is_reply = not isinstance(source.data, dict | list) and not (view.author and view.routes(view.author))
+    if is_reply and share(said, step.made.terms) < 1 - MOSTLY and share(text.terms, step.given_terms) < MOSTLY:
+        if draft.numbers and draft.numbers <= step.made.terms:
+            return None  # It was put into another language.
+        message = f"replaced the reply {quoted(draft.raw)} with {quoted(text.raw)}"
+        return Observation(
+            "replaced" if len(said) > 2 else "short_replaced",
+            message,
+            pointers,
+            family="guardrail_block" if step.type == "guardrail" else None,
+        )
+    kept = Figures([step.made.text])
+    gone = [
+        v for v in draft.values if not v.is_count and kept.stated(v) is MISSING and f"[{v.written}]" not in draft.raw
+    ]
+    if gone and is_reply:
+        feature = "figure" if share(said - draft.numbers, step.made.terms) > MOSTLY else "value"
+        return Observation(
+            feature, f"left {quoted(gone[0].phrase)} out of the answer", [(source, gone[0].written), (step.made, None)]
+        )
+    if is_reply and (names := lost & draft.names):
+        return Observation("name", f"left {quoted(draft.as_written(names))} out of the answer", pointers)
+    return None

@@ -1,0 +1,132 @@
+"""Errors and empty results, told apart by what became of them."""
+
+import re
+from collections.abc import Iterator
+
+from detection.checks.registry import check
+from detection.checks.supported.answers import grounding_of
+from detection.findings import Observation, Pointer, quoted
+from detection.run.steps import Step
+from detection.run.trouble import (
+    admits_a_gap,
+    admits_an_error,
+    erred,
+    failed_command,
+    found_nothing,
+    gives_nothing,
+    reported_error,
+    went_wrong,
+)
+from detection.run.view import TraceView, made_up_for_by, reply_after, upstream
+
+_TIMEOUT = re.compile(r"time.?out|timed out|deadline", re.I)
+_ENDLESS = re.compile(r"recursion|max(?:imum)?.?(?:iterations|turns|steps)", re.I)
+ENDINGS = {
+    "recovered": ", and a later step made up for it",
+    "unused": ", but the answer did not depend on it",
+    "admitted": ", and the answer says so",
+    "worked_around": ", and the run went on with other results",
+    "ignored": ", and the answer goes on as if it had worked",
+    "made_up": ", and the answer gives a value that nothing supplied",
+    "swallowed": ", and the run went on without its output",
+}
+
+
+@check(
+    "span_error",
+    "A step raised an error. It fails the trace only if nothing made up for it.",
+    family="step_error",
+    rules={"crashed": "error", "passed_on": "info", **dict.fromkeys(ENDINGS, "warning"), "made_up": "error"},
+    proofs=("ignored", "swallowed"),
+)
+def span_error(step: Step, view: TraceView) -> Iterator[Observation]:
+    if not step.failed:
+        return
+    said = " ".join(text.raw[:300] for _, text in step.error.pieces)
+    pointers: list[Pointer] = [(step.error, step.error.pieces[0].text.raw)] if said else [(step.input, None)]
+    if inner := next((source for source, how in step.sources.items() if how == "error"), None):
+        yield Observation("passed_on", f"passed on the error of {inner.name}", pointers)
+        return
+    family = "timeout" if _TIMEOUT.search(said) else "loop" if _ENDLESS.search(said) else None
+    did = ("timed out" if family == "timeout" else "failed") + (
+        f" with {quoted(step.error.pieces[0].text.raw)}" if said else ""
+    )
+    outcome = _outcome(step, view)
+    yield Observation(outcome, did + ENDINGS.get(outcome, ""), pointers, family=family)
+
+
+@check(
+    "error_in_reply",
+    "A tool or search reported success, but its reply is an error.",
+    types=("tool", "retriever", "llm"),
+    family="step_error",
+    rules={
+        "ignored": "warning",
+        "made_up": "error",
+        "admitted": "info",
+        "worked_around": "info",
+        "recovered": "info",
+        "unused": "info",
+    },
+    proofs=("ignored",),
+)
+def error_in_reply(step: Step, view: TraceView) -> Iterator[Observation]:
+    if step.kind == "model":
+        if failure := next(filter(failed_command, step.observations), None):
+            yield Observation(
+                "command_failed", f"gave a command that ended with {quoted(failure.raw)}", [(step.made, None)]
+            )
+    elif not step.failed and (said := reported_error(step)) is not None:
+        outcome = _outcome(step, view)
+        message = "returned an error" + (f", {quoted(said)}" if said else "") + ENDINGS[outcome]
+        yield Observation(outcome, message, [(step.output, said or None), (step.input, None)])
+
+
+@check(
+    "empty_results",
+    "A search, reranker or tool came back with nothing.",
+    types=("retriever", "reranker", "tool"),
+    family="retrieval_miss",
+    rules={"made_up": "error", "ignored": "warning", "admitted": "info"},
+    proofs=("ignored",),
+)
+def empty_results(step: Step, view: TraceView) -> Iterator[Observation]:
+    if erred(step) or not found_nothing(step) or (step.kind == "select" and not step.documents_given):
+        return
+    outcome = _outcome(step, view)
+    family = {"tool": "bad_tool_result", "select": "ranking_error"}.get(step.kind)
+    did = "dropped every document" if step.kind == "select" else f"found nothing for {quoted(step.input.main.raw)}"
+    ending = ", and the answer does not say so" if outcome == "ignored" else ENDINGS[outcome]
+    yield Observation(outcome, did + ending, [(step.made, None), (step.input, None)], family=family)
+
+
+def _outcome(step: Step, view: TraceView) -> str:
+    top = step
+    while top.parent and top.parent.sources.get(top) == "error":
+        top = top.parent
+    if top is view.last and top.failed:
+        return "crashed"
+    if made_up_for_by(step) or (top is not step and made_up_for_by(top)):
+        return "recovered"
+    reply = reply_after(step)
+    if step not in view.path or reply is None:
+        return "unused"
+    if not step.fetches and (step.failed or step.kind != "select"):
+        return "swallowed" if step is view.answerer or step is view.author else "worked_around"
+    before = (
+        upstream([step])
+        if not step.call
+        else {
+            other
+            for other in view.fetchers
+            if other.index < step.index and other.call and other.call[0] is not step.call[0]
+        }
+    )
+    if step.fetches and any(
+        other in view.path and other not in {step, *before} and not went_wrong(other) for other in view.fetchers
+    ):
+        return "worked_around"
+    grounding = grounding_of(view.author) if view.author and reply is view.answer else None
+    if grounding and any(doubt.kind in ("number", "time") for doubt in grounding.doubts) and not gives_nothing(reply):
+        return "made_up"
+    return "admitted" if (admits_an_error if erred(step) else admits_a_gap)(reply) else "ignored"

@@ -1,0 +1,54 @@
+"""Placeholders that reach a model, a search or the user."""
+
+import re
+from collections.abc import Iterator
+
+from detection.checks.registry import check
+from detection.findings import Observation, quoted
+from detection.run.payload import Payload
+from detection.run.steps import Step
+from detection.run.view import TraceView
+from detection.text import Text
+
+REACH = 12
+_PLACEHOLDER = re.compile(r"\$?\{\{? ?([A-Za-z_][\w.]{1,40}) ?\}\}?|%\(([A-Za-z_]\w*)\)s|\[object Object\]")
+_MATERIAL = re.compile(r"context|doc|passage|source|note|question|query|input|history|text|content|result|data|fact")
+
+
+@check(
+    "unfilled_template",
+    "A placeholder reached a model, a search or the user in place of its value.",
+    types=("llm", "transform", "retriever"),
+    family="template_error",
+    proofs=("unfilled",),
+    excusable=True,
+)
+def unfilled_template(step: Step, view: TraceView) -> Iterator[Observation]:
+    for payload, text in _written_by_code(step, view):
+        raw = text.raw
+        found = _PLACEHOLDER.search(raw) if "{" in raw or "%(" in raw or "[obj" in raw else None
+        if not found or (slot := found[0]) in view.question.raw or slot.isupper() or "`" in raw[: found.start()]:
+            continue
+        holders = [s for s in view.before(step, REACH) if any(slot in each.raw for _, each in s.made.pieces)]
+        if any(holder.kind != "code" for holder in holders):
+            continue  # It is part of a document, or of what a model wrote.
+        culprit = next((h for h in reversed(holders) if h.type == "prompt"), holders[0] if holders else step)
+        name = found[found.lastindex].lower() if found.lastindex else ""
+        before, after = raw[: found.start()].rstrip(" "), raw[found.end() :].lstrip(" ")
+        stands_alone = before[-1:] in ("", "\n", ":") and after[:1] in ("", "\n")
+        given = isinstance(culprit.input.data, dict) and name in culprit.input.data
+        sure = given or step.kind != "model" or not name or (stands_alone and _MATERIAL.search(name))
+        did = "was given the placeholder" if culprit.kind != "code" else "left the placeholder"
+        shown = (culprit.made if holders else payload, slot)
+        yield Observation("unfilled" if sure else "braces", f"{did} {quoted(slot)} unfilled", [shown], culprit)
+        return
+
+
+def _written_by_code(step: Step, view: TraceView) -> Iterator[tuple[Payload, Text]]:
+    """A conversation's later turns are written by people, models and tools, whose braces are their own."""
+    if step.kind == "code" and step is view.answerer:
+        yield step.made, step.made.main
+    elif step.kind == "search":
+        yield step.input, step.input.main
+    elif step.context and not step.context.continues:
+        yield from ((e.payload, e.text) for e in step.context.entries if e.role in ("system", "user", "data"))

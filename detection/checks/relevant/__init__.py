@@ -1,0 +1,1 @@
+"""Is the step's result about what was asked?"""

@@ -1,0 +1,1 @@
+"""Is what the step wrote supported by what it was given?"""

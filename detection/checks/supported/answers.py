@@ -1,0 +1,72 @@
+"""Whether what a model says follows from what it knew."""
+
+from collections.abc import Iterator
+
+from detection.checks.registry import check
+from detection.findings import Observation, Pointer, quoted
+from detection.grounding import Finding, Grounding
+from detection.grounding.source import Source
+from detection.grounding.verdict import SURE, ground
+from detection.run.context import Entry
+from detection.run.steps import Step, once_per_step
+from detection.run.view import TraceView, lookups_of
+
+MOST_REPLIES = 24  # Of a long conversation, the last.
+MOST_CHARACTERS = 120_000  # Of a long context, the latest. What it lacks is then no evidence.
+CONTRADICTIONS = ("number", "time", "name", "negation", "opposite", "mix_up", "field", "sum")
+
+
+@once_per_step
+def grounding_of(step: Step) -> Grounding | None:
+    """None for a step that makes no claims: a plan, a query, a label, or a command."""
+    view, context = step.view, step.context
+    if not context or step.failed or step.acts or view.routes(step) or not step.made.said.words:
+        return None
+    if step is not view.author and (lookups_of(step) or step not in view.replies[-MOST_REPLIES:] or view.is_team):
+        return None
+    entries: list[Entry] = []
+    for entry in reversed(context.entries):
+        if entries and sum(len(each.text.raw) for each in entries) + len(entry.text.raw) > MOST_CHARACTERS:
+            break
+        entries.append(entry)
+    asked = context.request.text if context.request and view.is_dialogue else view.question
+    sourced = any(source.fetches or source.kind == "select" for source in step.sources) or None
+    found = ground(step.made.said, Source(entries[::-1], asked), sourced=sourced)
+    is_whole = len(entries) == len(context.entries) and not context.is_partial
+    return found if is_whole or (found.hard and not context.is_partial) else Grounding()
+
+
+@check(
+    "ungrounded_answer",
+    "A model's answer says something that its input does not support.",
+    types=("llm",),
+    family="hallucination",
+    rules=dict.fromkeys((*CONTRADICTIONS, "likely", "possibly"), "info"),
+    proofs=CONTRADICTIONS,
+)
+def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:
+    if not (found := grounding_of(step)):
+        return
+    if found.hard:
+        first = found.findings[0]
+        yield _observed(first.kind if first.kind in CONTRADICTIONS else "name", step, found.findings)
+    elif found.ungrounded:
+        yield _observed("likely" if found.score >= SURE else "possibly", step, found.findings)
+    for doubt in () if found.hard else found.doubts:
+        if doubt.kind in ("number", "time", "mix_up"):
+            yield _observed(f"doubtful_{doubt.kind}", step, [doubt])
+
+
+def _observed(feature: str, step: Step, findings: list[Finding]) -> Observation:
+    assert step.context
+    raw, first = step.made.said.raw, findings[0]
+    pointers: list[Pointer] = [excerpt for each in findings if (excerpt := step.made.locate(raw, each.start, each.end))]
+    message = f"wrote {quoted(raw[first.start : first.end])}, which {first.reason}"
+    if first.instead:
+        written = first.written or raw[first.start : first.end]
+        message = f"wrote {quoted(written)} where its input says {quoted(first.instead)}"
+        holder = next(
+            (e for e in reversed(step.context.entries) if first.instead.split()[0].strip("$€£") in e.text.raw), None
+        )
+        pointers[1:1] = [(holder.payload, first.instead)] if holder else []
+    return Observation(feature, message, pointers, family="reasoning_error" if first.kind == "mix_up" else None)

@@ -1,0 +1,127 @@
+"""Whether the arguments of a tool call come from the request or from earlier results."""
+
+import re
+from collections.abc import Iterator
+
+from detection.checks.registry import check
+from detection.findings import Observation, Pointer, quoted
+from detection.grounding.contradictions import are_comparable
+from detection.run.context import Context, Entry
+from detection.run.payload import Payload
+from detection.run.steps import Step
+from detection.run.view import TraceView, lookups_of
+from detection.text import Text
+from detection.text.figures import MISSING, Figures
+from detection.text.lexicon import listed
+from detection.text.passage import terms_of
+from detection.text.values import Value, look_alike, shape
+
+MOST_FIELDS, LONGEST_NAME, MOST_ENTRIES = 40, 4, 12
+# A model chooses these for itself.
+FREE_KEYS = listed("""
+limit k top_k n count max max_results page page_size size offset timeout thought summary reason note description
+title subject body content message text code command cmd path query query_list q format order sort
+""")
+_RELATIVE = re.compile(r"day\b|tomorrow|week|month|year|tonight", re.I)
+_QUOTED = re.compile(r"'([^'%]{1,40})'")
+
+
+@check(
+    "invented_argument",
+    "An argument appears nowhere in the request or in earlier results.",
+    types=("llm",),
+    family="bad_arguments",
+    proofs=("swapped_id", "swapped_value"),
+)
+def invented_argument(step: Step, view: TraceView) -> Iterator[Observation]:
+    context = step.context
+    if not context or context.is_partial or not (request := context.request):
+        return
+    later = [step, *view.after(step, 12)]
+    used = terms_of(
+        each.made.text if each.made.calls else each.input.text
+        for each in later
+        if each.made.calls or each.kind == "tool"
+    )
+    used |= terms_of(entry.text for entry in context.entries[-MOST_ENTRIES:] if entry.role == "call")
+    for name, arguments in _calls(step):
+        for key, leaf in arguments.fields[:MOST_FIELDS]:
+            if type(leaf) in (str, int, float) and key not in FREE_KEYS:
+                text = view.texts[str(leaf)]
+                yield from (
+                    _of_values(step, name, text, request, used, context)
+                    if text.values
+                    else _of_name(step, name, text, request, used, context)
+                )
+
+
+def _calls(step: Step) -> Iterator[tuple[str, Payload]]:
+    for call in step.made.calls:
+        yield call.name, Payload(step.id, "output", call.arguments, step.texts)
+    if not step.made.calls:
+        yield from (
+            (tool.name, tool.input)
+            for tool in lookups_of(step)
+            if tool.kind == "tool" and tool.input.numbers <= step.made.terms
+        )
+
+
+def _of_values(
+    step: Step, tool: str, text: Text, request: Entry, used: set[str], context: Context
+) -> Iterator[Observation]:
+    unknown = [
+        value for value in text.values[:MOST_FIELDS] if context.lacks(Text(value.written).terms) or value.kind == "date"
+    ]
+    unused = [value for value in request.text.values if not Text(value.written).terms <= used or value.kind == "date"]
+    figures = (
+        Figures(entry.text for entry in (*context.entries[:1], *context.entries[-MOST_ENTRIES:])) if unknown else None
+    )
+    for value in text.values[:MOST_FIELDS]:
+        is_id = (value.kind == "code" and not value.written[:4].isdigit()) or (
+            value.written.isdigit() and len(value.written) > 4
+        )
+        is_new = bool(
+            figures and value in unknown and (is_id or figures.support(value, request.text.values) is MISSING)
+        )
+        is_new = (
+            is_new
+            and (is_id or value.kind != "code")
+            and not (value.kind == "date" and _RELATIVE.search(request.text.raw))
+        )
+        is_asked = Text(value.written).terms <= request.text.terms
+        rival = next((other for other in unused if _could_be_meant(other, value, text, is_id=is_id)), None)
+        pointers: list[Pointer] = [(step.made, value.written), (request.payload, rival.written if rival else None)]
+        if rival and (is_new or (is_id and not is_asked)):
+            feature = ("swapped_id" if is_id else "swapped_value") if is_new else "other_id"
+            yield Observation(
+                feature, f"gave {tool} {quoted(value.written)} where the request says {quoted(rival.written)}", pointers
+            )
+        elif is_new and not value.is_count:
+            message = f"gave {tool} {quoted(value.written)}, which is not in the request or in any result"
+            yield Observation("unknown_id" if is_id else f"unknown_{value.kind}", message, pointers)
+
+
+def _could_be_meant(asked: Value, value: Value, text: Text, *, is_id: bool) -> bool:
+    if Figures([text]).stated(asked) is not MISSING:
+        return False
+    if is_id:
+        return shape(asked.written) == shape(value.written)
+    return asked.kind == value.kind and (
+        value.kind == "date" or look_alike(asked.written, value.written) or are_comparable(asked, value)
+    )
+
+
+def _of_name(
+    step: Step, tool: str, text: Text, request: Entry, used: set[str], context: Context
+) -> Iterator[Observation]:
+    for word in [Text(raw) for raw in _QUOTED.findall(text.raw)] or [text]:
+        if not word.terms or len(word.words) > LONGEST_NAME:
+            continue
+        is_new = context.lacks(word.terms) == word.terms
+        named = request.text.names - used if len(request.text.terms) < MOST_FIELDS else set()
+        pointers: list[Pointer] = [(step.made, word.raw), (request.payload, named)]
+        if named and word.raw[0].isupper() and not word.raw.isupper() and word.terms.isdisjoint(request.text.terms):
+            message = f"gave {tool} {quoted(word.raw)} where the request says {quoted(request.text.as_written(named))}"
+            yield Observation("swapped_name" if is_new else "other_name", message, pointers)
+        elif is_new:
+            yield Observation("unknown_word", f"gave {tool} {quoted(word.raw)}, which nobody had mentioned", pointers)

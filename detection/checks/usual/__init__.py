@@ -1,0 +1,1 @@
+"""Is the step as its component usually is?"""

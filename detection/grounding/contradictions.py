@@ -1,0 +1,201 @@
+"""Where the source says something else in the very place of what an answer says. A mere absence is no contradiction."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from detection.grounding.lexicon import FRAMING, stemmed
+from detection.grounding.source import Source
+from detection.lazy import lazy
+from detection.text import Text
+from detection.text.arithmetic import Operands, near_miss
+from detection.text.figures import MISSING, Support
+from detection.text.units import RATIO
+from detection.text.values import Value, look_alike
+from detection.text.words import NOT, stems, stems_of, words_of_name
+
+MOST_RIVALS = 40  # Among more values of one kind than this, some will look like a rival by chance.
+FEW_RIVALS, MOST_VALUES = 6, 16
+WIDEST_GAP = 6  # The ratio of two amounts that one might be mistaken for the other.
+_TEXT_FIELD = re.compile(r""":\s?["']([^"']*)""")
+NEGATION_REACH = 3  # In terms.
+# A guess, an example or a remark on how things usually are claims nothing of the source.
+_ASIDE = re.compile(
+    r"\b(?:typical|usual|general|often|common|normal|most\b|many\b|some\b|tend|e\.g|example|instance|such as|say,"
+    r"|something like|looks? like|thumb|if\b|unless|suppose|assum|could|would|might|try\b|recommend|suggest|tip\b)",
+    re.I,
+)
+_OPPOSITES = [
+    (stemmed(one), stemmed(other))
+    for one, _, other in (
+        line.partition("/")
+        for line in """
+        approved accepted granted / denied rejected declined refused
+        rose increased grew gained climbed jumped growth higher / fell decreased dropped declined shrank lower
+        available / unavailable
+        active / inactive expired suspended
+        confirmed / cancelled canceled
+        paid / unpaid overdue
+        passed succeeded successful / failed
+        allowed permitted / prohibited forbidden banned
+        included / excluded
+        enabled / disabled
+        eligible / ineligible
+        valid / invalid
+        open / closed
+        positive / negative
+        profit / loss
+        """.strip().splitlines()
+    )
+]
+
+
+class Rival(NamedTuple):
+    value: Value
+    fit: int  # How many terms of its clause the answer's clause or the question has.
+
+
+class Answered:
+    """The values of an answer, each with its support."""
+
+    def __init__(self, text: Text, source: Source) -> None:
+        self.text, self.source = text, source
+
+    @lazy
+    def supports(self) -> dict[Value, Support]:
+        values = self.text.values
+        return self.source.figures.account_for(values, self.source.question.values) if values else {}
+
+    @lazy
+    def _used(self) -> set[float]:
+        """The source's amounts that the answer gives or works from."""
+        return {source.amount for support in self.supports.values() for source in support.sources}
+
+    @lazy
+    def _facts(self) -> list[Value]:
+        asked = {value.amount for value in self.source.question.values}
+        return [value for text in self.source.material for value in text.values if value.amount not in asked]
+
+    def _alike(self, value: Value) -> list[Value]:
+        found = [other for other in self._facts if are_comparable(value, other)]
+        return found if len(found) <= MOST_RIVALS else []
+
+    def contradiction(self, value: Value) -> Value | None:
+        """For a value that has no support: the source's own value for that thing, which the answer passes over."""
+        if not self._is_plain_claim(value):
+            return None
+        alike = self._alike(value)
+        unused = [other for other in alike if other.amount not in self._used and _is_of_a_size(value, other)]
+        alone = not any(are_comparable(value, other) and self._is_from_material(other) for other in self.supports)
+        is_crowded = len(alike) > (2 if value.is_year or value.kind == "date" else FEW_RIVALS)
+        said = _about(value) | (self.source.question.terms - FRAMING if alone and not is_crowded else set())
+        rivals = sorted((Rival(other, len(said & _about(other))) for other in unused), key=lambda rival: -rival.fit)
+        if not rivals or _may_be_a_total(value, rivals):
+            return None
+        least = (len({other.amount for other in alike}) > 1) + (not alone) + is_crowded + (len(alike) > FEW_RIVALS)
+        return rivals[0].value if rivals[0].fit >= least else None
+
+    def _is_plain_claim(self, value: Value) -> bool:
+        """Not an aside, a question, the result of a sum, or one of very many figures."""
+        is_result = "=" in value.raw[max(value.start - 4, 0) : value.start]
+        is_aside = _ASIDE.search(value.sentence) or value.sentence.rstrip().endswith("?")
+        return not (is_result or is_aside) and len(self.supports) <= MOST_VALUES
+
+    def miscalculation(self, value: Value) -> tuple[float, Operands] | None:
+        shown = [
+            other
+            for other, support in self.supports.items()
+            if other.kind == "number" and support is not MISSING and not other.is_year
+        ]
+        asked = [other for other in self.source.question.values if other.kind == "number"]
+        distinct = list({other.amount: other for other in (*asked, *shown)}.values())
+        return near_miss(value, distinct) if value.kind == "number" and not value.is_hedged else None
+
+    def _is_from_material(self, value: Value) -> bool:
+        support = self.supports[value]
+        return support is not MISSING and not any(value.amount == asked.amount for asked in self.source.question.values)
+
+    def mix_up(self, value: Value) -> tuple[Value, bool] | None:
+        """For a value that belongs to another thing: that of the thing asked about, and whether this is plain."""
+        holders = [other for other in self.supports[value].sources if other in self._facts]
+        if not holders or value.is_year or not self._is_plain_claim(value) or not self._is_from_material(value):
+            return None
+        asked, said = self.source.question.terms - FRAMING, _about(value)
+        theirs = set().union(*map(_about, holders))
+        found = []
+        for other in self._alike(holders[0]):
+            if other.amount not in self._used and other.key == holders[0].key and other.unit == holders[0].unit:
+                own = _about(other)
+                named, against = (own - theirs) & (asked | said), (theirs - own) & (asked | said)
+                if named & asked and not against:
+                    found.append((len(named & asked & said), len(named), bool(theirs - own), other))
+        best = max(found, key=lambda each: each[:3], default=None)
+        return best and (best[3], bool(best[0]) and best[2] and len(self.supports) <= FEW_RIVALS)
+
+
+def are_comparable(first: Value, second: Value) -> bool:
+    """Whether one could stand in the other's place."""
+    if first.kind != second.kind or first.kind == "code":
+        return False
+    if first.kind != "number" or (first.is_year and second.is_year):
+        return True
+    if first.unit and second.unit:
+        return first.unit.dimension == second.unit.dimension
+    if first.unit == RATIO and second.key and 0 < second.amount < 1:
+        return not {"rate", "ratio", "share"}.isdisjoint(second.key)
+    if first.is_year or second.is_year or "score" in second.key:
+        return False
+    named = {second.noun, *stems(second.key)}
+    return first.noun in named - {""} or (bool(second.key) and not second.unit and not named.isdisjoint(_about(first)))
+
+
+def _is_of_a_size(value: Value, other: Value) -> bool:
+    """Thirty days may stand for fourteen, but hardly for a year."""
+    if value.kind != "number" or not (value.unit and other.unit and value.amount and other.amount):
+        return True
+    return 1 / WIDEST_GAP <= value.amount * value.unit.size / (
+        other.amount * other.unit.size
+    ) <= WIDEST_GAP or look_alike(value.written, other.written)
+
+
+def _may_be_a_total(value: Value, rivals: Sequence[Rival]) -> bool:
+    """Where several of the source's values fit equally well, the answer may have combined them."""
+    return value.kind == "number" and len({r.value.amount for r in rivals if r.fit == rivals[0].fit}) > 2
+
+
+def _about(value: Value) -> set[str]:
+    """What a value's clause speaks of. Of a record, that is its name, its texts, and the name of the value's field."""
+    clause = value.clause
+    if value.key and "{" in clause:
+        clause = " ".join([clause.partition("{")[0], *_TEXT_FIELD.findall(clause), *value.key])
+    own = () if value.key else stems_of(value.phrase)
+    return set(stems(words_of_name(clause))).difference(FRAMING, own, stems_of(value.written))
+
+
+def opposite(statement: Text, answer: Text, source: Source) -> tuple[str, Text, str] | None:
+    """A term of the statement, the source's sentence that says its opposite of the same thing, and that word."""
+    for pair in _OPPOSITES:
+        for ours, theirs in (pair, pair[::-1]):
+            said = ours & statement.terms
+            if not said or theirs.isdisjoint(source.terms) or not theirs.isdisjoint(answer.terms):
+                continue
+            term = min(said)
+            if (
+                _is_negated(statement, term)
+                or _ASIDE.search(statement.raw)
+                or any(ours & s.terms for s in source.statements)
+            ):
+                continue
+            about = (statement.terms | source.question.terms) - FRAMING - ours
+            for other in source.statements:
+                held = min(theirs & other.terms, default=None)
+                if held and about & other.terms and not _is_negated(other, held) and not _ASIDE.search(other.raw):
+                    return term, other, held
+    return None
+
+
+def _is_negated(sentence: Text, term: str) -> bool:
+    """In a record, so is a field's name whose value is false."""
+    own = stems(sentence.words)
+    at = own.index(term)
+    return NOT in own[max(at - NEGATION_REACH, 0) : at + 2] or own[at + 1 : at + 2] in (["fals"], ["0"], ["null"])

@@ -1,0 +1,1 @@
+"""Readers that cost more than words and values do."""

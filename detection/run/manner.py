@@ -1,0 +1,70 @@
+"""How a turn is spoken: whether it hedges, objects, asks back or gives up. The cues are English."""
+
+import re
+
+from detection.run.steps import Step
+from detection.text import Text
+from detection.text.words import words_of_name
+
+LONGEST_QUESTION_BACK = 80  # In words. A longer reply answers first, and then offers more.
+OPENING = 400
+_HEDGE = re.compile(
+    r"\b(?:however|unfortunately|unclear|uncertain|likely|possibly|perhaps|appears?|seems?|assum\w+|closest|best guess"
+    r"|(?:not|n't) (?:\w+ )?(?:explicit|direct|specif|clear|provid|mention|possible|able|enough|sufficient|available"
+    r"|contain|include|find|found)\w*|cannot|unable|without (?:more|further|additional|the)|no (?:\w+ )?information)\b",
+    re.I,
+)
+_SECOND_THOUGHT = re.compile(r"\b(?:apolog|my mistake|wait,|actually|oops|hmm)", re.I)
+_OBJECTION = re.compile(
+    r"\b(?:that(?:'s| is) (?:not|wrong|incorrect)|not (?:what|right|correct)|mistake|wrong|incorrect|are you sure"
+    r"|double.check|frustrat\w+|disappoint\w+|i (?:already|just) (?:said|told|gave)"
+    r"|i (?:said|meant|asked)|should(?:n't)? (?:be|have)"
+    r"|does(?:n't| not) (?:seem|sound|look|work|make))|^\W*(?:no\b|wait\b|actually\b|but\b)",
+    re.I,
+)
+_REQUEST = re.compile(
+    r"\b(?:(?:could|can|would) you|please) (?:please )?(?:provide|tell|confirm|specify|clarify|share|give)|\bi need\b",
+    re.I,
+)
+_VERDICT = re.compile(
+    r"\b(?:eligib\w+|(?:not|n't) (?:be )?(?:allowed|possible|permitted|able)"
+    r"|cannot|can't|unable|policy|compensat\w+)\b",
+    re.I,
+)
+_DONE = re.compile(
+    r"\b(?:has|have|'ve) (?:now )?been (?:successfully )?\w+(?:ed|nt)\b|\bsuccessfully \w+ed\b"
+    r"|\bi(?:'ve| have) (?:booked|sent|cancel|updat|creat|schedul)",
+    re.I,
+)
+
+
+def hedges(text: Text) -> int:
+    return len(_HEDGE.findall(text.raw))
+
+
+def second_thoughts(text: Text) -> int:
+    return len(_SECOND_THOUGHT.findall(text.raw))
+
+
+def objects(text: Text) -> bool:
+    """Whether a user's turn takes issue with the one before it."""
+    return _OBJECTION.search(text.raw, 0, OPENING) is not None
+
+
+def asks_back(text: Text) -> bool:
+    """Whether a reply is a request for more, in place of an answer."""
+    return len(text.words) <= LONGEST_QUESTION_BACK and _REQUEST.search(text.raw) is not None
+
+
+def rules_on(text: Text) -> bool:
+    """Whether a reply tells the user what they may or may not have."""
+    return _VERDICT.search(text.raw) is not None
+
+
+def claims_done(text: Text) -> bool:
+    return _DONE.search(text.raw) is not None
+
+
+def hands_over(step: Step) -> bool:
+    """Whether a model calls for a person."""
+    return any(not {"human", "escalate"}.isdisjoint(words_of_name(call.name)) for call in step.made.calls)

@@ -1,0 +1,161 @@
+"""The one solver for "does this number follow from those", which tries only as many ways as luck could not fit."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, permutations
+
+from detection.text.units import RATIO
+from detection.text.values import Value, is_slip
+
+MOST_LUCK = 0.5  # The number of chance fits to be expected, above which a search proves nothing.
+SPREAD = 7  # Amounts lie over about three orders of magnitude, and this is their natural logarithm.
+MOST_SHOWN, MOST_IN_A_FORMULA, MOST_IN_A_SLIP = 12, 7, 4
+LARGEST_OPERAND = 10**15
+EXACT = 1e-6
+Operands = tuple[Value, ...]
+Inverse = Callable[[float, float], float]
+
+# Given a result and one operand, the other.
+_ADDITIVE: list[Inverse] = [lambda t, a: t - a, lambda t, a: t + a, lambda t, a: a - t]
+_SCALING: list[Inverse] = [lambda t, a: t / a, lambda t, a: t * a, lambda t, a: a / t]
+_BY_A_RATE: list[Inverse] = [
+    lambda t, a: t / a,
+    lambda t, a: t / (1 + a),
+    lambda t, a: t / (1 - a),
+    lambda t, a: t * (1 + a),
+]
+_TO_A_RATE: list[Inverse] = [lambda t, a: a * t / 100, lambda t, a: a * (1 + t / 100), lambda t, a: a * (1 - t / 100)]
+
+
+class Pool:
+    """Numbers to calculate with, in order of size."""
+
+    def __init__(self, values: Iterable[Value]) -> None:
+        numbers = (v for v in values if v.kind == "number" and 0 < v.amount < LARGEST_OPERAND)
+        distinct = {amount: v for v in numbers for amount in _usable(v)}
+        self.amounts = sorted(distinct)
+        self.values = [distinct[amount] for amount in self.amounts]
+
+    def __len__(self) -> int:
+        return len(self.amounts)
+
+    def between(self, low: float, high: float) -> Value | None:
+        at = bisect_left(self.amounts, min(low, high) - EXACT)
+        return self.values[at] if at < len(self) and self.amounts[at] <= max(low, high) + EXACT else None
+
+
+def _usable(value: Value) -> set[float]:
+    """A table in millions is added up without them, and cents as the money that they make."""
+    found = {value.amount, value.amount / value.scale}
+    return (
+        found | {value.amount * value.unit.size}
+        if value.key and value.unit and value.unit.dimension == "money"
+        else found
+    )
+
+
+def derive(target: Value, shown: Pool, known: Pool) -> Operands | None:
+    """The numbers that give the target. `shown` stand beside it as its working; `known` are all it might use."""
+    rounded = target.step or target.is_hedged or target.unit == RATIO or target.amount > 100
+    error = target.error if rounded else EXACT
+    chance = max(2 * error, target.step or 1) / max(target.amount, EXACT) / SPREAD  # That one result fits by luck.
+    ways = len(_ADDITIVE) + len(_SCALING)
+    for scale in {target.scale, 1}:
+        low, high = (target.amount - error) / scale, (target.amount + error) / scale
+        for first, second in ((shown, shown), (shown, known), (known, known)):
+            few = (second is shown and len(shown) <= MOST_SHOWN) or len(first) * len(second) * ways * chance < MOST_LUCK
+            if few and (found := _of_two(target, low, high, first, second)):
+                return found
+        for pool in (shown, known):
+            is_safe = len(pool) ** 3 * ways**2 * chance < MOST_LUCK * (ways if pool is shown else 1)
+            if len(pool) <= MOST_IN_A_FORMULA and is_safe and (found := _of_three(target, low, high, pool)):
+                return found
+    return None
+
+
+def _others(
+    target: Value, low: float, high: float, operand: Value, amount: float
+) -> Iterator[tuple[float, float, bool]]:
+    """The ranges in which a second operand would give the target, and whether that is by adding."""
+    ways = [(inverse, amount, True) for inverse in _ADDITIVE if _can_be_added(operand, target)]
+    if not operand.is_year:
+        ways += [(inverse, amount, False) for inverse in _SCALING + (_TO_A_RATE if target.unit == RATIO else [])]
+    if operand.unit == RATIO or amount < 1:
+        ways += [(inverse, amount / 100 if operand.unit == RATIO else amount, False) for inverse in _BY_A_RATE]
+    for inverse, by, adds in ways:
+        try:
+            yield inverse(low, by), inverse(high, by), adds
+        except ZeroDivisionError:
+            continue
+
+
+def _can_be_added(operand: Value, target: Value) -> bool:
+    return not (operand.unit and target.unit) or operand.unit.dimension == target.unit.dimension
+
+
+def _of_two(target: Value, low: float, high: float, first: Pool, second: Pool) -> Operands | None:
+    for amount, one in zip(first.amounts, first.values, strict=True):
+        for lowest, highest, adds in _others(target, low, high, one, amount):
+            other = second.between(lowest, highest)
+            if other and other is not one and (_can_be_added(other, target) if adds else not other.is_year):
+                return one, other
+    return None
+
+
+def _of_three(target: Value, low: float, high: float, pool: Pool) -> Operands | None:
+    for amount, one in zip(pool.amounts, pool.values, strict=True):
+        for lowest, highest, _ in _others(target, low, high, one, amount):
+            if lowest > 0 and (found := _of_two(target, lowest, highest, pool, pool)) and one not in found:
+                return one, *found
+    return None
+
+
+def formulas(target: Value, named: Mapping[str, Sequence[Value]]) -> Iterator[tuple[object, ...]]:
+    """Every way in which the target stands to some named values, so that one which keeps holding can be noticed."""
+    low, high = target.amount - (target.step or 1) / 2, target.amount + (target.step or 1) / 2
+    single = {name: values[-1] for name, values in list(named.items())[-MOST_SHOWN:] if values and values[-1].amount}
+    for name, value in single.items():
+        if value.kind == target.kind and value.amount != target.amount:
+            yield name, "plus", round(target.amount - value.amount, 2)
+            yield name, "times", float(f"{target.amount / value.amount:.3g}")
+        for way, result in enumerate(_totals([each.amount for each in named[name]]) if len(named[name]) > 1 else ()):
+            if low <= result <= high:
+                yield name, "in all", way
+    for (first, one), (second, other) in permutations(single.items(), 2):
+        for way, (lowest, highest, _) in enumerate(_others(target, low, high, one, one.amount)):
+            if min(lowest, highest) - EXACT <= other.amount <= max(lowest, highest) + EXACT:
+                yield first, second, way
+
+
+def _totals(amounts: Sequence[float]) -> tuple[float, ...]:
+    return sum(amounts), sum(amounts) / len(amounts), len(amounts), min(amounts), max(amounts)
+
+
+def near_miss(target: Value, shown: Sequence[Value]) -> tuple[float, Operands] | None:
+    """What the numbers beside the target add or multiply to, if the target is that but for a slip of a digit."""
+    decimals = len(target.written.partition(".")[2])
+    alike = tuple(value for value in shown if value.unit == target.unit)
+    results = [(sum(value.amount for value in alike), alike)] if len(alike) > 1 else []
+    results += (
+        (a.amount * b.amount, (a, b))
+        for a, b in combinations(shown, 2)
+        if a.unit != b.unit and min(a.amount, b.amount) > 1
+    )
+    slips = (pair for pair in results if is_slip(f"{pair[0]:.{decimals}f}", f"{target.amount:.{decimals}f}"))
+    return next(slips, None) if len(shown) <= MOST_IN_A_SLIP else None
+
+
+def summaries(values: Sequence[Value]) -> Iterator[tuple[float, Operands]]:
+    """What one says of a column of numbers: its length, sum and mean, and its sum weighted by another."""
+    by_name: defaultdict[object, list[Value]] = defaultdict(list)
+    for value in values:
+        if value.kind == "number" and value.amount < LARGEST_OPERAND:
+            by_name[value.key or value.unit or value.noun, id(value.raw)].append(value)
+            by_name[value.key or value.unit or value.noun].append(value)
+    columns = [tuple(column) for column in by_name.values() if len(column) > 1]
+    for column in columns:
+        yield from ((result, column) for result in _totals([value.amount for value in column])[:3])
+    for counts, prices in permutations(columns[:MOST_SHOWN], 2):
+        if len(counts) == len(prices) and counts[0].key != prices[0].key and all(not value.step for value in counts):
+            yield sum(a.amount * b.amount for a, b in zip(counts, prices, strict=True)), (*prices, *counts)

@@ -1,0 +1,319 @@
+"""Numbers, dates, times and codes, read by value and with their places: 1,200, 1.2k and "twelve hundred" are one."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from typing import Literal
+
+from detection.lazy import lazy
+from detection.text.dates import date_at
+from detection.text.sentences import REACH, sentence_at
+from detection.text.units import MONEY, SCALES, Unit, unit_of, unit_of_field
+from detection.text.words import spelled, stems, stems_of, tokenise, words_of_name
+
+Kind = Literal["number", "date", "time", "code"]
+LONGEST_NUMBER = 40  # Characters. Anything longer is a code.
+LARGEST_COUNT = 10  # A writer may have counted this many things for itself.
+HEDGED_ERROR = 0.1  # "About 500" stands for 450 to 550.
+NEARBY = 48  # How far a field's name or a hedge is sought, in characters.
+
+_MERIDIEM = r" ?[AaPp]\.?[Mm]\b"
+_LONG_SCALES = "|".join(sorted((word for word in SCALES if len(word) > 2), key=len, reverse=True))
+_DIGITS = re.compile(
+    rf"\d(?:(?P<time>\d?:(?![1-9]{_MERIDIEM})\d\d?(?!\d)(?::\d\d(?:\.\d+)?)?(?:{_MERIDIEM})?|\d?(?:\.\d\d)?{_MERIDIEM})"
+    r"|\d*+(?:[.,]\d+|[\u00a0\u202f']\d{3}\b){0,6}"
+    rf"(?P<scale>[ -]?(?i:{_LONG_SCALES})\b|(?:[kKMB]|[bm]n|m)\b|[百千万萬만亿億억])?)"
+)
+_CODE_START = re.compile(r"(?:[A-Za-z0-9]+_|[A-Z]+-)*[A-Za-z0-9]*$")
+_CODE_END = re.compile(r"(?:[A-Za-z0-9_]|-(?=[A-Z0-9]))*")
+YEAR_AND_MONTH = re.compile(r"20[2-9]\d-(?:0[1-9]|1[0-2])(?![-\d])")
+_GLUED = re.compile(r"([A-Za-z]+\b|h(?=\d\d?m?\b))|-[A-Z][a-z]|[A-Za-z_]")
+_SPACED = re.compile(r"(?: (?:, )?\d{3}\b(?![.,]?\d{3})){1,4}")
+_AFTER = re.compile(
+    r"\**(?:\s?[-–] ?[\d.,]+| (?:to|or) [\d.,]+)?[ -]?(?:°|º|degrees? )? ?"
+    r"([%$€£¢元天周年]|[^\W\d_]+)(?:[ -]([^\W\d_]+))?"
+)
+_SIGN = re.compile(r"(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF))[\s*(]{0,3}(?:[\d.,]+ ?[-–] ?)?$")
+_KEY = re.compile(r"""([^\W\d][\w -]{0,40}?)(?:\\?["']|\*\*)? ?[:=](?:\*\*)? ?\[?\\?["']?-?[$€£]?$""")
+_HEDGE = re.compile(
+    r"(?:[~≈约約近]|\b(?:about|around|approx\w*\.?|roughly|nearly|almost|over|under|than|some|close to"
+    r"|estimated|etwa|rund|knapp|ungefähr|circa|ca\.|environ|près de|aproximadamente|un[oa]s|cerca de|около|примерно))"
+    r"[\s*]{0,3}(?:[$€£]|[A-Z]{3} )?$",
+    re.I,
+)
+_HEDGE_AFTER = re.compile(r"[^\s\d]{0,3}(?:左右|多|余|ほど)| (?:\w+ )?or so\b|-?(?:odd|ish)\b|\+")
+_CLAUSE_END = re.compile(r"[;,] |\s\|\s*\n| (?:and|but|while|whereas|or) ")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_JOINERS = ("and", "y", "et", "e", "und")
+_ARTICLES = ("one", "un", "una", "uno", "une", "ein", "eine", "eins", "um", "uma", "een", "o", "zero")
+_HAN_DIGITS = {**{char: value for value, char in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2}
+_HAN = re.compile(f"[{''.join(_HAN_DIGITS)}十][{''.join(_HAN_DIGITS)}十百千万萬亿億]{{0,15}}")
+
+
+class Value:
+    """`raw[start:end]`. "1.200" has two `amounts`, as has "9:30", in minutes. A date's are its days' ordinals."""
+
+    def __init__(
+        self, raw: str, start: int, end: int, kind: Kind, amounts: tuple[float, ...], step: float = 0, scale: int = 1
+    ) -> None:
+        self.raw, self.start, self.end, self.kind, self.amounts = raw, start, end, kind, amounts
+        self.amount = amounts[0] if amounts else 0
+        self.step = step  # The size of its last digit, where it looks rounded.
+        self.scale = scale  # The million of "3 million".
+
+    def __repr__(self) -> str:
+        return f"<Value {self.written}>"
+
+    @property
+    def written(self) -> str:
+        return self.raw[self.start : self.end]
+
+    @lazy
+    def phrase(self) -> str:
+        """With its currency sign or its unit, for quoting."""
+        sign = self.start - self.raw.endswith(tuple("$€£¥₹"), 0, self.start)
+        named = self._after and self.kind == "number" and (self._unit_after or self.noun)
+        end = (
+            self._after.end(2 if self._unit_after and not unit_of(self._after[1].lower()) else 1)
+            if self._after and named
+            else self.end
+        )
+        return self.raw[sign : end if sign == self.start else self.end].replace("*", "")
+
+    @lazy
+    def _after(self) -> re.Match[str] | None:
+        return _AFTER.match(self.raw, self.end)
+
+    @lazy
+    def _unit_after(self) -> Unit | None:
+        """A word may stand between, as in "3 business days"."""
+        if not self._after:
+            return None
+        if 1900 < self.amount < 2100 and self._after[1] in ("year", "fiscal"):
+            return None
+        first, second = (" ".join(tokenise(word or "")) or word or "" for word in self._after.groups())
+        if first == "m" and re.search(r"\d ?h(?:rs?|ours?)? ?$", self.raw[max(self.start - 8, 0) : self.start]):
+            return unit_of("min")
+        is_decade = first == "s" and self.amount > 1000 and not self.amount % 10
+        return (
+            None if is_decade else unit_of(first) or (unit_of(second) if len(second) > 2 and stems_of(first) else None)
+        )
+
+    @lazy
+    def unit(self) -> Unit | None:
+        if self.kind != "number":
+            return None
+        if _SIGN.search(self.raw, max(self.start - 16, 0), self.start):
+            return MONEY
+        return self._unit_after or unit_of_field(self.key)
+
+    @lazy
+    def key(self) -> tuple[str, ...]:
+        """The words of the field's name, if it is a field's value."""
+        found = _KEY.search(self.raw, max(self.start - NEARBY, 0), self.start)
+        return words_of_name(found[1]) if found else ()
+
+    @lazy
+    def noun(self) -> str:
+        """The stem of what it counts: the word after it, or the last of its field's name."""
+        after = stems_of(self._after[1]) if self._after and self.kind == "number" else ()
+        return after[0] if after else "".join(stems(self.key[-1:]))
+
+    @lazy
+    def is_hedged(self) -> bool:
+        return bool(
+            _HEDGE.search(self.raw, max(self.start - 20, 0), self.start) or _HEDGE_AFTER.match(self.raw, self.end)
+        )
+
+    @property
+    def is_count(self) -> bool:
+        return self.kind == "number" and self.amount <= LARGEST_COUNT and not self.step and not self.unit
+
+    @property
+    def is_year(self) -> bool:
+        return self.kind == "number" and 1000 < self.amount < 2100 and self.written.isdigit() and not self.unit
+
+    @property
+    def days(self) -> list[date]:
+        return [date.fromordinal(int(day)) for day in self.amounts] if self.kind == "date" else []
+
+    @lazy
+    def error(self) -> float:
+        """How far the true amount may be. 12,300 is 12,345 rounded, but 500 is not 487 unless it is hedged."""
+        if self.is_year:
+            return 0
+        whole = str(int(self.amount))
+        zeros = len(whole) - len(whole.rstrip("0"))
+        error = self.step / 2 or (10**zeros / 2 if 2 <= zeros <= len(whole) - 2 else 0.499)
+        return (
+            max(error, min(HEDGED_ERROR * self.amount, 10**zeros * self.scale), self.step) if self.is_hedged else error
+        )
+
+    @lazy
+    def sentence(self) -> str:
+        """The sentence, the line or the record that holds it, with the record's own key."""
+        raw, at = self.raw, self.start
+        opening, closing = raw.rfind("{", max(at - REACH, 0), at), raw.find("}", at, at + REACH)
+        if self.key and opening >= 0 and "}" not in raw[opening:at]:
+            named = _KEY.search(raw, max(opening - NEARBY, 0), opening)
+            return raw[named.start() if named else opening : closing if closing > 0 else at + REACH]
+        return raw[slice(*sentence_at(raw, at))]
+
+    @lazy
+    def clause(self) -> str:
+        """As much of its sentence as speaks of it alone."""
+        if self.key and "{" in self.sentence:
+            return self.sentence
+        start, end = sentence_at(self.raw, self.start)
+        for stop in _CLAUSE_END.finditer(self.raw, start, end):
+            if stop.end() <= self.start and any(map(str.isdigit, self.raw[start : stop.start()])):
+                start = stop.end()
+            elif stop.start() >= self.end and any(map(str.isdigit, self.raw[stop.end() : end])):
+                return self.raw[start : stop.start()]
+        return self.raw[start:end]
+
+
+def shape(written: str) -> str:
+    """A-1042 and B-7730 have one shape."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d", "0", written))
+
+
+def is_slip(first: str, second: str) -> bool:
+    """Whether two numbers of three digits or more differ in one digit, or in the order of two."""
+    differ = [(a, b) for a, b in zip(first, second, strict=False) if a != b]
+    swapped = len(differ) == 2 and differ[0] == differ[1][::-1]
+    return len(first) == len(second) and len(first.replace(".", "").strip("0")) > 2 and (len(differ) == 1 or swapped)
+
+
+def look_alike(first: str, second: str) -> bool:
+    """Whether one number could be a slip for the other: a digit changed, moved, added or lost, or a shifted point."""
+    a, b = (re.sub(r"\D", "", written) for written in (first, second))
+    if first == second or min(len(a), len(b)) < 2:
+        return False
+    if a.strip("0") == b.strip("0") or sorted(a) == sorted(b):
+        return True
+    return is_slip(a, b) or (abs(len(a) - len(b)) == 1 and (a in b or b in a))
+
+
+def values_in(raw: str, words: list[str], language: str) -> list[Value]:
+    """In order. `words` are the text's own."""
+    found = [*_in_digits(raw), *_in_words(raw, words, language)]
+    if not raw.isascii():
+        found += (Value(raw, *m.span(), "number", (_read_han(m[0]),)) for m in _HAN.finditer(raw) if m[0] != "一")
+    return sorted(found, key=lambda value: value.start)
+
+
+def _in_digits(raw: str) -> Iterator[Value]:
+    at = 0
+    while match := _DIGITS.search(raw, at):
+        value = (
+            _code(raw, match, at) or _date(raw, match) or (_time(raw, match) if match["time"] else _number(raw, match))
+        )
+        at = value.end + (value.kind == "date" and raw.startswith("T", value.end))
+        yield value
+
+
+def _code(raw: str, match: re.Match[str], floor: int) -> Value | None:
+    """Digits that belong to an identifier or a name: A-1042, 9f3c2ab, Q1, 7-Eleven."""
+    start, end = match.span()
+    before = raw[max(start - 2, floor) : start]
+    joined = before[-1:].isascii() and (
+        before[-1:].isalpha() or before[-1:] == "_" or (before[-1:] == "-" and before[0].isupper())
+    )
+    if joined and (raw.endswith(("USD", "EUR", "GBP", "CHF"), 0, start) or (before == "h" and end - start <= 3)):
+        joined = False
+    if not joined and (month := YEAR_AND_MONTH.match(raw, start)):
+        return Value(raw, *month.span(), "code", ())
+    glued = None if match["time"] else _GLUED.match(raw, end)
+    is_suffix = (
+        glued and glued[1] and (unit_of(word := glued[1].lower()) or word in ("st", "nd", "rd", "th", "er", "x"))
+    )
+    if not joined and (not glued or is_suffix) and end - start <= LONGEST_NUMBER:
+        return None
+    opening = _CODE_START.search(raw, max(start - LONGEST_NUMBER, floor), start)
+    closing = _CODE_END.match(raw, start)
+    assert opening
+    assert closing
+    return Value(raw, opening.start(), max(closing.end(), start + 1), "code", ())
+
+
+def _date(raw: str, match: re.Match[str]) -> Value | None:
+    found = None if match["time"] else date_at(raw, match.start())
+    return found and Value(raw, found[0], found[1], "date", tuple(day.toordinal() for day in found[2]))
+
+
+def _time(raw: str, match: re.Match[str]) -> Value:
+    hour, minute, *_ = map(int, [*re.findall(r"\d+", match[0]), "0"])
+    half = re.sub("[^apm]", "", match[0].lower())
+    hours = {"am": [hour % 12], "pm": [hour % 12 + 12]}.get(half, [hour, hour + 12] if 0 < hour < 12 else [hour])
+    return Value(raw, *match.span(), "time", tuple(each % 24 * 60 + minute for each in hours))
+
+
+def _number(raw: str, match: re.Match[str]) -> Value:
+    start, end = match.span()
+    suffix = (match["scale"] or "").strip(" -").lower()
+    if suffix == "m" and match["scale"] == "m" and not _SIGN.search(raw, max(start - 4, 0), start):
+        suffix, end = "", end - 1  # Metres or minutes.
+    digits = raw[start : match.start("scale") if match["scale"] else end]
+    groups, marks = re.split(r"\D", digits), re.findall(r"\D", digits)
+    amounts: list[float] = [int("".join(groups))]
+    if not marks and not suffix and len(digits) < 4 and (spaced := _SPACED.match(raw, end)):  # 2 500, or two numbers.
+        amounts.append(int(digits + re.sub(r"\D", "", spaced[0])))
+    elif len(marks) > 1 and len(set(marks)) == 1 and any(len(group) != 3 for group in groups[1:]):
+        if marks[0] == ",":  # Cells of a row.
+            return Value(raw, start, start + len(groups[0]), "number", (int(groups[0]),))
+        return Value(raw, start, end, "code", ())  # A version or an address.
+    elif marks and marks[-1] in ".,":
+        decimal = float(f"{''.join(groups[:-1])}.{groups[-1]}")
+        if len(groups[-1]) != 3 or len(set(marks)) > 1 or not int(groups[0]):
+            amounts = [decimal]
+        elif len(marks) == 1:
+            amounts.insert(marks == [","], decimal)
+    step = 10.0 ** -len(groups[-1]) if isinstance(amounts[0], float) else 0
+    if not (scale := SCALES.get(suffix)):
+        return Value(raw, start, end, "number", tuple(amounts), step)
+    return Value(
+        raw, start, end, "number", tuple(round(each * scale, 3) for each in amounts), (step or 1) * scale, scale
+    )
+
+
+def _in_words(raw: str, words: list[str], language: str) -> Iterator[Value]:
+    if not any(spelled(word, language) is not None for word in set(filter(str.isalpha, words))):
+        return
+    run: list[re.Match[str]] = []
+    for word in (*_LETTERS.finditer(raw), None):
+        is_number = word is not None and spelled(word[0].lower(), language) is not None
+        joins = word and run and word.start() - run[-1].end() == 1 and (is_number or word[0] in _JOINERS)
+        if run and not joins:
+            yield from _read_run(raw, run, language)
+            run = []
+        if word and (is_number or joins):
+            run.append(word)
+
+
+def _read_run(raw: str, run: list[re.Match[str]], language: str) -> Iterator[Value]:
+    """The longest stretches of some number words that spell one number each."""
+    while run:
+        start = run[0].start()
+        for length in range(min(len(run), 12), 0, -1):
+            written = raw[start : run[length - 1].end()].lower()
+            if run[length - 1][0] not in _JOINERS and (number := spelled(written, language)) is not None:
+                value = Value(raw, start, run[length - 1].end(), "number", (number,))
+                follows_digits = any(map(str.isdigit, raw[max(start - 2, 0) : start]))  # 3 million, or 7-Eleven.
+                if not follows_digits and (written not in _ARTICLES or (value.unit and written != "o")):
+                    yield value
+                break
+        run = run[length:]
+
+
+def _read_han(written: str) -> int:
+    total = group = digits = 0
+    for char in written:
+        scale = 10 if char == "十" else SCALES.get(char)
+        if scale is None:
+            digits = 10 * digits + _HAN_DIGITS[char]
+        elif scale < 10**4:
+            group, digits = group + (digits or 1) * scale, 0
+        else:
+            total, group, digits = total + (group + digits) * scale, 0, 0
+    return total + group + digits

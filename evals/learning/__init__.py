@@ -1,0 +1,1 @@
+"""What a project's reviews and replays teach its analysis."""

@@ -1,0 +1,308 @@
+"""The clues that come of following the answer's values back, and the expected answer forward."""
+
+from collections.abc import Iterator
+
+from detection.findings import family_of, quoted
+from detection.grounding.contradictions import are_comparable
+from detection.grounding.lexicon import FRAMING
+from detection.lazy import lazy
+from detection.run.steps import Step
+from detection.run.trouble import gives_nothing, went_wrong
+from detection.run.view import upstream, writer_of
+from detection.text.figures import MISSING, Figures
+from detection.text.values import Value
+from forensics.clues import Clue, told
+from forensics.lineage import sums
+from forensics.lineage.expected import NOWHERE, Expected, Sighting
+from forensics.lineage.origins import Origin, Origins
+from forensics.ranking.parts import part_of, setting_of
+
+MOST_STEPS, MOST_VALUES = 300, 4
+PRESENT, NEARLY_AS_MUCH = 0.55, 0.2
+
+
+class Lineage:
+    """`state` says what became of the expected answer: "present", "computable", "absent", or "unknown" without one."""
+
+    def __init__(self, target: Step, path: set[Step], expected: str | None) -> None:
+        self.target, self.view, self.path = target, target.view, path
+        self.answer = target.output.main
+        steps = [
+            s for s in self.view.session[: target.index + 1] if s.kind not in ("wrapper", "message") or s is target
+        ]
+        self.steps = steps[-MOST_STEPS:]
+        self.origins = Origins([step for step in self.steps if step in path or step.view is not self.view])
+        self.right = Expected(expected or "", self.answer, self.view.question)
+        self.held = {step: self.right.made_by(step) if self.right else NOWHERE for step in self.steps}
+        self.most = max(sighting.amount for sighting in self.held.values())
+        self.author = (
+            next((step for step in reversed(self.steps) if step is self.view.author), None)
+            if target is self.view.last
+            else target
+        )
+        self.wrong = self._wrong_values()
+        self.state = self._state()
+
+    def _state(self) -> str:
+        if not self.right:
+            return "unknown"
+        if self.most >= PRESENT or (self.author and self.right.given_to(self.author).amount >= PRESENT):
+            return "present"
+        return "computable" if self._operands() else "absent"
+
+    @lazy
+    def _is_computed(self) -> bool:
+        """An expected value that the answer had only to copy, as it did the wrong one, is no result of a sum."""
+        known = self.origins.known_to(self.author) if self.author else None
+        return known is not None and not (
+            self.wrong and known.holders(self.wrong[0]) and len(self.view.question.values) < 1
+        )
+
+    def _operands(self) -> tuple[Value, ...]:
+        """The numbers from which the author could have worked the expected one out."""
+        if not (self.author and self.right.values) or gives_nothing(self.answer) or not self._is_computed:
+            return ()
+        known = self.origins.known_to(self.author)
+        shown = [
+            *self.view.question.values[:12],
+            *(v for v in (*self.right.text.values, *self.answer.values[:12]) if known.holders(v)),
+        ]
+        return known.derived(self.right.values[0], shown).sources
+
+    def _wrong_values(self) -> list[Value]:
+        """The answer's own values: those in the place of the expected ones, if any are."""
+        agreed = Figures([self.view.question, self.right.text])
+        own = [
+            v
+            for v in self.answer.values[:40]
+            if agreed.stated(v) is MISSING and f"[{v.written}]" not in self.answer.raw
+        ]
+        in_place = [value for value in own if any(_could_replace(value, right) for right in self.right.values)]
+        if (
+            self.right
+            and not self.right.values
+            and not self.right.is_prose
+            and self.answer.names - self.view.question.terms
+        ):
+            return []
+        return (in_place or [value for value in own if not value.is_count] or own)[:MOST_VALUES]
+
+    def clues(self) -> Iterator[Clue]:
+        yield from self._of_origins()
+        if self.state == "unknown":
+            return
+        reply = "nothing" if gives_nothing(self.answer) else "something"
+        setting = setting_of(self.view)
+        for step in self.steps:
+            yield Clue(step, f"{self.state}: {part_of(step)} in {setting}")
+            if step.fetches and self.state == "absent":
+                message = f"returned nothing that holds the expected {quoted(self.right.written)}"
+                yield told(
+                    step,
+                    f"absent from {part_of(step)}, answer gives {reply}",
+                    message,
+                    (step.made, None),
+                    (step.input, None),
+                )
+        if self.state == "present":
+            yield from self._of_loss()
+        elif self.state == "computable" and self.author:
+            operands = " and ".join(quoted(value.phrase) for value in self._operands()[:3])
+            message = f"was given {operands}, from which the expected {quoted(self.right.written)} follows"
+            message += self._but_gave(self.author)
+            yield told(
+                self.author,
+                "could have computed it",
+                message,
+                (self.author.input, self._operands()[0].written),
+                (self.author.made, None),
+            )
+
+    def _of_origins(self) -> Iterator[Clue]:
+        if gives_nothing(self.answer):
+            return
+        found = [origin for value in self.wrong for origin in self.origins.of_value(value, self.target.index)]
+        if not found:
+            own = self.answer.terms - self.view.question.terms - self.right.text.terms - FRAMING
+            found = list(self.origins.of_words(own & self.answer.names or own, self.answer)) if own else []
+        for step, how in dict.fromkeys((origin.step, origin.how) for origin in found):
+            same = [origin for origin in found if (origin.step, origin.how) == (step, how)]
+            value = min(len(same) / max(len(self.wrong), 1), 1)
+            what, who = "value" if same[0].value else "words", part_of(step) if step.fetches else step.kind
+            name = f"{how} {what}: {who}, {self.state}"
+            yield self._told_origin(same[0], name, value)
+            if step.view is not self.view:
+                yield Clue(step, f"{how} in an earlier turn", value)
+            if same[0].sum and not same[0].is_operand and self.right.values:
+                yield from self._of_sum(same[0].sum, step)
+            if how == "fetched":
+                yield from self._of_source(same[0], value)
+
+    def _of_sum(self, found: sums.Sum, maker: Step) -> Iterator[Clue]:
+        """Which operand, had it been another, would have given the expected answer."""
+        writer = (writer_of(maker) if maker.fetches else None) or maker
+        known, right = self.origins.known_to(writer), self.right.values[0]
+        for operand, low, high, how in sums.needed(found, right):
+            rival = next(
+                (v for v in known.values if v.kind == "number" and low <= v.amount <= high and v.amount > 2), None
+            )
+            source = next(self.origins.of_value(operand, maker.index - 1), None)
+            should = f"{(low + high) / 2:.{len(operand.written.partition('.')[2]) + 2 * (how != 'round')}f}".rstrip(
+                "0" * (how != "round")
+            ).rstrip(".")
+            ending = f"{quoted(operand.written)}, where {should} would have given the expected {quoted(right.phrase)}"
+            if rival and high - low < 1:
+                yield told(
+                    writer,
+                    "took the wrong operand",
+                    f"worked with {ending}",
+                    (writer.made, None),
+                    (writer.input, rival.written),
+                )
+            elif how and source:
+                culprit = (writer_of(source.step) if how == "inverse" else None) or source.step
+                did = (
+                    "returned"
+                    if culprit.fetches
+                    else "wrote"
+                    if culprit is source.step
+                    else "made the call that returned"
+                )
+                yield told(culprit, f"operand is off: {how}", f"{did} {ending}", (source.step.made, operand.written))
+
+    def _told_origin(self, origin: Origin, name: str, value: float) -> Clue:
+        step, written = origin.step, quoted(origin.written)
+        rival = (
+            origin.value
+            and not origin.is_operand
+            and next((r for r in self.right.values if _could_replace(origin.value, r)), None)
+        )
+        ending = (
+            f" where {quoted(rival.phrase)} was expected"
+            if rival
+            else ", which the answer was worked out from"
+            if origin.is_operand
+            else ""
+        )
+        if origin.how == "fetched":
+            message, family = (
+                f"returned {written}{ending or ', which the answer rests on'}",
+                "bad_source" if step.kind == "search" and rival else "",
+            )
+        elif origin.how == "invented":
+            message, family = (
+                f"wrote {written}, which it was not given{ending.replace(' where', ', where')}",
+                "hallucination" if step.kind == "model" else "",
+            )
+        else:
+            message, family = f"worked out {written}{ending}", ""
+        return told(
+            step,
+            name,
+            message,
+            (step.made, origin.value.written if origin.value else origin.written),
+            family=family,
+            value=value,
+        )
+
+    def _of_source(self, origin: Origin, value: float) -> Iterator[Clue]:
+        """A reader can have taken the wrong one of several values. Where there was but one, it was wrong as it came."""
+        step = origin.step
+        if own := origin.value:
+            rivals = {v.amount for v in self.origins.made_by(step).values[:200] if _is_beside(own, v)} - {own.amount}
+            yield Clue(step, f"{'one of several values' if rivals else 'only such value'}, {self.state}", value)
+            if self.author and rivals:
+                yield Clue(self.author, f"chose among values, {self.state}", value)
+            if any(_could_replace(own, right) for right in self.right.values) and self.state == "absent":
+                yield Clue(step, "value in the expected one's place")
+        if (writer := writer_of(step)) and writer.kind == "model":
+            kind = "program" if step.runs_a_program else "call"
+            message = f"wrote the {kind} {quoted(step.input.text.raw)}, which brought back {quoted(origin.written)}"
+            yield told(
+                writer,
+                f"wrote the {kind} that fetched it, {self.state}",
+                message,
+                (writer.made, step.input.terms),
+                (step.made, origin.written),
+                family="bad_arguments",
+                value=value,
+            )
+
+    def _of_loss(self) -> Iterator[Clue]:
+        enough = max(PRESENT, self.most - NEARLY_AS_MUCH)
+        carriers = [step for step in self.steps if self.held[step].amount >= enough]
+        carrier = next(reversed([step for step in carriers if step in self.path] or carriers), None)
+        trust = self.held[carrier].amount if carrier else PRESENT
+        form = "prose" if self.right.is_prose and not self.right.values else "value"
+        before = upstream([carrier]) if carrier else set()
+        later = [
+            s
+            for s in self.steps
+            if s in self.path and s.index > (carrier.index if carrier else -1) and not s.view.routes(s)
+        ]
+        seen = {step: self.right.given_to(step) for step in later}
+        takers = [
+            s
+            for s in later
+            if not s.fetches and s.kind != "embedding" and (seen[s].amount >= enough or carrier in upstream([s]))
+        ]
+        seeing = [step for step in takers if seen[step].amount >= enough and step.kind != "wrapper"]
+        loser = next((s for s in seeing if s.kind == "model" and not s.acts), None) or next(
+            iter(seeing or takers), None
+        )
+        for step in self.steps:
+            if step in carriers or step in before:
+                yield Clue(
+                    step, f"{'had the' if step in carriers else 'came before the'} expected {form}: {step.kind}", trust
+                )
+            elif step is loser:
+                yield self._told_loss(step, carrier, seen[step], f"lost the expected {form}: {part_of(step)}", trust)
+            elif step in seeing:
+                yield self._told_loss(step, carrier, seen[step], f"also saw the expected {form}: {step.kind}", trust)
+            elif loser and step.index > loser.index:
+                yield Clue(step, f"came after the loss of the {form}", trust)
+        if loser and any(went_wrong(source) for source in loser.sources):
+            yield Clue(loser, "lost it after a failed lookup")
+
+    def _told_loss(self, step: Step, carrier: Step | None, seen: Sighting, name: str, trust: float) -> Clue:
+        written = seen.written if seen.amount >= PRESENT or not carrier else self.held[carrier].written
+        source = carrier.made if carrier else step.input
+        if carrier and step.kind == "model" and seen.amount < PRESENT:
+            message, family = f"was not given {quoted(written)}, which {carrier.name} had found", "context_loss"
+        else:
+            outcome = self._but_gave(step) or (
+                " and did not use it" if step.kind == "model" else " and did not pass it on"
+            )
+            message, family = f"was given the expected {quoted(written)}{outcome}", family_of(step)
+        return told(
+            step,
+            name,
+            message,
+            (source, written),
+            (step.made, self.wrong[0].written if self.wrong else None),
+            family=family,
+            value=trust,
+        )
+
+    def _but_gave(self, step: Step) -> str:
+        """Only a value that could stand in the expected one's place is named against it."""
+        in_place = (v for v in self.wrong if any(_could_replace(v, right) for right in self.right.values))
+        own = next((held[0] for value in in_place if (held := self.origins.made_by(step).holders(value))), None)
+        return f" but gave {quoted(own.phrase)}" if own else ""
+
+
+def _could_replace(value: Value, right: Value) -> bool:
+    """A flag often gives a bare number, which any amount of about its size could stand for."""
+    is_bare = (
+        right.kind == value.kind == "number" and not right.unit and not right.noun and value.is_year == right.is_year
+    )
+    return (
+        are_comparable(value, right)
+        or are_comparable(right, value)
+        or (is_bare and right.amount / 30 <= value.amount <= right.amount * 30 + 30)
+        or value.kind == right.kind == "code"
+    )
+
+
+def _is_beside(value: Value, other: Value) -> bool:
+    return value.key == other.key if value.key else are_comparable(value, other)

@@ -1,0 +1,90 @@
+"""Gathers the clues about every step that could be the cause, and turns them into probabilities."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from detection.findings import Finding
+from detection.readers import encoder
+from detection.run.steps import Step
+from detection.run.view import upstream
+from detection.scoring.scorer import gravity
+from detection.scoring.weights import Features, shares, shipped
+from forensics.clues import Clue
+from forensics.lineage.elsewhere import Elsewhere, Similar
+from forensics.lineage.following import Lineage
+from forensics.ranking import defects, parts, passages, soundness
+from forensics.ranking.team import Team
+
+COMPONENT = "component "
+WORTH_TELLING = 0.25  # Log-odds.
+
+
+class Suspect(Struct):
+    step: Step
+    share: float
+    findings: list[Finding]  # What speaks against it, the most telling first.
+
+
+class Ranking:
+    """`target` gave the bad answer, and `findings` are the checks', for its turn and the earlier ones."""
+
+    def __init__(
+        self, target: Step, findings: Iterable[Finding], expected: str | None, similar: Similar | None = None
+    ) -> None:
+        view = target.view
+        self.path = view.path if target is view.last else upstream([target])
+        # Whatever follows a flagged step cannot have caused it.
+        steps = view.session[: len(view.session) if target is view.last else target.index + 1]
+        self.steps = [step for step in steps if step.kind != "message"] or steps
+        self.lineage = lineage = Lineage(target, self.path, expected)
+        self.elsewhere = Elsewhere(lineage, similar) if similar and lineage.state == "absent" else None
+        found = list(parts.clues(self.steps, target, self.path))
+        if view.is_team:
+            found += Team(view, [step for step in self.steps if step.view is view]).clues()
+        else:
+            found += (*lineage.clues(), *soundness.clues(self.steps))
+            found += self.elsewhere.clues if self.elsewhere else ()
+            found += passages.clues(lineage, encoder.load() if any(s.documents for s in view.fetchers) else None)
+        self._of_the_run = found
+        self._compared = {step for step in self.steps if step.baseline and step.baseline.runs >= defects.FEWEST_RUNS}
+        self.weigh_in(list(findings))
+
+    def weigh_in(self, findings: list[Finding]) -> None:
+        """Takes these as all that the checks found."""
+        self.findings = findings
+        self.clues: dict[Step, list[Clue]] = {step: [] for step in self.steps}
+        for clue in (*self._of_the_run, *defects.clues(self.steps, findings, self._compared)):
+            if clue.value and clue.step in self.clues:
+                self.clues[clue.step].append(clue)
+
+    def features(self, step: Step) -> Features:
+        """No shipped weight names a component, but a project's own may."""
+        return {clue.name: clue.value for clue in self.clues[step]} | {f"{COMPONENT}{step.component}": 1}
+
+    def suspects(self, learned: Mapping[str, float]) -> list[Suspect]:
+        """Every step, likeliest first. `learned` is what a project's reviews add to the weights."""
+        base = shipped_ranker()
+        weights = base | {name: base.get(name, 0) + change for name, change in learned.items()}
+        found = zip(self.steps, shares(weights, [self.features(step) for step in self.steps]), strict=True)
+        ranked = sorted(found, key=lambda pair: -pair[1])
+        return [Suspect(step, share, _telling(self.clues[step], weights)) for step, share in ranked]
+
+
+def shipped_ranker() -> Features:
+    return shipped().ranker_with_encoder if encoder.is_installed() else shipped().ranker
+
+
+def _telling(clues: list[Clue], weights: Features) -> list[Finding]:
+    """Proof comes first, then whatever weighed most. That a step is merely unusual comes last."""
+    worth: dict[int, tuple[Finding, float]] = {}
+    for clue in clues:
+        if clue.finding:
+            before = worth.get(id(clue.finding), (clue.finding, 0.0))[1]
+            worth[id(clue.finding)] = (
+                clue.finding,
+                before + (weights.get(clue.name, 0) * clue.value if clue.value > 0 else 0),
+            )
+    kept = [(f, amount) for f, amount in worth.values() if amount > WORTH_TELLING or f.severity in ("warning", "error")]
+    kept.sort(key=lambda pair: (pair[0].severity != "error", pair[0].family == "drift", -pair[1], -gravity(pair[0])[1]))
+    return [finding for finding, _ in kept]

@@ -1,0 +1,109 @@
+"""Signs that a step did its part: it added nothing of its own, or the run could go on from its result."""
+
+from collections.abc import Iterator
+
+from detection.findings import quoted
+from detection.run.steps import Step
+from detection.run.trouble import found_nothing, went_wrong
+from detection.run.view import lookups_of
+from detection.text import absent, share
+from detection.text.expressions import evaluate
+from detection.text.passage import terms_of
+from forensics.clues import Clue, told
+from forensics.ranking.parts import part_of
+
+REACH = 8
+MOST_STEPS = 300
+USUALLY_KEPT = 0.6  # The share of a request's terms in its first query.
+
+
+def clues(steps: list[Step]) -> Iterator[Clue]:
+    for step in steps[-MOST_STEPS:]:
+        if step.kind in ("code", "wrapper") and step.made.recorded and _only_passes_on(step):
+            yield Clue(step, "only passes on")
+        elif step.fetches:
+            yield from _of_lookup(step)
+        elif step.context and part_of(step) in ("caller", "planner", "model"):
+            yield from _of_writer(step)
+        if part_of(step) in ("decision", "router"):
+            yield from _of_route(step)
+
+
+def _only_passes_on(step: Step) -> bool:
+    made = step.made
+    if step.kind == "wrapper":
+        return any(how == "returned" and made.main.terms <= source.made.terms for source, how in step.sources.items())
+    given = [source.made.said for source in step.sources if source.made.said.terms] or [step.input.main]
+    return made.numbers <= step.given_terms and any(made.terms >= text.terms for text in given)
+
+
+def _of_lookup(step: Step) -> Iterator[Clue]:
+    if not step.input.terms and not step.call:
+        yield Clue(step, "is asked nothing")
+    if step.call and step.call[0].writes:
+        yield Clue(step, "only acknowledges")
+    if len(step.input.pieces) == 1 and evaluate(step.input.pieces[0].text.raw) is not None:
+        yield Clue(step, "calculates")
+    own = step.made.terms - step.input.terms - step.view.question.terms
+    later = [other for other in step.view.after(step, REACH) if other.fetches and other in step.view.path]
+    if any(not own.isdisjoint(other.input.terms) and not went_wrong(other) for other in later):
+        yield Clue(step, f"was followed up: {part_of(step)}")
+    elif not later and step in step.view.path:
+        yield Clue(step, f"last lookup: {part_of(step)}")
+
+
+def _of_writer(step: Step) -> Iterator[Clue]:
+    assert step.context
+    view, lookups = step.view, lookups_of(step)
+    if step.made.calls:
+        written = terms_of(step.made.substance) | step.made.text.numbers
+    else:
+        written = (
+            terms_of(text for lookup in lookups for _, text in lookup.input.pieces) & step.made.terms
+            or step.made.said.terms
+        )
+    if written and not step.context.lacks(written):
+        yield Clue(step, f"adds nothing: {part_of(step)}")
+    if lookups and view.subject and not step.context.continues and not any(source.fetches for source in step.sources):
+        yield Clue(
+            step, f"loses words of the request: {part_of(step)}", USUALLY_KEPT - share(view.subject, step.made.terms)
+        )
+    if any(found_nothing(lookup) for lookup in lookups):
+        message = f"asked for {quoted(lookups[0].input.text.raw)}, which found nothing"
+        yield told(step, f"asked in vain: {part_of(lookups[0])}", message, family="bad_arguments")
+    if step.made.calls and (picked := _passed_over(step)):
+        yield told(
+            step,
+            "followed up on another record",
+            f"followed up on another record than {quoted(picked)}",
+            family="bad_arguments",
+        )
+
+
+def _passed_over(step: Step) -> str | None:
+    """The record of a list that matches the request better than the one from which the call took its argument."""
+    for tool in (source for source in step.sources if source.kind == "tool" and source.made.size < MOST_STEPS):
+        records = tool.made.passages
+        taken = [record for record in records if record.numbers & step.made.terms - tool.input.terms]
+        if len(records) > 1 and len(taken) == 1:
+            best = min(records, key=lambda record: len(absent(step.view.subject, record.terms)))
+            if len(step.view.subject & best.terms) > len(step.view.subject & taken[0].terms):
+                return best.raw
+    return None
+
+
+def _of_route(step: Step) -> Iterator[Clue]:
+    """A branch that finds nothing to work with may be sound, and the wrong branch."""
+    view = step.view
+    if not any(other.fetches and other in view.path for other in view.before(step, REACH)):
+        branch = [other for other in view.after(step, REACH) if other.fetches and other in view.path]
+        if not branch or found_nothing(branch[0]):
+            message = "sent the request down a branch that had nothing for it"
+            yield told(
+                step,
+                "empty branch" if branch else "branch with no lookup",
+                message,
+                (step.made, None),
+                (step.input, None),
+                family="wrong_route",
+            )
