@@ -2,6 +2,7 @@
 
 import pytest
 
+from forensics.offline import diagnose_all
 from ingest.content import shapes as content
 from ingest.content.summary import answer_of, question_of
 from ingest.content.usage import own_usage, totals
@@ -53,6 +54,11 @@ def test_the_tool_call_can_be_followed_from_one_model_call_to_the_next(name):
     for tool in of_type(record, "tool"):
         assert tool.input in (ARGUMENTS, {"input": ARGUMENTS})
         assert "delivered on Monday" in content.main_text(tool.output)
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_sound_run_raises_no_alarm(name):
+    assert {(found.health, len(found.signals)) for found in diagnose_all(records(name))} == {("healthy", 0)}
 
 
 def test_llamaindexs_reprs_are_not_taken_for_documents():
