@@ -138,7 +138,7 @@ class Source:
 
     @lazy
     def figures(self) -> Figures:
-        return Figures(self.texts)
+        return Figures([*self.texts, Text(f"{len(self.timetable)} days")] if self.timetable else self.texts)
 
     @lazy
     def roots(self) -> set[str]:

@@ -47,7 +47,7 @@ class Pool:
 
 def _usable(value: Value) -> set[float]:
     """A table in millions is added up without them, and cents as the money that they make."""
-    found = {value.amount, value.amount / value.scale}
+    found = {value.amount, value.unscaled}
     return (
         found | {value.amount * value.unit.size}
         if value.key and value.unit and value.unit.dimension == "money"
@@ -147,15 +147,21 @@ def near_miss(target: Value, shown: Sequence[Value]) -> tuple[float, Operands] |
 
 
 def summaries(values: Sequence[Value]) -> Iterator[tuple[float, Operands]]:
-    """What one says of a column of numbers: its length, sum and mean, and its sum weighted by another."""
+    """What one says of a column of numbers: its length, sum and mean, and its sum weighted by another.
+
+    A bill may add one lone figure to the last, such as postage.
+    """
     by_name: defaultdict[object, list[Value]] = defaultdict(list)
     for value in values:
-        if value.kind == "number" and value.amount < LARGEST_OPERAND:
+        if value.kind == "number" and value.amount < LARGEST_OPERAND and not value.is_citation:
             by_name[value.key or value.unit or value.noun, id(value.raw)].append(value)
             by_name[value.key or value.unit or value.noun].append(value)
     columns = [tuple(column) for column in by_name.values() if len(column) > 1]
+    lone = [column[0] for name, column in by_name.items() if len(column) == 1 and name == column[0].key]
     for column in columns:
         yield from ((result, column) for result in _totals([value.amount for value in column])[:3])
     for counts, prices in permutations(columns[:MOST_SHOWN], 2):
         if len(counts) == len(prices) and counts[0].key != prices[0].key and all(not value.step for value in counts):
-            yield sum(a.amount * b.amount for a, b in zip(counts, prices, strict=True)), (*prices, *counts)
+            total = sum(a.amount * b.amount for a, b in zip(counts, prices, strict=True))
+            yield total, (*prices, *counts)
+            yield from ((total + extra.amount, (*prices, *counts, extra)) for extra in lone[:MOST_IN_A_SLIP])

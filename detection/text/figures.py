@@ -19,42 +19,52 @@ MOST_RECKONED = 60  # Beyond this many ways to count from a date or a time, one 
 MINUTES_A_DAY = 1440
 # The units in which a bare number may have been kept, as sizes in the base unit.
 _KEPT_AS = {"money": (0.01, 1e3, 1e6), "ratio": (1,), "time": (0.001, 1, 60, 3600), "data": (1,), "mass": (1,)}
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _WORDS_FOR = {
+    **{word: number for number, word in enumerate(_ORDINALS, 1)},
+    "free": 0,
+    "no": 0,
     "once": 1,
     "single": 1,
     "one": 1,
     "a": 1,
-    "free": 0,
-    "no": 0,
+    "half": 50,
     "twice": 2,
     "both": 2,
     "double": 2,
-    "half": 50,
-}
-_WORDS_FOR |= {
     "pair": 2,
     "couple": 2,
-    "dozen": 12,
-    "decade": 10,
-    "century": 100,
-    "fortnight": 14,
     "week": 7,
+    "decade": 10,
+    "dozen": 12,
     "noon": 12,
+    "fortnight": 14,
+    "century": 100,
 }
-_WORDS_FOR |= {
-    word: n
-    for n, word in enumerate(
-        ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"], 1
-    )
-}
+
+
+def _factors(written: str) -> list[Value]:
+    """Numbers to multiply or divide by. The 12 months of a year do not turn 24 months into 36."""
+    found = Text(written).values
+    for value in found:
+        value.unit = Unit("factor", 1)
+    return found
+
+
 # Numbers that everybody knows, with the words that call for them.
 _CONSTANTS = (
-    (re.compile(r"year|annual|month|jahr|monat|año|mois", re.I), Text("12 52 365 30 31")),
-    (re.compile(r"week|da(?:y|ily)|woche|semana", re.I), Text("7 24")),
-    (re.compile(r"hour|minute|stunde", re.I), Text("60")),
-    (re.compile(r"half|double|twice|both|each way|round.trip|return|average|pair|couple", re.I), Text("2")),
-    (re.compile(r"quarter", re.I), Text("4")),
-    (re.compile(r"%|percent", re.I), Text("100")),
+    (re.compile(r"year|annual|month|jahr|monat|año|mois", re.I), _factors("12, 52, 365, 30, 31")),
+    (re.compile(r"week|da(?:y|ily)|woche|semana", re.I), _factors("7, 24")),
+    (re.compile(r"hour|minute|stunde", re.I), _factors("60")),
+    (
+        re.compile(
+            r"half|double|twice|both|each way|round.trip|return (?:trip|ticket|fare|flight|journey)|average|pair|couple",
+            re.I,
+        ),
+        _factors("2"),
+    ),
+    (re.compile(r"quarter", re.I), _factors("4")),
+    (re.compile(r"%|percent", re.I), Text("100").values),
 )
 _ZONE = re.compile(r"\b(?:[A-Z]{1,2}[SD]?T|UTC|local|time ?zone|\w+ time)\b")
 _SHORT_RANGE = re.compile(r"\b(\d\d)\d\d[-–/](\d\d)\b(?![-/])")
@@ -75,9 +85,7 @@ class Figures:
     def __init__(self, texts: Iterable[Text]) -> None:
         self.texts = list(texts)
         self.values = [value for text in self.texts for value in text.values]
-        numbers = [
-            (amount, v) for v in self.values if v.kind == "number" for amount in {*v.amounts, v.amount / v.scale}
-        ]
+        numbers = [(amount, v) for v in self.values if v.kind == "number" for amount in {*v.amounts, v.unscaled}]
         numbers.sort(key=lambda pair: pair[0])
         self._amounts, self._numbers = [amount for amount, _ in numbers], [value for _, value in numbers]
 
@@ -167,9 +175,9 @@ class Figures:
     def derived(self, value: Value, shown: list[Value]) -> Support:
         """Whether arithmetic, the calendar or the clock gives the value."""
         if value.kind == "number":
-            constants = [number for cue, text in _CONSTANTS if cue.search(value.sentence) for number in text.values]
+            constants = [number for cue, numbers in _CONSTANTS if cue.search(value.sentence) for number in numbers]
             operands = (
-                derive(value, Pool([*shown, *constants]), self._pool) or self._summary(value) or self._interval(value)
+                derive(value, Pool([*constants, *shown]), self._pool) or self._summary(value) or self._interval(value)
             )
         else:
             operands = self._reckoned(value, shown) if value.kind != "code" else None

@@ -28,7 +28,7 @@ _CODE_START = re.compile(r"(?:[A-Za-z0-9]+_|[A-Z]+-)*[A-Za-z0-9]*$")
 _CODE_END = re.compile(r"(?:[A-Za-z0-9_]|-(?=[A-Z0-9]))*")
 YEAR_AND_MONTH = re.compile(r"20[2-9]\d-(?:0[1-9]|1[0-2])(?![-\d])")
 _GLUED = re.compile(r"([A-Za-z]+\b|h(?=\d\d?m?\b))|-[A-Z][a-z]|[A-Za-z_]")
-_SPACED = re.compile(r"(?: (?:, )?\d{3}\b(?![.,]?\d{3})){1,4}")
+_SPACED = re.compile(r"(?: (?:, )?\d{3}\b(?![.,]?\d{3})){1,4}(?:[.,](\d\d?)\b)?")
 _AFTER = re.compile(
     r"\**(?:\s?[-–] ?[\d.,]+| (?:to|or) [\d.,]+)?[ -]?(?:°|º|degrees? )? ?"
     r"([%$€£¢元天周年]|[^\W\d_]+)(?:[ -]([^\W\d_]+))?"
@@ -130,6 +130,15 @@ class Value:
         return self.kind == "number" and self.amount <= LARGEST_COUNT and not self.step and not self.unit
 
     @property
+    def unscaled(self) -> float:
+        """The 3 of "3 million". A long whole number keeps every digit."""
+        return self.amount / self.scale if self.scale > 1 else self.amount
+
+    @property
+    def is_citation(self) -> bool:
+        return self.raw.endswith("[", 0, self.start) and self.raw.startswith("]", self.end) and self.is_count
+
+    @property
     def is_year(self) -> bool:
         return self.kind == "number" and 1000 < self.amount < 2100 and self.written.isdigit() and not self.unit
 
@@ -204,13 +213,26 @@ def values_in(raw: str, words: list[str], language: str) -> list[Value]:
 
 
 def _in_digits(raw: str) -> Iterator[Value]:
-    at = 0
+    at, whole, whole_end = 0, 0.0, 0
     while match := _DIGITS.search(raw, at):
         value = (
             _code(raw, match, at) or _date(raw, match) or (_time(raw, match) if match["time"] else _number(raw, match))
         )
+        if value.kind == "number":  # 2 500 may be one number or two, so each part also has the amount of the whole.
+            if value.start >= whole_end:
+                whole, whole_end = _spaced(value)
+            value.amounts += (whole,) * (value.start < whole_end)
         at = value.end + (value.kind == "date" and raw.startswith("T", value.end))
         yield value
+
+
+def _spaced(first: Value) -> tuple[float, int]:
+    """The number whose thousands are set apart by spaces, and its end, if this is its first part."""
+    rest = first.end - first.start < 4 and first.written.isdigit() and _SPACED.match(first.raw, first.end)
+    if not rest:
+        return 0, 0
+    digits = re.sub(r"\D", "", first.raw[first.start : rest.end()])
+    return int(digits) / 10 ** len(rest[1] or ""), rest.end()
 
 
 def _code(raw: str, match: re.Match[str], floor: int) -> Value | None:
@@ -257,13 +279,11 @@ def _number(raw: str, match: re.Match[str]) -> Value:
     digits = raw[start : match.start("scale") if match["scale"] else end]
     groups, marks = re.split(r"\D", digits), re.findall(r"\D", digits)
     amounts: list[float] = [int("".join(groups))]
-    if not marks and not suffix and len(digits) < 4 and (spaced := _SPACED.match(raw, end)):  # 2 500, or two numbers.
-        amounts.append(int(digits + re.sub(r"\D", "", spaced[0])))
-    elif len(marks) > 1 and len(set(marks)) == 1 and any(len(group) != 3 for group in groups[1:]):
+    if len(marks) > 1 and len(set(marks)) == 1 and any(len(group) != 3 for group in groups[1:]):
         if marks[0] == ",":  # Cells of a row.
             return Value(raw, start, start + len(groups[0]), "number", (int(groups[0]),))
         return Value(raw, start, end, "code", ())  # A version or an address.
-    elif marks and marks[-1] in ".,":
+    if marks and marks[-1] in ".,":
         decimal = float(f"{''.join(groups[:-1])}.{groups[-1]}")
         if len(groups[-1]) != 3 or len(set(marks)) > 1 or not int(groups[0]):
             amounts = [decimal]

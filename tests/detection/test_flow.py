@@ -1,11 +1,15 @@
+import pytest
+
 from detection.detect import detect
 from tests.detection.story import Story
+
+pytestmark = pytest.mark.once
 
 PASSAGE = "The harbour ferry leaves from pier nine every twenty minutes until midnight."
 
 
 def edges(story):
-    return {(edge.source, edge.target): edge.how for edge in detect(story.record()).edges}
+    return {(edge.source, edge.target): edge.how for edge in detect(story.record()).view.edges()}
 
 
 def test_edges_are_inferred_from_text_values_and_returns():

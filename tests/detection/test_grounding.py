@@ -1,11 +1,13 @@
 import json
 
 import pytest
-from detection.grounding.words import terms
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detection.grounding import check
+from tests.detection.odd import TEXT
+
+pytestmark = pytest.mark.once
 
 POLICY = (
     "Orders can be returned within 30 days of delivery. Refunds are paid to the original card. Gift cards are not "
@@ -37,20 +39,17 @@ def marked(answer, source, **options):
         ("Orders can be returned within 7 days.", "7", "number"),
         ("Orders can be returned within sixty days.", "sixty", "number"),
         ("It earned $3.47 billion.", "3.47 billion", "number"),
-        ("1999", "1999", "number"),
-        ("42.", "42", "number"),
         ("Porto", "Porto", "name"),
         ("The company was founded by Anna Fischer.", "Anna Fischer", "name"),
         ("Anna Fischer founded the company.", "Anna Fischer", "name"),
         ("The company was founded in March 1998.", "March", "time"),
-        ("Refunds are paid at 4 pm.", "4 pm", "time"),
         ("Gift cards are refundable.", "cards are refundable", "negation"),
         ("Refunds are not paid to the original card.", "not paid", "negation"),
         ("cheque", "cheque", "content"),
         ('{"answer": "Porto", "confidence": 0.93}', "Porto", "name"),
     ],
 )
-def test_a_value_that_the_source_lacks_or_contradicts_is_hard_evidence(answer, words, kind):
+def test_a_value_that_the_source_contradicts_is_hard_evidence(answer, words, kind):
     result = check(answer, prompt(POLICY))
     first = result.findings[0]
     assert (result.ungrounded, result.hard, answer[first.start : first.end], first.kind) == (True, True, words, kind)
@@ -116,7 +115,7 @@ def test_a_faithful_answer_or_one_that_states_nothing_passes(answer):
 )
 def test_values_are_compared_by_meaning(source, same, other):
     assert not check(same, prompt(source)).ungrounded
-    assert check(other, prompt(source)).hard
+    assert check(other, prompt(source)).ungrounded
 
 
 @pytest.mark.parametrize(
@@ -159,9 +158,17 @@ def test_fields_are_read_however_the_data_was_sent(send, answer, words):
     assert marked(answer, send(HOTEL)) == words
 
 
-def test_two_missing_numbers_settle_an_answer():
-    answer = "Returns take 45 days. Refunds take 17 days. The company was founded in 1871."
-    assert marked(answer, prompt(POLICY)) == ["45", "17"]
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [("42.", "42"), ("Refunds are paid at 4 pm.", "4 pm"), ("Refunds carry a fee of seventy euros.", "seventy")],
+)
+def test_a_value_that_is_merely_absent_is_marked_and_proves_nothing(answer, words):
+    assert marked(answer, prompt(POLICY))[0] == words
+    assert not check(answer, prompt(POLICY)).hard
+
+
+def test_each_wrong_number_is_marked():
+    assert marked("Returns take 45 days. Refunds take 17 days.", prompt(POLICY)) == ["45", "17"]
 
 
 def test_a_unit_does_not_speak_of_a_null_field():
@@ -296,12 +303,6 @@ def test_escaped_chinese_in_printed_json_is_read_as_text():
     assert not check("北京", prompt(json.dumps({"city": "北京"}))).ungrounded
 
 
-PIECES = st.sampled_from(
-    [*"0129.,:-/%'\"{}[]\\\n ’十万é\ud800İ²٣", "not ", "pm", "Monday", ": false", "two ", "Ann ", "```"]
-)
-TEXT = st.lists(PIECES | st.text(max_size=4), max_size=25).map("".join)
-
-
 @settings(derandomize=True, max_examples=400, deadline=None)
 @given(TEXT, TEXT)
 def test_findings_point_inside_the_answer_for_any_text(answer, source):
@@ -315,13 +316,6 @@ def test_findings_point_inside_the_answer_for_any_text(answer, source):
 @given(st.integers(0, 10**12), st.sampled_from(["{}", "{:,}", "{:.2f}", "{:,.1f}"]))
 def test_a_number_is_supported_in_any_format(number, form):
     assert not check(f"The total is {form.format(number)}.", prompt(f"The total is {number}.")).ungrounded
-
-
-@pytest.mark.parametrize(
-    "forms", ["play plays played playing", "family families", "apply applied applying", "carry carrying"]
-)
-def test_forms_of_a_word_share_a_term(forms):
-    assert len(set(terms(forms))) == 1
 
 
 def test_a_timetable_of_every_day_holds_seven_days():

@@ -1,7 +1,18 @@
-import pytest
-from detection.matching import as_written, derivable, look_alike
+from datetime import date
 
-from detection.text import Text, tokenise
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from detection.text import Text
+from detection.text.expressions import evaluate, wrong_sums
+from detection.text.figures import Figures
+from detection.text.sentences import sentences
+from detection.text.values import look_alike
+from detection.text.words import locate, tokenise
+from tests.detection.odd import TEXT
+
+pytestmark = pytest.mark.once
 
 
 @pytest.mark.parametrize(
@@ -39,12 +50,71 @@ def test_names_are_capitals_that_do_not_merely_open_a_sentence():
 
 
 def test_terms_are_shown_as_they_were_written():
-    assert as_written(Text("zurich airport").terms, Text("Flights to Zürich Airport today")) == "Zürich Airport"
-    assert as_written({"金沙", "沙大", "大桥"}, Text("据说金沙大桥很长")) == "金沙大桥"
+    assert Text("Flights to Zürich Airport today").as_written(Text("zurich airport").terms) == "Zürich Airport"
+    assert Text("据说金沙大桥很长").as_written({"金沙", "沙大", "大桥"}) == "金沙大桥"
 
 
-def test_a_sum_of_known_numbers_is_derivable_and_a_slip_is_not():
-    assert derivable("91.78", {"88.23", "7.25", "0.9613"})
-    assert not derivable("97.18", {"88.23", "7.25", "0.9613"})
+@pytest.mark.parametrize("forms", ["play plays played playing", "family families", "apply applied", "pay paid"])
+def test_inflections_are_one_term(forms):
+    assert len(Text(forms).terms) == 1
+
+
+def support(written, source):
+    return {found.how for found in Figures([Text(source)]).account_for(Text(written).values).values()}
+
+
+def test_a_sum_of_known_numbers_is_derived_and_a_slip_is_not():
+    assert support("91.78", "88.23 plus 7.25, at a rate of 0.9613") == {"derived"}
+    assert support("97.18", "88.23 plus 7.25, at a rate of 0.9613") == {"missing"}
     assert look_alike("91.78", "97.18")
     assert not look_alike("91.78", "40.25")
+
+
+@settings(max_examples=300)
+@given(TEXT)
+def test_all_that_is_read_from_any_text_points_into_it(raw):
+    text = Text(raw)
+    for stretches in (list(sentences(raw)), locate(raw, text.terms), [(v.start, v.end) for v in text.values]):
+        assert all(0 <= start < end <= len(raw) for start, end in stretches)
+        assert stretches == sorted(stretches)
+    assert text.names | text.numbers <= text.terms
+    assert all(written in raw for written, _ in wrong_sums(text))
+
+
+@settings(max_examples=300)
+@given(TEXT)
+def test_any_text_states_its_own_values(raw):
+    assert support(raw, raw) <= {"stated"}
+
+
+FORMS = st.sampled_from(
+    [
+        "{:.2f}".format,
+        "${:,.2f}".format,
+        lambda amount: f"{amount:,.2f} €".translate(str.maketrans(",.", ".,")),
+        lambda amount: f"{amount:,.2f} €".translate(str.maketrans(",.", " ,")),
+        lambda amount: f'{{"total": {amount}}}',
+    ]
+)
+
+
+@given(st.integers(100, 10**10), FORMS, FORMS)
+def test_an_amount_is_the_same_in_any_format(cents, said, kept):
+    assert support(said(cents / 100), kept(cents / 100)) == {"stated"}
+
+
+DATES = st.sampled_from(["%Y-%m-%d", "%d %B %Y", "%B %d, %Y", "%d.%m.%Y", "%m/%d/%Y", "%b %d %Y"])
+
+
+@given(st.dates(date(1950, 1, 1), date(2090, 1, 1)), DATES, DATES)
+def test_a_date_is_the_same_in_any_format_and_another_year_is_not(day, said, kept):
+    assert support(day.strftime(said), day.strftime(kept)) == {"stated"}
+    assert support(day.replace(year=day.year + 1, day=1).strftime(said), day.strftime(kept)) == {"missing"}
+
+
+@given(st.integers(2, 9999), st.sampled_from("+-*"), st.integers(2, 9999))
+def test_working_is_wrong_only_where_it_does_not_add_up(first, sign, second):
+    right = {"+": first + second, "-": first - second, "*": first * second}[sign]
+    assert evaluate(f"{first:,} {sign} {second}") == right
+    assert list(wrong_sums(Text(f"So {first} {sign} {second} = {abs(right):,}."))) == []
+    assert [found for _, found in wrong_sums(Text(f"So {first} {sign} {second} = {2 * abs(right) + 7}."))] == [right]
