@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 import re2
+from detection.readers import encoder
 
 from evals.matching.literal import contains, plain
+from evals.matching.meaning import difference
 from evals.runs.answers import Unclear, answer_text, as_json, input_of, part_at, recorded_output
 from evals.specs import AnswerCheck, CaseSpec, CheckResult
 from ingest.content.shapes import main_text, messages
@@ -31,7 +33,7 @@ class Wrong(NamedTuple):
 def checks_of(spec: CaseSpec) -> list[AnswerCheck]:
     """An expected answer that no check says how to use must be what the answer says."""
     if spec.expected is not None and all(check.kind == "differs" for check in spec.checks):
-        return [AnswerCheck("contains"), *spec.checks]
+        return [AnswerCheck("means"), *spec.checks]
     return spec.checks
 
 
@@ -90,9 +92,12 @@ def _run(check: AnswerCheck, spec: CaseSpec, output: Any, path: str) -> CheckRes
         case "differs":
             if isinstance(value, str) and not answer_text(output, path).strip():
                 return CheckResult("differs", "failed", "The answer is empty.")
-            held = not _same(value, output, path)
+            held = not (_same(value, output, path) or _is_reworded(value, spec, output, path))
             reason = f"The answer is {'no longer' if held else 'still'} the one that was flagged, {quote(value)}."
-        case "contains" | "means":
+        case "means":
+            why = _difference(answer_text(output, path), value, spec)
+            held, reason = not why, f"The answer {'does not say' if why else 'says'} {quote(value)}{why}."
+        case "contains":
             held = contains(answer_text(output, path), value)
             reason = f"The answer {'contains' if held else 'does not contain'} {quote(value)}."
         case "pattern":
@@ -101,6 +106,19 @@ def _run(check: AnswerCheck, spec: CaseSpec, output: Any, path: str) -> CheckRes
         case _:
             return _against_schema(value, part_at(output, path))
     return CheckResult(check.kind, "passed" if held else "failed", reason)
+
+
+def _difference(answer: str, expected: str, spec: CaseSpec) -> str:
+    why = difference(answer, expected, main_text(spec.input, "input"), encoder.load())
+    return f": {why[:QUOTE_LENGTH]}" if why else ""
+
+
+def _is_reworded(wrong: Any, spec: CaseSpec, output: Any, path: str) -> bool:
+    """With no right answer to go by, the wrong one must be known in other words too."""
+    if spec.expected is not None or not isinstance(wrong, str):
+        return False
+    answer = answer_text(output, path)
+    return not (_difference(answer, wrong, spec) or _difference(wrong, answer, spec))
 
 
 def _same(value: Any, output: Any, path: str) -> bool:

@@ -116,6 +116,7 @@ def test_a_bare_confirmation_blocks_its_fault_however_often_production_repeats_i
     assert (reply.status_code, reply.json()["eval_case_id"]) == (201, Case.objects.get().pk)
 
     assert run(stale("30 days"))["recommendation"] == "block"
+    assert run(stale("thirty days"))["recommendation"] == "block"
     other = run(stale("45 days"))
     assert (other["recommendation"], "Add the right answer" in other["reason"]) == ("not_enough_evidence", True)
 
