@@ -5,7 +5,7 @@ The encoder only offers synonyms. To it "rose 12%" and "fell 12%" are nearly one
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import combinations
+from itertools import combinations, islice
 
 from detection.readers.encoder import Encoder
 from detection.text.units import SCALES, unit_of
@@ -30,7 +30,7 @@ from evals.matching.vocabulary import ARTICLES, AUXILIARIES, SYMMETRIC
 # Cosines, chosen on benchmarks/answer_pairs/tuning.txt.
 SAME_WORD, RELATED_WORD, SAME_PASSAGE = 0.8, 0.55, 0.8
 WORDS_PER_OMISSION = 6  # A long answer may lose one plain word in so many, if the encoder finds the rest the same.
-MOST_ENCODED, LONGEST_SWAP = 100, 5
+MOST_ENCODED, MOST_MENTIONS, MOST_RIVALS, LONGEST_SWAP = 100, 20, 100, 5
 BOUNDS = ("after", "beyond", "past", "until")
 RATES = ("per", "a", "each")
 
@@ -78,7 +78,7 @@ class Comparison:
         required, missing = self._required(), []
         for fact in self.facts:
             mentions = self._mentions(fact) or (self._synonyms(fact) if fact in required else [])
-            alike = [word for word in mentions if self._agrees(fact, word)]
+            alike = list(islice((word for word in mentions if self._agrees(fact, word)), MOST_MENTIONS))
             if rival := self._rival(fact, alike):
                 yield f"it has “{rival.text}” where “{fact.text}” belongs"
             elif fact in required and mentions and not alike:
@@ -206,7 +206,7 @@ class Comparison:
             rivals = [word for word in self.said if word.is_name and self._is_new(word) and not word.denied]
         context = content(fact.clause) - {meaning(fact)} - set(map(meaning, rivals))
         own = max(len(content(word.clause) & context) for word in alike)
-        for rival in rivals:
+        for rival in rivals[:MOST_RIVALS]:
             fit = len(content(rival.clause) & context)
             if fit > own and (pool or not own) and fit > self._expected_fit(rival):
                 return rival

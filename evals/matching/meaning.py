@@ -9,7 +9,8 @@ from evals.matching.comparison import Comparison
 from evals.matching.literal import contains, plain
 from evals.matching.vocabulary import NO, YES
 
-LONGEST_EXPECTED, MOST_CHARACTERS = 1000, 20_000  # The work grows with their product.
+# The work grows with the product of the two lengths.
+LONGEST_EXPECTED, MOST_FACTS, MOST_CHARACTERS = 1000, 100, 20_000
 _SOURCES = re.compile(r"\n\W{0,5}(?:sources?|references?|citations?|context|documents?)\W{0,5}(?::|\n)", re.IGNORECASE)
 _BEFORE_THE_ANSWER = re.compile(r"</think(?:ing)?>|<answer>|\bfinal answer\W{0,3}:", re.IGNORECASE)
 _CLOSING_STANCE = re.compile(
@@ -28,23 +29,27 @@ def difference(answer: str, expected: str, question: str = "", encoder: Encoder 
         return None
     answer = answer if _SOURCES.search(expected) else _conclusion(answer)
     if len(expected) > LONGEST_EXPECTED or (is_unspaced(expected) and contains(answer, expected)):
-        return None if contains(answer, expected) else "it does not hold that text"
+        return _literally(answer, expected)
     for written in _IDENTIFIER.findall(expected):
         if not contains(answer, written := written.strip("`'\"“”.,;:")):
             return f"it lacks “{written}”"
     is_courtesy = _COURTESY.match(answer) is not None
     (wanted, rest), (given, answer) = _stance(expected), _stance(answer[:MOST_CHARACTERS])
     comparison = Comparison(answer, rest, question[-LONGEST_EXPECTED:], encoder)
+    if len(comparison.facts) > MOST_FACTS or (wanted is None and not comparison.facts):
+        return _literally(answer, expected)
     if wanted is not None:
         implied = comparison.implied_stance()
         if given is None or (is_courtesy and implied is False):
             given = implied
         if given is not wanted and (given is not None or not comparison.facts):
             return f"it does not say {'yes' if wanted else 'no'}"
-    elif not comparison.facts:
-        return None if contains(answer, expected) else "it does not hold that text"
     comparison.agreed = wanted is not None and given is wanted
     return next(comparison.differences(), None)
+
+
+def _literally(answer: str, expected: str) -> str | None:
+    return None if contains(answer, expected) else "it does not hold that text"
 
 
 def _conclusion(answer: str) -> str:
