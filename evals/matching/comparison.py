@@ -3,7 +3,7 @@
 The encoder only offers synonyms. To it "rose 12%" and "fell 12%" are nearly one sentence, so it never decides alone.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
 
@@ -54,7 +54,11 @@ class Comparison:
         self.offers_a_choice = any(word.key == "or" for word in self.asked)
         self.agreed = False  # Both say yes, or both say no.
         self.index: defaultdict[object, list[Word]] = defaultdict(list)
+        seen = Counter[str]()
         for word in self.said:
+            seen[word.key] += 1
+            if seen[word.key] > MOST_MENTIONS:
+                continue
             for name in ("value",) if word.value else (word.key, word.sense and word.sense.line):
                 self.index[name].append(word)
 
