@@ -11,9 +11,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from detection.readers import encoder
-
 from benchmarks.intervals import share, table
+from detection.readers import encoder
 from evals.matching.literal import contains
 from evals.matching.meaning import difference
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
 
 from detection.readers.encoder import Encoder
-from detection.text.units import SCALES, unit_of
-
 from detection.text import Text
+from detection.text.units import SCALES, unit_of
+from detection.text.words import stems_of
 from evals.matching import amounts
 from evals.matching.reading import Clause, Word, are_forms_of_one, read
 from evals.matching.relations import (
@@ -145,6 +145,8 @@ class Comparison:
             return found
         found = [word for word in self.index[fact.key] if are_forms_of_one(fact.text, word.text)]
         found += self._compounds(fact) if not found else []
+        if len(self.facts) == 1 and unit_of(fact.text):  # The unit is what was asked for.
+            found += [word for word in self.index["value"] if fact.key in stems_of(word.text)]
         if fact.sense:
             found += [word for word in self.index[fact.sense.line] if word.sense == fact.sense or is_two_sided(fact)]
         return found

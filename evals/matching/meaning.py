@@ -4,7 +4,6 @@ import re
 
 from detection.readers.encoder import Encoder
 from detection.text.words import is_unspaced, tokenise
-
 from evals.matching.comparison import Comparison
 from evals.matching.literal import contains, plain
 from evals.matching.vocabulary import NO, YES

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from detection.text import Text
 from detection.text.dates import calendar_names
 from detection.text.sentences import sentences
 from detection.text.units import unit_of
 from detection.text.values import Value
 from detection.text.words import NOT, STEM_LENGTH, stem, tokenise
-
-from detection.text import Text
 from evals.matching.vocabulary import ARTICLES, LIGHT, LONGEST_PHRASE, Sense, key_of, senses
 
 LONGEST_ENDING, LONGEST_CLAUSE = 3, 60

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 import re2
-from detection.readers import encoder
 
+from detection.readers import encoder
 from evals.matching.literal import contains, plain
 from evals.matching.meaning import difference
 from evals.runs.answers import Unclear, answer_text, as_json, input_of, part_at, recorded_output

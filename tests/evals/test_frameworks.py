@@ -63,7 +63,7 @@ def test_an_unmodified_app_is_graded_with_its_spans_and_none_reach_production(si
         broken, fixed = map(json.loads, story.communicate("\n")[0].splitlines())
 
     assert (broken["recommendation"], broken["failed"], broken["errors"]) == ("block", 2, 0), broken["cases"]
-    assert fixed["recommendation"] == "ship", fixed["cases"]
+    assert fixed["recommendation"] == "ship", [case["reason"] for case in fixed["cases"]]
     served = sorted(span["component_key"] for span in case["trace"]["record"]["spans"])
     for graded, own, others in zip(fixed["cases"], ("kettle", "toaster"), ("toaster", "kettle"), strict=True):
         spans = spans_of(site, fixed, graded)

@@ -1,9 +1,9 @@
 import pytest
-from detection.readers import encoder
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.answer_matching import items
+from detection.readers import encoder
 from evals.matching.meaning import difference
 from evals.runs.checks import run_checks
 from evals.specs import CaseSpec

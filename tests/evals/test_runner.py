@@ -205,9 +205,9 @@ def test_a_scorer_that_reads_the_expected_answer_replaces_the_default_check(case
 
 def test_other_scorers_add_to_the_checks(cases):
     async def brevity(output):
-        return {"ok": 1.0, "ok, long": 0.2, "ok?": None}.get(output, 0.9)
+        return {"ok": 1.0, "ok, long": 0.2, "ok!": None}.get(output, 0.9)
 
-    report = evaluate(echo, cases(*((text, "ok") for text in ("ok", "ok, long", "ok?", "no"))), scorers=[brevity])
+    report = evaluate(echo, cases(*((text, "ok") for text in ("ok", "ok, long", "ok!", "no"))), scorers=[brevity])
 
     assert [case.status for case in report.cases] == ["passed", "failed", "error", "failed"]
     with pytest.raises(EvalError, match="takes `reply`"):

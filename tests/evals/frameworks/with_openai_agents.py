@@ -1,6 +1,7 @@
 import json
 
 from agents import Agent, Model, ModelResponse, Runner, Usage, function_tool, generation_span
+from agents.models.chatcmpl_converter import Converter
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 from shop import policy, provider
@@ -10,7 +11,7 @@ OpenAIAgentsInstrumentor().instrument(tracer_provider=provider())
 
 class Reader(Model):
     async def get_response(self, system_instructions, input, *_, **__):
-        with generation_span(input=input, model="reader") as span:
+        with generation_span(input=Converter.items_to_messages(input), model="reader") as span:
             if "output" in input[-1]:
                 text = ResponseOutputText(text=input[-1]["output"], type="output_text", annotations=[])
                 item = ResponseOutputMessage(
