@@ -56,13 +56,8 @@ _CONSTANTS = (
     (re.compile(r"year|annual|month|jahr|monat|año|mois", re.I), _factors("12, 52, 365, 30, 31")),
     (re.compile(r"week|da(?:y|ily)|woche|semana", re.I), _factors("7, 24")),
     (re.compile(r"hour|minute|stunde", re.I), _factors("60")),
-    (
-        re.compile(
-            r"half|double|twice|both|each way|round.trip|return (?:trip|ticket|fare|flight|journey)|average|pair|couple",
-            re.I,
-        ),
-        _factors("2"),
-    ),
+    (re.compile(r"half|double|twice|both|average|pair|couple", re.I), _factors("2")),
+    (re.compile(r"each way|round.trip|return (?:trip|ticket|fare|flight|journey)", re.I), _factors("2")),
     (re.compile(r"quarter", re.I), _factors("4")),
     (re.compile(r"%|percent", re.I), Text("100").values),
 )
