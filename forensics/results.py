@@ -16,7 +16,7 @@ class Cause(Struct, kw_only=True):
     family: str
     confidence: float
     summary: str = ""  # What this span did wrong, in one sentence.
-    decided_by: str = "rules"  # Or "jev", "llm", or "replay".
+    decided_by: str = "rules"  # Or "jev", "llm", "agent" or "replay".
 
 
 class Evidence(Excerpt, kw_only=True):
@@ -49,7 +49,8 @@ class Diagnosis(Struct, kw_only=True):
     dropped_claims: list[DroppedClaim] = []
     verdict: str = ""  # One sentence.
     explanation: str = ""
-    explained_by: str = "template"  # Or "llm".
+    explained_by: str = "template"  # Or "llm", or "agent".
+    author: str = ""  # The model or the outside agent that named the cause.
     suggested_fix: str = ""
     notes: list[str] = []  # Gaps in the trace, models that did not answer: what lowers trust in this result.
 

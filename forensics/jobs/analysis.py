@@ -10,15 +10,21 @@ from functools import partial
 from django.utils import timezone
 
 from accounts.models import Project
+from detection.detect import Detection
 from detection.llm.config import configured
 from detection.llm.services import gateway_for, policy_of
 from detection.services import Detector, check_settings
+from forensics import results
 from forensics.investigation import scheduling
 from forensics.investigation.diagnoser import assisted
+from forensics.investigation.submission import Refusal, Submission, submit
+from forensics.investigation.tools import Run
 from forensics.jobs import outcomes
 from forensics.jobs import queue as jobs
+from forensics.lineage.elsewhere import Similar
 from forensics.models import Diagnosis, Job
 from forensics.offline import SIMILAR_TRACES, Diagnoser, by_rules
+from ingest.delivery import BadInput
 from ingest.models import Trace
 from ingest.query import search, words
 from ingest.query.listing import TraceQuery, list_traces
@@ -80,6 +86,24 @@ def analyse_now(trace: Trace, diagnoser: Diagnoser = by_rules) -> Diagnosis:
         stored = next(read_stored([Trace.objects.get(pk=trace.pk)]))
         if outcomes.store(trace.project, [_analyse(stored, detector, diagnoser)], detector, again=True):
             return trace.diagnoses.get(current=True)
+
+
+def run_of(trace: Trace) -> Run:
+    """For the investigator's tools."""
+    record = next(iter(load_records([trace])))
+    return Run(Detector(trace.project).detect(record, trace))
+
+
+def submit_diagnosis(trace: Trace, submission: Submission, *, author: str) -> Diagnosis:
+    """Makes an outside diagnosis the current one. Raises `BadInput` with the gate's reasons, and stores nothing."""
+
+    def gated(detection: Detection, similar: Similar) -> results.Diagnosis:
+        found = submit(Run(detection), by_rules(detection, similar), submission, author=author)
+        if isinstance(found, Refusal):
+            raise BadInput(" ".join(found.reasons))
+        return found
+
+    return analyse_now(trace, gated)
 
 
 def request_analysis(trace: Trace) -> Job:
