@@ -80,10 +80,27 @@ class Flag(Struct, omit_defaults=True, kw_only=True):
     span_id: Id | None = None
 
 
+class Score(Struct, omit_defaults=True, kw_only=True):
+    """A number, a boolean or a label that somebody gave to a trace, to one of its spans, or to a session."""
+
+    trace_id: Id | None = None
+    span_id: Id | None = None
+    session_id: str | None = None  # In place of a trace.
+    name: Annotated[str, Meta(min_length=1, max_length=200)]
+    value: bool | float | Annotated[str, Meta(min_length=1, max_length=200)]
+    comment: str | None = None
+    author: str | None = None
+    expected: str | None = None  # The right answer, for the flag that a complaint raises.
+    flag: bool | None = None  # Whether it is a complaint. By default, its name and value say.
+    score_id: Id | None = None  # A later score with this id replaces it.
+    created_at: datetime | None = None
+
+
 class Batch(Struct, omit_defaults=True, kw_only=True):
     """The body of `POST /v1/ingest/batch`. `complete` names the traces that will get no more spans."""
 
     traces: list[Trace] = []
     spans: list[Span] = []
     flags: list[Flag] = []
+    scores: list[Score] = []
     complete: list[Id] = []
