@@ -16,9 +16,10 @@ class GroupStatus(models.TextChoices):
 
 
 class FailureGroup(models.Model):
-    """The failed or flagged traces that are blamed on one component, in one way. Its counts are in `Rollup`."""
+    """The failed traces of one app that are blamed on one component, in one way. Its counts are in `Rollup`."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="failure_groups", db_index=False)
+    app = models.CharField(max_length=COLUMN_LENGTH, default="")
     component_key = models.CharField(max_length=COLUMN_LENGTH)
     family = models.CharField(max_length=COLUMN_LENGTH)
     status = models.CharField(max_length=10, choices=GroupStatus.choices, default=GroupStatus.OPEN)
@@ -27,13 +28,17 @@ class FailureGroup(models.Model):
     first_version = models.CharField(max_length=COLUMN_LENGTH)
     resolved_at = models.DateTimeField(null=True)
     reopened_at = models.DateTimeField(null=True)
+    reopened_by = models.ForeignKey(Trace, models.SET_NULL, null=True, related_name="+")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "component_key", "family"], name="group_once")]
+        constraints = [models.UniqueConstraint(fields=["project", "app", "component_key", "family"], name="group_once")]
 
 
 class Diagnosis(models.Model):
-    """One analysis of a trace, healthy ones included. It never changes: a later, different one becomes `current`."""
+    """One analysis of a trace, healthy ones included. What it says never changes: a different one becomes `current`.
+
+    `group` and `tally` follow the trace's status and cause, which a reviewer may have corrected.
+    """
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="diagnoses", db_index=False)
     trace = models.ForeignKey(Trace, models.CASCADE, related_name="diagnoses")
@@ -46,14 +51,17 @@ class Diagnosis(models.Model):
     component_key = models.CharField(max_length=COLUMN_LENGTH, null=True)
     family = models.CharField(max_length=COLUMN_LENGTH, null=True)
     confidence = models.FloatField(null=True)
+    earlier_turn = models.CharField(max_length=128, null=True)  # The id of the trace that holds it, if not this one.
     group = models.ForeignKey(FailureGroup, models.SET_NULL, null=True, related_name="diagnoses", db_index=False)
     body = models.BinaryField()  # The packed `forensics.results.Diagnosis`.
     tally = models.BinaryField()  # What it added to the rollups, so that it can be taken out again.
+    exchange = models.BigIntegerField(null=True)  # A digest of the question and the answer, to know a repeat by.
 
     class Meta:
         verbose_name_plural = "diagnoses"
         indexes = [
             models.Index(fields=["group", "id"], name="diagnosis_group", condition=Q(group__isnull=False)),
+            models.Index(fields=["exchange"], name="diagnosis_exchange", condition=Q(group__isnull=False)),
             models.Index(
                 fields=["project", "id"], name="diagnosis_failing", condition=Q(current=True, group__isnull=False)
             ),
@@ -65,6 +73,19 @@ class Diagnosis(models.Model):
     @cached_property
     def result(self) -> results.Diagnosis:
         return unpack(self.body, results.Diagnosis)
+
+
+class Ruling(models.Model):
+    """What a review decided of a trace: that it did not fail, or that it did, and where. `evals` keeps the rest."""
+
+    trace = models.OneToOneField(Trace, models.CASCADE, related_name="ruling")
+    failed = models.BooleanField()
+    span_id = models.CharField(max_length=128, null=True)
+    component_key = models.CharField(max_length=COLUMN_LENGTH, null=True)
+    family = models.CharField(max_length=COLUMN_LENGTH, null=True)
+    model = models.CharField(max_length=COLUMN_LENGTH, null=True)
+    earlier_turn = models.CharField(max_length=128, null=True)
+    made_at = models.DateTimeField()
 
 
 class JobStatus(models.TextChoices):
@@ -103,9 +124,13 @@ class Rollup(models.Model):
     dimension = models.CharField(max_length=10)
     start = models.BigIntegerField()  # Unix time.
     key = models.CharField(max_length=COLUMN_LENGTH)
-    sums = models.BinaryField()  # A `forensics.rollups.Sums`, as MessagePack.
+    app = models.CharField(max_length=COLUMN_LENGTH, default="")
+    environment = models.CharField(max_length=COLUMN_LENGTH, default="")
+    sums = models.BinaryField()  # A `forensics.groups.tallies.Sums`, as MessagePack.
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["project", "seconds", "dimension", "start", "key"], name="rollup_once")
+            models.UniqueConstraint(
+                fields=["project", "seconds", "dimension", "start", "key", "app", "environment"], name="rollup_once"
+            )
         ]

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from tracelens_client.wire import Batch
 
-# The trace id of a span or flag whose sender named only a run (LangSmith). It is parked until that run is known.
+# The trace id of a span, flag or score whose sender named only a run (LangSmith). It is parked until that run is known.
 UNKNOWN_TRACE = ""
 
 

@@ -9,10 +9,27 @@ COLUMN_LENGTH = 200
 PENDING = "pending"
 
 
+class Status(models.TextChoices):
+    """What every page shows and counts. `forensics.standing` decides it."""
+
+    FAILED = "failed"
+    DEGRADED = "degraded"
+    HEALTHY = "healthy"
+    PENDING = "pending"  # Never analysed yet.
+
+
+class Basis(models.TextChoices):
+    """Whose word a status rests on."""
+
+    REVIEW = "review"
+    FLAG = "flag"
+    DETECTION = "detection"
+
+
 class Trace(models.Model):
     """A run. The columns beside `details` are derived, for lists and filters.
 
-    A row with no spans holds a flag or a completion that came early; `visible` leaves it out.
+    A row with no spans holds a flag, a score or a completion that came early; `visible` leaves it out.
     """
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="traces", db_index=False)
@@ -42,6 +59,9 @@ class Trace(models.Model):
     analysis_error = models.TextField(db_default="")
     indexed_through = models.BigIntegerField(db_default=0)  # The last `Span` row whose words are in the index.
     health = models.CharField(max_length=10, default=PENDING)
+    status = models.CharField(max_length=10, choices=Status.choices, db_default=Status.PENDING)
+    basis = models.CharField(max_length=10, choices=Basis.choices, db_default=Basis.DETECTION)
+    suspicion = models.FloatField(null=True)
     question = models.CharField(max_length=PREVIEW_LENGTH, db_default="")
     answer = models.CharField(max_length=PREVIEW_LENGTH, db_default="")
     duration_ms = models.FloatField(null=True)
@@ -52,18 +72,28 @@ class Trace(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "trace_id"], name="trace_once")]
         indexes = [
             models.Index(fields=["project", "id", "span_count"], name="trace_arrival"),
-            models.Index(fields=["project", "started_at", "id"], name="trace_start"),
-            models.Index(fields=["project", "health", "id"], name="trace_health"),
-            models.Index(fields=["project", "id"], name="trace_flagged", condition=Q(flagged=True)),
+            models.Index(fields=["project", "started_at", "id", "span_count"], name="trace_start"),
+            *(
+                models.Index(fields=["project", field, "started_at", "id"], name=f"trace_{field}")
+                for field in ("health", "status")
+            ),
+            models.Index(fields=["project", "started_at", "id"], name="trace_flagged", condition=Q(flagged=True)),
             models.Index(
-                fields=["project", "id", "session_id"], name="trace_in_session", condition=Q(session_id__isnull=False)
+                fields=["project", "started_at", "id", "session_id"],
+                name="trace_in_session",
+                condition=Q(session_id__isnull=False),
+            ),
+            models.Index(
+                fields=["project", "session_id", "started_at", "id"],
+                name="trace_session_id",
+                condition=Q(session_id__isnull=False),
             ),
             models.Index(fields=["due_at"], name="trace_due", condition=Q(due_at__isnull=False)),
             *(
                 models.Index(
                     fields=["project", field, "id"], name=f"trace_{field}", condition=Q(**{f"{field}__isnull": False})
                 )
-                for field in ("session_id", "user_id", "duration_ms", "tokens", "cost")
+                for field in ("user_id", "duration_ms", "tokens", "cost", "suspicion")
             ),
         ]
 
@@ -110,8 +140,60 @@ class Flag(models.Model):
         constraints = [models.UniqueConstraint(fields=["trace", "digest"], name="flag_once")]
 
 
+class ScoreKind(models.TextChoices):
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    LABEL = "label"
+
+
+class Score(models.Model):
+    """It has either a trace or a session."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="scores", db_index=False)
+    score_id = models.CharField(max_length=128)
+    trace = models.ForeignKey(Trace, models.CASCADE, null=True, related_name="scores")
+    span_id = models.CharField(max_length=128, null=True)
+    session_id = models.CharField(max_length=COLUMN_LENGTH, null=True)
+    name = models.CharField(max_length=COLUMN_LENGTH)
+    kind = models.CharField(max_length=10, choices=ScoreKind.choices)
+    number = models.FloatField(null=True)  # 0 or 1 for a boolean.
+    label = models.CharField(max_length=COLUMN_LENGTH, null=True)
+    comment = models.TextField(null=True)
+    expected = models.TextField(null=True)
+    author = models.CharField(max_length=COLUMN_LENGTH)
+    created_at = models.DateTimeField()
+    # Where charts count it, in Unix time: at its trace's start, so null until that has been analysed.
+    time = models.BigIntegerField(null=True)
+    flag_digest = models.BigIntegerField(null=True)  # Of the flag that it raised.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "score_id"], name="score_once")]
+        indexes = [
+            models.Index(fields=["project", "time", "name", "kind", "label", "number"], name="score_time"),
+            models.Index(fields=["project", "name", "number", "label", "trace"], name="score_value"),
+            models.Index(fields=["project", "session_id"], name="score_session", condition=Q(session_id__isnull=False)),
+        ]
+
+    @property
+    def value(self) -> bool | float | str:
+        if self.number is None:
+            return self.label or ""
+        return bool(self.number) if self.kind == ScoreKind.BOOLEAN else self.number
+
+
+class ScoreRule(models.Model):
+    """What a project says that the scores of one name mean."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="score_rules", db_index=False)
+    name = models.CharField(max_length=COLUMN_LENGTH)
+    flags_when = models.TextField()  # Such as "<0.5" or "=rude". Empty for never.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="score_rule_once")]
+
+
 class Parked(models.Model):
-    """An update or a flag that names a run but no trace, kept until that run arrives."""
+    """An update, a flag or a score that names a run but no trace, kept until that run arrives."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     span_id = models.CharField(max_length=128, db_index=True)
@@ -127,8 +209,10 @@ class LabelKind(models.TextChoices):
     VERSION = "version"
     APP = "app"
     ENVIRONMENT = "environment"
-    CAUSE = "cause"  # The component that the diagnosis blames.
+    METADATA = "metadata"  # A key and its value.
+    CAUSE = "cause"  # The component that is blamed.
     FAMILY = "family"
+    GROUP = "group"  # A failure group's key.
 
 
 class Label(models.Model):

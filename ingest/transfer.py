@@ -1,15 +1,18 @@
 """Moves traces between files and a project, with a bounded amount in memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
 from accounts.models import Project
 from ingest.delivery import Delivery, TooLarge
 from ingest.logged import is_logged
+from ingest.models import Trace
+from ingest.query import scores
+from ingest.query.selectors import load_records
 from ingest.record import Record
 from ingest.writing.store import ingest
-from tracelens_client.wire import Batch
+from tracelens_client.wire import Batch, Score
 
 SPANS_AT_ONCE = 1000
 BYTES_AT_ONCE = 8 * 2**20
@@ -63,6 +66,7 @@ class Importer:
             traces=[trace for delivery in deliveries for trace in delivery.traces],
             spans=spans,
             flags=[flag for delivery in deliveries for flag in delivery.flags],
+            scores=[score for delivery in deliveries for score in delivery.scores],
             complete=list(said | (named | self.unfinished) - last),
             global_span_ids=deliveries[0].global_span_ids,
         )
@@ -71,7 +75,18 @@ class Importer:
         self.unfinished = last - said
 
 
-def lines(record: Record) -> Iterator[bytes]:
+def exported(pages: Iterable[Sequence[Trace]]) -> Iterator[list[bytes]]:
+    """The lines of each trace. A session's scores go with the first of its turns."""
+    sessions_seen: set[str | None] = set()
+    for page in pages:
+        scored = scores.of_traces(page)
+        for trace, record in zip(page, load_records(page), strict=True):
+            own = [score for score in scored[trace.pk] if score.session_id not in sessions_seen]
+            sessions_seen |= {score.session_id for score in own if score.session_id}
+            yield list(lines(record, [score.as_sent(trace.trace_id) for score in own]))
+
+
+def lines(record: Record, given: Iterable[Score] = ()) -> Iterator[bytes]:
     """A trace as JSON Lines: one batch, or several for a trace too large to be read as one."""
     groups = list(_groups(_encode(span) for span in record.spans))
     for number, spans in enumerate(groups, 1):
@@ -79,7 +94,7 @@ def lines(record: Record) -> Iterator[bytes]:
         if number == 1:
             batch.traces = [record.trace]
         if number == len(groups):
-            batch.flags, batch.complete = record.flags, [record.trace.trace_id]
+            batch.flags, batch.scores, batch.complete = record.flags, list(given), [record.trace.trace_id]
         yield _encode(batch) + b"\n"
 
 

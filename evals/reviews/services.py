@@ -15,9 +15,10 @@ from evals.models import Case, Dataset, FrozenTrace, Review
 from evals.runs import checks
 from evals.specs import Label
 from evals.statistics import wilson_interval
+from forensics import standing
 from forensics.models import Diagnosis
 from ingest.delivery import BadInput
-from ingest.models import COLUMN_LENGTH, Trace
+from ingest.models import COLUMN_LENGTH, Basis, Status, Trace
 from ingest.query.selectors import load_record
 from ingest.record import Record
 from ingest.storage.database import writing
@@ -84,6 +85,8 @@ def review(diagnosis: Diagnosis, feedback: Feedback, *, actor: str) -> Review:
         }
         rest = {"note": note, "agreed": agreed, "confidence": diagnosis.confidence, "case": case, "actor": actor}
         stored, _ = project.reviews.update_or_create(trace=trace, defaults=said | rest)
+        ruled = {name: said[name] for name in Blame.__struct_fields__}
+        standing.rule(trace, failed=feedback.verdict != "dismiss", **ruled)
         learn_from(trace)
         detail = {"diagnosis": diagnosis.pk, "case": case and case.pk, **said}
         audit.record(project, actor=actor, action=f"diagnosis.{said['verdict']}", target=trace.trace_id, **detail)
@@ -162,13 +165,20 @@ def queue(project: Project) -> QuerySet[Diagnosis]:
 
 
 def _unreviewed() -> QuerySet[Diagnosis]:
-    """A flag can change a diagnosis. A review holds for the new one if it says the same, or named the step itself."""
+    """A flag can change a diagnosis. A review holds for the new one if it says the same, or named the step itself.
+
+    A trace that was dismissed is in a group only if it has been flagged since.
+    """
     same_cause = Q(span_id=OuterRef("span_id")) & (Q(verdict="correct") | Q(family=OuterRef("family")))
-    stands = (
-        Q(verdict="dismiss", created_at__gte=OuterRef("created_at")) | Q(verdict="correct", agreed=False) | same_cause
-    )
+    stands = Q(verdict="correct", agreed=False) | same_cause
     reviewed = Exists(Review.objects.filter(stands, trace=OuterRef("trace")))
     return Diagnosis.objects.filter(~reviewed, current=True, group__isnull=False)
+
+
+def worth_a_look(project: Project) -> QuerySet[Trace]:
+    """The traces that nobody has flagged or reviewed, and that no check has failed: the most suspicious first."""
+    unseen = project.traces.filter(suspicion__isnull=False, basis=Basis.DETECTION)
+    return unseen.exclude(status=Status.FAILED).order_by("-suspicion", "-pk")
 
 
 def history(project: Project) -> QuerySet[Review]:
@@ -176,13 +186,17 @@ def history(project: Project) -> QuerySet[Review]:
 
 
 def next_in_queue(project: Project, *, after: Trace) -> Trace | None:
+    """`after` is as it was before its review. One that had not failed came from among those worth a look."""
+    if after.status != Status.FAILED:
+        return worth_a_look(project).exclude(pk=after.pk).first()
     following = queue(project).exclude(trace=after).first()
     return following.trace if following else None
 
 
 def agreement(project: Project) -> Agreement:
     agreed, confident = Q(agreed=True), Q(confidence__gte=CONFIDENT)
-    counts = project.reviews.aggregate(
+    # To pass a trace on which no step was blamed is not to disagree with anything.
+    counts = project.reviews.exclude(verdict="dismiss", confidence=None).aggregate(
         reviewed=Count("pk"),
         kept=Count("pk", filter=agreed),
         dismissed=Count("pk", filter=Q(verdict="dismiss")),

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import pairwise, zip_longest
+from itertools import groupby, pairwise, zip_longest
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -18,25 +18,22 @@ from tracelens_client.wire import Error, Span
 Change = Literal["same", "changed", "added", "removed"]
 FIELDS = ("model", "input", "output", "error")
 MOST_ROWS, MOST_OPEN_ROWS, MOST_WORDS, CONTEXT_CHARACTERS = 200, 30, 1500, 160
-MOST_INDENTS = 4
+MOST_INDENTS, MOST_CLAUSES, LONGEST_CHANGE, MOST_PIECES = 4, 5000, 3000, 400
 # Aligning is quadratic in the worst case, so past this many pairs of steps they are paired by position.
 MOST_COMPARISONS = 1_000_000
-# What differs between any two runs: ids that a provider or the app made up, clocks, and token counts.
-_VOLATILE_KEYS = frozenset(
+# What differs between any two runs: the ids that a provider or a framework made up,
+_ID_KEYS = frozenset(("tool_call_id", "request_id", "response_id", "run_id", "trace_id", "system_fingerprint"))
+# and what a model's reply says about itself. In any other value these keys are data.
+_REPLY_KEYS = frozenset(
     (
-        *(
-            "tool_call_id",
-            "request_id",
-            "response_id",
-            "run_id",
-            "trace_id",
-            "system_fingerprint",
-            "created",
-            "timestamp",
-        ),
-        *("usage", "usage_metadata", "token_usage", "latency", "latency_ms", "elapsed", "elapsed_ms", "duration_ms"),
+        *("id", "created", "created_at", "timestamp", "usage", "usage_metadata", "token_usage", "response_metadata"),
+        *("latency", "latency_ms", "elapsed", "elapsed_ms", "duration_ms"),
     )
 )
+_REPLY_PARTS = frozenset(("choices", "generations", "response_metadata", "token_usage"))
+_SPEAKERS = ("human", "user", "ai", "assistant", "model", "system", "tool")
+_SAID = frozenset(("content", "parts", "tool_calls"))
+_CLAUSE = re.compile(r"[^\n.,;。，]*+[\n.,;。，]?")
 _CALL_ID = re.compile(r"(?:chatcmpl|call|toolu|msg|resp|req|run|lc_run)[-_]{1,2}(?=[\w-]*(?:\d|[a-z][A-Z]))[\w-]{6,}")
 _WORD = re.compile(r"[\u2e80-\u9fff]|\w+|\s+|.", re.DOTALL)
 
@@ -74,10 +71,16 @@ class StepPair(Struct, dict=True):
         """Word by word. Worked out only for the steps that are shown."""
         found = []
         for name in self.fields:
-            old, new = (readable(getattr(span, name, None)) for span in (self.old, self.new))
-            sides = _marked(old, new) if old and new else (_folded([Piece(old, False)]), _folded([Piece(new, False)]))
-            found.append(FieldDiff(name, *sides))
+            old, new = (readable(_compared(span, name)) for span in (self.old, self.new))
+            found.append(FieldDiff(name, *marked(old, new)))
         return found
+
+
+class Row(NamedTuple):
+    step: int
+    pair: StepPair
+    has_content: bool
+    is_open: bool
 
 
 class TraceDiff(Struct):
@@ -88,14 +91,17 @@ class TraceDiff(Struct):
     def differing(self) -> int:
         return sum(pair.change != "same" for pair in self.pairs)
 
-    @property
-    def rows(self) -> list[tuple[StepPair, bool]]:
-        """The steps around the first difference, and whether each shows its content."""
-        at = next((index for index, pair in enumerate(self.pairs) if pair is self.first), 0)
+    def rows(self, step: int | None = None) -> list[Row]:
+        """The steps around one of them, by default the first difference."""
+        at = next((index for index, pair in enumerate(self.pairs) if pair is self.first), 0) if step is None else step
+        at = max(min(at, len(self.pairs) - 1), 0)
         start = max(min(at - MOST_ROWS // 4, len(self.pairs) - MOST_ROWS), 0)
         window = list(enumerate(self.pairs))[start : start + MOST_ROWS]
         nearest = sorted((index for index, pair in window if pair.fields), key=lambda index: abs(index - at))
-        return [(pair, index in nearest[:MOST_OPEN_ROWS]) for index, pair in window]
+        return [
+            Row(index, pair, index in nearest[:MOST_OPEN_ROWS], index == at and bool(pair.fields))
+            for index, pair in window
+        ]
 
 
 def compare(old: Record, new: Record) -> TraceDiff:
@@ -172,19 +178,26 @@ def _pair(old: Span | None, new: Span | None, depth: int) -> StepPair:
     if old is None or new is None:
         present = [name for name in FIELDS if getattr(old or new, name) is not None]
         return StepPair(old, new, "added" if old is None else "removed", present, depth)
-    fields = [name for name in ("component_key", *FIELDS) if not _same(getattr(old, name), getattr(new, name))]
+    fields = [name for name in ("component_key", *FIELDS) if not _same(old, new, name)]
     return StepPair(old, new, "changed" if fields else "same", fields, depth)
 
 
-def _same(old: Any, new: Any) -> bool:
-    return bool(old == new or _steady(old) == _steady(new))
+def _same(old: Span, new: Span, name: str) -> bool:
+    return bool(getattr(old, name) == getattr(new, name) or _compared(old, name) == _compared(new, name))
 
 
-def _steady(value: Any) -> Any:
+def _compared(span: Span | None, name: str) -> Any:
+    return span and _steady(getattr(span, name), is_reply=span.type == "llm" and name == "output")
+
+
+def _steady(value: Any, *, is_reply: bool = False) -> Any:
     if isinstance(value, Error):  # Its stack moves with every edit of the code.
-        return value.type, value.message
+        return Error(type=value.type, message=value.message)
     if isinstance(value, dict):
-        return {key: _steady(item) for key, item in value.items() if key not in _VOLATILE_KEYS}
+        is_message = value.get("role", value.get("type")) in _SPEAKERS and not _SAID.isdisjoint(value)
+        is_reply = is_reply or bool(_CALL_ID.fullmatch(str(value.get("id", ""))[:200]) and not _SAID.isdisjoint(value))
+        about_itself = _REPLY_KEYS if is_reply or is_message or not _REPLY_PARTS.isdisjoint(value) else ()
+        return {key: _steady(item) for key, item in value.items() if key not in _ID_KEYS and key not in about_itself}
     if isinstance(value, list):
         return [_steady(item) for item in value]
     return "an id" if isinstance(value, str) and _CALL_ID.fullmatch(value) else value
@@ -211,7 +224,10 @@ def _outline(value: Any) -> list[str]:
     return lines
 
 
-def _marked(old: str, new: str) -> tuple[list[Piece], list[Piece]]:
+def marked(old: str, new: str) -> tuple[list[Piece], list[Piece]]:
+    """Two texts with their differences marked, and what is long folded."""
+    if not (old and new):
+        return _folded([Piece(old, False)]), _folded([Piece(new, False)])
     start = _common_start(old, new)
     end = _common_start(old[start:][::-1], new[start:][::-1])
     # Back to the edges of words, so that "14" against "19" marks both digits.
@@ -219,16 +235,33 @@ def _marked(old: str, new: str) -> tuple[list[Piece], list[Piece]]:
         start -= 1
     while end and old[-end].isalnum() and old[-end].isascii():
         end -= 1
-    middles = [text[start : len(text) - end] for text in (old, new)]
-    words = [_WORD.findall(middle[: MOST_WORDS * 8])[:MOST_WORDS] for middle in middles]
-    sides: tuple[list[Piece], list[Piece]] = [Piece(old[:start], False)], [Piece(old[:start], False)]
-    for tag, i, end_i, j, end_j in SequenceMatcher(None, words[0], words[1]).get_opcodes():
-        sides[0].append(Piece("".join(words[0][i:end_i]), tag != "equal"))
-        sides[1].append(Piece("".join(words[1][j:end_j]), tag != "equal"))
-    for side, middle, taken in zip(sides, middles, words, strict=True):
-        left = len(middle) - sum(map(len, taken))
-        side.append(Piece(f" … {left + end:,} more characters" if left else old[len(old) - end :], False))
-    return _folded(sides[0]), _folded(sides[1])
+    changes = list(_changes(*(text[start : len(text) - end] for text in (old, new))))
+    more = sum(before != after for before, after in changes[MOST_PIECES:])
+    last = (
+        f" … and {more:,} more differences, which are in the download"
+        if more
+        else "".join(text for text, _ in changes[MOST_PIECES:]) + old[len(old) - end :]
+    )
+    pairs = [(old[:start],) * 2, *changes[:MOST_PIECES], (last, last)]
+    return _folded([Piece(a, a != b) for a, b in pairs]), _folded([Piece(b, a != b) for a, b in pairs])
+
+
+def _changes(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """Stretches that are the same or not. Long texts are lined up by clause, and then each change word by word."""
+    for before, after in (
+        [(old, new)] if max(len(old), len(new)) < MOST_WORDS else _lined_up(_CLAUSE, old, new, MOST_CLAUSES)
+    ):
+        is_short = before != after and max(len(before), len(after)) < MOST_WORDS * 8
+        yield from _lined_up(_WORD, before, after, MOST_WORDS) if is_short else [(before, after)]
+
+
+def _lined_up(unit: re.Pattern[str], old: str, new: str, most: int) -> Iterator[tuple[str, str]]:
+    """Past `most` units a side, several count as one, which bounds the time."""
+    sides = [unit.findall(text) for text in (old, new)]
+    size = max(map(len, sides)) // most + 1
+    a, b = (["".join(side[at : at + size]) for at in range(0, len(side), size)] for side in sides)
+    for _, i, end_i, j, end_j in SequenceMatcher(None, a, b).get_opcodes():
+        yield "".join(a[i:end_i]), "".join(b[j:end_j])
 
 
 def _common_start(old: str, new: str) -> int:
@@ -240,9 +273,9 @@ def _common_start(old: str, new: str) -> int:
 
 
 def _folded(pieces: list[Piece]) -> list[Piece]:
-    keep = CONTEXT_CHARACTERS
-    return [
-        Piece(f"{text[:keep]} … {text[-keep:]}" if not changed and len(text) > 3 * keep else text, changed)
-        for text, changed in pieces
-        if text
-    ]
+    folded = []
+    for changed, run in groupby((piece for piece in pieces if piece.text), key=lambda piece: piece.changed):
+        text, keep = "".join(piece.text for piece in run), LONGEST_CHANGE if changed else CONTEXT_CHARACTERS
+        gap = f" … {len(text) - 2 * keep:,} more characters … " if changed else " … "
+        folded.append(Piece(text[:keep] + gap + text[-keep:] if len(text) > 3 * keep else text, changed))
+    return folded

@@ -19,7 +19,7 @@ from forensics.investigation import scheduling
 from forensics.investigation.diagnoser import assisted
 from forensics.investigation.submission import Refusal, Submission, submit
 from forensics.investigation.tools import Run
-from forensics.jobs import outcomes
+from forensics.jobs import outcomes, recount  # noqa: F401 (its job handler)
 from forensics.jobs import queue as jobs
 from forensics.lineage.elsewhere import Similar
 from forensics.models import Diagnosis, Job

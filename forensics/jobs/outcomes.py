@@ -1,7 +1,8 @@
 """Stores the results of analysis, or takes them out again, in one short transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+import msgspec
 from django.db.models import F
 from django.utils import timezone
 from msgspec import Struct
@@ -9,48 +10,52 @@ from msgspec import Struct
 from accounts.models import Project
 from detection.results import Signal
 from detection.services import Detector, write_signals
-from forensics import results
-from forensics.groups import rollups
+from forensics import results, standing
+from forensics.groups import rollups, tallies
 from forensics.groups import services as groups
 from forensics.models import Diagnosis
 from ingest.content import usage
-from ingest.content.summary import Summary, summarise
-from ingest.models import COLUMN_LENGTH, LabelKind, Trace
+from ingest.content.summary import Summary, answer_of, question_of, summarise
+from ingest.models import COLUMN_LENGTH, Basis, Status, Trace
 from ingest.query import labels, search, words
 from ingest.query.selectors import Stored
 from ingest.record import Record
 from ingest.storage.database import insert, stamp, update, writing
-from ingest.storage.packing import pack, unpack
+from ingest.storage.packing import pack
+from ingest.writing import scores
+from ingest.writing.clean import digest
+from tracelens_client.wire import Score
 
 NEW_DIAGNOSIS = (
-    *("project_id", "trace_id", "current", "created_at", "health", "verdict"),
-    *("span_id", "component_key", "family", "confidence", "group_id", "body", "tally"),
+    *("project_id", "trace_id", "current", "created_at", "health", "verdict", *standing.BLAME_COLUMNS),
+    *("confidence", "body", "group_id", "tally", "exchange"),
 )
 # A delivery that came while the worker was busy has raised `revision`: the trace then stays due.
 ANALYSED = (
     "name = %s, question = %s, answer = %s, started_at = %s, duration_ms = %s, tokens = %s, cost = %s, "
+    "status = %s, basis = %s, suspicion = %s, "
     "indexed_through = %s, analysed_revision = %s, analysis_error = '', leased_until = NULL, attempts = 0, "
     "health = CASE WHEN revision = %s THEN %s ELSE health END, "
     "due_at = CASE WHEN revision = %s THEN NULL ELSE COALESCE(due_at, received_at) END"
 )
 
 
-class Outcome(Struct):
+class Outcome(Struct, kw_only=True):
     """All that is stored of one analysis, ready to write, and without the trace's content."""
 
     trace: Trace
     summary: Summary
     totals: usage.Totals
     health: str
-    verdict: str
-    cause: results.Cause | None
-    failure: groups.Failure | None
+    suspicion: float | None
+    confidence: float | None
+    finding: standing.Finding
+    exchange: int | None
     signals: list[Signal]
+    scores: list[Score]
     labels: labels.Labels
     entry: search.Entry | None
     indexed_through: int
-    tally: rollups.Tally
-    packed_tally: bytes
     body: bytes
 
 
@@ -58,19 +63,53 @@ def outcome(
     trace: Trace, record: Record, diagnosis: results.Diagnosis, entry: search.Entry | None, through: int
 ) -> Outcome:
     summary, used = summarise(record, trace.received_at), usage.own_usage(record.spans)
-    own_labels, cause, failure = labels.of_record(record), diagnosis.root_cause, None
-    if cause and (record.flags or diagnosis.health == "failed"):
-        component, family = cause.component_key[:COLUMN_LENGTH], cause.family[:COLUMN_LENGTH]
-        own_labels |= {(LabelKind.CAUSE.value, component), (LabelKind.FAMILY.value, family)}
-        failure = groups.Failure(
-            component, family, summary.started_at, trace.pipeline_version, trace.trace_id, diagnosis.verdict
-        )
-    tally = rollups.tally(record, summary, used, diagnosis)
+    counted, exchange = tallies.tally(record, summary, used), (question_of(record), answer_of(record))
+    blame, model = _blame(record, diagnosis.root_cause)
     return Outcome(
-        *(trace, summary, usage.totals(used.values()), diagnosis.health, diagnosis.verdict, cause, failure),
-        *(diagnosis.signals, own_labels, entry, through if entry else trace.indexed_through),
-        *(tally, pack(tally), pack(diagnosis)),
+        trace=trace,
+        summary=summary,
+        totals=usage.totals(used.values()),
+        health=diagnosis.health,
+        suspicion=diagnosis.suspicion,
+        confidence=diagnosis.root_cause.confidence if diagnosis.root_cause else None,
+        finding=standing.Finding(trace, diagnosis.health, blame, model, diagnosis.verdict, counted, summary.started_at),
+        exchange=digest(msgspec.json.encode(exchange)) if all(exchange) else None,
+        signals=diagnosis.signals,
+        scores=_judges_scores(diagnosis),
+        labels=labels.of_record(record),
+        entry=entry,
+        indexed_through=through if entry else trace.indexed_through,
+        body=pack(diagnosis),
     )
+
+
+def _blame(record: Record, cause: results.Cause | None) -> tuple[standing.Blame | None, str | None]:
+    """With the blamed span's model."""
+    if cause is None:
+        return None, None
+    earlier_turn = cause.trace_id if cause.trace_id != record.trace.trace_id else None
+    model = next((span.model for span in record.spans if span.span_id == cause.span_id and not earlier_turn), None)
+    blame = standing.Blame(
+        cause.component_key[:COLUMN_LENGTH], cause.family[:COLUMN_LENGTH], cause.span_id, earlier_turn
+    )
+    return blame, model and model[:COLUMN_LENGTH]
+
+
+def _judges_scores(diagnosis: results.Diagnosis) -> list[Score]:
+    """The chance of a pass, for each question that the judge answered. Its next answer replaces this one."""
+    return [
+        Score(
+            score_id=scores.id_of(diagnosis.trace_id, judgement.span_id, judgement.check),
+            trace_id=diagnosis.trace_id,
+            span_id=judgement.span_id,
+            name=f"judge.{judgement.check}"[:COLUMN_LENGTH],
+            value=judgement.score,
+            comment=judgement.question,
+            author="judge",
+        )
+        for judgement in diagnosis.judgements
+        if judgement.verdict in ("pass", "fail")
+    ]
 
 
 def store(project: Project, found: Sequence[Outcome], detector: Detector, *, again: bool = False) -> int:
@@ -89,7 +128,9 @@ def store(project: Project, found: Sequence[Outcome], detector: Detector, *, aga
             and (again or o.trace.revision > o.trace.analysed_revision)
         ]
         if fresh:
-            _write(project, fresh)
+            search.write([o.entry for o in fresh if o.entry])
+            write_signals({o.trace.pk: o.signals for o in fresh})
+            write(project, fresh)
             detector.save_baselines()
         if len(fresh) < len(found):
             rows.update(leased_until=None, attempts=0)
@@ -108,62 +149,45 @@ def store_words(stored: Stored) -> None:
             search.write([entry])
 
 
-def _write(project: Project, found: list[Outcome]) -> None:
-    search.write([o.entry for o in found if o.entry])
-    labels.write(project, {o.trace.pk: o.labels for o in found})
-    write_signals({o.trace.pk: o.signals for o in found})
-    _write_diagnoses(project, found)
+def write(project: Project, found: Sequence[Outcome]) -> None:
+    """All but the search index and the signals. Call inside a transaction that holds the project's lock."""
+    placed = list(zip(found, standing.place(project, [o.finding for o in found]), strict=True))
+    labels.write(project, {o.trace.pk: o.labels | place.labels for o, place in placed})
+    _write_diagnoses(project, placed)
+    unseen = (o for o, p in placed if p.standing.basis == Basis.DETECTION and p.standing.status != Status.FAILED)
+    groups.reopen_for_repeats(project, {o.exchange: (o.trace, o.summary.started_at) for o in unseen if o.exchange})
     # Last, so that ingest waits for these rows briefly, and in the order in which it locks them.
-    update(Trace, ANALYSED, map(_trace_row, sorted(found, key=lambda o: o.trace.trace_id)))
+    update(Trace, ANALYSED, (_trace_row(*pair) for pair in sorted(placed, key=lambda pair: pair[0].trace.trace_id)))
+    scores.write(project, [scores.Given(score) for o in found for score in o.scores])
+    scores.count_at({o.trace.pk: o.summary.started_at for o in found})
 
 
-def _write_diagnoses(project: Project, found: list[Outcome]) -> None:
-    seen_before = [o.trace.pk for o in found if o.trace.analysed_revision]
+def _write_diagnoses(project: Project, placed: list[tuple[Outcome, standing.Placed]]) -> None:
+    seen_before = [o.trace.pk for o, _ in placed if o.trace.analysed_revision]
     before = {d.trace_id: d for d in Diagnosis.objects.filter(trace__in=seen_before, current=True)}
-    changed = [
-        o
-        for o in found
-        if not (old := before.get(o.trace.pk)) or (bytes(old.body), bytes(old.tally)) != (o.body, o.packed_tally)
-    ]
-    replaced = [before[o.trace.pk] for o in changed if o.trace.pk in before]
-    Diagnosis.objects.filter(pk__in=[old.pk for old in replaced]).update(current=False)
-    group_ids = groups.assign(project, [o.failure for o in changed if o.failure])
-    placed = [(o, group_ids[o.failure.component_key, o.failure.family] if o.failure else None) for o in changed]
-    now = stamp(timezone.now())
-    rows = [
-        (
-            project.pk,
-            o.trace.pk,
-            True,
-            now,
-            o.health,
-            o.verdict,
-            *_cause_columns(o.cause),
-            group,
-            o.body,
-            o.packed_tally,
+    now, added, kept, replaced = stamp(timezone.now()), [], [], []
+    for o, place in placed:
+        old, counted = before.get(o.trace.pk), (place.group_id, pack(place.tally), o.exchange)
+        if old and bytes(old.body) == o.body:
+            kept.append((*counted, old.pk))
+            continue
+        replaced += [old.pk] if old else []
+        cause = (getattr(o.finding.cause, column, None) for column in standing.BLAME_COLUMNS)
+        added.append(
+            (project.pk, o.trace.pk, True, now, o.health, o.finding.verdict, *cause, o.confidence, o.body, *counted)
         )
-        for o, group in placed
-    ]
-    insert(Diagnosis, NEW_DIAGNOSIS, rows)
-    rollups.write(project, [*uncounted(replaced), *((o.tally, group, 1) for o, group in placed)])
+    Diagnosis.objects.filter(pk__in=replaced).update(current=False)
+    update(Diagnosis, "group_id = %s, tally = %s, exchange = %s", kept)
+    insert(Diagnosis, NEW_DIAGNOSIS, added)
+    rollups.write(project, [*rollups.uncounted(before.values()), *((p.tally, p.group_id, 1) for _, p in placed)])
+    groups.drop_emptied(project, {old.group_id for old in before.values() if old.group_id})
 
 
-def uncounted(diagnoses: Sequence[Diagnosis]) -> Iterator[tuple[rollups.Tally, int | None, int]]:
-    """The changes that take diagnoses out of the rollups."""
-    return ((unpack(old.tally, rollups.Tally), old.group_id, -1) for old in diagnoses)
-
-
-def _cause_columns(cause: results.Cause | None) -> tuple[object, ...]:
-    if cause is None:
-        return None, None, None, None
-    return cause.span_id, cause.component_key[:COLUMN_LENGTH], cause.family[:COLUMN_LENGTH], cause.confidence
-
-
-def _trace_row(o: Outcome) -> tuple[object, ...]:
+def _trace_row(o: Outcome, place: standing.Placed) -> tuple[object, ...]:
     summary, revision = o.summary, o.trace.revision
     return (
         *(summary.name, summary.question, summary.answer, stamp(summary.started_at), summary.duration_ms),
-        *(o.totals.input_tokens + o.totals.output_tokens or None, o.totals.cost, o.indexed_through, revision),
+        *(o.totals.input_tokens + o.totals.output_tokens or None, o.totals.cost),
+        *(place.standing.status, place.standing.basis, o.suspicion, o.indexed_through, revision),
         *(revision, o.health, revision, o.trace.pk),
     )

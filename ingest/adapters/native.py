@@ -7,6 +7,7 @@ from msgspec import Struct
 from ingest.adapters import jsontext
 from ingest.adapters.failures import fail
 from ingest.adapters.fields import check_depth, convert, each, in_utc, mapping
+from ingest.adapters.scores import read_score
 from ingest.adapters.tokens import count, read_usage
 from ingest.delivery import BadInput, Delivery
 from tracelens_client.wire import Error, Flag, Id, Span, Trace, Usage
@@ -21,6 +22,7 @@ class Lists(Struct):
     traces: list[Any] | None = None
     spans: list[Any] | None = None
     flags: list[Any] | None = None
+    scores: list[Any] | None = None
     complete: list[Any] | None = None
 
 
@@ -34,11 +36,12 @@ def read(body: bytes) -> Delivery:
 
 def translate(batch: Any) -> Delivery:
     if not isinstance(batch, dict) or (batch and batch.keys().isdisjoint(Lists.__struct_fields__)):
-        raise BadInput('a batch must be an object with a list of "spans", "traces", "flags" or "complete"')
+        raise BadInput('a batch must be an object with a list of "spans", "traces", "flags", "scores" or "complete"')
     sent, delivery = convert(batch, Lists), Delivery()
     each(sent.spans or (), lambda item: delivery.spans.append(_span(item)), delivery)
     each(sent.traces or (), lambda item: delivery.traces.append(read_trace(item)), delivery, "traces")
     each(sent.flags or (), lambda item: delivery.flags.append(read_flag(item)), delivery, "flags")
+    each(sent.scores or (), lambda item: delivery.scores.append(read_score(item)), delivery, "scores")
     each(sent.complete or (), lambda item: delivery.complete.append(_completed(item)), delivery, "complete")
     return delivery
 

@@ -1,15 +1,27 @@
 """The values that traces can be filtered by."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from accounts.models import Project
+from ingest.content.scores import shown
 from ingest.models import COLUMN_LENGTH, Label, LabelKind, TraceLabel
 from ingest.record import Record
 from ingest.storage.database import chunks, insert
 
 Labels = set[tuple[str, str]]
-MOST_OF_A_KIND = 200  # Senders that put an id in every span's name must not flood the table or a menu.
+MOST_IN_A_MENU = 200
+
+
+def label(kind: LabelKind, value: str) -> tuple[str, str]:
+    return kind.value, value.strip()[:COLUMN_LENGTH]
+
+
+def of_metadata(key: str, value: str) -> tuple[str, str]:
+    """A digest, since values can be long, and are often somebody's id."""
+    return LabelKind.METADATA.value, hashlib.sha256(f"{key.strip()}\0{value.strip()}".encode()).hexdigest()[:20]
 
 
 def of_record(record: Record) -> Labels:
@@ -22,17 +34,28 @@ def of_record(record: Record) -> Labels:
         LabelKind.APP: [trace.app],
         LabelKind.ENVIRONMENT: [trace.environment],
     }
-    return {
-        (kind.value, value[:COLUMN_LENGTH])
-        for kind, found in values.items()
-        for value in list(dict.fromkeys(found))[:MOST_OF_A_KIND]
-        if value
-    }
+    named = {label(kind, value) for kind, found in values.items() for value in set(found) if value}
+    return named | {of_metadata(*leaf) for key, value in (trace.metadata or {}).items() for leaf in _leaves(key, value)}
 
 
-def write(project: Project, labels: Mapping[int, Labels]) -> None:
-    """Replace the labels of some traces. Call inside a transaction."""
-    TraceLabel.objects.filter(trace__in=list(labels)).delete()
+def _leaves(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Nested keys are joined by dots, and a list matches each of its items."""
+    if isinstance(value, dict):
+        yield from (leaf for inner, item in value.items() for leaf in _leaves(f"{key}.{inner}", item))
+    elif isinstance(value, list):
+        yield from (leaf for item in value for leaf in _leaves(key, item))
+    elif value is not None:
+        yield key, str(value) if type(value) is int else shown(value)
+
+
+def write(project: Project, labels: Mapping[int, Labels], *, replacing: Sequence[str] | None = None) -> None:
+    """Replace some traces' labels, or those of some kinds. Call inside a transaction."""
+    held = TraceLabel.objects.filter(trace__in=list(labels))
+    if replacing:
+        held = TraceLabel.objects.filter(
+            pk__in=[pk for pk, kind in held.values_list("pk", "label__kind") if kind in replacing]
+        )
+    held.delete()
     wanted = [(project.pk, *label) for label in sorted(set().union(*labels.values()))]
     found = "ON CONFLICT (project_id, kind, value) DO UPDATE SET kind = excluded.kind RETURNING kind, value, id"
     keys = {(kind, value): pk for kind, value, pk in insert(Label, ("project_id", "kind", "value"), wanted, found)}
@@ -43,7 +66,7 @@ def write(project: Project, labels: Mapping[int, Labels]) -> None:
 def choices(project: Project) -> dict[str, list[str]]:
     """For menus: the values of each kind."""
     found: defaultdict[str, list[str]] = defaultdict(list)
-    for kind in LabelKind.values:
+    for kind in (kind for kind in LabelKind.values if kind not in (LabelKind.METADATA, LabelKind.GROUP)):
         labels = Label.objects.filter(project=project, kind=kind).order_by("value")
-        found[kind] += labels.values_list("value", flat=True)[:MOST_OF_A_KIND]
+        found[kind] += labels.values_list("value", flat=True)[:MOST_IN_A_MENU]
     return found

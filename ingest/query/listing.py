@@ -1,47 +1,32 @@
-"""Filters, sorts and pages through a project's traces, in time that does not grow with their number."""
+"""Sorts and pages through the traces that match a filter, in time that does not grow with their number."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal, NamedTuple
 
 from django.db import connection
 from django.db.models import Q, QuerySet
-from django.db.models.expressions import RawSQL
+from django.db.models.functions import Least
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from accounts.models import Project
 from ingest.delivery import BadInput
-from ingest.models import COLUMN_LENGTH, Label, LabelKind, Trace
-from ingest.query import search
-from ingest.query.selectors import visible
-from ingest.writing.aliases import stored_as
+from ingest.models import Trace
+from ingest.query.filters import Keys, Selection, TraceFilter, by_columns, by_indexes
 
-SORT_COLUMNS = {"duration": "duration_ms", "tokens": "tokens", "cost": "cost"}
-# How many of the newest matches of a word or label are tried before all of them are.
-FIRST_LOOK = 600
-Subquery = tuple[str, list[Any]]
+FIGURES = {"duration": "duration_ms", "tokens": "tokens", "cost": "cost", "suspicion": "suspicion"}
+FEW = 2000  # So many matches of a word or label are quicker to sort than to find by walking an index.
+LOOKS = (600, 6000)  # How many of the nearest traces are tried before all of them are.
+EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+# Ordered by the bare column, SQLite walks the whole project's index of starts to save a sort of a few rows.
+START_SORTED = Least("started_at", "received_at")
 
 
-class TraceQuery(Struct, kw_only=True, omit_defaults=True):
-    q: Annotated[str, Meta(description="Words that all appear in the trace's inputs, outputs or errors.")] = ""
-    health: Literal["pending", "healthy", "degraded", "failed"] | None = None
-    flagged: bool | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-    session: str = ""
-    user: str = ""
-    component: Annotated[str, Meta(description="A component that ran.")] = ""
-    cause: Annotated[str, Meta(description="The component that the diagnosis blames.")] = ""
-    family: str = ""
-    model: str = ""
-    version: str = ""
-    tag: str = ""
-    app: str = ""
-    environment: str = ""
+class TraceQuery(TraceFilter, kw_only=True):
     sort: Annotated[
-        Literal["newest", "oldest", "duration", "tokens", "cost"],
-        Meta(description="By arrival, or by a figure, largest first, among the traces that have it."),
+        Literal["newest", "oldest", "duration", "tokens", "cost", "suspicion"],
+        Meta(description="By start, or by a figure: the largest first, and the traces without it last."),
     ] = "newest"
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
     cursor: Annotated[str, Meta(description="The `next` of the previous page.")] = ""
@@ -52,25 +37,29 @@ class Page(Struct):
     next: str | None
 
 
+class Position(NamedTuple):
+    pk: int
+    value: datetime | float | None  # What the list is sorted by.
+
+
 def list_traces(project: Project, query: TraceQuery) -> Page:
-    subqueries = _subqueries(project, query)
-    if subqueries is None:
-        return Page([], None)
-    position = _read_cursor(query.cursor)
-    traces = _ordered(_filtered(project, query), query.sort, position)
-    found: list[Trace] = []
-    for candidates in _looks(project, subqueries, query, position):
-        found = list(traces.filter(*(Q(pk__in=keys) for keys in candidates))[: query.limit + 1])
-        if len(found) > query.limit:
-            last = found[query.limit - 1]
-            figure = getattr(last, SORT_COLUMNS[query.sort]) if query.sort in SORT_COLUMNS else 0
-            return Page(found[:-1], f"{last.pk}_{figure!r}")
-    return Page(found, None)
+    column, position = FIGURES.get(query.sort), _read_cursor(query)
+    traces, indexes = by_columns(project, query), by_indexes(project, query)
+    if column:
+        found = _by_figure(traces.filter(*(keys.hold() for keys in indexes)), column, position, query.limit + 1)
+    else:
+        found = _by_start(traces, indexes, query, position)
+    if len(found) <= query.limit:
+        return Page(found, None)
+    last = found[query.limit - 1]
+    return Page(
+        found[:-1], f"{last.pk}_{getattr(last, column) if column else (last.started_at - EPOCH) // MICROSECOND}"
+    )
 
 
 def every_trace(project: Project, query: TraceQuery) -> Iterator[list[Trace]]:
     """All the pages of a query."""
-    query = replace(query, limit=500)
+    query = replace(query, limit=500, since=query.period[0])
     while True:
         page = list_traces(project, query)
         yield page.traces
@@ -79,94 +68,68 @@ def every_trace(project: Project, query: TraceQuery) -> Iterator[list[Trace]]:
         query.cursor = page.next
 
 
-def _filtered(project: Project, query: TraceQuery) -> QuerySet[Trace]:
-    conditions = {
-        "health": query.health,
-        "flagged": query.flagged,
-        "started_at__gte": query.since and _aware(query.since),
-        "started_at__lt": query.until and _aware(query.until),
-        "session_id__in": stored_as(project, query.session) if query.session else None,
-        "user_id__in": stored_as(project, query.user) if query.user else None,
-    }
-    return visible(project).filter(**{name: value for name, value in conditions.items() if value is not None})
+def has_few(chosen: Selection, indexes: list[Keys]) -> bool:
+    """Whether one of the filter's parts leaves few traces."""
+    if chosen.session.strip() or chosen.user.strip():
+        return True
+    with connection.cursor() as cursor:
+        for keys in indexes:
+            cursor.execute(f"{keys.sql} LIMIT 1 OFFSET {FEW}", keys.parameters)
+            if cursor.fetchone() is None:
+                return True
+    return False
 
 
-def _aware(moment: datetime) -> datetime:
-    try:
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except OverflowError:
-        raise BadInput(f"{moment.isoformat()} is outside the years 1 to 9999 in UTC") from None
+def beyond(column: str, position: Position, side: str = "lt") -> Q:
+    """The rows that follow a position, in a form that lets an index start there."""
+    return Q(
+        Q(**{f"{column}__{side}": position.value}) | Q(**{f"pk__{side}": position.pk}),
+        **{f"{column}__{side}e": position.value},
+    )
 
 
-def _ordered(traces: QuerySet[Trace], sort: str, position: tuple[int, float] | None) -> QuerySet[Trace]:
-    if sort == "oldest":
-        return traces.filter(pk__gt=position[0] if position else 0).order_by("pk")
-    if sort == "newest":
-        return (traces.filter(pk__lt=position[0]) if position else traces).order_by("-pk")
-    column = SORT_COLUMNS[sort]
-    traces = traces.filter(**{f"{column}__isnull": False}).order_by(f"-{column}", "-pk")
+def _by_start(
+    traces: QuerySet[Trace], indexes: list[Keys], query: TraceQuery, position: Position | None
+) -> list[Trace]:
+    newest, wanted = query.sort == "newest", query.limit + 1
     if position:
-        pk, figure = position
-        traces = traces.filter(Q(**{f"{column}__lt": figure}) | Q(pk__lt=pk), **{f"{column}__lte": figure})
-    return traces
+        traces = traces.filter(beyond("started_at", position, "lt" if newest else "gt"))
+    everywhere = [keys.hold() for keys in indexes]
+    by_sorting = (START_SORTED.desc(), "-pk") if newest else (START_SORTED.asc(), "pk")
+    if has_few(query, indexes):
+        return list(traces.filter(*everywhere).order_by(*by_sorting)[:wanted])
+    walked = traces.order_by(*("-started_at", "-pk") if newest else ("started_at", "pk"))
+    # A common word must not cost a list of every trace that holds it: the nearest fill a page.
+    for size in LOOKS if indexes else ():
+        nearest = walked.values_list("pk", flat=True)[: size + wanted]
+        if not (pks := list(nearest)):
+            return []
+        near = [keys.hold(f" AND rowid BETWEEN {min(pks)} AND {max(pks)}") for keys in indexes]
+        found = list(Trace.objects.filter(*near, pk__in=nearest).order_by(*by_sorting)[:wanted])
+        if len(found) == wanted or len(pks) < size + wanted:
+            return found
+    return list(walked.filter(*everywhere)[:wanted])
 
 
-def _read_cursor(cursor: str) -> tuple[int, float] | None:
-    if not cursor:
+def _by_figure(traces: QuerySet[Trace], column: str, position: Position | None, wanted: int) -> list[Trace]:
+    having = traces.filter(**{f"{column}__isnull": False}).order_by(f"-{column}", "-pk")
+    lacking = traces.filter(**{f"{column}__isnull": True}).order_by("-pk")
+    if position and position.value is None:
+        return list(lacking.filter(pk__lt=position.pk)[:wanted])
+    found = list((having.filter(beyond(column, position)) if position else having)[:wanted])
+    return found + list(lacking[: wanted - len(found)])
+
+
+def _read_cursor(query: TraceQuery) -> Position | None:
+    if not query.cursor:
         return None
     try:
-        pk, figure = cursor.split("_")
-        if 0 <= int(pk) < 2**63 and abs(float(figure)) < 2**63:
-            return int(pk), float(figure)
-    except ValueError:
+        pk, value = query.cursor.split("_")
+        if 0 <= int(pk) < 2**63:
+            if query.sort not in FIGURES:
+                return Position(int(pk), EPOCH + int(value) * MICROSECOND)
+            if value == "None" or abs(float(value)) < 2**63:
+                return Position(int(pk), None if value == "None" else float(value))
+    except (ValueError, OverflowError):
         pass
     raise BadInput("cursor: not the `next` of an earlier page")
-
-
-def _subqueries(project: Project, query: TraceQuery) -> list[Subquery] | None:
-    """One for the words and one for each label, each selecting trace keys as `rowid`. None if nothing can match."""
-    subqueries: list[Subquery] = []
-    if query.q.strip():
-        if Trace.objects.filter(project=project, trace_id=query.q.strip()).exists():
-            by_id = "SELECT rowid FROM (SELECT id AS rowid FROM ingest_trace WHERE project_id = %s AND trace_id = %s) t"
-            subqueries.append((by_id + " WHERE 1 = 1", [project.pk, query.q.strip()]))
-        elif words := search.matching(query.q):
-            subqueries.append(words)
-        else:
-            return None
-    for kind in LabelKind.values:
-        if value := getattr(query, kind):
-            label = Label.objects.filter(project=project, kind=kind, value=value[:COLUMN_LENGTH]).first()
-            if label is None:
-                return None
-            uses = "SELECT rowid FROM (SELECT trace_id AS rowid, label_id FROM ingest_tracelabel) t WHERE label_id = %s"
-            subqueries.append((uses, [label.pk]))
-    return subqueries
-
-
-def _looks(
-    project: Project, subqueries: list[Subquery], query: TraceQuery, position: tuple[int, float] | None
-) -> Iterator[list[Any]]:
-    """Sets of keys to look within, the last one complete.
-
-    A common word, or a wide range of time, must not cost a list of every trace that matches: the nearest fill a page.
-    """
-
-    def matches(window: str) -> list[Any]:
-        return [RawSQL(sql + window, params) for sql, params in subqueries]
-
-    if query.sort in SORT_COLUMNS:
-        yield matches("")
-        return
-    beyond, within, direction = ("<", ">=", "DESC") if query.sort == "newest" else (">", "<=", "ASC")
-    start, nearest = f" AND rowid {beyond} {position[0]}" if position else "", FIRST_LOOK + query.limit
-    if subqueries:
-        sql, params = subqueries[0]
-        with connection.cursor() as cursor:
-            cursor.execute(f"{sql}{start} ORDER BY rowid {direction} LIMIT 1 OFFSET {nearest}", params)
-            edge = cursor.fetchone()
-        if edge:
-            yield matches(f"{start} AND rowid {within} {edge[0]}")
-    elif query.since or query.until:
-        yield [_ordered(visible(project), query.sort, position).values("pk")[:nearest]]
-    yield matches(start)

@@ -79,10 +79,10 @@ def load_records(traces: Sequence[Trace]) -> Iterator[Record]:
     return (stored.record() for stored in read_stored(traces))
 
 
-def load_span(trace: Trace, span_id: str) -> wire.Span | None:
-    """One span, whole, without reading the rest of its trace."""
+def load_span(trace: Trace, span_id: str, *, large: bool = True) -> wire.Span | None:
+    """One span, without reading the rest of its trace."""
     rows = Span.objects.filter(trace=trace, span_id=span_id.replace("\0", " ")).values_list("pk", "body", "payload")
-    spans = build_record(details(trace), (StoredMessage(*row).read() for row in rows)).spans
+    spans = build_record(details(trace), (StoredMessage(*row).read(large=large) for row in rows)).spans
     return spans[0] if spans else None
 
 

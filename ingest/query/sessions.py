@@ -3,21 +3,23 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from django.db.models import Count, Exists, Max, Min, OuterRef, Q, Sum
-from django.db.models.functions import Least
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet, Sum
 from msgspec import Meta, Struct
 
 from accounts.models import Project
 from ingest.content.summary import answer_of, question_of
-from ingest.models import COLUMN_LENGTH, Trace
+from ingest.delivery import BadInput
+from ingest.models import COLUMN_LENGTH, Status, Trace
+from ingest.query import scores
+from ingest.query.filters import TraceFilter, by_columns, by_indexes
+from ingest.query.listing import START_SORTED, Position, beyond, has_few
 from ingest.query.selectors import load_records, visible
-from ingest.writing.aliases import stored_as
 
 TURNS_A_PAGE = 50
-Position = Annotated[int, Meta(ge=0, le=2**62)]
+Cursor = Annotated[int, Meta(ge=0, le=2**62)]
 TOTALS = {
     "turns": Count("pk"),
-    "failed": Count("pk", filter=Q(health="failed") | Q(flagged=True)),
+    "failed": Count("pk", filter=Q(status=Status.FAILED)),
     "first_at": Min("started_at"),
     "last_at": Max("started_at"),
     "total_tokens": Sum("tokens"),
@@ -25,14 +27,13 @@ TOTALS = {
 }
 
 
-class SessionQuery(Struct):
-    user: str = ""
+class SessionQuery(TraceFilter, kw_only=True):
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
-    cursor: Annotated[Position, Meta(description="The `next` of the previous page.")] = 0
+    cursor: Annotated[Cursor, Meta(description="The `next` of the previous page.")] = 0
 
 
 class TurnQuery(Struct):
-    cursor: Annotated[Position, Meta(description="The `next` of the previous page.")] = 0
+    cursor: Annotated[Cursor, Meta(description="The `next` of the previous page.")] = 0
 
 
 class Session(Struct):
@@ -40,11 +41,12 @@ class Session(Struct):
     user_id: str | None
     last_question: str
     turns: int
-    failed: int  # Failed or flagged turns.
+    failed: int
     first_at: datetime
     last_at: datetime
     total_tokens: int | None
     total_cost: float | None
+    scores: list[scores.StoredScore]  # Those of the session as a whole.
 
 
 class SessionList(Struct):
@@ -56,6 +58,8 @@ class SessionTurn(Struct):
     trace_id: str
     started_at: datetime
     duration_ms: float | None
+    status: str
+    basis: str
     health: str
     flagged: bool
     question: str
@@ -69,40 +73,56 @@ class Conversation(Struct):
 
 
 def list_sessions(project: Project, query: SessionQuery) -> SessionList:
-    """The most recently active first. It walks back over each session's last trace, so it never groups them all."""
-    traces = visible(project).filter(session_id__isnull=False)
-    if query.user:
-        traces = traces.filter(user_id__in=stored_as(project, query.user))
-    later = traces.filter(session_id=OuterRef("session_id"), pk__gt=OuterRef("pk"))
-    lasts = traces.filter(~Exists(later), pk__lt=query.cursor or 2**62).only("session_id", "user_id", "question")
-    found = list(lasts.order_by("-pk")[: query.limit + 1])
+    """Those with a turn that matches, the most recently active first. Their figures cover the turns that match.
+
+    It walks back over each session's last turn, so it never groups them all.
+    """
+    indexes = by_indexes(project, query)
+    traces = by_columns(project, query).filter(*(keys.hold() for keys in indexes), session_id__isnull=False)
+    own = traces.filter(session_id=OuterRef("session_id"), started_at__gte=OuterRef("started_at"))
+    later = own.filter(Q(started_at__gt=OuterRef("started_at")) | Q(pk__gt=OuterRef("pk")))
+    lasts = traces.filter(~Exists(later)).only("session_id", "user_id", "question")
+    if query.cursor:
+        started_at = project.traces.filter(pk=query.cursor).values_list("started_at", flat=True).first()
+        if started_at is None:
+            raise BadInput("cursor: the trace that ended the previous page is gone; start from the first page")
+        lasts = lasts.filter(beyond("started_at", Position(query.cursor, started_at)))
+    order = START_SORTED.desc() if has_few(query, indexes) else "-started_at"
+    found = list(lasts.order_by(order, "-pk")[: query.limit + 1])
     page = found[: query.limit]
-    return SessionList(_summed(project, page), page[-1].pk if len(found) > len(page) else None)
+    return SessionList(_summed(project, traces, page), page[-1].pk if len(found) > len(page) else None)
 
 
 def read_session(project: Project, session_id: str, query: TurnQuery) -> Conversation:
     """Raises `Trace.DoesNotExist`."""
     traces = visible(project).filter(session_id=session_id[:COLUMN_LENGTH].replace("\0", "\ufffd"))
-    [session] = _summed(project, [traces.latest("pk")])
+    [session] = _summed(project, traces, [traces.latest("started_at", "pk")])
     end = query.cursor + TURNS_A_PAGE
-    # Ordered by the bare column, SQLite walks the whole project's index of starts to save a sort of a few rows.
-    page = list(traces.order_by(Least("started_at", "received_at"), "pk")[query.cursor : end])
+    page = list(traces.order_by("started_at", "pk")[query.cursor : end])
     turns = [
         SessionTurn(
-            *(trace.trace_id, trace.started_at, trace.duration_ms, trace.health, trace.flagged),
-            *(question_of(record), answer_of(record)),
+            *(trace.trace_id, trace.started_at, trace.duration_ms, trace.status, trace.basis),
+            *(trace.health, trace.flagged, question_of(record), answer_of(record)),
         )
         for trace, record in zip(page, load_records(page), strict=True)
     ]
     return Conversation(session, turns, end if end < session.turns else None)
 
 
-def _summed(project: Project, lasts: list[Trace]) -> list[Session]:
-    traces = visible(project).filter(session_id__in=[trace.session_id for trace in lasts])
-    rows = traces.values("session_id").annotate(**TOTALS)
+def _summed(project: Project, turns: QuerySet[Trace], lasts: list[Trace]) -> list[Session]:
+    ids = [trace.session_id or "" for trace in lasts]
+    rows, scored = (
+        turns.filter(session_id__in=ids).values("session_id").annotate(**TOTALS),
+        scores.of_sessions(project.pk, ids),
+    )
     totals: dict[str | None, dict[str, Any]] = {row["session_id"]: dict(row) for row in rows}
     return [
-        Session(user_id=trace.user_id, last_question=trace.question, **totals[trace.session_id])
+        Session(
+            user_id=trace.user_id,
+            last_question=trace.question,
+            scores=scored[trace.session_id or ""],
+            **totals[trace.session_id],
+        )
         for trace in lasts
         if trace.session_id in totals
     ]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from accounts.models import Project
 from ingest.models import COLUMN_LENGTH
+from tracelens_client.redact import Redactor
 from tracelens_client.redact.markers import ALIAS, MARKER, alias_of
 from tracelens_client.wire import Trace
 
@@ -16,6 +17,11 @@ from tracelens_client.wire import Trace
 def with_aliases(project: Project, sent: Trace, masked: Trace) -> Trace:
     ids = {name: _stored(project, getattr(sent, name), getattr(masked, name)) for name in ("user_id", "session_id")}
     return replace(masked, **ids)
+
+
+def id_or_alias(project: Project, sent_id: str | None, redactor: Redactor) -> str | None:
+    """What a trace would hold for this user's or session's id."""
+    return _stored(project, sent_id, sent_id and redactor.text(sent_id))
 
 
 def _stored(project: Project, sent_id: str | None, masked_id: str | None) -> str | None:

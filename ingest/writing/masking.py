@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tracelens_client.redact import Redactor
-from tracelens_client.wire import Error, Flag, Span, Trace
+from tracelens_client.wire import Error, Flag, Score, Span, Trace
 
 SPAN_TEXT = ("name", "type", "component_key", "input", "output", "model", "attributes")
 _encode = msgspec.json.Encoder().encode
@@ -35,3 +35,14 @@ def mask_trace(trace: Trace, redactor: Redactor) -> Trace:
 
 def mask_flag(flag: Flag, redactor: Redactor) -> Flag:
     return replace(flag, reason=redactor.text(flag.reason), expected=redactor.text(flag.expected or "") or None)
+
+
+def mask_score(score: Score, redactor: Redactor) -> Score:
+    texts = {name: getattr(score, name) for name in ("name", "comment", "expected")}
+    # A value is masked as it would be under its name in a document: a number can be a card's.
+    [value] = msgspec.json.decode(redactor.json(_encode({score.name: _whole(score.value)}))).values()
+    return replace(score, value=value, **{name: text and redactor.text(text) for name, text in texts.items()})
+
+
+def _whole(value: bool | float | str) -> bool | float | str:
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value

@@ -14,7 +14,7 @@ from ingest.delivery import Delivery
 from ingest.storage.database import chunks
 from ingest.storage.packing import pack, unpack
 from ingest.writing.rows import ABANDONED
-from tracelens_client.wire import Flag, Span
+from tracelens_client.wire import Flag, Score, Span
 
 PLACEHOLDER = "parked"  # Stands for the trace id, which must be a valid one to be read back.
 RELEASED_AT_ONCE = 200
@@ -23,17 +23,23 @@ RELEASED_AT_ONCE = 200
 class Waiting(Struct, omit_defaults=True):
     span: Span | None = None
     flag: Flag | None = None
+    score: Score | None = None
+
+    @property
+    def run_id(self) -> str:
+        message = self.span or self.flag or self.score
+        return (message and message.span_id) or ""
 
 
-def waiting(*, span: Span | None = None, flag: Flag | None = None) -> Waiting:
-    return Waiting(span and replace(span, trace_id=PLACEHOLDER), flag and replace(flag, trace_id=PLACEHOLDER))
+def waiting(*, span: Span | None = None, flag: Flag | None = None, score: Score | None = None) -> Waiting:
+    return Waiting(*(message and replace(message, trace_id=PLACEHOLDER) for message in (span, flag, score)))  # type: ignore[arg-type]
 
 
 def park(project: Project, messages: Sequence[Waiting]) -> None:
     models.Parked.objects.bulk_create(
         models.Parked(
             project=project,
-            span_id=m.span.span_id if m.span else (m.flag and m.flag.span_id) or "",
+            span_id=m.run_id,
             parent_span_id=m.span.parent_span_id if m.span else None,
             body=pack(m),
         )
@@ -65,6 +71,8 @@ def placeable(project: Project, span_ids: set[str] | None) -> tuple[QuerySet[mod
             delivery.spans.append(replace(message.span, trace_id=placed[row.pk]))
         if message.flag:
             delivery.flags.append(replace(message.flag, trace_id=placed[row.pk]))
+        if message.score:
+            delivery.scores.append(replace(message.score, trace_id=placed[row.pk]))
     return ready, delivery
 
 

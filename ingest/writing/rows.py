@@ -14,7 +14,8 @@ from ingest.logged import is_logged
 from ingest.merge import has_ended, merge_trace
 from ingest.models import COLUMN_LENGTH, PENDING
 from ingest.storage.database import chunks, insert, stamp, update
-from ingest.writing.clean import CleanSpan, digest
+from ingest.writing import flags, scores
+from ingest.writing.clean import CleanSpan
 from tracelens_client.wire import Flag, Trace
 
 MAX_SPANS_PER_TRACE = 100_000
@@ -51,6 +52,7 @@ class Arrival:
         self.messages: dict[tuple[str, int], CleanSpan] = {}
         self.payloads: dict[tuple[str, int], str] = {}
         self.flags: list[Flag] = []
+        self.scores: list[scores.Given] = []
         self.complete = self.root_ended = self.described = False
         self.root_name = ""
 
@@ -106,7 +108,8 @@ def write(project: Project, arrivals: Arrivals, *, global_ids: bool, actor: str)
     ]
     if spans:
         insert(models.Span, NEW_SPAN, spans)
-    _write_flags(by_key, actor)
+    flags.write(((pk, flag) for pk, arrival in by_key.items() for flag in arrival.flags), actor)
+    scores.write(project, [given for arrival in arrivals.values() for given in arrival.scores])
     return {row[5] for row in spans if row[5]}
 
 
@@ -156,15 +159,3 @@ def _drop_repeats(arrivals: dict[int, Arrival]) -> defaultdict[int, set[str]]:
             known[pk].add(span_id)
             arrivals[pk].messages.pop((span_id, message_digest), None)
     return known
-
-
-def _write_flags(arrivals: dict[int, Arrival], actor: str) -> None:
-    flags = {(pk, digest(msgspec.json.encode(flag))): flag for pk, a in arrivals.items() for flag in a.flags}
-    rows = [
-        models.Flag(trace_id=pk, digest=key, reason=f.reason, expected=f.expected, span_id=f.span_id, actor=actor)
-        for (pk, key), f in flags.items()
-    ]
-    # A flag that is said again becomes the latest word, without being counted twice.
-    models.Flag.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["trace", "digest"], update_fields=["created_at"]
-    )

@@ -1,29 +1,42 @@
 """The one way in: every protocol, file and page stores through `ingest`."""
 
+import uuid
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from accounts.models import Project
+from ingest.content.scores import flag_of
 from ingest.delivery import Delivery
 from ingest.storage import payloads
 from ingest.storage.database import writing
-from ingest.writing import parking
+from ingest.writing import parking, scores
 from ingest.writing.aliases import with_aliases
 from ingest.writing.clean import clean_span, redactor_of
 from ingest.writing.masking import mask_flag, mask_span, mask_trace
 from ingest.writing.rows import Arrival, Arrivals, TraceFull, write
-from tracelens_client.wire import Flag
+from tracelens_client.wire import Flag, Score
 
 
 def ingest(project: Project, delivery: Delivery, *, actor: str = "") -> None:
     """Mask and store a delivery. On return it is durable; if this raises, sending it again is safe."""
     _store(project, delivery, actor)
     if delivery.global_span_ids:
-        named = {span.span_id for span in delivery.spans} | {flag.span_id for flag in delivery.flags if flag.span_id}
+        named = {
+            m.span_id for messages in (delivery.spans, delivery.flags, delivery.scores) for m in messages if m.span_id
+        }
         release_parked(project, named)
 
 
 def flag_trace(project: Project, flag: Flag, *, actor: str) -> None:
     ingest(project, Delivery(flags=[flag]), actor=actor)
+
+
+def add_score(project: Project, score: Score, *, actor: str) -> str:
+    """Returns its id. Unless it names an earlier score's, it is a new one even where it says the same."""
+    score_id = score.score_id or uuid.uuid4().hex
+    ingest(project, Delivery(scores=[replace(score, score_id=score_id)]), actor=actor)
+    return score_id
 
 
 def release_parked(project: Project, span_ids: set[str] | None = None) -> None:
@@ -51,6 +64,17 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
             arrivals[flag.trace_id].flags.append(mask_flag(flag, redactor))
         else:
             homeless.append(parking.waiting(flag=mask_flag(flag, redactor)))
+    rules, of_sessions = scores.rules_of(project) if delivery.scores else {}, []
+    for sent in delivery.scores:
+        score = scores.clean(project, sent, redactor, actor=actor)
+        if score.trace_id:
+            raised = flag_of(score, rules)
+            arrivals[score.trace_id].scores.append(scores.Given(score, raised))
+            arrivals[score.trace_id].flags += [raised] if raised else []
+        elif score.session_id:
+            of_sessions.append(scores.Given(score))
+        else:
+            homeless.append(parking.waiting(score=score))
     for trace_id in delivery.complete:
         arrivals[trace_id].complete = True
 
@@ -61,6 +85,7 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
         try:
             with writing():
                 used = write(project, arrivals, global_ids=delivery.global_span_ids, actor=actor)
+                scores.write(project, of_sessions)
                 parking.park(project, homeless)
             break
         except TraceFull as error:

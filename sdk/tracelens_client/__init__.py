@@ -11,6 +11,7 @@ from tracelens_client.api import (
     flag,
     flush,
     new_trace,
+    score,
     span,
     start_span,
     trace_url,
@@ -27,6 +28,6 @@ from tracelens_client.wrappers import wrap_anthropic, wrap_openai
 __all__ = [
     "Flushed", "GraphTrace", "Observer", "RunScope", "Span", "SpanType", "add_observer", "ai_message", "bind",
     "capture", "configure", "continue_trace", "current_span", "flag", "flush", "human_message", "new_trace",
-    "observable", "span", "start_span", "system_message", "thread_pool", "tool_call", "tool_message", "trace_headers",
-    "trace_url", "traced", "update_trace", "wrap_anthropic", "wrap_openai",
+    "observable", "score", "span", "start_span", "system_message", "thread_pool", "tool_call", "tool_message",
+    "trace_headers", "trace_url", "traced", "update_trace", "wrap_anthropic", "wrap_openai",
 ]  # fmt: skip

@@ -71,6 +71,35 @@ def flag(
         parent.scope.tracer.flag(_trace_id(trace), reason, expected, span_id)
 
 
+def score(
+    name: str,
+    value: bool | float | str,
+    *,
+    trace: Span | str | None = None,
+    span: Span | str | None = None,
+    session_id: str | None = None,
+    comment: str | None = None,
+    author: str | None = None,
+    score_id: str | None = None,
+) -> None:
+    """Gives a number, a boolean or a label to a trace, by default the current one, to a span, or to a session.
+
+    A later score with the same `score_id` replaces this one.
+    """
+    if parent := active():
+        own = span if trace is None and isinstance(span, Span) else trace
+        parent.scope.tracer.score(
+            value,
+            trace_id=None if session_id and own is None else _trace_id(own),
+            span_id=span.span_id if isinstance(span, Span) else span,
+            session_id=session_id,
+            name=name,
+            comment=comment,
+            author=author,
+            score_id=score_id,
+        )
+
+
 def trace_url(trace: Span | str | None = None) -> str | None:
     """The address of a trace's page; by default the current trace's. None if there is no such page."""
     parent, trace_id = active(), _trace_id(trace)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+import os
 from collections.abc import Iterable, Mapping
+from datetime import datetime, timezone
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, ValidationError, convert
 from msgspec.structs import replace
 
 from tracelens_client import wire
@@ -52,6 +55,22 @@ class Tracer:
         flag = wire.Flag(trace_id=trace_id, reason=str(reason or ""), expected=answer, span_id=span_id or None)
         self.sampler.keep(trace_id)
         self.exporter.export([Packet("flags", flag, len(flag.reason) + len(answer or ""), self.redactor)])
+
+    @never_raises
+    def score(self, value: Any, **texts: Any) -> None:
+        fields = {name: str(text) for name, text in texts.items() if text is not None}
+        value = value.item() if hasattr(value, "item") else value  # NumPy's numbers and booleans.
+        try:
+            score = convert({"score_id": os.urandom(16).hex(), "value": value} | fields, wire.Score)
+            if isinstance(value, float) and not math.isfinite(value):
+                raise ValidationError(f"its value is {value}")
+        except ValidationError as error:
+            report_once("A score was not sent. It needs a name, a value, and outside a span a trace or session:", error)
+            return
+        score.created_at = datetime.now(timezone.utc)
+        if score.trace_id:
+            self.sampler.keep(score.trace_id)
+        self.exporter.export([Packet("scores", score, len(score.comment or ""), self.redactor)])
 
     def url(self, trace_id: str) -> str | None:
         if self.settings.exporter == "langsmith":

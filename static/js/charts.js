@@ -14,6 +14,8 @@ const CHARTS = {
   latency: { format: duration, series: [["p50", "--chart", (p) => p.p50_ms], ["p95", "--carried", (p) => p.p95_ms, "dashed"], ["p99", "--muted", (p) => p.p99_ms, "dotted"]] },
   tokens: { bars: true, whole: true, format: compact, series: [["All", "--chart-soft", (p) => p.input_tokens + p.output_tokens], ["Output", "--chart", (p) => p.output_tokens]] },
   cost: { bars: true, format: dollars, series: [["Known", "--chart-soft", (p) => p.cost]] },
+  number: { format: compact, series: [["Mean", "--chart", (mean) => mean]] },
+  boolean: { format: percent, series: [["True", "--chart", (share) => share]] },
 };
 
 // A canvas cannot read light-dark(), so each colour is resolved through an element.
@@ -25,10 +27,11 @@ function colour(variable) {
   return color;
 }
 
-function draw(figure, { seconds, starts, periods }) {
+function draw(figure, { seconds, starts, periods, scores }) {
+  const steps = scores[figure.dataset.score] ?? periods;
   const { bars, whole, format, series } = CHARTS[figure.dataset.chart];
   // A day's figures are summed from midnight to midnight in UTC.
-  const shape = seconds === DAY ? { day: "numeric", month: "short", timeZone: "UTC" } : { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+  const shape = seconds >= DAY ? { day: "numeric", month: "short", timeZone: "UTC" } : { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
   const formatTime = new Intl.DateTimeFormat("en-GB", shape).format;
   const time = (start) => formatTime(start * 1000);
   const axis = { stroke: () => colour("--muted"), font: '11px "Inter Variable", sans-serif', ticks: { show: false } };
@@ -40,7 +43,7 @@ function draw(figure, { seconds, starts, periods }) {
     legend: { markers: { dash: (_, i) => series[i - 1]?.[3] ?? "solid" } },
     scales: {
       x: { time: false, range: [starts[0] - seconds / 2, starts.at(-1) + seconds / 2] },
-      y: { range: (_, least, most) => [0, most > 0 ? most * 1.1 : 1] },
+      y: { range: (_, least, most) => [Math.min(least * 1.1, 0), most > 0 ? most * 1.1 : 1] },
     },
     axes: [
       {
@@ -71,7 +74,7 @@ function draw(figure, { seconds, starts, periods }) {
       })),
     ],
   };
-  const chart = new uPlot(options, [starts, ...series.map(([, , read]) => periods.map(read))], figure);
+  const chart = new uPlot(options, [starts, ...series.map(([, , read]) => steps.map(read))], figure);
   new ResizeObserver(() => chart.setSize(size())).observe(figure);
   return chart;
 }

@@ -123,10 +123,22 @@ document.addEventListener(
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submits]")) target.form.requestSubmit();
 });
+// What was typed into a dialog and not applied must not go out with the form around it.
+document.addEventListener(
+  "close",
+  ({ target }) => {
+    if (!target.matches("form dialog")) return;
+    for (const input of target.querySelectorAll("input:not([type=hidden])")) input.value = input.defaultValue;
+    for (const option of target.querySelectorAll("select option")) option.selected = option.defaultSelected;
+  },
+  { capture: true },
+);
+// After Back, a browser may keep the menus as they were left, which is not what the page was made for.
+addEventListener("pageshow", ({ persisted }) => persisted && all("form.filter-bar").forEach((form) => form.reset()));
 // Keeps the unused filters out of the address.
 document.addEventListener("formdata", ({ target, formData }) => {
   if (target.getAttribute("method") !== "get") return;
-  for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+  for (const name of new Set(formData.keys())) if (!formData.getAll(name).join("")) formData.delete(name);
 });
 
 function moveFocus(step) {

@@ -33,6 +33,7 @@ function showSelection() {
     edge.classList.toggle("near", [edge.dataset.from, edge.dataset.to].includes(open.dataset.openSpan));
   }
   reveal(find("#structure [data-span][aria-current]"), find(".scroller"));
+  for (const box of page.querySelectorAll("[data-open-span-id]")) box.value = open.dataset.openSpan;
   if (!find("#correction:not([data-saved][hidden])")) return;
   find("#correction [name=span_id]").value = open.dataset.openSpan;
   find("[data-chosen-span]").textContent = open.querySelector("h2").textContent;
@@ -66,6 +67,8 @@ page.addEventListener("click", async (event) => {
   event.preventDefault();
   if (link.matches("[data-view]")) return follow(link, "structure", ["start"]);
   await follow(link, "span", ["evidence", "raw"]);
+  // Its row may be on another page of a long list.
+  if (find("#earlier, #later") && !find("#structure [data-span][aria-current]")) await follow(link, "structure", ["start"]);
   // In a narrow window the panel is below everything else.
   if (getComputedStyle(find("#span")).position === "static" && !find("#correction:not([hidden])")) {
     (find("#span mark.focus") ?? find("#span h2")).scrollIntoView({ block: "center" });

@@ -21,8 +21,10 @@ OPEN_TO_ALL = {
     "/admin/login/",
     *(f"/{url.pattern}" for url in login.urlpatterns if url.name != "logout"),
 }
-SENDING = re.compile(r"/(v1/ingest/batch|v1/traces|v1/logs|complete|flags|info|runs(/[^/]+)?|feedback)$")
-MARK = re.compile("return a kettle|toasters|90 days")  # What the traces of `rag` say.
+SENDING = re.compile(
+    r"/(v1/ingest/batch|v1/traces|v1/logs|complete|flags|info|runs(/[^/]+)?|feedback(/[^/]+)?|scores|ingestion)$"
+)
+MARK = re.compile("return a kettle|toasters|have 90 days")  # What the traces of `rag` say.
 
 
 def routes(patterns=None, prefix="/"):
@@ -88,7 +90,11 @@ def test_a_login_does_not_open_the_api_and_an_ingest_key_only_sends(furnished, s
     admin = signed_in(Role.ADMIN)
     for method, route, _ in calls(lambda _, view: is_api(view)):
         assert admin.generic(method, address(route)).status_code == 401, (method, route)
-        sends = SENDING.search(route) and "diagnoses" not in route and (method != "GET" or route.endswith("/info"))
+        sends = (
+            SENDING.search(route)
+            and "diagnoses" not in route
+            and (method in ("POST", "PATCH") or route.endswith("/info"))
+        )
         assert (sender.generic(method, address(route)).status_code != 403) == bool(sends), (method, route)
 
 

@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from ingest.content import shapes as content
+from tests.live import eventually
 
 
 def test_langsmith_in_python(run_app, stored, server, openai_env):
@@ -122,3 +123,27 @@ def assert_usage(trace, calls):
 
 def listed(server, trace_id, **filters):
     return trace_id in [trace["trace_id"] for trace in server.http.get("/v1/traces", params=filters).json()["results"]]
+
+
+def scores_of(server, trace_id, count):
+    def read():
+        found = server.http.get(f"/v1/traces/{trace_id}").json().get("scores", ())
+        return len(found) == count and [(s["name"], s["value"], s["span_id"], s["comment"]) for s in found]
+
+    return eventually(read)
+
+
+def test_scores_from_langsmith_langfuse_and_the_sdk(run_app, server):
+    ids = run_app("scores_app.py", TRACELENS_ENDPOINT=server.url, TRACELENS_API_KEY=server.key)
+    for client in ("langsmith", "langfuse", "tracelens"):
+        trace_id, span_id = ids[client]
+        found = scores_of(server, trace_id, 5)
+        assert sorted(found, key=repr) == [
+            ("escalated_to_human", False, None, None),
+            ("helpfulness", 0.25, None, "Too short"),
+            ("helpfulness", 0.75, None, None),
+            ("relevance", 1, span_id, None),
+            ("tone", "polite", None, None),
+        ], client
+        assert [type(value) for name, value, *_ in found if name == "escalated_to_human"] == [bool]
+        assert not server.analysed(trace_id)["flagged"]

@@ -14,7 +14,7 @@ ODD_ID = "a/../b?c=#d 中"
 def chats(send):
     earlier = datetime.now(UTC) - timedelta(hours=1)
     send(**rag("second", found=False, session_id=ODD_ID, user_id="ann"))
-    send(**rag("alone", session_id="other", user_id="bob"))
+    send(**rag("alone", at=earlier + timedelta(minutes=1), session_id="other", user_id="bob"))
     send(**rag("first", at=earlier, session_id=ODD_ID, user_id="ann"))
     send(**rag("none"))
     send(to=Project.objects.create(slug="else", name="Else"), **rag("foreign", session_id=ODD_ID))

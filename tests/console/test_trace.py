@@ -164,7 +164,7 @@ def test_an_agent_log_reads_as_a_conversation(signed_in, send):
     turns = [("Planner", "Find the opening hours."), ("Browser", "The page says 9 to 5."), ("Planner", "9 to 5.")]
     spans = [span(str(i), name=name, type="agent", output=said) for i, (name, said) in enumerate(turns)]
     send(traces=[{"trace_id": "t", "metadata": {"format": "chat", "question": "When?"}}], spans=spans)
-    assert Html(signed_in().get("/p/shop/traces/t")).texts("span", "said") == [said for _, said in turns]
+    assert Html(signed_in().get("/p/shop/traces/t")).texts("div", "said") == [said for _, said in turns]
 
 
 def test_an_unknown_span_is_not_found_alone_and_ignored_in_a_link(admin):

@@ -32,7 +32,7 @@ def listed(response):
         ("q=zebras", ["plain"]),
         ("q=old", ["old"]),
         ('q="zebras" OR (', []),
-        ("health=failed&within=1h", ["bad"]),
+        ("health=failed&window=1h", ["bad"]),
         ("flagged=true", ["plain"]),
         ("cause=search&family=retrieval_miss&app=bot&environment=prod&session=s/1", ["bad"]),
         ("component=answer&model=gpt-4o-mini&version=v1&user=ann&tag=a+b", ["old"]),
@@ -42,16 +42,20 @@ def test_filters(admin, query, found):
     assert listed(admin.get(f"{LIST}?{query}")) == found
 
 
-def test_typed_and_shown_times_are_in_the_viewers_zone(admin):
+def test_typed_and_shown_times_are_in_the_viewers_zone_and_an_address_is_in_none(admin):
     assert listed(admin.get(f"{LIST}?until=2020-06-02T00:00")) == ["old"]
     admin.cookies["tracelens_zone"] = "Asia/Tokyo"
-    assert listed(admin.get(f"{LIST}?until=2020-06-02T00:00")) == []
+    assert listed(admin.get(f"{LIST}?until=2020-06-02T00:00")) == ["old"]
+    typed = admin.get(f"{LIST}?until=2020-06-02T00:00&zone=Asia/Tokyo&metadata=plan+%3D+free&app=+bot+&tag=")
+    assert typed["Location"] == f"{LIST}?until=2020-06-01T15:00:00Z&metadata.plan=free&app=bot"
     assert Html(admin.get(f"{LIST}?q=old")).all("time")[0]["title"] == "2 Jun 2020, 08:30:00 JST"
     admin.cookies["tracelens_zone"] = "Nowhere/Special"
     assert Html(admin.get(f"{LIST}?q=old")).all("time")[0]["title"] == "1 Jun 2020, 23:30:00 UTC"
 
 
-@pytest.mark.parametrize("query", ["since=soon", "until=2020-13-01T00:00", "health=sick", "cursor=x", "within=ever"])
+@pytest.mark.parametrize(
+    "query", ["since=soon", "until=2020-13-01T00:00", "health=sick", "cursor=x", "window=ever", "colour=red"]
+)
 def test_a_bad_filter_is_named(admin, query):
     for address in (LIST, "/p/shop/trace-list/export"):
         response = admin.get(f"{address}?{query}")

@@ -59,8 +59,9 @@ def test_a_deep_chain_and_a_parent_cycle_are_lined_up_whole():
 
     diff = compare(chain("a"), chain("b"))
 
-    assert (len(diff.pairs), diff.first.span.span_id, len(diff.rows)) == (5000, "4999", MOST_ROWS)
-    assert (diff.first, True) in diff.rows
+    assert (len(diff.pairs), diff.first.span.span_id, len(diff.rows())) == (5000, "4999", MOST_ROWS)
+    assert (4999, diff.first, True, True) in diff.rows()
+    assert diff.rows(step=300)[50].step == 300
 
 
 @given(st.text("ab1 é汉\n", max_size=40), st.text("ab1 é汉\n", max_size=40))
@@ -70,3 +71,25 @@ def test_the_marked_pieces_spell_both_texts(old, new):
     if first:
         _, before, after = first.differences[0]
         assert ["".join(text for text, _ in side) for side in (before, after)] == [old, new]
+
+
+@pytest.mark.parametrize("key", ["usage", "created", "timestamp", "id"])
+def test_in_a_tools_result_every_key_is_data(key):
+    old, new = (trace(("meter", "acme", {"account": {key: n}, key: n})) for n in (1, 2))
+    assert compare(old, new).first.span.name == "meter"
+
+
+def test_a_changed_prompt_is_found_behind_the_ids_of_messages():
+    def run(prompt, n):
+        asked = {"type": "human", "content": "Hi", "id": f"5f0c6e1a-000{n}"}
+        return trace(("agent", [asked], None), ("model", [{"role": "system", "content": prompt}, asked], "Hello"))
+
+    first = compare(run("Be brief.", 1), run("Be thorough.", 2)).first
+    assert (first.span.name, [text for text, changed in first.differences[0].new if changed]) == ("model", ["thorough"])
+
+
+def test_a_late_difference_in_a_long_value_is_shown():
+    old = "".join(f"Row {n} holds {n * 7} units. " for n in range(20_000))
+    new = old.replace("Row 3 holds", "Row 3 lacks").replace("Row 19000 holds", "Row 19000 wants")
+    _, _, shown = compare(trace(output=old), trace(output=new)).first.differences[0]
+    assert [text for text, changed in shown if changed] == ["lacks", "wants"]

@@ -90,12 +90,12 @@ def test_a_trace_that_cannot_be_analysed_is_found_by_a_search_until_it_is_delete
 
 
 def test_a_result_that_the_database_refuses_holds_up_no_other(api, send, monkeypatch):
-    def fragile(project, found, write=outcomes._write):
+    def fragile(project, found, write=outcomes.write):
         write(project, found)
         if any(outcome.trace.trace_id == "odd" for outcome in found):
             raise DataError
 
-    monkeypatch.setattr(outcomes, "_write", fragile)
+    monkeypatch.setattr(outcomes, "write", fragile)
     send(spans=rag("odd")["spans"] + rag("fine")["spans"])
     assert "DataError" in api.get("/v1/traces/odd").json()["analysis_error"]
     assert found_by(api, "kettle") == {"fine", "odd"}

@@ -55,7 +55,7 @@ def test_every_filter_narrows_the_list(api, send):
         assert ids(api, **query) == ["good"], query
     for query in ({"health": "failed"}, {"flagged": "true"}, {"cause": "search"}, {"app": "shop"}):
         assert ids(api, **query) == ["bad"], query
-    assert ids(api, model="gpt-4o-mini") == ids(api, component="search") == ["bad", "good"]
+    assert ids(api, model="gpt-4o-mini") == ids(api, component="search") == ["good", "bad"]
     assert ids(api, until=(old + timedelta(days=1)).isoformat()) == ["bad"]
     assert ids(api, since="2026-06-01T00:00:00", component="answer", q="kettle") == ["good"]
     assert ids(api, tag="unheard-of") == []
@@ -73,8 +73,12 @@ def test_every_filter_narrows_the_list(api, send):
     ],
 )
 def test_paging_gives_every_trace_once(api, send, monkeypatch, sort, query):
-    monkeypatch.setattr(listing, "FIRST_LOOK", 2)
-    spans = [say(f"t{n}", "common") | {"usage": {"input_tokens": n % 4 + 1}} for n in range(24)]
+    monkeypatch.setattr(listing, "FEW", 8)
+    monkeypatch.setattr(listing, "LOOKS", (0, 2))
+    spans = [
+        say(f"t{n}", "common") | {"usage": {"input_tokens": n % 4}, "start_time": f"2026-01-0{n * 3 % 7 + 1}T00:00:00Z"}
+        for n in range(24)
+    ]
     traces = [{"trace_id": f"t{n}", "session_id": str(n % 3), "tags": [str(n % 3)]} for n in range(24)]
     send(spans=spans, traces=traces)
     seen, cursor = [], ""
@@ -84,10 +88,25 @@ def test_paging_gives_every_trace_once(api, send, monkeypatch, sort, query):
     assert [row["trace_id"] for row in seen] == ids(api, **query, sort=sort, limit=100)
     assert len(seen) == (24 if len(query) < 2 else 8)
     if sort == "tokens":
-        assert [row["tokens"] for row in seen] == sorted((row["tokens"] for row in seen), reverse=True)
+        assert [row["tokens"] or 0 for row in seen] == sorted((row["tokens"] or 0 for row in seen), reverse=True)
+    else:
+        assert [row["started_at"] for row in seen] == sorted((r["started_at"] for r in seen), reverse=sort == "newest")
 
 
-@pytest.mark.parametrize("query", [{"limit": "0"}, {"health": "sick"}, {"cursor": "x"}, {"since": "yesterday"}])
+@pytest.mark.parametrize(
+    "query",
+    [
+        *({"limit": "0"}, {"health": "sick"}, {"cursor": "x"}, {"since": "yesterday"}, {"colour": "red"}),
+        *(
+            {"metadata": "x"},
+            {"app.name": "x"},
+            {"tag": ["a", "b"]},
+            {"score": "a<b"},
+            {"score": "a=="},
+            {"score": "<1"},
+        ),
+    ],
+)
 def test_a_bad_parameter_is_named(api, query):
     response = api.get("/v1/traces", query)
     assert response.status_code == 400

@@ -84,6 +84,8 @@ class Planter:
         batch["spans"].append({"trace_id": trace_id, "parent_span_id": "root", **large})
         self.post("/v1/ingest/batch", batch | {"complete": [trace_id]})
         self.server.analysed(trace_id)
+        for about in ({"trace_id": trace_id, "author": marker}, {"session_id": marker}):
+            self.post("/v1/scores", about | {"name": f"of {marker}", "value": marker, "comment": marker})
         self.post(f"/v1/traces/{trace_id}/flags", {"reason": f"{marker} complained", "expected": f"30 days, {marker}"})
         diagnosis = self.server.diagnose(trace_id)
         self.post(f"/v1/diagnoses/{diagnosis['id']}/feedback", {"verdict": verdict, "note": f"Rang {marker}."})
@@ -101,6 +103,8 @@ class Planter:
             "end_time": "2026-01-01T00:00:00Z",
         }
         self.post("/runs", {"id": run, "trace_id": run, "name": "run", "run_type": "chain", **said})
+        self.post("/api/public/scores", [{"traceId": span["traceId"], "name": "tone", "value": self.marker}])
+        self.post("/v1/scores", {"trace_id": "kept", "name": "thumbs", "value": 1, "author": self.user})
         file = self.server.data.parent / "import.json"
         file.write_bytes(msgspec.json.encode(rag("imported", user_id=self.user, name=self.marker)))
         assert self.server.run("import", file).returncode == 0

@@ -2,13 +2,13 @@
 
 import functools
 import logging
-from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar, cast
+from collections.abc import Callable, Collection
+from typing import Any, ClassVar, TypeVar, cast, get_origin, get_type_hints
 
 import msgspec
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.db import IntegrityError, InterfaceError, OperationalError
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase, QueryDict
 from django.utils.text import camel_case_to_spaces
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema
@@ -111,6 +111,35 @@ def read_query(parameters: Any, kind: type[T]) -> T:
     return _convert(given, kind, strict=False)
 
 
+def read_address(parameters: QueryDict, kind: type[T], *, beside: Collection[str] = ()) -> T:
+    """As `read_query`, but what would be ignored is refused: a name that is not in `kind` or `beside`, or a repeat.
+
+    A list is given by repeating its name, and a dict as `name.key=value`.
+    """
+    shapes, given = _shapes(cast(Any, kind)), dict[str, Any]()
+    for name, sent in parameters.lists():
+        values = [value.replace("\0", "\ufffd") for value in sent if value.strip()]
+        field, _, key = name.partition(".")
+        if name in beside:
+            continue
+        if field not in shapes or bool(key) != (shapes[field] is dict):
+            known = ", ".join(f"{field}.KEY" if shape is dict else field for field, shape in shapes.items())
+            raise BadInput(f"{name[:200]}: unknown parameter; this address takes {known or 'none'}")
+        if len(set(values)) > 1 and shapes[field] is not list:
+            raise BadInput(f"{name[:200]}: given more than once")
+        if values and key:
+            given.setdefault(field, {})[key.replace("\0", "\ufffd")] = values[0]
+        elif values:
+            given[field] = values if shapes[field] is list else values[0]
+    return _convert(given, kind, strict=False)
+
+
+@functools.cache
+def _shapes(kind: Any) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {name: get_origin(hints[name]) for name in kind.__struct_fields__}
+
+
 def _convert(value: Any, kind: type[T], *, strict: bool) -> T:
     try:
         return msgspec.convert(value, kind, strict=strict)
@@ -137,8 +166,9 @@ def operation(
     def declare(method: Callable[..., Any]) -> Callable[..., HttpResponseBase]:
         @functools.wraps(method)
         def handle(self: Endpoint, request: Request, **arguments: Any) -> HttpResponseBase:
+            asked = read_address(request.query_params, query or msgspec.Struct)
             if query:
-                arguments["query"] = read_query(request.query_params, query)
+                arguments["query"] = asked
             if body:
                 sent = bodies.decompress(request, bodies.read_raw(request))
                 arguments["body"] = _convert(jsontext.loads(sent) if sent.strip() else {}, body, strict=True)

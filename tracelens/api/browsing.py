@@ -23,7 +23,7 @@ Format = Literal["jsonl", "csv"]
 FORMATS = {"jsonl": (export.json_lines, "application/x-ndjson"), "csv": (export.csv_lines, "text/csv; charset=utf-8")}
 
 
-class ExportQuery(TraceQuery):
+class ExportQuery(TraceQuery, kw_only=True):
     format: Format = "jsonl"
 
 
@@ -59,21 +59,22 @@ def _step(pair: diff.StepPair) -> ComparedStep:
 def exported(project: Project, query: TraceQuery, file_format: Format) -> StreamingHttpResponse:
     pages = every_trace(project, query)
     # The first page is read now, so that a bad query is an error and not a file that stops short.
-    return as_download(chain([next(pages)], pages), f"{project.slug}-traces", file_format)
+    return as_download(project, chain([next(pages)], pages), f"{project.slug}-traces", file_format)
 
 
-def as_download(pages: Iterable[Sequence[Trace]], name: str, file_format: Format) -> StreamingHttpResponse:
+def as_download(
+    project: Project, pages: Iterable[Sequence[Trace]], name: str, file_format: Format
+) -> StreamingHttpResponse:
     write, media_type = FORMATS[file_format]
     saved_as = content_disposition_header(True, f"{name}.{file_format}")
-    return StreamingHttpResponse(write(pages), media_type, headers={"Content-Disposition": saved_as})
+    return StreamingHttpResponse(write(project, pages), media_type, headers={"Content-Disposition": saved_as})
 
 
 class Export(Endpoint):
     @operation("Export every trace that matches", query=ExportQuery, produces="application/x-ndjson")
     def get(self, query: ExportQuery) -> StreamingHttpResponse:
         """JSON Lines holds whole traces as batches. CSV has one row for each trace, with its verdict."""
-        filters = TraceQuery(**{name: getattr(query, name) for name in TraceQuery.__struct_fields__})
-        return exported(self.project, filters, query.format)
+        return exported(self.project, query, query.format)
 
 
 class Comparison(Endpoint):

@@ -6,12 +6,13 @@ from django.urls import path
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from accounts.models import Project
 from evals.replay.replays import replay_of
 from forensics import results
 from forensics.groups import services as groups
-from forensics.groups.periods import Window
 from forensics.jobs.analysis import request_analysis
 from forensics.models import GroupStatus
+from ingest.query.filters import Selection, TraceFilter
 from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
 from tracelens.reporting import dashboard
@@ -35,20 +36,28 @@ class StoredDiagnosis(results.Diagnosis, kw_only=True):
     verified: bool  # By replay.
 
 
-class GroupQuery(Struct):
+class GroupQuery(Selection, kw_only=True):
     status: StatusName = "open"
-    window: Window = "7d"
     limit: Annotated[int, Meta(ge=1, le=200)] = 50
     cursor: Annotated[int, Meta(ge=0, description="The `next` of the previous page.")] = 0
+
+    def __post_init__(self) -> None:
+        self.default_to("7d")
+
+    def answer(self, project: Project) -> groups.GroupPage:
+        return groups.ranked(project, self, status=self.status, limit=self.limit, cursor=self.cursor)
 
 
 class GroupChange(Struct):
     status: StatusName
 
 
-class DashboardQuery(Struct):
-    window: Window = "24h"
+class DashboardQuery(TraceFilter, kw_only=True):
     by: dashboard.Split = "component"
+    key: Annotated[str | None, Meta(description="A row to list, however few spans or traces it has.")] = None
+
+    def __post_init__(self) -> None:
+        self.default_to("24h")
 
 
 class Analyses(Endpoint):
@@ -78,7 +87,7 @@ class OneDiagnosis(Endpoint):
 class Failures(Endpoint):
     @operation("List failure groups, the greatest impact first", query=GroupQuery, reply=groups.GroupPage)
     def get(self, query: GroupQuery) -> groups.GroupPage:
-        return groups.ranked(self.project, **asdict(query))
+        return query.answer(self.project)
 
 
 class OneFailure(Endpoint):
@@ -90,10 +99,12 @@ class OneFailure(Endpoint):
 
 class Figures(Endpoint):
     @operation(
-        "Get volume, failures, latency, tokens and cost over time", query=DashboardQuery, reply=dashboard.Dashboard
+        "Get volume, failures, latency, tokens, cost and scores over time",
+        query=DashboardQuery,
+        reply=dashboard.Dashboard,
     )
     def get(self, query: DashboardQuery) -> dashboard.Dashboard:
-        return dashboard.dashboard(self.project, **asdict(query))
+        return dashboard.dashboard(self.project, query, by=query.by, key=query.key)
 
 
 urlpatterns = [

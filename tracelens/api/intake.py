@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import include, path
 from google.protobuf.json_format import MessageToDict
@@ -17,8 +18,11 @@ from rest_framework.exceptions import UnsupportedMediaType
 
 from ingest.adapters import native
 from ingest.adapters.langsmith import bodies as langsmith
+from ingest.adapters.langsmith import feedback
 from ingest.adapters.otlp import encodings as otlp
 from ingest.delivery import BadInput, Delivery, Rejection
+from ingest.query.scores import stored_score
+from ingest.writing import scores
 from ingest.writing.store import ingest
 from tracelens.api import bodies, metrics
 from tracelens.api.base import Busy, Endpoint, json_reply, operation
@@ -82,7 +86,7 @@ class Intake(Endpoint):
 
 
 class NativeBatch(Intake):
-    @operation("Send traces, spans and flags", consumes={JSON: Batch}, reply=Receipt, status=202)
+    @operation("Send traces, spans, flags and scores", consumes={JSON: Batch}, reply=Receipt, status=202)
     def post(self) -> Receipt:
         """Answers once the batch is durable. A malformed span is rejected by its index, and the others are stored."""
         return self.receipt(native.read)
@@ -160,11 +164,20 @@ class LangSmithMultipart(Intake):
 
 
 class LangSmithFeedback(Intake):
-    @operation(
-        "LangSmith: feedback; a negative one flags its trace", consumes={JSON: AnyObject}, reply=Receipt, status=202
-    )
+    @operation("LangSmith: feedback, which becomes a score", consumes={JSON: AnyObject}, reply=Receipt, status=202)
     def post(self) -> Receipt:
         return self.single(langsmith.read_feedback)
+
+
+class OneLangSmithFeedback(Intake):
+    @operation("LangSmith: change feedback", consumes={JSON: AnyObject}, reply=Receipt, status=202)
+    def patch(self, score_id: str) -> Receipt:
+        held = self.project.scores.exclude(trace=None).annotate(of=F("trace__trace_id")).get(score_id=score_id)
+        return self.single(partial(feedback.updated, stored_score(held).as_sent(held.of)))
+
+    @operation("LangSmith: delete feedback", status=204)
+    def delete(self, score_id: str) -> None:
+        scores.delete(self.project.scores.get(score_id=score_id), actor=self.actor)
 
 
 langsmith_urls = [
@@ -174,6 +187,7 @@ langsmith_urls = [
     path("runs/multipart", LangSmithMultipart.as_view()),
     path("runs/<sent_id:run_id>", LangSmithRun.as_view()),
     path("feedback", LangSmithFeedback.as_view()),
+    path("feedback/<sent_id:score_id>", OneLangSmithFeedback.as_view()),
 ]
 urlpatterns = [path("v1/ingest/batch", NativeBatch.as_view()), path("v1/logs", OtlpLogs.as_view()), *langsmith_urls]
 # The same endpoints where LangSmith's and Langfuse's clients look for them. Left out of the reference.

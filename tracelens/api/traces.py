@@ -1,5 +1,6 @@
 """Reading, flagging, completing and deleting traces."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,14 +11,16 @@ from msgspec.structs import asdict
 
 from accounts import audit
 from detection.results import Signal
+from forensics import standing
 from forensics.jobs.analysis import current_diagnosis
 from ingest.adapters.jsontext import as_text
 from ingest.content import usage
 from ingest.delivery import Delivery
 from ingest.merge import NEVER
 from ingest.models import Trace
-from ingest.query import labels, selectors
+from ingest.query import labels, scores, selectors
 from ingest.query.listing import TraceQuery, list_traces
+from ingest.writing import flags
 from ingest.writing.store import flag_trace, ingest
 from tracelens.api.base import Endpoint, json_reply, operation
 from tracelens.api.intake import Otlp
@@ -35,6 +38,12 @@ class TraceRow(Struct, kw_only=True):
     environment: str | None
     tags: list[str]
     metadata: dict[str, Any]
+    status: str  # By a review, else a flag, else detection; `basis` says which.
+    basis: str
+    cause: standing.Blame | None  # The corrected one, if there is one.
+    verdict: str
+    suspicion: float | None
+    scores: list[scores.StoredScore]
     health: str
     flagged: bool
     question: str
@@ -75,10 +84,17 @@ class Acknowledgement(Struct):
     trace_id: str
 
 
-def _row(trace: Trace) -> TraceRow:
+def rows(traces: Sequence[Trace]) -> list[TraceRow]:
+    standings, scored = standing.of_traces(traces), scores.of_traces(traces)
+    return [_row(trace, **asdict(standings[trace.pk]), scores=scored[trace.pk]) for trace in traces]
+
+
+def _row(trace: Trace, **derived: Any) -> TraceRow:
     sent = selectors.details(trace)
     fields: dict[str, Any] = {name: value for name, value in asdict(sent).items() if name in TraceRow.__struct_fields__}
-    fields.update(name=sent.name or trace.name, tags=sorted(set(sent.tags or ())), metadata=sent.metadata or {})
+    fields.update(
+        name=sent.name or trace.name, tags=sorted(set(sent.tags or ())), metadata=sent.metadata or {}, **derived
+    )
     fields.update({name: getattr(trace, name) for name in TraceRow.__struct_fields__ if name not in fields})
     return TraceRow(**fields)
 
@@ -87,7 +103,7 @@ class Traces(Otlp):
     @operation("List and search traces", query=TraceQuery, reply=TraceList)
     def get(self, query: TraceQuery) -> TraceList:
         page = list_traces(self.project, query)
-        return TraceList([_row(trace) for trace in page.traces], page.next)
+        return TraceList(rows(page.traces), page.next)
 
 
 class OneTrace(Endpoint):
@@ -99,7 +115,7 @@ class OneTrace(Endpoint):
         # Ties go by id, shorter first so that 2 precedes 10, and never by the order of arrival.
         spans = sorted(record.spans, key=lambda span: (span.start_time or NEVER, len(span.span_id), span.span_id))
         return WholeTrace(
-            **asdict(_row(trace)),
+            **asdict(rows([trace])[0]),
             usage=usage.totals(usage.own_usage(spans).values()),
             spans=[FullSpan(**asdict(span)) for span in spans],
             signals=diagnosis.result.signals if diagnosis else [],
@@ -135,6 +151,10 @@ class Flags(Endpoint):
         flag = wire.Flag(trace_id=trace_id, reason=body.reason, expected=expected, span_id=body.span_id)
         flag_trace(self.project, flag, actor=self.actor)
         return Acknowledgement(trace_id)
+
+    @operation("Remove a trace's flags", status=204)
+    def delete(self, trace_id: str) -> None:
+        flags.remove(selectors.find_trace(self.project, trace_id), actor=self.actor)
 
 
 class ProjectStats(Endpoint):

@@ -10,6 +10,7 @@ from tracelens.api import (
     intake,
     metrics,
     reviews,
+    scores,
     traces,
     tuning,
 )
@@ -17,6 +18,7 @@ from tracelens.api import (
 urlpatterns = [
     *intake.urlpatterns,
     *traces.urlpatterns,
+    *scores.urlpatterns,
     *browsing.urlpatterns,
     *diagnoses.urlpatterns,
     *reviews.urlpatterns,

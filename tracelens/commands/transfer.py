@@ -52,6 +52,7 @@ def import_traces(files: tuple[str, ...], data: Path | None, slug: str) -> None:
 @project_option
 @click.option("--trace", "trace_ids", multiple=True, metavar="ID", help="Only this trace. May be repeated.")
 @click.option("--search", "q", default="", metavar="WORDS", help="Only traces that hold all these words.")
+@click.option("--status", type=click.Choice(["pending", "healthy", "degraded", "failed"]))
 @click.option("--health", type=click.Choice(["pending", "healthy", "degraded", "failed"]))
 @click.option("--flagged", is_flag=True, default=None, help="Only flagged traces.")
 @click.option("--since", type=click.DateTime(), metavar="TIME", help="Only traces started since then, in UTC.")
@@ -59,7 +60,7 @@ def import_traces(files: tuple[str, ...], data: Path | None, slug: str) -> None:
 def export_traces(
     file: str, data: Path | None, slug: str, trace_ids: tuple[str, ...], **filters: str | bool | datetime | None
 ) -> None:
-    """Write a project's traces, with their payloads and flags, to FILE or standard output as JSON Lines."""
+    """Write a project's traces, with their payloads, flags and scores, to FILE or standard output as JSON Lines."""
     given: dict[str, Any] = {name: value for name, value in filters.items() if value}
     if trace_ids and given:
         raise click.UsageError("--trace cannot be combined with other filters")
@@ -75,9 +76,8 @@ def export_traces(
     pages = [named] if named else listing.every_trace(project, listing.TraceQuery(sort="oldest", **given))
     total = None if given else len(named) or visible.count()
     with plain_errors(), whole_file(file) as stream, progress("Exporting", total, shown=not stream.isatty()) as advance:
-        for page in pages:
-            for record in selectors.load_records(page):
-                stream.writelines(transfer.lines(record))
-                count += 1
-                advance(1)
+        for lines in transfer.exported(pages):
+            stream.writelines(lines)
+            count += 1
+            advance(1)
     click.echo(f"Exported {count:,} trace{'s' * (count != 1)}" + (f" to {file}" if file != "-" else ""), err=True)

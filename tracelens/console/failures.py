@@ -1,19 +1,16 @@
 """The home page: failing traces, grouped by the component at fault and the way it failed."""
 
-from typing import get_args
-
 from django.contrib import messages
-from django.db.models import Count
 from django.http import HttpResponseBase
 from django.shortcuts import render
-from msgspec.structs import asdict
 
 from accounts.models import Role
 from forensics.groups import services as groups
-from forensics.groups.periods import Window
 from forensics.models import GroupStatus
+from ingest.query.filters import matching
 from tracelens.api.base import read_query
 from tracelens.api.diagnoses import GroupChange, GroupQuery
+from tracelens.console import filtering
 from tracelens.console.access import ProjectRequest, go_to, project_view
 from tracelens.console.settings import setup
 from tracelens.console.submissions import unchanged
@@ -26,22 +23,25 @@ CONSEQUENCES = {
 
 
 @project_view(get=Role.VIEWER)
+@filtering.with_bar
 def page(request: ProjectRequest) -> HttpResponseBase:
-    query = read_query(request.GET, GroupQuery)
-    counts = dict(request.project.failure_groups.values_list("status").annotate(Count("pk")))
-    if not counts and setup.is_empty(request):
+    query = filtering.read(request, GroupQuery)
+    found = query.answer(request.project)
+    if not any(found.counts.values()) and setup.is_empty(request):
         return setup.empty_page(request, "Failures")
-    found = groups.ranked(request.project, **asdict(query))
     if query.cursor and not found.results:  # The last groups of the last page were resolved.
-        return go_to(request, "failures", query=request.GET.dict() | {"cursor": 0})
-    context = {
-        "query": query,
+        return go_to(request, "failures", query=dict(request.GET.lists()) | {"cursor": 0})
+    failed = matching(request.project, query.of_traces(status="failed")).count()
+    context = filtering.bar(request, query) | {
         "groups": found.results,
         "next": found.next,
         "last": query.cursor + len(found.results),
-        "statuses": [(status, counts.get(status, 0)) for status in GroupStatus.values],
-        "total": counts.get(query.status, 0),
-        "windows": get_args(Window),
+        "tabs": found.counts,
+        "total": found.counts[query.status],
+        "failed": failed,
+        "left_out": found.left_out,
+        "ungrouped": max(failed - found.grouped - found.left_out, 0),
+        "has_apps": len({group.app for group in found.results}) > 1,
     }
     return render(request, "console/failures.html", context)
 
@@ -52,4 +52,4 @@ def set_status(request: ProjectRequest, group_id: int) -> HttpResponseBase:
     with unchanged(request, lambda: request.project.failure_groups.get(pk=group_id).status):
         groups.set_status(group, GroupStatus(status), actor=request.actor)
     messages.success(request, f"{group.component_key} {CONSEQUENCES[status]}.")
-    return go_to(request, "failures", query=request.GET.dict())
+    return go_to(request, "failures", query=dict(request.GET.lists()))

@@ -14,7 +14,7 @@ POLICY = (
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 ZONE_COOKIE = "tracelens_zone"  # static/js/console.js sets it.
-_zones = cache(available_timezones)
+zones = cache(available_timezones)
 
 
 def content_security_policy(get_response: Handler) -> Handler:
@@ -31,7 +31,7 @@ def content_security_policy(get_response: Handler) -> Handler:
 def viewer_time_zone(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         zone = request.COOKIES.get(ZONE_COOKIE)
-        if not zone or zone not in _zones():
+        if not zone or zone not in zones():
             return get_response(request)
         with timezone.override(zone):
             return get_response(request)

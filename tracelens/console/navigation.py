@@ -35,6 +35,7 @@ SIDEBAR = [
 SETTINGS_TABS = [
     Item("Set-up", "setup"),
     Item("Checks", "checks"),
+    Item("Scores", "score-settings"),
     Item("Masking", "masking", role=Role.ADMIN),
     Item("Webhook", "webhook", role=Role.ADMIN),
     Item("Members", "members", role=Role.ADMIN),

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
-from tracelens.console import dashboard, entry, failures, login, reference
+from tracelens.console import dashboard, entry, failures, filtering, login, reference, scores
 from tracelens.console.evals import cases, datasets, eval_runs, review_queue
 from tracelens.console.settings import account, administration, model_settings, setup, tuning
 from tracelens.console.traces import listing as traces
@@ -14,7 +14,7 @@ project_pages: list[URLPattern | URLResolver] = [
     path("failures/<int:group_id>", failures.set_status, name="failure-status"),
     path("traces", traces.page, name="traces"),
     path("trace-list/rows", traces.rows, name="traces-rows"),
-    path("trace-list/filters", traces.filters, name="traces-filters"),
+    path("trace-list/filters", filtering.dialog, name="traces-filters"),
     path("trace-list/export", traces.export, name="traces-export"),
     path("trace-list/to-dataset", traces.add_to_dataset, name="traces-to-dataset"),
     path("traces/<sent_id:trace_id>", trace.page, name="trace"),
@@ -30,6 +30,7 @@ project_pages: list[URLPattern | URLResolver] = [
     path("settings/models/test", model_settings.test, name="model-test"),
     path("traces/<sent_id:trace_id>/spans/<sent_id:span_id>/reruns", reruns.panel, name="span-reruns"),
     path("review", review_queue.page, name="review_queue"),
+    *scores.urlpatterns,
     *datasets.urlpatterns,
     *cases.urlpatterns,
     *eval_runs.urlpatterns,

@@ -11,8 +11,7 @@ from accounts.models import Project, Submission
 from forensics.groups import rollups
 from forensics.groups import services as groups
 from forensics.jobs import queue as jobs
-from forensics.jobs.outcomes import uncounted
-from forensics.models import Diagnosis, GroupStatus, Job, JobStatus
+from forensics.models import Diagnosis, Job, JobStatus
 from ingest.models import DeletedPayload, Span, Trace
 from ingest.query import search
 from ingest.query.selectors import read_stored
@@ -48,8 +47,7 @@ def remove_rows(project: Project, trace_ids: Sequence[int], *, expired: bool = F
     with writing():
         groups.lock(project)
         reclaim.forget_unused_labels(project)
-        emptied = ~Exists(Diagnosis.objects.filter(group=OuterRef("pk")))
-        project.failure_groups.filter(emptied, status=GroupStatus.OPEN).delete()
+        groups.drop_emptied(project)
         _forget_notes(project)
     return deleted
 
@@ -90,8 +88,12 @@ def _delete_unless_changed(project: Project, traces: list[Trace], expired: bool)
         files = Span.objects.filter(trace__in=doomed, payload__isnull=False).values_list("payload", flat=True)
         DeletedPayload.objects.bulk_create((DeletedPayload(name=name) for name in files if name), 500)
         search.write([entries[trace.pk] for trace in doomed])
-        rollups.write(project, uncounted(list(Diagnosis.objects.filter(trace__in=doomed, current=True).defer("body"))))
+        rollups.write(
+            project, rollups.uncounted(Diagnosis.objects.filter(trace__in=doomed, current=True).defer("body"))
+        )
         Trace.objects.filter(pk__in=[trace.pk for trace in doomed]).delete()
+        ended = ~Exists(project.traces.filter(session_id=OuterRef("session_id")))
+        project.scores.filter(ended, session_id__in={trace.session_id for trace in doomed if trace.session_id}).delete()
         quotes.withdraw(project, doomed, expired=expired)
     return len(doomed)
 

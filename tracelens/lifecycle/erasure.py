@@ -13,6 +13,7 @@ from ingest.models import Trace
 from ingest.storage import free_space, reclaim
 from ingest.storage.database import writing
 from ingest.storage.payloads import StorageUnavailable
+from ingest.writing import scores
 from ingest.writing.aliases import ever_stored_as
 from tracelens.lifecycle.deletion import JOB_SECONDS, purge, remove_rows
 
@@ -20,7 +21,7 @@ TRACES_PER_STEP = 1000
 
 
 class User:
-    """One of the app's users, of whom the project holds a trace or an eval case."""
+    """One of the app's users, of whom the project holds a trace, a score or an eval case."""
 
     class DoesNotExist(Trace.DoesNotExist):
         pass
@@ -30,7 +31,11 @@ class User:
         for spelling in (user_id, user_id.strip()):
             self.project, self.stored_as = project, ever_stored_as(project, spelling)
             self.traces = project.traces.filter(user_id__in=self.stored_as)
-            if self.traces.exists() or project.frozen_traces.filter(user_id__in=self.stored_as).exists():
+            cases, given = (
+                project.frozen_traces.filter(user_id__in=self.stored_as),
+                project.scores.filter(author__in=self.stored_as),
+            )
+            if self.traces.exists() or cases.exists() or given.exists():
                 return
         error = self.DoesNotExist()
         near = project.traces.filter(user_id__iexact=user_id.strip()).values_list("user_id", flat=True).first()
@@ -39,7 +44,7 @@ class User:
 
 
 def erase_user(user: User, *, actor: str) -> Job:
-    """Flagged traces go too, and so do the eval cases made from them."""
+    """Flagged traces go too, and so do the eval cases made from them and the scores that the user gave."""
     with writing():
         job = jobs.enqueue(user.project, "erase_user", slow=True, urgent=True, user_ids=user.stored_as)
         # The entry names the job, so that the audit log does not keep the id that was to be forgotten.
@@ -61,6 +66,10 @@ def _erase_user(job: Job) -> None:
     project, user_ids = job.project, job.arguments["user_ids"]
     traces = project.traces.filter(user_id__in=user_ids)
     forget_user(project, user_ids)  # While the traces still say which cases came from them.
+    with writing():  # Also in a session that other users share, and on their traces.
+        project.scores.filter(session_id__in=traces.exclude(session_id=None).values("session_id")).delete()
+    for score in project.scores.filter(author__in=user_ids):
+        scores.withdraw(score)
     _remove_all(project, traces)
     forget_user(project, user_ids)  # Somebody may have made a case meanwhile.
     with writing():

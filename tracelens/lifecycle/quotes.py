@@ -11,7 +11,7 @@ from accounts.models import Project
 from detection.models import CachedReply, Signal
 from evals.datasets.erasure import forget_diagnoses_that_name
 from forensics import results
-from forensics.models import Diagnosis, Job
+from forensics.models import Diagnosis, Job, Ruling
 from ingest.models import PENDING, Trace
 from ingest.storage.database import chunks
 from ingest.storage.packing import mentions, pack
@@ -34,6 +34,7 @@ def withdraw(project: Project, deleted: Sequence[Trace], *, expired: bool) -> No
         names = [turn.trace_id for turn in turns]
         after = Q(pk__gt=min(t.pk for t in turns)) | Q(started_at__gte=min(t.started_at for t in turns))
         later = project.traces.filter(after, session_id=session_id, span_count__gt=0).order_by("pk")
+        Ruling.objects.filter(trace__in=later, earlier_turn__in=names).update(earlier_turn=None, span_id=None)
         if expired:
             blaming = Diagnosis.objects.filter(trace__in=later[:TURNS_SEARCHED], span_id__isnull=False)
             found = blaming.values_list("trace_id", "body").iterator()
@@ -57,7 +58,7 @@ def _analyse_again(trace_pks: Iterable[int]) -> None:
         for pk, trace_id, health in list(stored.values_list("pk", "trace__trace_id", "health")):
             blank = {"trace_id": trace_id, "health": health, "root_cause": None, "verdict": WITHDRAWN}
             Diagnosis.objects.filter(pk=pk).update(
-                verdict=WITHDRAWN, body=pack(msgspec.convert(blank, results.Diagnosis))
+                verdict=WITHDRAWN, earlier_turn=None, body=pack(msgspec.convert(blank, results.Diagnosis))
             )
         Signal.objects.filter(trace__in=pks).delete()
         CachedReply.objects.filter(trace__in=pks).delete()

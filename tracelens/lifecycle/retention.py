@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from django.db import transaction
-from django.db.models import QuerySet, Sum
+from django.db.models import Exists, OuterRef, QuerySet, Sum
 from django.utils import timezone
 from msgspec import Struct
 
@@ -70,6 +70,10 @@ def enforce(project: Project, seconds: float) -> int:
     if project.retention_days:
         with writing():
             Parked.objects.filter(project=project, received_at__lt=_expiry(project.retention_days)).delete()
+            turns = Exists(project.traces.filter(session_id=OuterRef("session_id")))
+            project.scores.filter(
+                ~turns, session_id__isnull=False, created_at__lt=_expiry(project.retention_days)
+            ).delete()
     while time.monotonic() < deadline and (step := [pk for pk, *_ in islice(doomed, TRACES_PER_STEP)]):
         deleted += remove_rows(project, step, expired=True)
         with suppress(StorageUnavailable):  # They stay listed, for a later turn.

@@ -1,21 +1,25 @@
-"""Volume, failure rate, latency, tokens and cost over time, for the dashboard page and the API."""
+"""Volume, failure rate, latency, tokens, cost and scores over time, for the dashboard page and the API."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
 
 from accounts.models import Project
 from forensics.groups import rollups
-from forensics.groups.periods import Window, periods
-from forensics.groups.rollups import Sums
+from forensics.groups.tallies import Sums, total
+from ingest.delivery import BadInput
+from ingest.models import Status
+from ingest.query import scores
+from ingest.query.filters import Selection, matching
+from ingest.query.periods import moment
 
 Split = Literal["component", "model", "version"]
 MOST_ROWS = 50
 
 
 class Figures(Struct):
-    """`failed` counts failed or flagged traces; for a component or a model, the spans blamed for one."""
+    """`failed` counts traces whose status is failed; for a component or a model, those that are blamed on it."""
 
     count: int
     failed: int
@@ -41,32 +45,46 @@ class Dashboard(Struct):
     overall: Series
     by: Split
     rows: list[Series]  # The busiest first.
+    more_rows: int  # Past those. `key` asks for any one.
+    rest: Figures | None  # Their sum.
+    scores: list[scores.ScoreSeries]
+    pending: int  # Matching traces that count once they have been analysed.
+    left_out: int  # Matching traces that were too many to read: the oldest.
 
 
-def dashboard(project: Project, *, window: Window = "24h", by: Split = "component") -> Dashboard:
-    seconds, starts = periods(window)
-    since = datetime.fromtimestamp(starts[0], UTC)
-    overall = rollups.read(project, "all", seconds=seconds, since=since).get("", {})
-    split = rollups.read(project, by, seconds=seconds, since=since)
-    busiest = sorted(split, key=lambda key: (-sum(sums.count for sums in split[key].values()), key))[:MOST_ROWS]
+def dashboard(project: Project, chosen: Selection, *, by: Split = "component", key: str | None = None) -> Dashboard:
+    """`key` names a row that must be among those listed."""
+    starts, sums, left_out = rollups.read(project, chosen, ["all", by])
+    split = sums[by]
+    if key is not None and key not in split:
+        raise BadInput(f"key: no trace in this period has the {by} “{key[:200]}”")
+    ranked = sorted(split, key=lambda name: (-sum(period.count for period in split[name].values()), name))
+    listed, rest = ranked[:MOST_ROWS], ranked[MOST_ROWS:]
+    if key in rest:
+        listed.append(rest.pop(rest.index(key)))
     return Dashboard(
-        period_seconds=seconds,
-        starts=[since + timedelta(seconds=start - starts[0]) for start in starts],
-        overall=_series("", overall, starts),
+        period_seconds=starts.step,
+        starts=[*map(moment, starts)],
+        overall=_series("", sums["all"][""], starts),
         by=by,
-        rows=[_series(key, split[key], starts) for key in busiest],
+        rows=[_series(name, split[name], starts) for name in listed],
+        more_rows=len(rest),
+        rest=_figures(total(period for name in rest for period in split[name].values())) if rest else None,
+        scores=scores.series(project, chosen, starts),
+        pending=matching(project, chosen).filter(status=Status.PENDING).count(),
+        left_out=left_out,
     )
 
 
 def _series(key: str, by_start: dict[int, Sums], starts: range) -> Series:
-    return Series(key, _figures(rollups.total(by_start.values())), [_figures(by_start.get(s, Sums())) for s in starts])
+    return Series(key, _figures(total(by_start.values())), [_figures(by_start.get(s, Sums())) for s in starts])
 
 
 def _figures(sums: Sums) -> Figures:
     return Figures(
         count=sums.count,
         failed=sums.failed,
-        failure_rate=sums.failed / sums.count if sums.count else None,
+        failure_rate=min(sums.failed / sums.count, 1) if sums.count else None,
         p50_ms=sums.percentile(0.5),
         p95_ms=sums.percentile(0.95),
         p99_ms=sums.percentile(0.99),

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from tracelens_client.recording import RecordedSpan
     from tracelens_client.redact import Redactor
 
-Kind = Literal["traces", "spans", "flags", "complete"]  # The fields of `wire.Batch`.
+Kind = Literal["traces", "spans", "flags", "scores", "complete"]  # The fields of `wire.Batch`.
+PERSONAL_IDS = {"traces": ("user_id", "session_id"), "scores": ("author", "session_id")}
 OVERHEAD = 800  # Bytes of memory that a waiting message takes beside its content.
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(wire.Batch).decode
@@ -35,7 +36,7 @@ class Packet:
 
     def json(self) -> bytes:
         if self._json is None:
-            for name in ("user_id", "session_id") if self.kind == "traces" else ():
+            for name in PERSONAL_IDS.get(self.kind, ()):
                 if sent_id := getattr(self._message, name):
                     setattr(self._message, name, self._redactor.alias(sent_id))
             try:
@@ -75,8 +76,8 @@ def to_batch(packets: Sequence[Packet]) -> wire.Batch:
 
 
 def count_of(packets: Sequence[Packet]) -> int:
-    """What a person would count: spans and flags, without the messages that only accompany them."""
-    return sum(packet.kind in ("spans", "flags") for packet in packets)
+    """What a person would count: spans, flags and scores, without the messages that only accompany them."""
+    return sum(packet.kind in ("spans", "flags", "scores") for packet in packets)
 
 
 class Exporter:

@@ -64,7 +64,10 @@ class LangSmith(Destination):
             self._send_span(span)
         for flag in batch.flags:
             self._request("POST", "/feedback", self._feedback(flag))
-        return ()
+        for score in batch.scores:
+            if score.trace_id:
+                self._request("POST", "/feedback", self._score(score.trace_id, score))
+        return ["LangSmith has no scores for sessions" for score in batch.scores if not score.trace_id]
 
     def _send_span(self, span: wire.Span) -> None:
         posted = self._places.get(span.span_id)
@@ -110,20 +113,25 @@ class LangSmith(Destination):
         return _present(run)
 
     def _feedback(self, flag: wire.Flag) -> Json:
-        root_id = _uuid(flag.trace_id)
         feedback = {
             "id": _uuid(msgspec.json.encode(flag).decode()),
-            "run_id": _uuid(f"{flag.trace_id}/{flag.span_id}") if flag.span_id else root_id,
-            "trace_id": root_id,
             "key": "user_feedback",
             "score": 0,
             "comment": flag.reason,
             "correction": flag.expected and {"output": flag.expected},
-            "feedback_source": {"type": "api"},
         }
-        if place := self._places.get(flag.span_id or ""):
-            feedback["run_id"] = place.run_id
-        return _present(feedback)
+        return _present(feedback | self._about(flag.trace_id, flag.span_id))
+
+    def _score(self, trace_id: str, score: wire.Score) -> Json:
+        said = {"value" if isinstance(score.value, str) else "score": score.value, "comment": score.comment}
+        return _present(
+            {"id": _uuid(score.score_id or ""), "key": score.name} | said | self._about(trace_id, score.span_id)
+        )
+
+    def _about(self, trace_id: str, span_id: str | None) -> Json:
+        place = self._places.get(span_id or "")
+        run_id = place.run_id if place else _uuid(f"{trace_id}/{span_id}" if span_id else trace_id)
+        return {"run_id": run_id, "trace_id": _uuid(trace_id), "feedback_source": {"type": "api"}}
 
     def _request(self, method: str, path: str, body: Json) -> None:
         self._connection.request(method, path, msgspec.json.encode(body))

@@ -1,4 +1,4 @@
-"""Sampling by trace. A trace that is left out is held for a while, and sent after all if it fails or is flagged."""
+"""Sampling by trace. One that is left out is held for a while, and sent after all if failed, flagged or scored."""
 
 from __future__ import annotations
 

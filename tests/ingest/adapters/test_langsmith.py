@@ -5,6 +5,7 @@ import pytest
 from ingest.adapters.failures import parse_error
 from ingest.adapters.langsmith import bodies as langsmith
 from ingest.adapters.tokens import read_usage
+from ingest.content.scores import flag_of
 from ingest.delivery import UNKNOWN_TRACE, BadInput
 from tests.ingest.adapters.bodies import MULTIPART, encode, multipart
 from tracelens_client.wire import Error, Usage
@@ -119,9 +120,14 @@ def test_a_multipart_body_that_was_cut_is_refused():
         ({"score": 0.4}, False),
         ({"comment": "Hm"}, False),
         ({"key": "Toxicity", "score": 0}, False),
+        ({"key": "escalated_to_human", "score": 0}, False),
+        ({"key": "sentiment", "value": "negative"}, False),
+        ({"key": "thumbsDown", "score": 0}, False),
+        ({"key": "thumbsDown", "score": 1}, True),
+        ({"key": "User-Feedback", "value": "Bad"}, True),
     ],
 )
-def test_negative_feedback_flags_and_all_feedback_is_kept(said, flagged):
-    delivery = langsmith.read_feedback(encode({"run_id": "r", "key": "thumbs"} | said))
-    assert bool(delivery.flags) is flagged
-    assert list(delivery.spans[0].attributes.values()) == [{k: v for k, v in said.items() if k != "key"}]
+def test_all_feedback_is_a_score_and_only_a_plain_complaint_flags(said, flagged):
+    [score] = langsmith.read_feedback(encode({"trace_id": "r", "key": "thumbs"} | said)).scores
+    assert bool(flag_of(score, {})) is flagged
+    assert score.value == said.get("score", said.get("value", next(iter(said))))

@@ -1,23 +1,38 @@
-"""The diagnoses that wait for a person's word, and how often people have agreed."""
+"""The diagnoses that wait for a person's word, the traces worth a look, and how often people have agreed."""
+
+from typing import Any, Literal
 
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.shortcuts import render
+from msgspec import Struct
 
 from accounts.models import Role
 from evals.reviews import services as reviews
+from forensics import standing
+from tracelens.api.base import read_address
 from tracelens.console.access import ProjectRequest, project_view
 
 ROWS = 50
+MOST_SUSPICIOUS = 500  # Nearly every trace has some suspicion, and nobody reads that far down.
+
+
+class Tab(Struct):
+    show: Literal["waiting", "suspicious", "reviewed"] = "waiting"
 
 
 @project_view(get=Role.VIEWER)
 def page(request: ProjectRequest) -> HttpResponseBase:
-    reviewed = request.GET.get("show") == "reviewed"
-    listed = reviews.history(request.project) if reviewed else reviews.queue(request.project)
-    context = {
-        "page": Paginator(listed, ROWS).get_page(request.GET.get("page")),
-        "agreement": reviews.agreement(request.project),
-        "reviewed": reviewed,
+    show, project = read_address(request.GET, Tab, beside=("page",)).show, request.project
+    lists: dict[str, QuerySet[Any]] = {
+        "waiting": reviews.queue(project),
+        "suspicious": reviews.worth_a_look(project)[:MOST_SUSPICIOUS],
+        "reviewed": reviews.history(project),
     }
+    shown = Paginator(lists[show], ROWS).get_page(request.GET.get("page"))
+    context = {"page": shown, "agreement": reviews.agreement(project), "show": show, "reviews": project.reviews.count()}
+    if show == "suspicious":
+        standings = standing.of_traces(list(shown))
+        context["suspects"] = [(trace, standings[trace.pk]) for trace in shown]
     return render(request, "console/evals/review_queue.html", context)

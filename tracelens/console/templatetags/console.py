@@ -4,6 +4,7 @@ import re
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import urlencode
 
 from django import template
 from django.template import Context
@@ -12,8 +13,11 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from forensics.families import FAMILIES
-from ingest.models import Trace
+from evals.runs.diff import Row, TraceDiff
+from forensics.groups.services import title_of
+from forensics.results import Cause, Evidence
+from ingest.content.scores import Value, shown
+from ingest.models import Basis, Status, Trace
 from tracelens.console import formats, navigation, submissions
 from tracelens.console.access import project_url
 from tracelens.lifecycle import retention
@@ -34,6 +38,8 @@ STATES = {
     "warning": ("warn", "circle-alert"),
     "info": ("plain", "info"),
     "flagged": ("carried", "flag"),
+    "reviewed": ("plain", "check"),
+    "dismissed": ("plain", "x"),
     "passed": ("good", "circle-check"),
     "done": ("good", "circle-check"),
 }
@@ -112,6 +118,21 @@ def symbol(state: str) -> SafeString:
     return format_html(html, colour, formats.words(state), icon(shape))
 
 
+@register.simple_tag
+def status(trace: Any, short: bool = False) -> SafeString:
+    """A trace's one status, and then whose word it rests on, unless that is detection's."""
+    if trace.basis == Basis.REVIEW:
+        beside = "reviewed" if trace.status == Status.FAILED else "dismissed"
+    else:
+        beside = "flagged" if trace.flagged else ""
+    return format_html("{}{}", badge(trace.status), beside and (symbol if short else badge)(beside))
+
+
+@register.filter
+def score(value: Value) -> str:
+    return f"{value:,.4g}" if isinstance(value, float) and abs(value) < 1000 else shown(value)
+
+
 @register.filter
 def ago(moment: datetime | None) -> str:
     if not moment:
@@ -138,7 +159,7 @@ def ticks(text: str) -> SafeString:
 
 @register.filter
 def family(name: str | None) -> str:
-    return FAMILIES[name].title if name in FAMILIES else formats.words(name)
+    return title_of(name) if name else formats.words(name)
 
 
 @register.simple_tag
@@ -175,3 +196,25 @@ def sparkline(counts: list[int]) -> SafeString:
         '<path d="{}"/><path class="idle" d="{}"/></svg>',
         *(sum(counts), counts[-1], bars(True), bars(False)),
     )
+
+
+@register.filter
+def span_name(reading: Any, span_id: str) -> str:
+    return str(reading.names.get(span_id, span_id))
+
+
+@register.simple_tag(takes_context=True)
+def span_link(context: Context, place: Cause | Evidence, evidence: str = "") -> SafeString:
+    """The attributes of a link to a cause's or a quote's span, which may be in an earlier turn."""
+    if place.trace_id in (None, context["trace"].trace_id):
+        return format_html(
+            'href="?{}" data-span', urlencode({"span": place.span_id} | ({"evidence": evidence} if evidence else {}))
+        )
+    return format_html(
+        'href="{}"', project_url(context["request"], "trace", place.trace_id, query={"span": place.span_id})
+    )
+
+
+@register.filter
+def around(diff: TraceDiff, step: str | None) -> list[Row]:
+    return diff.rows(int(step) if step and step.isascii() and step.isdigit() and len(step) < 10 else None)

@@ -24,7 +24,11 @@ class Flow(NamedTuple):
 def flow(spans: Sequence[Span], diagnosis: Diagnosis | None, selected: str) -> Flow:
     edges = diagnosis.edges if diagnosis else []
     blamed = [span_id for span_id, role in diagnosis.roles.items() if role != "healthy"] if diagnosis else []
-    cause = [diagnosis.root_cause.span_id] if diagnosis and diagnosis.root_cause else []
+    cause = (
+        [diagnosis.root_cause.span_id]
+        if diagnosis and diagnosis.root_cause and diagnosis.root_cause.trace_id == diagnosis.trace_id
+        else []
+    )
     # A span that only wraps others, and that no data flows through, is in the waterfall alone.
     wrappers = {span.parent_span_id for span in spans} - {e.source for e in edges} - {e.target for e in edges}
     wrappers -= set(blamed)

@@ -11,8 +11,10 @@ from forensics import results
 from forensics.investigation.scheduling import KIND as ASSISTED
 from forensics.jobs.analysis import current_diagnosis
 from forensics.models import Job, JobStatus
+from forensics.standing import Standing, of_traces
 from ingest.content.summary import PREVIEW_LENGTH, answer_of, question_of
-from ingest.models import Trace
+from ingest.models import Basis, Trace
+from ingest.query import scores
 from ingest.query.selectors import load_record
 from ingest.record import Record
 from tracelens.console.traces.marks import Marker, unsupported_marks
@@ -52,6 +54,21 @@ class Reading:
         return self.diagnosis.result if self.diagnosis else None
 
     @cached_property
+    def standing(self) -> Standing:
+        return of_traces([self.trace])[self.trace.pk]
+
+    @cached_property
+    def overruled(self) -> bool:
+        """A reviewer has dismissed the diagnosis, or blamed something else."""
+        return bool(self.result and self.trace.basis == Basis.REVIEW and self.standing.verdict != self.result.verdict)
+
+    @cached_property
+    def blamed(self) -> str | None:
+        """The span at fault, if it is in this trace."""
+        cause = self.standing.cause
+        return cause.span_id if cause and not cause.earlier_turn else None
+
+    @cached_property
     def record(self) -> Record:
         return load_record(self.trace, large=self.trace.stored_bytes <= READ_WHOLE_BYTES)
 
@@ -62,10 +79,12 @@ class Reading:
     @cached_property
     def selected(self) -> str:
         """The span that was asked for, else the root cause, else the first."""
-        wanted = (self.place.span, self.diagnosis.span_id if self.diagnosis else None)
+        wanted = (self.place.span, self.blamed)
         return next((span_id for span_id in wanted if span_id in self.names), self.record.spans[0].span_id)
 
     def role(self, span_id: str) -> str:
+        if self.overruled:
+            return "root_cause" if span_id == self.blamed else "healthy"
         return self.result.roles.get(span_id, "healthy") if self.result else "pending"
 
     @cached_property
@@ -93,6 +112,7 @@ def verdict(reading: Reading) -> dict[str, Any]:
         "question": Marker().html(_whole(trace.question, question_of(reading.record)), kept=PREVIEW_LENGTH),
         "answer": _answer(reading),
         "flags": list(trace.flags.order_by("-created_at")[:5]) if trace.flagged else [],
+        "scores": scores.of_traces([trace])[trace.pk],
         "analysis_error": trace.analysis_error or failed_job,
     }
     if result is None:
@@ -101,14 +121,18 @@ def verdict(reading: Reading) -> dict[str, Any]:
     signals = sorted(result.signals, key=lambda signal: (SEVERITIES.index(signal.severity), -signal.score))
     return context | {
         "cause": cause,
-        "cause_name": cause and reading.names.get(cause.span_id),
+        "cause_name": cause and _name(reading, cause),
         "unsure": cause and cause.confidence < UNSURE_BELOW,
         "claims": _claims(result, reading.names),
-        "candidates": [(candidate, reading.names.get(candidate.span_id)) for candidate in result.candidates],
+        "candidates": [(candidate, _name(reading, candidate)) for candidate in result.candidates],
         "signals": [(signal, reading.names.get(signal.span_id)) for signal in signals[:MOST_SIGNALS]],
         "review": review_of(trace),
         "replay": replay_of(trace),
     }
+
+
+def _name(reading: Reading, cause: results.Cause) -> str | None:
+    return reading.names.get(cause.span_id) if cause.trace_id == reading.trace.trace_id else cause.component_key
 
 
 def _whole(preview: str, text: str) -> str:
@@ -121,7 +145,7 @@ def _whole(preview: str, text: str) -> str:
 def _answer(reading: Reading) -> str:
     text = _whole(reading.trace.answer, answer_of(reading.record))
     marks = unsupported_marks(reading.result) if reading.result else []
-    return Marker(marks).html(text, kept=PREVIEW_LENGTH)
+    return Marker(marks).prose(text, kept=PREVIEW_LENGTH)
 
 
 def _claims(result: results.Diagnosis, names: dict[str, str]) -> list[CitedClaim]:
@@ -130,7 +154,11 @@ def _claims(result: results.Diagnosis, names: dict[str, str]) -> list[CitedClaim
         CitedClaim(
             claim.text,
             ",".join(claim.evidence_ids),
-            [(by_id[cited], names.get(by_id[cited].span_id, "")) for cited in claim.evidence_ids if cited in by_id],
+            [
+                (by_id[cited], "" if by_id[cited].trace_id else names.get(by_id[cited].span_id, ""))
+                for cited in claim.evidence_ids
+                if cited in by_id
+            ],
         )
         for claim in result.claims
     ]

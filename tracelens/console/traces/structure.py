@@ -1,24 +1,22 @@
-"""The three views of how a trace ran: its data flow, its waterfall, and for an agent log the conversation."""
+"""The three views of how a trace ran: its data flow, its waterfall, and for an agent the conversation."""
 
 from typing import Any
 
 import msgspec
 
 from detection.run.view import is_log
-from ingest.content import shapes as content
 from ingest.content.summary import duration_ms
-from tracelens.console.traces import flow, waterfall
+from tracelens.console.traces import flow, turns, waterfall
+from tracelens.console.traces.marks import Marker
 from tracelens.console.traces.reading import Reading, ViewName
-from tracelens_client.wire import Span
 
 ROWS = 200
-TURN_PREVIEW = 420
 TITLES: dict[ViewName, str] = {"conversation": "Conversation", "flow": "Data flow", "waterfall": "Waterfall"}
 
 
 def structure(reading: Reading) -> dict[str, Any]:
     spans, result = reading.record.spans, reading.result
-    views: list[ViewName] = ["conversation"] if is_log(reading.record) else []
+    views: list[ViewName] = ["conversation"] if is_log(reading.record) or turns.is_agent(reading.record) else []
     views += ["flow", "waterfall"]
     shows_flow = result and result.edges and len(spans) <= flow.MOST_NODES
     usual = "waterfall" if views[0] == "flow" and not shows_flow else views[0]
@@ -38,19 +36,26 @@ def _flow(reading: Reading) -> dict[str, Any]:
 
 
 def _rows(reading: Reading, view: ViewName) -> dict[str, Any]:
-    placed = waterfall.in_tree_order(reading.record.spans)
+    if view == "conversation":
+        blamed = {span_id for span_id in reading.names if reading.role(span_id) == "root_cause"}
+        placed = [waterfall.Placed(span, 0) for span in turns.speakers(reading.record, blamed)]
+    else:
+        placed = waterfall.in_tree_order(reading.record.spans)
     start = reading.place.start
     if start is None or start >= len(placed):
-        start = next(i for i, row in enumerate(placed) if row.span.span_id == reading.selected) // ROWS * ROWS
+        start = next((i for i, row in enumerate(placed) if row.span.span_id == reading.selected), 0) // ROWS * ROWS
     page = placed[start : start + ROWS]
     paging = {
+        "listed": len(placed),
         "first": start + 1,
         "last": start + len(page),
         "earlier": max(start - ROWS, 0) if start else None,
         "later": start + ROWS if start + ROWS < len(placed) else None,
     }
     if view == "conversation":
-        return paging | {"turns": [(row.span, reading.role(row.span.span_id), _said(row.span)) for row in page]}
+        marker, logged = Marker(), is_log(reading.record)
+        said = [(row.span, reading.role(row.span.span_id), turns.turn(row.span, marker)) for row in page]
+        return paging | {"turns": said, "is_log": logged, "opening": "" if logged or start else reading.trace.question}
     timeline, received = waterfall.Timeline(reading.record.spans), reading.trace.received_at
     rows = [
         (
@@ -60,10 +65,3 @@ def _rows(reading: Reading, view: ViewName) -> dict[str, Any]:
         for row in page
     ]
     return paging | {"rows": rows, "length_ms": timeline.length_ms}
-
-
-def _said(span: Span) -> str:
-    value = span.input if span.output is None else span.output
-    calls = [f"Calls {call.name}" for message in content.messages(value) or () for call in message.tool_calls]
-    text = " ".join(" ".join([content.main_text(value)[: TURN_PREVIEW * 2], *calls]).split())
-    return text if len(text) <= TURN_PREVIEW else text[:TURN_PREVIEW] + "…"

@@ -1,7 +1,7 @@
 """A span's input or output as HTML: chats as chats, documents as documents, and the rest as a tree."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from ingest.content import shapes as content
 from ingest.content.shapes import Document, Message, Path, ToolCall
+from tracelens.console.traces.markdown import is_markdown
 from tracelens.console.traces.marks import Mark, Marker, left_out
 
 MOST_NODES, MOST_CARDS, DEEPEST = 2000, 200, 24
@@ -61,7 +62,10 @@ class _Writer:
         return format_html('<ol class="cards">{}</ol>{}', _join(cards), rest)
 
     def _message(self, message: Message) -> SafeString:
-        said = self.tree(message.text, message.path) if message.text or not message.tool_calls else ""
+        if message.role == "assistant" and is_markdown(message.text) and not _json_in(message.text):
+            said: str = self._text(message.text, message.path, self.marker.prose)
+        else:
+            said = self.tree(message.text, message.path) if message.text or not message.tool_calls else ""
         return format_html(
             '<li class="message" data-role="{0}"><header><b>{0}</b><span class="clip">{1}</span></header>{2}{3}</li>',
             *(message.role, message.name or "", said),
@@ -118,7 +122,7 @@ class _Writer:
             *(" open" if is_open else "", key, size, self.tree(item, path, depth, parsed)),
         )
 
-    def _text(self, text: str, path: Path) -> SafeString:
+    def _text(self, text: str, path: Path, write: Callable[[str, Path], str] | None = None) -> SafeString:
         if not text:
             return _aside("Empty text")
         if len(text) <= LARGEST_IMAGE and _IMAGE.fullmatch(text):
@@ -126,7 +130,7 @@ class _Writer:
         words = content.without_media(text)
         media = len(text) - len(words)
         note = _aside(f" {filesizeformat(media)} of base64 data is in the download.") if media else ""
-        return format_html('<div class="text">{}{}</div>', self.marker.html(words, path), note)
+        return format_html('<div class="text">{}{}</div>', (write or self.marker.html)(words, path), note)
 
 
 def _json_in(text: str) -> Any:

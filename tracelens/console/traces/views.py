@@ -14,9 +14,11 @@ from accounts.models import Role
 from evals.reviews import services as reviews
 from forensics.families import FAMILIES
 from forensics.jobs.analysis import request_analysis
+from ingest.models import Trace
 from ingest.query.selectors import find_trace
+from ingest.writing import flags
 from ingest.writing.store import flag_trace
-from tracelens.api.base import read_query
+from tracelens.api.base import read_address, read_query
 from tracelens.api.browsing import ComparisonQuery, as_download, compared
 from tracelens.console.access import ProjectRequest, go_to, project_url, project_view
 from tracelens.console.evals import review_form
@@ -62,13 +64,17 @@ def span_part(request: ProjectRequest, trace_id: str) -> HttpResponse:
 @project_view(get=Role.VIEWER)
 def compare(request: ProjectRequest, trace_id: str) -> HttpResponse:
     trace = find_trace(request.project, trace_id)
-    other, difference = compared(trace, read_query(request.GET, ComparisonQuery))
+    query = read_address(request.GET, ComparisonQuery, beside=("step",))
+    try:
+        other, difference = compared(trace, query)
+    except Trace.DoesNotExist:
+        return render(request, "console/traces/compare.html", {"trace": trace, "unknown": query.other}, status=404)
     return render(request, "console/traces/compare.html", {"trace": trace, "other": other, "diff": difference})
 
 
 @project_view(get=Role.VIEWER)
 def download(request: ProjectRequest, trace_id: str) -> HttpResponseBase:
-    return as_download([[find_trace(request.project, trace_id)]], trace_id, "jsonl")
+    return as_download(request.project, [[find_trace(request.project, trace_id)]], trace_id, "jsonl")
 
 
 @project_view(post=Role.REVIEWER)
@@ -78,6 +84,12 @@ def flag(request: ProjectRequest, trace_id: str) -> HttpResponseBase:
     said = wire.Flag(trace_id=trace_id, reason=form.reason.strip(), expected=form.expected.strip() or None)
     flag_trace(request.project, said, actor=request.actor)
     return _analyse(request, trace_id)
+
+
+@project_view(post=Role.REVIEWER)
+def unflag(request: ProjectRequest, trace_id: str, flag_id: int) -> HttpResponseBase:
+    flags.remove(find_trace(request.project, trace_id), flag_id=flag_id, actor=request.actor)
+    return _refreshed(request, Reading(find_trace(request.project, trace_id), _place_in_browser(request)))
 
 
 @project_view(post=Role.REVIEWER)
@@ -91,7 +103,7 @@ def review(request: ProjectRequest, trace_id: str, diagnosis_id: int) -> HttpRes
     trace, place = find_trace(request.project, trace_id), _place_in_browser(request)
     review_form.save(request, trace.diagnoses.get(pk=diagnosis_id))
     if not place.queue:
-        return _refreshed(request, Reading(trace, place))
+        return _refreshed(request, Reading(find_trace(request.project, trace_id), place))
     following = reviews.next_in_queue(request.project, after=trace)
     if following is None:
         messages.success(request, "Saved. Nothing else waits for a review.")
@@ -148,6 +160,7 @@ urlpatterns = [
     path("compare", compare, name="trace-compare"),
     path("download", download, name="trace-download"),
     path("flag", flag, name="trace-flag"),
+    path("unflag/<int:flag_id>", unflag, name="trace-unflag"),
     path("analyse", analyse, name="trace-analyse"),
     path("review/<int:diagnosis_id>", review, name="trace-review"),
     path("delete", delete, name="trace-delete"),

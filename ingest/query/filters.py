@@ -1,0 +1,181 @@
+"""The one filter and period of every list, chart, group, alert and export."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NamedTuple
+
+from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models.expressions import RawSQL
+from msgspec import Meta, Struct
+
+from accounts.models import Project
+from ingest.content.scores import Condition, read_condition
+from ingest.delivery import BadInput
+from ingest.models import Label, LabelKind, Status, Trace
+from ingest.query import labels, search
+from ingest.query.periods import Window, start_of
+from ingest.query.selectors import visible
+from ingest.writing.aliases import stored_as
+
+State = Literal["pending", "healthy", "degraded", "failed"]
+Key = Annotated[int, Meta(ge=1, le=2**62)]
+LABELLED = "SELECT rowid FROM (SELECT trace_id AS rowid, label_id FROM ingest_tracelabel) t WHERE label_id = %s"
+WITH_ID = "SELECT rowid FROM (SELECT id AS rowid, * FROM ingest_trace) t WHERE project_id = %s AND trace_id = %s"
+NOTHING = "SELECT rowid FROM (SELECT 0 AS rowid) t WHERE 1 = 0"
+LOOKUPS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte", "=": "exact", "!=": "exact"}
+MOST_CONDITIONS = 20
+
+
+class Selection(Struct, kw_only=True, omit_defaults=True):
+    """A filter without a status, for failure groups, which have a status of their own."""
+
+    q: Annotated[str, Meta(description="Words that all appear in the trace's inputs, outputs or errors.")] = ""
+    health: Annotated[State | None, Meta(description="Detection's view, whatever flags and reviews say.")] = None
+    flagged: bool | None = None
+    window: Annotated[Window | None, Meta(description="Up to now, from a whole 5 minutes, hour or day in UTC.")] = None
+    since: Annotated[datetime | None, Meta(description="UTC unless it has an offset. It replaces `window`.")] = None
+    until: datetime | None = None
+    session: str = ""
+    user: str = ""
+    component: Annotated[str, Meta(description="A component that ran.")] = ""
+    cause: Annotated[str, Meta(description="The component that is blamed.")] = ""
+    family: str = ""
+    group: Annotated[Key | None, Meta(description="A failure group's id.")] = None
+    model: str = ""
+    version: str = ""
+    tag: str = ""
+    app: str = ""
+    environment: str = ""
+    score: Annotated[list[str], Meta(description="A name, or a condition: `helpfulness<0.5`. May be repeated.")] = []
+    metadata: Annotated[dict[str, str], Meta(description="Written `metadata.plan=free`.")] = {}
+
+    @property
+    def period(self) -> tuple[datetime | None, datetime | None]:
+        """The earliest start, and the start that is too late, in whole seconds."""
+        since = self.since or (start_of(self.window) if self.window else None)
+        return since and _in_utc(since), self.until and _in_utc(self.until)
+
+    @property
+    def narrowing(self) -> set[str]:
+        """The names of the filters in use, apart from the period."""
+        used = {name for name, value in self.fields().items() if value or value is False}
+        return used - {"window", "since", "until"}
+
+    def default_to(self, window: Window) -> None:
+        if not (self.window or self.since or self.until):
+            self.window = window
+
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Selection.__struct_fields__}
+
+    def of_traces(self, **changes: Any) -> "TraceFilter":
+        return TraceFilter(**self.fields() | changes)
+
+
+class TraceFilter(Selection, kw_only=True):
+    status: Annotated[State | None, Meta(description="By a review, else a flag, else detection.")] = None
+
+    def fields(self) -> dict[str, Any]:
+        return super().fields() | {"status": self.status}
+
+
+class Keys(NamedTuple):
+    """SQL that selects trace keys as `rowid`, and ends in a WHERE clause."""
+
+    sql: str
+    parameters: list[Any]
+
+    def hold(self, also: str = "") -> Q:
+        return Q(pk__in=RawSQL(self.sql + also, self.parameters))
+
+
+class Counts(Struct):
+    traces: int
+    pending: int
+    failed: int
+    degraded: int
+    tokens: int
+    cost: float | None
+
+    @property
+    def failure_rate(self) -> float | None:
+        return self.failed / (self.traces - self.pending) if self.traces > self.pending else None
+
+
+def matching(project: Project, chosen: Selection) -> QuerySet[Trace]:
+    return by_columns(project, chosen).filter(*(keys.hold() for keys in by_indexes(project, chosen)))
+
+
+def count(project: Project, chosen: Selection) -> Counts:
+    statuses = {s.value: Count("pk", filter=Q(status=s)) for s in (Status.PENDING, Status.FAILED, Status.DEGRADED)}
+    found = matching(project, chosen).aggregate(traces=Count("pk"), used=Sum("tokens"), spent=Sum("cost"), **statuses)
+    return Counts(tokens=int(found.pop("used") or 0), cost=found.pop("spent"), **found)
+
+
+def by_columns(project: Project, chosen: Selection) -> QuerySet[Trace]:
+    """The half of a filter that needs neither words nor labels."""
+    since, until = chosen.period
+    conditions = {
+        "status": chosen.fields().get("status"),
+        "health": chosen.health,
+        "flagged": chosen.flagged,
+        "started_at__gte": since,
+        "started_at__lt": until,
+        "session_id__in": _spellings(project, chosen.session),
+        "user_id__in": _spellings(project, chosen.user),
+    }
+    if len(chosen.score) + len(chosen.metadata) > MOST_CONDITIONS:
+        raise BadInput(f"a filter may have {MOST_CONDITIONS} conditions on scores and metadata at most")
+    scored = [_scored(project, read_condition(text)) for text in chosen.score]
+    return visible(project).filter(*scored, **{name: value for name, value in conditions.items() if value is not None})
+
+
+def by_indexes(project: Project, chosen: Selection) -> list[Keys]:
+    """The other half: one set of keys for the words, and one for each label."""
+    found = []
+    if words := chosen.q.strip():
+        is_id = Trace.objects.filter(project=project, trace_id=words).exists()
+        found.append(Keys(WITH_ID, [project.pk, words]) if is_id else Keys(*search.matching(words) or (NOTHING, [])))
+    wanted = [labels.of_metadata(key, value) for key, value in chosen.metadata.items()]
+    for kind in LabelKind:
+        if kind != LabelKind.METADATA and (value := getattr(chosen, kind)) is not None and str(value).strip():
+            wanted.append(labels.label(kind, str(value)))
+    for kind_name, value in wanted:
+        label = Label.objects.filter(project=project, kind=kind_name, value=value).values_list("pk", flat=True).first()
+        found.append(Keys(LABELLED, [label]) if label else Keys(NOTHING, []))
+    return found
+
+
+def meeting(condition: Condition) -> Q:
+    """The scores for which `condition.holds`."""
+    if not condition.operator:
+        return Q(name=condition.name)
+    numbers = (
+        Q(pk__in=[]) if condition.number is None else Q(**{f"number__{LOOKUPS[condition.operator]}": condition.number})
+    )
+    if condition.operator == "=":
+        return Q(numbers | Q(label=condition.text), name=condition.name)
+    if condition.operator == "!=":
+        other_numbers = numbers if condition.number is None else Q(~numbers, number__isnull=False)
+        return Q(other_numbers | Q(~Q(label=condition.text), label__isnull=False), name=condition.name)
+    return Q(numbers, name=condition.name)
+
+
+def _scored(project: Project, condition: Condition) -> Q:
+    """The trace, one of its spans, or its session has such a score."""
+    scores = project.scores.filter(meeting(condition))
+    own, of_sessions = Q(pk__in=scores.values("trace")), scores.filter(session_id__isnull=False)
+    return own | Q(session_id__in=of_sessions.values("session_id")) if of_sessions.exists() else own
+
+
+def _spellings(project: Project, sent_id: str) -> list[str] | None:
+    """Spaces around an id are most likely a slip, but some ids really have them."""
+    if not sent_id.strip():
+        return None
+    return [stored for spelling in dict.fromkeys((sent_id, sent_id.strip())) for stored in stored_as(project, spelling)]
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).replace(microsecond=0)
+    except OverflowError:
+        raise BadInput(f"{moment.isoformat()} is outside the years 1 to 9999 in UTC") from None
