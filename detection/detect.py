@@ -12,6 +12,7 @@ from detection.checks.registry import checks_for
 from detection.findings import Finding, Observation
 from detection.results import CheckSetting, Health, Signal
 from detection.run.steps import Step
+from detection.run.tree import NO_CONTENT
 from detection.run.trouble import went_wrong
 from detection.run.view import TraceView
 from detection.scoring.lessons import Lessons
@@ -43,6 +44,11 @@ class Detection(Struct, kw_only=True):
     health: Health
     notes: list[str]
     added: list[Finding] = []  # Those of the findings that came after the checks, such as a judge's.
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether too little was recorded to judge the answer, so that `healthy` only means that nothing raised."""
+        return NO_CONTENT in self.notes
 
     def suspicion(self) -> float:
         return suspicion_of(self.view, self.findings)

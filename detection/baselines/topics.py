@@ -70,9 +70,7 @@ def _of_text(step: Step) -> Iterator[Topic]:
     if step.fetches:
         return
     if step.kind != "select":
-        yield Topic(
-            "manner", "end", _true(stop=made.main.raw.rstrip()[-1:] in tuple(".!?。")), "left its text unfinished"
-        )
+        yield Topic("manner", "end", _true(stop=not made.main.raw.rstrip()[-1:].isalnum()), "left its text unfinished")
     for name, own in (("words", made.terms), ("figures", made.numbers)):
         new = step.context.lacks(own) if step.context else own - step.given_terms
         yield Topic(

@@ -6,10 +6,11 @@ from itertools import filterfalse, pairwise
 from math import log1p
 
 from detection.grounding import names
-from detection.grounding.contradictions import Answered, opposite
+from detection.grounding.contradictions import Answered
 from detection.grounding.findings import Finding, Kind
 from detection.grounding.lexicon import FRAMING, GENERAL
 from detection.grounding.names import CALENDAR, Name
+from detection.grounding.opposites import opposite
 from detection.grounding.remarks import is_remark, is_verdict
 from detection.grounding.source import Source
 from detection.grounding.timetable import DAY_WORDS, misstated
@@ -99,16 +100,10 @@ class Statement:
         if self.novel <= GENERAL and (NOT in self.sequence or not NEGATORS.isdisjoint(self.source.vocabulary)):
             self._compare_negation()
         if found := opposite(Text(self.text), self.answer.text, self.source):
-            term, other, instead = found
-            for stretch in locate(self.text, {term})[:1]:
-                self._find(
-                    "opposite",
-                    *stretch,
-                    "opposite",
-                    "is the opposite of the input",
-                    hard=True,
-                    rival=("", other.as_written({instead})),
-                )
+            [stretch, *_] = locate(self.text, {found.term}) or [(0, len(self.text))]
+            self._find(
+                "opposite", *stretch, "opposite", "is the opposite of the input", hard=True, rival=("", found.instead)
+            )
         if (fields := self.source.fields.by_word) and not fields.keys().isdisjoint(self.words):
             self._compare_fields()
         table = not DAY_WORDS.isdisjoint(self.words) and self.source.timetable
@@ -293,7 +288,7 @@ class Statement:
         source, own = self.source, self.sequence
         if len(own) < 2 or (NOT not in own and source.negated.isdisjoint(pairwise(own))):
             return
-        if len(self._places) < max(VERBATIM * (len(own) - 1) - 2, 1):
+        if len(self._places) < max(VERBATIM * (len(own) - 1) - 1 - (NOT in own), 1):  # A negator breaks pairs.
             return
         if NOT not in own:
             for pair in sorted(source.negated.intersection(pairwise(own))):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from detection.grounding.lexicon import FRAMING, stemmed
+from detection.grounding.lexicon import FRAMING
+from detection.grounding.remarks import ASIDE
 from detection.grounding.source import Source
 from detection.lazy import lazy
 from detection.text import Text
@@ -12,42 +13,12 @@ from detection.text.arithmetic import Operands, near_miss
 from detection.text.figures import MISSING, Support
 from detection.text.units import RATIO
 from detection.text.values import Value, look_alike
-from detection.text.words import NOT, stems, stems_of, words_of_name
+from detection.text.words import stems, stems_of, words_of_name
 
 MOST_RIVALS = 40  # Among more values of one kind than this, some will look like a rival by chance.
 FEW_RIVALS, MOST_VALUES = 6, 16
 WIDEST_GAP = 6  # The ratio of two amounts that one might be mistaken for the other.
 _TEXT_FIELD = re.compile(r""":\s?["']([^"']*)""")
-NEGATION_REACH = 3  # In terms.
-# A guess, an example or a remark on how things usually are claims nothing of the source.
-_ASIDE = re.compile(
-    r"\b(?:typical|usual|general|often|common|normal|most\b|many\b|some\b|tend|e\.g|example|instance|such as|say,"
-    r"|something like|looks? like|thumb|if\b|unless|suppose|assum|could|would|might|try\b|recommend|suggest|tip\b)",
-    re.I,
-)
-_OPPOSITES = [
-    (stemmed(one), stemmed(other))
-    for one, _, other in (
-        line.partition("/")
-        for line in """
-        approved accepted granted / denied rejected declined refused
-        rose increased grew gained climbed jumped growth higher / fell decreased dropped declined shrank lower
-        available / unavailable
-        active / inactive expired suspended
-        confirmed / cancelled canceled
-        paid / unpaid overdue
-        passed succeeded successful / failed
-        allowed permitted / prohibited forbidden banned
-        included / excluded
-        enabled / disabled
-        eligible / ineligible
-        valid / invalid
-        open / closed
-        positive / negative
-        profit / loss
-        """.strip().splitlines()
-    )
-]
 
 
 class Rival(NamedTuple):
@@ -98,7 +69,7 @@ class Answered:
     def _is_plain_claim(self, value: Value) -> bool:
         """Not an aside, a question, the result of a sum, or one of very many figures."""
         is_result = "=" in value.raw[max(value.start - 4, 0) : value.start]
-        is_aside = _ASIDE.search(value.sentence) or value.sentence.rstrip().endswith("?")
+        is_aside = ASIDE.search(value.sentence) or value.sentence.rstrip().endswith("?")
         return not (is_result or is_aside) and len(self.supports) <= MOST_VALUES
 
     def miscalculation(self, value: Value) -> tuple[float, Operands] | None:
@@ -124,7 +95,11 @@ class Answered:
         theirs = set().union(*map(_about, holders))
         found = []
         for other in self._alike(holders[0]):
-            if other.amount not in self._used and other.key == holders[0].key and other.unit == holders[0].unit:
+            if (
+                other.amount not in self._used
+                and other.key[-1:] == holders[0].key[-1:]
+                and other.unit == holders[0].unit
+            ):
                 own = _about(other)
                 named, against = (own - theirs) & (asked | said), (theirs - own) & (asked | said)
                 if named & asked and not against:
@@ -170,32 +145,3 @@ def _about(value: Value) -> set[str]:
         clause = " ".join([clause.partition("{")[0], *_TEXT_FIELD.findall(clause), *value.key])
     own = () if value.key else stems_of(value.phrase)
     return set(stems(words_of_name(clause))).difference(FRAMING, own, stems_of(value.written))
-
-
-def opposite(statement: Text, answer: Text, source: Source) -> tuple[str, Text, str] | None:
-    """A term of the statement, the source's sentence that says its opposite of the same thing, and that word."""
-    for pair in _OPPOSITES:
-        for ours, theirs in (pair, pair[::-1]):
-            said = ours & statement.terms
-            if not said or theirs.isdisjoint(source.terms) or not theirs.isdisjoint(answer.terms):
-                continue
-            term = min(said)
-            if (
-                _is_negated(statement, term)
-                or _ASIDE.search(statement.raw)
-                or any(ours & s.terms for s in source.statements)
-            ):
-                continue
-            about = (statement.terms | source.question.terms) - FRAMING - ours
-            for other in source.statements:
-                held = min(theirs & other.terms, default=None)
-                if held and about & other.terms and not _is_negated(other, held) and not _ASIDE.search(other.raw):
-                    return term, other, held
-    return None
-
-
-def _is_negated(sentence: Text, term: str) -> bool:
-    """In a record, so is a field's name whose value is false."""
-    own = stems(sentence.words)
-    at = own.index(term)
-    return NOT in own[max(at - NEGATION_REACH, 0) : at + 2] or own[at + 1 : at + 2] in (["fals"], ["0"], ["null"])

@@ -30,6 +30,10 @@ _REFERRAL = re.compile(
 _UNITS = frozenset(
     stems_of("team desk helpdesk department support service office center centre portal care resources page")
 )
+_CONTINENTS = ("Africa", "America", "Asia", "Europe", "Oceania")
+_REGIONS = frozenset(
+    stems_of(f"{' '.join(_CONTINENTS)} north south east west central northern southern eastern western")
+)
 _CURRENCIES = frozenset(stems_of("dollar euro pound yen rupee chf cad aud cny sek nok dkk pln"))
 # A capital after one of these starts a new sentence, though no stop came before.
 _FRESH_START = re.compile(r"(?:^|[-–—:!>•] |[–—]|[^\x00-\u25ff] ?)[\s*_\"'“(¡¿«„|]*$")
@@ -93,10 +97,14 @@ def _is_another_form(name: str, missing: set[str], source: Source, *, bare: bool
         return name in source.initials or lexicon.STATES.get(name, "").lower() in source.vocabulary
     if not bare and all(len(term) > 3 and term[:4] in source.roots for term in missing):
         return True
+    if missing <= _REGIONS:  # Everybody knows where a country lies.
+        return not any(name in source.text for name in _CONTINENTS)
     initials = "".join(filter(str.isupper, name))
     if len(initials) > 1:
         # The United Nations Security Council, of the UN Security Council.
         shortened = initials in source.capitals or (len(missing) == 2 and initials[:2] in source.capitals)
         return shortened or "".join(tokenise(name)) in source.vocabulary
-    # Lisbon, of LIS, and France, of FR.
-    return not source.capitals.isdisjoint((_STATE_CODES.get(name), name[:3].upper(), name[:2].upper()))
+    # France, of FR; Lisbon, of LIS; and Amazon, of AMZN.
+    codes = (code for code in source.capitals if code[0] == name[0] and len(code) > 2)
+    is_contracted = any(re.match(".*?".join(code), name.upper()) for code in codes if len(name) <= LONGEST_HEADING)
+    return is_contracted or not source.capitals.isdisjoint((_STATE_CODES.get(name), name[:2].upper()))

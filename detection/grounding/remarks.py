@@ -28,6 +28,12 @@ _SIGN_OFF = re.compile(
     re.I,
 )
 _VERDICT = re.compile(r"\W*[A-Za-z]{5,}(?:ed|ED)(?:\W*|, [a-z].*)")
+# A guess, an example or a remark on how things usually are claims nothing of the source.
+ASIDE = re.compile(
+    r"\b(?:typical|usual|general|often|common|normal|most\b|many\b|some\b|tend|e\.g|example|instance|such as|say,"
+    r"|something like|looks? like|thumb|if\b|unless|suppose|assum|could|would|might|try\b|recommend|suggest|tip\b)",
+    re.I,
+)
 _ATTRIBUTION = ("—", "–", "-- ", "~ ")
 
 

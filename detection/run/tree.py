@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 
-from detection.run.steps import Step
+from detection.run.payload import Payload
+from detection.run.steps import KINDS, Step
 from ingest.record import Record
 
 MISSING_PARENT = "Some spans name a parent that never arrived, so steps may be missing."
@@ -15,6 +16,10 @@ SOURCE_CYCLE = "Some spans take input from each other in a circle; their order o
 ODD_TIMES = "Some spans end before they start or lie far from the others in time, so their order may be wrong."
 UNFINISHED = "Some spans never ended."
 NOT_RECORDED = "Inputs or outputs were not recorded for some steps, so those steps could not be checked."
+NO_CONTENT = (
+    "This trace recorded no prompts or answers, so only its errors could be checked. "
+    "To record them, see docs/sending.md#switching-content-on."
+)
 MOST_DAYS = 366
 NO_START = datetime.min.replace(tzinfo=UTC)
 
@@ -120,9 +125,20 @@ def _oddities(order: list[Step]) -> Iterator[str]:
         yield ODD_TIMES
     if any(span.start_time and not span.end_time and not span.error and span.output is None for span in spans):
         yield UNFINISHED
-    if any(
-        (s.partial and s.type != "embedding")
-        or (s.type in ("llm", "retriever") and s.span.output is None and not s.span.error)
-        for s in order
-    ):
+    models = [step for step in order if KINDS.get(step.type) == "model"]
+    # With no model, the work is a search's or a tool's. Otherwise their results alone show nothing of the answer.
+    speakers = [step for step in order if KINDS.get(step.type) not in ("tool", "search", "embedding") or not models]
+    prompts = (step.input for step in models if step.type != "agent") if models else (step.input for step in order)
+    if not any(map(_has_content, (*(step.output for step in speakers), *prompts))):
+        yield NO_CONTENT
+    elif any(map(_lacks_content, order)):
         yield NOT_RECORDED
+
+
+def _has_content(payload: Payload) -> bool:
+    return payload.recorded and payload.value != ""
+
+
+def _lacks_content(step: Step) -> bool:
+    silent = step.type in ("llm", "retriever") and step.span.output is None and not step.span.error
+    return (silent or step.partial) and step.kind not in ("embedding", "wrapper")

@@ -56,9 +56,11 @@ _ERROR_TEXT = re.compile(
     r"|try again later|down for maintenance|exitcode: [1-9])",
     re.I,
 )
-_LOG_LINE = re.compile(
-    r"\W*(?:[A-Z]{4,8}\W+)?(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)"
-)  # An error in a log is what was asked for.
+# An error in a log is what was asked for. Its lines have times or places, or stand among those of other levels.
+_LOG = re.compile(
+    r"\W*(?:[A-Z]{4,8}\W+)?(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)|\S+\.(?:log|out|txt):\d*:? |(?s:.*?)\b(?:INFO|DEBUG)\b"
+)
+_NO_SUCH_THING = re.compile(r"not.?found|no such|(?:does ?n[o'’]t|not) exist|^404$", re.I)
 _FAILED_COMMAND = re.compile(r"\W{0,3}(?:exit|return) ?(?:code|status)\W{0,3}[1-9]", re.I)
 _NOTHING = re.compile(
     r"^\W*(?:no (?:\w+ ){0,3}(?:found|results?|match(?:es)?|records?|rows|data|documents)"
@@ -133,7 +135,9 @@ _OWNS_UP = re.compile(
     r"|issue|snag)|(?:an|a|technical) (?:issue|problem)|no (?:\w+ )?(?:record|result|match|such|access|data))",
     re.I,
 )
-_QUOTED = re.compile(r'["“][^"”]*["”]?|^>.*', re.M)  # A refusal that is only quoted is none.
+_QUOTED = re.compile(
+    r"""["“][^"”]*["”]?|(?<!\w)['‘].*?['’](?!\w)|^>.*""", re.M
+)  # A refusal that is only quoted is none.
 # Many checks ask about the same reply.
 _declining, _abstaining = lru_cache(64)(_DECLINES.search), lru_cache(64)(_ABSTAINS.search)
 _CONTRAST = re.compile(r"\b(?:but|however)\b[^.]*[0-9]", re.I)
@@ -151,11 +155,8 @@ def reported_error(step: Step) -> str | None:
             if not _TELLING_KEYS.isdisjoint(holder) and (found := _error_field(holder)) is not None:
                 return found
     opening = payload.pieces[0].text.raw if payload.pieces else ""
-    if (
-        (payload.size > 60 and not opening.startswith("Traceback"))
-        or _LOG_LINE.match(opening)
-        or "logs" in words_of_name(step.name)
-    ):
+    is_listing = not opening.startswith("Traceback") and (payload.size > 60 or _LOG.match(opening))
+    if is_listing or "logs" in words_of_name(step.name):
         return None
     is_hollow = len(payload.pieces) == 1 and any(leaf in ([], None) for _, leaf in payload.fields)
     for key, leaf in payload.fields:
@@ -205,6 +206,14 @@ def found_nothing(step: Step) -> bool:
     if hollow and made.terms - step.input.terms <= {"0", "200", "ok", "success"}:
         return True
     return any(key in MESSAGE_KEYS and isinstance(leaf, str) and _NOTHING.match(leaf) for key, leaf in made.fields)
+
+
+def has_no_such_thing(step: Step) -> bool:
+    """Whether a tool worked, and says that what it was asked for is not there."""
+    if step.kind != "tool" or step.failed:
+        return False
+    said = reported_error(step)
+    return found_nothing(step) if said is None else _NO_SUCH_THING.search(said) is not None
 
 
 def erred(step: Step) -> bool:

@@ -16,6 +16,7 @@ from detection.text.values import Value
 from detection.text.words import stems_of, tokenise
 
 MOST_RECKONED = 60  # Beyond this many ways to count from a date or a time, one of them fits by chance.
+MOST_RATES = 3
 MINUTES_A_DAY = 1440
 # The units in which a bare number may have been kept, as sizes in the base unit.
 _KEPT_AS = {"money": (0.01, 1e3, 1e6), "ratio": (1,), "time": (0.001, 1, 60, 3600), "data": (1,), "mass": (1,)}
@@ -171,6 +172,9 @@ class Figures:
         """Whether arithmetic, the calendar or the clock gives the value."""
         if value.kind == "number":
             constants = [number for cue, numbers in _CONSTANTS if cue.search(value.sentence) for number in numbers]
+            constants += [rate for rate in self._rates if value.unit and value.unit in map(unit_of, rate.key)][
+                :MOST_RATES
+            ]
             operands = (
                 derive(value, Pool([*constants, *shown]), self._pool) or self._summary(value) or self._interval(value)
             )
@@ -232,6 +236,11 @@ class Figures:
     def _stamps(self) -> set[date]:
         seconds = (amount / size for amount in self._amounts if 10**9 < amount < 10**13 for size in (1, 1000))
         return {datetime.fromtimestamp(stamp, UTC).date() for stamp in seconds if 14e8 < stamp < 2e9}
+
+    @lazy
+    def _rates(self) -> list[Value]:
+        """Such as `hours_per_day`. They are there to be reckoned with, so an answer need not show them."""
+        return [value for text in self.texts if "per" in text.words for value in text.values if "per" in value.key]
 
     @lazy
     def _pool(self) -> Pool:

@@ -1,6 +1,7 @@
 """Numbers, dates, times and codes, read by value and with their places: 1,200, 1.2k and "twelve hundred" are one."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date
 from typing import Literal
@@ -29,6 +30,7 @@ _CODE_END = re.compile(r"(?:[A-Za-z0-9_]|-(?=[A-Z0-9]))*")
 YEAR_AND_MONTH = re.compile(r"20[2-9]\d-(?:0[1-9]|1[0-2])(?![-\d])")
 _GLUED = re.compile(r"([A-Za-z]+\b|h(?=\d\d?m?\b))|-[A-Z][a-z]|[A-Za-z_]")
 _SPACED = re.compile(r"(?: (?:, )?\d{3}\b(?![.,]?\d{3})){1,4}(?:[.,](\d\d?)\b)?")
+_FRACTION = re.compile(" ?([¼½¾⅓⅔])")
 _AFTER = re.compile(
     r"\**(?:\s?[-–] ?[\d.,]+| (?:to|or) [\d.,]+)?[ -]?(?:°|º|degrees? )? ?"
     r"([%$€£¢元天周年]|[^\W\d_]+)(?:[ -]([^\W\d_]+))?"
@@ -289,6 +291,8 @@ def _number(raw: str, match: re.Match[str]) -> Value:
             amounts = [decimal]
         elif len(marks) == 1:
             amounts.insert(marks == [","], decimal)
+    if fraction := _FRACTION.match(raw, end):
+        return Value(raw, start, fraction.end(), "number", (amounts[0] + unicodedata.numeric(fraction[1]),), 0.1)
     step = 10.0 ** -len(groups[-1]) if isinstance(amounts[0], float) else 0
     if not (scale := SCALES.get(suffix)):
         return Value(raw, start, end, "number", tuple(amounts), step)

@@ -8,8 +8,11 @@ from detection.checks.registry import unregister
 from detection.detect import Knowledge, detect
 from detection.plugins import ValidatorError, load_validators
 from detection.results import CheckSetting
+from detection.run.tree import NOT_RECORDED
 from forensics.diagnose import diagnose
 from forensics.families import FAMILIES
+from tests.clients.recorded import records
+from tests.clients.senders import HERE
 from tests.detection.story import Story
 
 pytestmark = pytest.mark.once
@@ -61,13 +64,27 @@ def test_a_pause_is_control_flow():
 
 
 @pytest.mark.parametrize(("output", "attributes"), [(None, {}), ("", {"content_dropped": True})])
-def test_not_recorded_is_not_empty(output, attributes):
+def test_not_recorded_is_not_empty_and_not_checked(output, attributes):
     s = Story(None)
     for kind in ("retriever", "tool", "llm", "parser"):
         s.step(kind, kind, None, output, **attributes)
     detection = detect(s.end(None).record())
-    assert detection.signals == []
-    assert "not recorded" in detection.notes[0]
+    assert (detection.signals, detection.is_blind) == ([], True)
+    assert "docs/sending.md#switching-content-on" in detection.notes[0]
+
+
+def test_a_step_with_no_content_among_others_is_noted():
+    s = Story(QUESTION)
+    s.step("classify", "llm", None, None)
+    detection = detect(answered(s))
+    assert (detection.is_blind, detection.notes) == (False, [NOT_RECORDED])
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (HERE / "recordings").iterdir()))
+def test_the_recorded_runs_of_real_clients_are_healthy(name):
+    for detection in map(detect, records(name)):
+        assert (detection.health, detection.signals) == ("healthy", [])
+        assert detection.is_blind == (name in ("claude_code", "google_adk_defaults"))
 
 
 def cut_off():

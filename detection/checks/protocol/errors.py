@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Observation, Pointer, quoted
-from detection.run.steps import Step
+from detection.run.steps import Step, once_per_step
 from detection.run.trouble import (
     admits_a_gap,
     admits_an_error,
@@ -14,6 +14,7 @@ from detection.run.trouble import (
     failed_command,
     found_nothing,
     gives_nothing,
+    has_no_such_thing,
     reported_error,
     went_wrong,
 )
@@ -76,7 +77,7 @@ def error_in_reply(step: Step, view: TraceView) -> Iterator[Observation]:
             yield Observation(
                 "command_failed", f"gave a command that ended with {quoted(failure.raw)}", [(step.made, None)]
             )
-    elif not step.failed and (said := reported_error(step)) is not None:
+    elif not step.failed and (said := reported_error(step)) is not None and not _is_told_as_absent(step):
         outcome = _outcome(step, view)
         message = "returned an error" + (f", {quoted(said)}" if said else "") + ENDINGS[outcome]
         yield Observation(outcome, message, [(step.output, said or None), (step.input, None)])
@@ -93,6 +94,8 @@ def error_in_reply(step: Step, view: TraceView) -> Iterator[Observation]:
 def empty_results(step: Step, view: TraceView) -> Iterator[Observation]:
     if erred(step) or not found_nothing(step) or (step.kind == "select" and not step.documents_given):
         return
+    if _is_told_as_absent(step):
+        return
     outcome = _outcome(step, view)
     family = {"tool": "bad_tool_result", "select": "ranking_error"}.get(step.kind)
     did = "dropped every document" if step.kind == "select" else f"found nothing for {quoted(step.input.main.raw)}"
@@ -100,6 +103,25 @@ def empty_results(step: Step, view: TraceView) -> Iterator[Observation]:
     yield Observation(outcome, did + ending, [(step.made, None), (step.input, None)], family=family)
 
 
+@check(
+    "not_found",
+    "A tool did not have what it was asked for, and the answer says so.",
+    types=("tool",),
+    family="bad_tool_result",
+    severity="info",
+    rules={"admitted": "info"},
+)
+def not_found(step: Step, view: TraceView) -> Iterator[Observation]:
+    if _is_told_as_absent(step):
+        message = f"found nothing for {quoted(step.input.main.raw)}{ENDINGS['admitted']}"
+        yield Observation("admitted", message, [(step.made, None), (step.input, None)])
+
+
+def _is_told_as_absent(step: Step) -> bool:
+    return has_no_such_thing(step) and _outcome(step, step.view) == "admitted"
+
+
+@once_per_step
 def _outcome(step: Step, view: TraceView) -> str:
     top = step
     while top.parent and top.parent.sources.get(top) == "error":
@@ -129,4 +151,5 @@ def _outcome(step: Step, view: TraceView) -> str:
     grounding = grounding_of(view.author) if view.author and reply is view.answer else None
     if grounding and any(doubt.kind in ("number", "time") for doubt in grounding.doubts) and not gives_nothing(reply):
         return "made_up"
-    return "admitted" if (admits_an_error if erred(step) else admits_a_gap)(reply) else "ignored"
+    admits = admits_an_error if erred(step) and not has_no_such_thing(step) else admits_a_gap
+    return "admitted" if admits(reply) else "ignored"

@@ -41,7 +41,7 @@ def grounding_of(step: Step) -> Grounding | None:
     "A model's answer says something that its input does not support.",
     types=("llm",),
     family="hallucination",
-    rules=dict.fromkeys((*CONTRADICTIONS, "likely", "possibly"), "info"),
+    rules={**dict.fromkeys(CONTRADICTIONS, "warning"), "likely": "info", "possibly": "info"},
     proofs=CONTRADICTIONS,
 )
 def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:

@@ -9,6 +9,7 @@ from detection.grounding.contradictions import are_comparable
 from detection.run.context import Context, Entry
 from detection.run.payload import Payload
 from detection.run.steps import Step
+from detection.run.structure import QUERY_LANGUAGE
 from detection.run.view import TraceView, lookups_of
 from detection.text import Text
 from detection.text.figures import MISSING, Figures
@@ -23,6 +24,7 @@ limit k top_k n count max max_results page page_size size offset timeout thought
 title subject body content message text code command cmd path query query_list q format order sort
 """)
 _RELATIVE = re.compile(r"day\b|tomorrow|week|month|year|tonight", re.I)
+_CODE = re.compile(r"[A-Z]{2,4}")  # A model knows those of airports, countries, currencies and shares.
 _QUOTED = re.compile(r"'([^'%]{1,40})'")
 
 
@@ -96,9 +98,14 @@ def _of_values(
             yield Observation(
                 feature, f"gave {tool} {quoted(value.written)} where the request says {quoted(rival.written)}", pointers
             )
-        elif is_new and not value.is_count:
+        elif is_new and not value.is_count and not _converts(value, text):
             message = f"gave {tool} {quoted(value.written)}, which is not in the request or in any result"
             yield Observation("unknown_id" if is_id else f"unknown_{value.kind}", message, pointers)
+
+
+def _converts(value: Value, text: Text) -> bool:
+    """Whether it is a factor in a query, such as the 1000 that makes kilos of grams."""
+    return text.raw.endswith(("*", "/", "* ", "/ "), 0, value.start) and QUERY_LANGUAGE.match(text.raw) is not None
 
 
 def _could_be_meant(asked: Value, value: Value, text: Text, *, is_id: bool) -> bool:
@@ -124,4 +131,5 @@ def _of_name(
             message = f"gave {tool} {quoted(word.raw)} where the request says {quoted(request.text.as_written(named))}"
             yield Observation("swapped_name" if is_new else "other_name", message, pointers)
         elif is_new:
-            yield Observation("unknown_word", f"gave {tool} {quoted(word.raw)}, which nobody had mentioned", pointers)
+            feature = "unknown_code" if _CODE.fullmatch(word.raw) else "unknown_word"
+            yield Observation(feature, f"gave {tool} {quoted(word.raw)}, which nobody had mentioned", pointers)

@@ -16,6 +16,7 @@ LONGEST_RESULT = 6  # In words.
     "A tool, or a model that shows its working, gave another number than a sum comes to.",
     types=("tool", "llm"),
     family="reasoning_error",
+    rules={"calculator": "warning", "working": "warning"},
     proofs=("calculator", "working"),
 )
 def wrong_arithmetic(step: Step, view: TraceView) -> Iterator[Observation]:

@@ -13,6 +13,7 @@ LEVELS = {"never": 0.045, "seldom": 0.1}  # By the chance that a healthy run bre
 STRANGE, MOST_PATTERNS = 0.06, 3
 OUTLIER = 4  # Standard deviations.
 DECISIVE = 4  # Log-odds.
+WORDING = ("manner", "given", "words", "request", "new")  # Kinds of topic.
 COSTS = ("time", "tokens")
 
 
@@ -24,7 +25,26 @@ COSTS = ("time", "tokens")
     compares=True,
 )
 def broken_pattern(step: Step, view: TraceView) -> Iterator[Observation]:
+    return _departures(step, view, of_wording=False)
+
+
+@check(
+    "unusual_wording",
+    "A model's reply is put differently from its healthy ones. A model is free to do that, so it only ranks suspects.",
+    types=("llm",),
+    family="drift",
+    severity="info",
+    compares=True,
+)
+def unusual_wording(step: Step, view: TraceView) -> Iterator[Observation]:
+    return _departures(step, view, of_wording=True)
+
+
+def _departures(step: Step, view: TraceView, *, of_wording: bool) -> Iterator[Observation]:
     assert step.baseline
+    speaks = (step is view.author or step.is_answered) and not (step.acts or isinstance(step.made.data, dict | list))
+    if of_wording and not speaks:
+        return
     profile = profile_of(step)
     window = step.baseline.windows.get(digest(profile.phase))
     if (
@@ -39,6 +59,8 @@ def broken_pattern(step: Step, view: TraceView) -> Iterator[Observation]:
     slack = window.novelty() / 2 + STRANGE * window.lacks_a_usual_cue(cues.keys()) if broken else 0
     for doubt, key, cue in broken[:MOST_PATTERNS]:
         topic = topics[key]
+        if (speaks and topic.kind in WORDING) != of_wording:
+            continue
         level = next((name for name, most in LEVELS.items() if doubt + slack < most), "rarely")
         given = f" for {quoted(view.question.as_written({cues[cue]}))}" if cue and cues[cue] in view.subject else ""
         pointers: list[Pointer] = [(step.made, topic.shown or None), (step.news, topic.shown or None)]
