@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "detection",
     "forensics",
     "evals",
+    "tracelens.reporting",
     "tracelens.console",
 ]
 
@@ -201,6 +202,9 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         "django-q": {"handlers": ["stderr"], "propagate": False},
         # Their debug messages quote what is sent.
-        **{name: {"level": "WARNING"} for name in ("botocore", "httpx", "httpcore", "openai", "LiteLLM", "authlib")},
+        **{
+            name: {"level": "WARNING"}
+            for name in ("botocore", "httpx", "httpcore", "openai", "LiteLLM", "authlib", "apprise")
+        },
     },
 }

@@ -14,6 +14,7 @@ from ingest.models import Trace
 
 log = logging.getLogger(__name__)
 Run = Callable[[Job], None]
+GATHER_QUIET, GATHER_LONGEST = timedelta(seconds=3), timedelta(minutes=1)
 
 
 class TryAgain(Exception):
@@ -56,6 +57,21 @@ def enqueue(
         arguments=arguments,
         due_at=due_at or timezone.now(),
     )
+
+
+def gather(project: Project, kind: str, item: Any, *, key: str, trace: Trace | None = None, **arguments: Any) -> None:
+    """Adds to the `items` of a slow job that waits until no more come. The caller holds the project's lock.
+
+    The job keeps the trace and the arguments of its first item.
+    """
+    now = timezone.now()
+    unstarted = project.jobs.filter(kind=kind, attempts=0, due_at__isnull=False)
+    if job := unstarted.filter(arguments__key=key).first():
+        job.arguments["items"].append(item)
+        due_at = min(now + GATHER_QUIET, job.created_at + GATHER_LONGEST)
+        if unstarted.filter(pk=job.pk).update(arguments=job.arguments, due_at=due_at):
+            return
+    enqueue(project, kind, slow=True, trace=trace, due_at=now + GATHER_QUIET, key=key, items=[item], **arguments)
 
 
 def cancel(chosen: QuerySet[Job], reason: str) -> None:

@@ -50,7 +50,7 @@ def test_commands_make_a_project_with_a_key_and_metrics_of_its_own(server):
             f"{server.url}/v1/ingest/batch", json={"spans": [{"trace_id": "t", "span_id": "s"}]}, headers=headers
         )
     metrics = server.http.get("/metrics", headers=headers).text
-    assert 'tracelens_spans{project="second-project"} 1.0' in metrics
+    assert 'tracelens_spans{app="",project="second-project"} 1.0' in metrics
     assert 'tracelens_ingest_requests_total{project="second-project",status="202"} 3.0' in metrics
     assert 'project="default"' not in metrics
     assert "second-project" in server.run("create-key", "--project", "nope").stderr

@@ -69,6 +69,8 @@ def furnished(project, api, send, work, signed_in):
     diagnosis_id = api.get("/v1/traces/t").json()["diagnosis_id"]
     assert api.post(f"/v1/diagnoses/{diagnosis_id}/feedback", {"verdict": "confirm"}).status_code == 201
     assert api.post("/v1/eval-runs", {"dataset": "regressions", "pipeline_version": "v1"}).status_code == 202
+    channel = api.post("/v1/alerts/channels", {"name": "ops", "url": "json://127.0.0.1:9"}).json()["id"]
+    assert api.post("/v1/alerts/rules", {"measure": "cost", "threshold": 9, "channels": [channel]}).status_code == 201
     work()
     return project
 

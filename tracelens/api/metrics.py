@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from django.db.models import Count, Min
+from django.db.models import Count, Min, Sum
 from django.http import HttpResponse
 from django.urls import path
 from django.utils import timezone
@@ -16,6 +16,8 @@ from accounts.models import Project
 from ingest.query import selectors
 from tracelens.api.base import Endpoint, operation
 
+SUMS = {"spans": "Spans stored.", "tokens": "Tokens of the stored traces.", "cost_dollars": "Their known cost."}
+Values = dict[tuple[str, ...], float]
 requests = Counter("tracelens_ingest_requests", "Deliveries to this machine, by HTTP status.", ["project", "status"])
 seconds = Histogram("tracelens_ingest_seconds", "How long deliveries to this machine took.", ["project"])
 
@@ -25,21 +27,32 @@ class ProjectMetrics(Collector):
         self.project = project
 
     def collect(self) -> Iterator[Metric]:
-        project, stats, now = self.project, selectors.stats(self.project), timezone.now()
+        project, now = self.project, timezone.now()
         oldest = project.traces.filter(due_at__lte=now).aggregate(oldest=Min("due_at"))["oldest"] or now
         for name, meaning, value in (
-            ("spans", "Spans stored.", stats.spans),
-            ("pending_traces", "Traces that wait for analysis.", stats.pending_traces),
+            ("pending_traces", "Traces that wait for analysis.", project.traces.filter(due_at__isnull=False).count()),
             ("analysis_lag_seconds", "How long the oldest due trace has waited.", (now - oldest).total_seconds()),
         ):
             yield self._gauge(name, meaning, {(): value})
-        by_health = selectors.visible(project).values_list("health").annotate(Count("pk"))
-        yield self._gauge("traces", "Traces stored.", {(health,): count for health, count in by_health}, "health")
+        yield from self._of_apps()
+        rules = project.alert_rules.values_list("pk", "app", "measure", "firing_since")
+        firing: Values = {(str(pk), app, measure): float(bool(since)) for pk, app, measure, since in rules}
+        yield self._gauge("alert_firing", "1 while a rule fires.", firing, "rule", "app", "measure")
         by_status = project.jobs.values_list("kind", "status").annotate(Count("pk"))
         yield self._gauge("jobs", "Jobs of the last week.", {row[:2]: row[2] for row in by_status}, "kind", "status")
         yield from self._of_web_processes()
 
-    def _gauge(self, name: str, meaning: str, values: dict[tuple[str, ...], float], *labels: str) -> Metric:
+    def _of_apps(self) -> Iterator[Metric]:
+        grouped = selectors.visible(self.project).values_list("app", "health", "status")
+        rows = list(grouped.annotate(Count("pk"), *(Sum(column) for column in ("span_count", "tokens", "cost"))))
+        yield self._gauge("traces", "Traces stored.", {row[:3]: row[3] for row in rows}, "app", "health", "status")
+        for column, (name, meaning) in enumerate(SUMS.items(), 4):
+            sums: Values = {} if rows else {("",): 0}
+            for row in rows:
+                sums[row[:1]] = sums.get(row[:1], 0) + (row[column] or 0)
+            yield self._gauge(name, meaning, sums, "app")
+
+    def _gauge(self, name: str, meaning: str, values: Values, *labels: str) -> Metric:
         family = GaugeMetricFamily(f"tracelens_{name}", meaning, labels=["project", *labels])
         for key, value in values.items():
             family.add_metric([self.project.slug, *key], value)

@@ -50,7 +50,7 @@ def webhook_of(project: Project) -> WebhookState:
     deliveries = [
         WebhookDelivery(
             "cancelled" if job.error == webhooks.CANCELLED else job.status,
-            job.arguments["body"]["verdict"],
+            job.arguments.get("title") or job.arguments["body"]["verdict"],
             job.attempts,
             job.error,
             job.created_at,

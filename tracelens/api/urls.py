@@ -2,8 +2,10 @@
 
 from tracelens.api import (
     administration,
+    alerts,
     assist,
     browsing,
+    changes,
     datasets,
     diagnoses,
     eval_runs,
@@ -21,10 +23,12 @@ urlpatterns = [
     *scores.urlpatterns,
     *browsing.urlpatterns,
     *diagnoses.urlpatterns,
+    *changes.urlpatterns,
     *reviews.urlpatterns,
     *datasets.urlpatterns,
     *eval_runs.urlpatterns,
     *tuning.urlpatterns,
+    *alerts.urlpatterns,
     *assist.urlpatterns,
     *administration.urlpatterns,
     *metrics.urlpatterns,

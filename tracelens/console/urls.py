@@ -1,9 +1,9 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
-from tracelens.console import dashboard, entry, failures, filtering, login, reference, scores
+from tracelens.console import changes, dashboard, entry, failures, filtering, login, reference, scores
 from tracelens.console.evals import cases, datasets, eval_runs, review_queue
-from tracelens.console.settings import account, administration, model_settings, setup, tuning
+from tracelens.console.settings import account, administration, alerts, model_settings, setup, tuning
 from tracelens.console.traces import listing as traces
 from tracelens.console.traces import reruns, sessions
 from tracelens.console.traces import views as trace
@@ -22,6 +22,7 @@ project_pages: list[URLPattern | URLResolver] = [
     path("sessions", sessions.listing, name="sessions"),
     path("sessions/conversation", sessions.conversation, name="session"),
     path("dashboard", dashboard.page, name="dashboard"),
+    *changes.urlpatterns,
     path("first-trace", setup.first_trace, name="first-trace"),
     path("settings", entry.settings_home, name="settings"),
     path("settings/setup", setup.settings_tab, name="setup"),
@@ -35,6 +36,7 @@ project_pages: list[URLPattern | URLResolver] = [
     *cases.urlpatterns,
     *eval_runs.urlpatterns,
     path("settings/", include(administration.urlpatterns)),
+    path("settings/", include(alerts.urlpatterns)),
 ]
 
 urlpatterns = [

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -18,12 +19,13 @@ from forensics.investigation import (
     probes,  # noqa: F401 (their job handlers)
     reruns,  # noqa: F401 (their job handlers)
 )
-from forensics.jobs import analysis
+from forensics.jobs import analysis, recount  # noqa: F401 (its job handler)
 from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.models import Trace
 from ingest.storage.database import OUTAGES
 from tracelens.lifecycle import erasure  # noqa: F401 (its job handlers)
+from tracelens.reporting.alerts import rules  # noqa: F401 (its job handlers)
 
 log = logging.getLogger(__name__)
 Leased = type[Trace] | type[Job]
@@ -33,6 +35,7 @@ LEASE = timedelta(seconds=10)
 RENEW_SECONDS = 3
 # Shared with the workers through fork: when one of them last began a task.
 last_start = multiprocessing.RawValue("d", 0.0)
+grown = multiprocessing.RawValue("b", False)  # One of them has loaded apprise, so they are to be replaced.
 
 
 def analyse_traces(ids: list[int]) -> None:
@@ -43,6 +46,8 @@ def analyse_traces(ids: list[int]) -> None:
 def run_job(ids: list[int]) -> None:
     with _holding(Job, ids):
         jobs.run(*ids)
+    if "apprise" in sys.modules:
+        grown.value = True
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from django.db import DatabaseError, InterfaceError, connection
 from django_q.cluster import Cluster
 
 from tracelens.lifecycle import housekeeping
-from tracelens.server import clock
+from tracelens.reporting.alerts import rules
+from tracelens.server import clock, tasks
 from tracelens.server.dispatcher import Dispatcher
 
 log = logging.getLogger(__name__)
@@ -50,10 +51,12 @@ def _dispatch(cluster: Cluster, stopping: list[bool]) -> None:
             if time.monotonic() > next_chores:
                 next_chores = time.monotonic() + housekeeping.EVERY.total_seconds()
                 housekeeping.schedule()
+                rules.schedule()
         except (DatabaseError, InterfaceError) as error:
             log.warning("the dispatcher waits for the database: %s", error)
             connection.close()
             time.sleep(OUTAGE_TICK)
-        if dispatcher.batches:
+        if dispatcher.batches or tasks.grown.value:
+            tasks.grown.value = False
             rested_at = time.monotonic() + REST_SECONDS
         time.sleep(BUSY_TICK if dispatcher.busy else IDLE_TICK)

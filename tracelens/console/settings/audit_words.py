@@ -27,6 +27,8 @@ SENTENCES = {
     "models.set": "Changed the use of models",
     "retention.set": "Changed the retention limits",
     "webhook.set": "Set the webhook to {}",
+    "alert.set": "Saved the alert rule “{}”",
+    "alert.delete": "Deleted the alert rule “{}”",
     "member.set": "Gave {} a role",
     "member.sign_on": "Began to use single sign-on",
     "password.reset": "Reset the login of {}",

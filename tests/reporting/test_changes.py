@@ -1,0 +1,134 @@
+"""The history, the comparison and a group's origin, through the API and the pages."""
+
+import html
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from accounts.models import Role
+from tests.stories import rag
+from tracelens.reporting.changes import history
+
+START = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=20)
+
+
+def at(number):
+    return START + timedelta(minutes=5 * number)
+
+
+@pytest.fixture
+def traffic(send):
+    """`traffic(runs, edit)` sends runs five minutes apart. `edit(number, trace, model_call)` says if one fails."""
+
+    def traffic(runs, edit):
+        traces, spans, flags = [], [], []
+        for number in range(runs):
+            run = rag(f"t{number}", at=at(number), user_id=f"u{number % 7}", metadata={"plan": "fp"[number % 2]})
+            if edit(number, run["traces"][0], run["spans"][2]):
+                for span in (run["spans"][0], run["spans"][2]):
+                    span |= {"status": "error", "error": {"message": "no such model"}, "output": None}
+            traces += run["traces"]
+            spans += run["spans"]
+        send(traces=traces, spans=spans, flags=flags)
+
+    return traffic
+
+
+def deploy(number, trace, call):
+    trace["pipeline_version"] = "v1" if number < 50 else "v2"
+    if number >= 50:
+        call["input"] = call["input"].replace("from the context", "from <b>memory</b>")
+    return number >= 50 and number % 2 == 0
+
+
+def test_a_harmful_deploy_from_the_history_to_its_group(api, traffic, signed_in):
+    traffic(100, deploy)
+    for number in range(100):
+        api.post("/v1/scores", {"trace_id": f"t{number}", "name": "stars", "value": number % 2 + 3 * (number < 50)})
+    [entry] = api.get("/v1/changes").json()["entries"]
+    assert (datetime.fromisoformat(entry["at"]), [c["kind"] for c in entry["changes"]]) == (
+        at(50),
+        ["prompt", "version"],
+    )
+
+    found = api.get("/v1/changes/comparison?before_version=v1&version=v2").json()
+    assert [change["after"] for change in found["changes"]] == [
+        "Answer from <b>memory</b>.\nContext: {…}\nQuestion: {…}"
+    ]
+    outcomes = {row["measure"]: (row["before"], row["after"], row["moved"]) for row in found["outcomes"]}
+    assert (outcomes["failure_rate"], outcomes["score"]) == ((0, 0.5, "up"), (3.5, 0.5, "down"))
+    assert outcomes["latency"][2] is outcomes["cost"][2] is None
+    assert api.get("/v1/changes/comparison", {"since": at(50).isoformat()}).json() == found
+    [group] = found["groups"]
+    assert (group["component_key"], group["before"], group["after"], group["beyond_chance"]) == ("answer", 0, 25, True)
+
+    origin = api.get(f"/v1/failures/{group['id']}/origin").json()
+    assert origin["began_with"] == entry
+    assert origin["traits"] == [{"filter": "metadata.plan", "value": "f", "in_group": 1, "in_others": 0}]
+
+    viewer = signed_in(Role.VIEWER)
+    for address in ("/p/shop/changes", f"/p/shop/failures/{group['id']}/origin"):
+        page = viewer.get(address).text
+        compared = viewer.get(html.unescape(re.search(r'href="([^"]+)">Compare before and after', page)[1])).text
+        assert "+50.0 points" in compared
+        assert all("<ins>&lt;" in text and "<b>memory" not in text for text in (page, compared))
+    for query in ("", "by=versions&before_version=v1&version=v2&since=2020-01-01T00:00"):
+        assert "+50.0 points" in viewer.get(f"/p/shop/changes/compare?{query}").text
+    traces = viewer.get(html.unescape(re.search(r'href="([^"]+group=[^"]+)"', compared)[1]))
+    assert "/traces/t98" in traces.text
+
+
+def test_a_change_and_its_undoing_are_dated_to_the_trace_from_a_sample(api, traffic, monkeypatch):
+    monkeypatch.setattr(history, "LATEST_ROWS", 40)
+    monkeypatch.setattr(history, "OLDER_ROWS", 120)
+    traffic(230, lambda number, _, call: call.update(model="large" if 71 <= number < 203 else "small"))
+    found = api.get("/v1/changes").json()
+    dated = [(datetime.fromisoformat(entry["at"]), entry["changes"][0]["after"]) for entry in found["entries"]]
+    assert dated == [(at(203), "small"), (at(71), "large")]
+    assert (found["current"][0]["settings"], found["traces_read"] < 230) == ([["model", "", "small"]], True)
+
+
+@pytest.mark.parametrize("fails", [lambda n: n % 5 == 0, lambda n: n >= 80], ids=["always", "long after"])
+def test_a_group_is_not_tied_to_a_change_that_it_did_not_follow(project, api, traffic, fails):
+    traffic(100, lambda number, _, call: call.update(model="large" if number >= 30 else "small") or fails(number))
+    origin = api.get(f"/v1/failures/{project.failure_groups.get().pk}/origin").json()
+    assert (origin["began_with"], origin["traits"]) == (None, [])
+
+
+def test_an_edit_in_a_prompt_that_is_stored_as_a_payload(api, traffic):
+    def edit(number, trace, call):
+        trace["pipeline_version"] = f"v{number // 10}"
+        rules = "".join(f"Rule {rule}: be kind.\n" for rule in range(900))
+        call["input"] = rules.replace("400: be kind", "400: be bold") if number > 9 else rules
+
+    traffic(20, edit)
+    [change] = api.get("/v1/changes/comparison?before_version=v0&version=v1").json()["changes"]
+    assert change["after"] == change["before"].replace("400: be kind", "400: be bold")
+
+
+def test_an_erased_users_text_is_gone_from_the_templates(api, traffic, work):
+    def personal(_, trace, call):
+        trace["user_id"], call["input"] = "ann", f"You are talking to Ann Quillfeather.\n{call['input']}"
+
+    traffic(10, personal)
+    assert "Quillfeather" in api.get("/v1/changes").text
+    api.post("/v1/erasures/user", {"user_id": "ann"})
+    work()
+    assert api.get("/v1/changes").json() == {"entries": [], "current": [], "traces": 0, "traces_read": 0}
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "said"),
+    [
+        ("", 200, "has no traces"),
+        ("before_version=a", 400, "later version too"),
+        ("before_version=a&version=a", 400, "two different versions"),
+        ("since=2027-01-02T10:00&until=2027-01-01T10:00", 400, "start before it ends"),
+        ("since=0001-01-02T10:00", 200, "has no traces"),
+        ("colour=red", 400, "unknown parameter"),
+    ],
+)
+def test_a_comparison_that_cannot_be_made_says_why(signed_in, query, status, said):
+    page = signed_in(Role.VIEWER).get(f"/p/shop/changes/compare?{query}")
+    assert (page.status_code, said in page.text) == (status, True)

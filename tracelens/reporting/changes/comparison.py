@@ -1,0 +1,132 @@
+"""Two versions or two periods side by side: what was set up differently, and what came of it."""
+
+from collections import Counter
+from typing import Any, Literal
+
+from django.db.models import Avg, Count, F, Q, QuerySet
+from msgspec import Struct
+
+from accounts.models import Project
+from forensics.models import Diagnosis
+from ingest.models import Status, Trace
+from ingest.query.filters import Selection, matching
+from ingest.query.scores import matching_scores
+from tracelens.reporting.changes.chance import Interval, Mean, Share, between_means, between_shares, chance_of_more
+from tracelens.reporting.changes.differences import Change, differences, sample_of
+from tracelens.reporting.changes.sampling import Reader, rows_of, some, spread
+
+READ_PER_SIDE = 48
+# The chance that any interval of a comparison misses, and again that any of its groups is wrongly said to grow.
+RISK = 0.02
+DRIFT = 0.05  # Latency and cost wander by this share with nothing changed.
+LARGEST_SCORE = 1e100  # A greater one cannot be squared and summed.
+Measure = Literal["failure_rate", "latency", "cost", "score"]
+
+
+class Outcome(Struct):
+    measure: Measure
+    name: str  # Of the score.
+    before: float | None  # A share, or the mean of milliseconds, dollars or scores.
+    after: float | None
+    values: tuple[int, int]
+    interval: Interval | None  # Of after minus before. Null with too few values.
+    moved: Literal["up", "down"] | None
+
+
+class RisingGroup(Struct):
+    id: int
+    component_key: str
+    family: str
+    before: int  # Its traces on each side.
+    after: int
+    beyond_chance: bool  # Or it is so rare that the earlier traces could have missed it.
+
+
+class VersionComparison(Struct):
+    traces: tuple[int, int]
+    traces_read: tuple[int, int]
+    changes: list[Change]  # First those of the components that are blamed more than before.
+    outcomes: list[Outcome]
+    groups: list[RisingGroup]  # Those on the later side only, and those that grew beyond chance.
+
+
+class Side:
+    def __init__(self, project: Project, chosen: Selection) -> None:
+        traces = matching(project, chosen)
+        analysed, failed = Count("pk", filter=~Q(status=Status.PENDING)), Count("pk", filter=Q(status=Status.FAILED))
+        sums = traces.aggregate(
+            all=Count("pk"), analysed=analysed, failed=failed, **_moments("duration_ms"), **_moments("cost")
+        )
+        self.traces: int = sums["all"]
+        self.failures = Share(sums["failed"], sums["analysed"])
+        self.means: dict[tuple[Measure, str], Mean] = {
+            ("latency", ""): _mean(sums, "duration_ms"),
+            ("cost", ""): _mean(sums, "cost"),
+        }
+        scores = matching_scores(project, chosen).filter(number__range=(-LARGEST_SCORE, LARGEST_SCORE))
+        for row in scores.values("name").annotate(**_moments("number")):
+            self.means["score", row["name"]] = _mean(dict(row), "number")
+        self.groups = groups_in(project, traces)
+        rows = spread(rows_of(some(traces, 4 * READ_PER_SIDE, self.traces)), READ_PER_SIDE)
+        self.runs = list(Reader().read(rows).values())
+
+    def share(self, group: int) -> Share:
+        return Share(self.groups[group], max(self.failures.of, self.groups[group]))
+
+
+def compare(project: Project, earlier: Selection, later: Selection) -> VersionComparison:
+    before, after = Side(project, earlier), Side(project, later)
+    groups = project.failure_groups.in_bulk({*before.groups, *after.groups})
+    blame: dict[str, float] = {}
+    for pk, group in groups.items():
+        blame[group.component_key] = blame.get(group.component_key, 0) + after.share(pk).rate - before.share(pk).rate
+    found = differences(sample_of(before.runs), sample_of(after.runs))
+    changes = [difference.change for difference in found if difference.change.kind != "version"]
+    changes.sort(key=lambda change: -max(blame.get(change.component, 0), 0))
+    rising = []
+    for pk in (pk for pk, _ in after.groups.most_common() if pk in groups):
+        grew = chance_of_more(after.share(pk), before.share(pk)) < RISK / len(groups)
+        if grew or not before.groups[pk]:
+            sides = before.groups[pk], after.groups[pk]
+            rising.append(RisingGroup(pk, groups[pk].component_key, groups[pk].family, *sides, grew))
+    sizes = (before.traces, after.traces), (len(before.runs), len(after.runs))
+    return VersionComparison(*sizes, changes, _outcomes(before, after), rising)
+
+
+def groups_in(project: Project, traces: QuerySet[Trace]) -> Counter[int]:
+    found = Diagnosis.objects.filter(project=project, current=True, group__isnull=False, trace__in=traces)
+    return Counter(dict(found.values_list("group").annotate(Count("pk"))))
+
+
+def _outcomes(before: Side, after: Side) -> list[Outcome]:
+    none = Mean(0, 0, 0)
+    names = [
+        name
+        for name in before.means | after.means
+        if before.means.get(name, none).values + after.means.get(name, none).values
+    ]
+    risk, old, new = RISK / (len(names) + 1), before.failures, after.failures
+    interval = between_shares(old, new, risk)
+    rates = old.rate if old.of else None, new.rate if new.of else None
+    found = [Outcome("failure_rate", "", *rates, (old.of, new.of), interval, _moved(interval, 1e-9))]
+    for measure, name in names:
+        was, now = (side.means.get((measure, name), none) for side in (before, after))
+        interval = between_means(was, now, risk)
+        margin = abs(was.mean) * (1e-9 if measure == "score" else DRIFT)
+        means = was.mean if was.values else None, now.mean if now.values else None
+        found.append(Outcome(measure, name, *means, (was.values, now.values), interval, _moved(interval, margin)))
+    return found
+
+
+def _moved(interval: Interval | None, margin: float) -> Literal["up", "down"] | None:
+    if interval is None:
+        return None
+    return "up" if interval.low > margin else "down" if interval.high < -margin else None
+
+
+def _moments(column: str) -> dict[str, Any]:
+    return {f"n_{column}": Count(column), f"mean_{column}": Avg(column), f"square_{column}": Avg(F(column) * F(column))}
+
+
+def _mean(sums: dict[str, Any], column: str) -> Mean:
+    return Mean(sums[f"n_{column}"], sums[f"mean_{column}"] or 0, sums[f"square_{column}"] or 0)

@@ -1,0 +1,78 @@
+"""Picks and reads a few of many traces. Nothing that is read is stored, so an erasure leaves none of it behind."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+from django.db.models import F, QuerySet
+from msgspec.structs import replace
+
+from accounts.models import Project
+from ingest.models import Trace
+from ingest.query.filters import Selection, matching
+from ingest.query.selectors import Stored, read_stored
+from tracelens.reporting.changes import setups
+from tracelens.reporting.changes.setups import Run
+from tracelens_client.wire import Span
+
+T = TypeVar("T")
+# Knuth's multiplicative hash: every nth key would fall in step with traffic that takes turns.
+MULTIPLIER, RANGE = 2654435761, 2**32
+# A long run repeats itself, and a large payload is a file or a request to S3. Its root is often sent last.
+FIRST_SPANS, LAST_SPANS, PAYLOADS_PER_STEP = 100, 10, 2
+
+
+class Row(NamedTuple):
+    at: datetime
+    pk: int
+
+
+def traffic(project: Project, chosen: Selection) -> QuerySet[Trace]:
+    """As `matching`, for many small queries: an app's label would be read whole for each, and its column is not."""
+    columns = {name: value for name in ("app", "environment") if (value := getattr(chosen, name).strip())}
+    return matching(project, replace(chosen, app="", environment="")).filter(**columns)
+
+
+def some(traces: QuerySet[Trace], about: int, total: int) -> QuerySet[Trace]:
+    """About so many of the `total` that there are, and the same ones each time."""
+    if total <= about:
+        return traces
+    return traces.alias(lot=F("pk") % 2**31 * MULTIPLIER % RANGE).filter(lot__lt=RANGE * about // total)
+
+
+def rows_of(traces: QuerySet[Trace]) -> list[Row]:
+    return sorted(Row(*row) for row in traces.values_list("started_at", "pk"))
+
+
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """One from each of `most` equal stretches, at a place in it that varies."""
+    if len(items) <= most:
+        return list(items)
+    edges = [len(items) * part // most for part in range(most + 1)]
+    return [items[low + (high - low) * (low * MULTIPLIER % RANGE) // RANGE] for low, high in pairwise(edges)]
+
+
+class Reader:
+    """Reads each trace once."""
+
+    def __init__(self) -> None:
+        self._runs: dict[int, Run] = {}
+
+    def read(self, rows: Sequence[Row]) -> dict[Row, Run]:
+        unread = list(Trace.objects.filter(pk__in=[row.pk for row in rows if row.pk not in self._runs]))
+        for stored in read_stored(unread):
+            if stored.messages:  # Or it was deleted just now.
+                self._runs[stored.trace.pk] = setups.read(stored.record(_telling_spans(stored)))
+        return {row: self._runs[row.pk] for row in rows if row.pk in self._runs}
+
+
+def _telling_spans(stored: Stored) -> Iterator[Span]:
+    opened = Counter[str | None]()
+    for message in stored.messages[:FIRST_SPANS] + stored.messages[FIRST_SPANS:][-LAST_SPANS:]:
+        span = message.read(large=False)
+        if message.payload and opened[span.name] < PAYLOADS_PER_STEP:
+            opened[span.name] += 1
+            span = message.read()
+        yield span
