@@ -2,13 +2,16 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
+from django.db.models import F
 from django.utils import timezone
+from msgspec.structs import replace
 
+from accounts import audit
 from accounts.models import Project
 from detection.detect import Detection
 from detection.llm.config import configured
@@ -16,9 +19,11 @@ from detection.llm.services import gateway_for, policy_of
 from detection.services import Detector, check_settings
 from forensics import results
 from forensics.investigation import scheduling
+from forensics.investigation.citations import MOST_CLAIMS
 from forensics.investigation.diagnoser import assisted
 from forensics.investigation.submission import Refusal, Submission, submit
 from forensics.investigation.tools import Run
+from forensics.investigation.upholding import upholding
 from forensics.jobs import outcomes, recount  # noqa: F401 (its job handler)
 from forensics.jobs import queue as jobs
 from forensics.lineage.elsewhere import Similar
@@ -32,6 +37,7 @@ from ingest.query.selectors import Stored, load_records, read_stored
 from ingest.record import Record
 from ingest.storage.database import OUTAGES, writing
 from ingest.storage.payloads import StorageUnavailable
+from ingest.writing.clean import redactor_of
 
 log = logging.getLogger(__name__)
 
@@ -79,13 +85,25 @@ def _store(project: Project, found: Sequence[outcomes.Outcome], detector: Detect
             _store(project, [outcome], Detector(project))
 
 
-def analyse_now(trace: Trace, diagnoser: Diagnoser = by_rules) -> Diagnosis:
-    """Analyse one trace as it is now, whether or not it is due, and return its current diagnosis."""
+def analyse_now(
+    trace: Trace,
+    diagnoser: Diagnoser = by_rules,
+    *,
+    replacing: bool = False,
+    then: Callable[[Diagnosis], None] = lambda _: None,
+) -> Diagnosis:
+    """Analyse one trace as it is now, whether or not it is due, and return its current diagnosis.
+
+    Only with `replacing` may `diagnoser` replace a submitted diagnosis. `then` runs in the transaction that stores it.
+    """
     detector = Detector(trace.project)
     while True:
         stored = next(read_stored([Trace.objects.get(pk=trace.pk)]))
-        if outcomes.store(trace.project, [_analyse(stored, detector, diagnoser)], detector, again=True):
-            return trace.diagnoses.get(current=True)
+        found = _analyse(stored, detector, diagnoser, replacing=replacing)
+        with writing():
+            if outcomes.store(trace.project, [found], detector, again=True):
+                then(diagnosis := trace.diagnoses.get(current=True))
+                return diagnosis
 
 
 def run_of(trace: Trace) -> Run:
@@ -96,14 +114,24 @@ def run_of(trace: Trace) -> Run:
 
 def submit_diagnosis(trace: Trace, submission: Submission, *, author: str) -> Diagnosis:
     """Makes an outside diagnosis the current one. Raises `BadInput` with the gate's reasons, and stores nothing."""
+    mask = redactor_of(trace.project).text
+    claims = [replace(claim, text=mask(claim.text)) for claim in submission.claims[:MOST_CLAIMS]]
+    masked = replace(submission, claims=claims, summary=mask(submission.summary), fix=mask(submission.fix))
 
     def gated(detection: Detection, similar: Similar) -> results.Diagnosis:
-        found = submit(Run(detection), by_rules(detection, similar), submission, author=author)
+        found = submit(Run(detection), by_rules(detection, similar), masked, author=author)
         if isinstance(found, Refusal):
             raise BadInput(" ".join(found.reasons))
         return found
 
-    return analyse_now(trace, gated)
+    def recorded(diagnosis: Diagnosis) -> None:
+        # An analysis that began before this finds `analysed_revision` changed, and begins again.
+        row = Trace.objects.filter(pk=trace.pk)
+        row.update(revision=F("revision") + 1, analysed_revision=F("analysed_revision") + 1)
+        detail = {"diagnosis": diagnosis.pk, "family": diagnosis.family}
+        audit.record(trace.project, actor=author, action="diagnosis.submit", target=trace.trace_id, **detail)
+
+    return analyse_now(trace, gated, replacing=True, then=recorded)
 
 
 def request_analysis(trace: Trace) -> Job:
@@ -130,14 +158,14 @@ def _run_with_models(job: Job) -> None:
     with suppress(Trace.DoesNotExist):  # Deleted meanwhile, and this job with it.
         if trace.revision > trace.analysed_revision:
             analyse_now(trace)
-        job.diagnosis = analyse_now(trace, diagnoser if gateway.config.any else by_rules)
+        job.diagnosis = analyse_now(trace, diagnoser if gateway.config.any else by_rules, replacing=job.urgent)
 
 
 def current_diagnosis(trace: Trace) -> Diagnosis | None:
     return trace.diagnoses.filter(current=True).first()
 
 
-def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser) -> outcomes.Outcome:
+def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser, *, replacing: bool = False) -> outcomes.Outcome:
     trace = stored.trace
     messages = [message.read() for message in stored.messages]
     through = stored.messages[-1].pk
@@ -146,6 +174,9 @@ def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser) -> outcom
         entry = search.Entry(trace.pk, search.indexed_words(stored), words.of_spans(messages))
     record = stored.record(messages)
     detection = detector.detect(record, trace)
+    before = current_diagnosis(trace) if trace.analysed_revision else None
+    if before and before.result.explained_by == "agent":
+        diagnoser = upholding(before.result, diagnoser if replacing else by_rules)
     diagnosis = diagnoser(detection, partial(_similar, detector.project, trace.pk))
     if not record.flags and not trace.analysed_revision:
         detector.learn(detection)

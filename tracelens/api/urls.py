@@ -13,6 +13,7 @@ from tracelens.api import (
     metrics,
     reviews,
     scores,
+    submissions,
     traces,
     tuning,
 )
@@ -24,6 +25,7 @@ urlpatterns = [
     *browsing.urlpatterns,
     *diagnoses.urlpatterns,
     *changes.urlpatterns,
+    *submissions.urlpatterns,
     *reviews.urlpatterns,
     *datasets.urlpatterns,
     *eval_runs.urlpatterns,

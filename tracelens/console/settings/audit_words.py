@@ -36,6 +36,7 @@ SENTENCES = {
     "diagnosis.confirm": "Confirmed the diagnosis of {}",
     "diagnosis.correct": "Corrected the diagnosis of {}",
     "diagnosis.dismiss": "Dismissed the diagnosis of {}",
+    "diagnosis.submit": "Submitted a diagnosis of {}",
     "dataset.add_traces": "Added traces to the dataset {}",
     "dataset.import": "Imported cases into the dataset {}",
     "span.rerun": "Ran a step of {} again",
