@@ -1,4 +1,4 @@
-"""`python -m tracelens_client`: gate a change on a dataset, or prove a diagnosis by replay."""
+"""`python -m tracelens_client`: read failures, gate a change on a dataset, or prove a diagnosis by replay."""
 
 import argparse
 import importlib
@@ -17,6 +17,7 @@ from tracelens_client.evals.runner import evaluate
 from tracelens_client.evals.server import EvalError, Server
 from tracelens_client.evals.shapes import App
 from tracelens_client.evals.wire import RunProgress
+from tracelens_client.terminal import commands as reading
 
 GOOD, BAD, COULD_NOT_RUN, INTERRUPTED = 0, 1, 2, 130
 PROGRESS_SECONDS = 5
@@ -32,7 +33,7 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         status: int = options.command(options)
     except (EvalError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(output.printable(f"Error: {error}"), file=sys.stderr)
         return COULD_NOT_RUN
     except SystemExit as exit:
         print(f"Error: the app exited with {exit.code!r}.", file=sys.stderr)
@@ -43,9 +44,10 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    epilog = "TRACELENS_ENDPOINT names the server, and TRACELENS_API_KEY a full key."
+    epilog = "TRACELENS_ENDPOINT names the server, and TRACELENS_API_KEY a key: a full one for eval and replay."
     parser = argparse.ArgumentParser(prog="python -m tracelens_client", epilog=epilog)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    reading.add_to(commands.add_parser)
 
     summary = "Run a dataset's cases. Exits with 1 if the run blocks, and with 2 if it could not be made."
     gate = commands.add_parser("eval", help="run a dataset and gate on it", description=summary, epilog=epilog)

@@ -13,8 +13,12 @@ CHANGES = {"regressed": "Regressed", "still_failing": "Still failing", "new_fail
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
 def one_line(text: str) -> str:
-    text = _CONTROL.sub("\ufffd", " ".join(text.split()))
+    text = printable(" ".join(text.split()))
     return text if len(text) <= TEXT_LENGTH else f"{text[:TEXT_LENGTH]}…"
 
 

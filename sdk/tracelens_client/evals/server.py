@@ -1,4 +1,4 @@
-"""Talks to TraceLens for the runner and for replay."""
+"""Talks to TraceLens for the runner, for replay and for the terminal."""
 
 import time
 from http.client import HTTPException
@@ -19,7 +19,7 @@ FIRST_PATIENCE, PATIENCE = 3.0, 300.0
 
 
 class EvalError(Exception):
-    """The run or replay could not be made. The message says why."""
+    """The run, replay or request could not be made. The message says why."""
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -34,7 +34,7 @@ class Server:
         except ValueError as error:
             raise EvalError(str(error)) from error
         if not self.settings.api_key:
-            raise EvalError("Set TRACELENS_API_KEY to a full key, and TRACELENS_ENDPOINT to the server's address.")
+            raise EvalError("Set TRACELENS_API_KEY to an API key, and TRACELENS_ENDPOINT to the server's address.")
         self.endpoint = self.settings.endpoint
         is_local = urlsplit(self.endpoint).hostname in ("localhost", "127.0.0.1", "::1")
         self._open = build_opener(_NoRedirects, ProxyHandler({} if is_local else None)).open

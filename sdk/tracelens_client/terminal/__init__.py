@@ -1,0 +1,1 @@
+"""The commands that read failures and traces in a terminal."""
