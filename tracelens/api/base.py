@@ -62,7 +62,7 @@ class Endpoint(APIView):
         return super().perform_content_negotiation(request, force=True)
 
     def handle_exception(self, exc: Exception) -> Any:
-        status, message = _explain(exc)
+        status, message = explain(exc)
         bodies.discard(self.request)
         response = self.problem(status, message)
         if status == 503:
@@ -75,7 +75,7 @@ class Endpoint(APIView):
         return json_reply(Problem(message), status)
 
 
-def _explain(error: Exception) -> tuple[int, str]:
+def explain(error: Exception) -> tuple[int, str]:
     match error:
         case TooLarge():
             return 413, str(error)

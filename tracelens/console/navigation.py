@@ -35,6 +35,7 @@ SIDEBAR = [
 ]
 SETTINGS_TABS = [
     Item("Set-up", "setup"),
+    Item("Agents", "agents"),
     Item("Checks", "checks"),
     Item("Scores", "score-settings"),
     Item("Masking", "masking", role=Role.ADMIN),

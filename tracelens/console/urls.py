@@ -3,7 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
 from tracelens.console import changes, dashboard, entry, failures, filtering, login, reference, scores
 from tracelens.console.evals import cases, datasets, eval_runs, review_queue
-from tracelens.console.settings import account, administration, alerts, model_settings, setup, tuning
+from tracelens.console.settings import account, administration, agents, alerts, model_settings, setup, tuning
 from tracelens.console.traces import listing as traces
 from tracelens.console.traces import reruns, sessions
 from tracelens.console.traces import views as trace
@@ -26,6 +26,7 @@ project_pages: list[URLPattern | URLResolver] = [
     path("first-trace", setup.first_trace, name="first-trace"),
     path("settings", entry.settings_home, name="settings"),
     path("settings/setup", setup.settings_tab, name="setup"),
+    path("settings/agents", agents.page, name="agents"),
     path("settings/", include(tuning.urlpatterns)),
     path("settings/models", model_settings.page, name="model-settings"),
     path("settings/models/test", model_settings.test, name="model-test"),

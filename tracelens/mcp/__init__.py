@@ -1,0 +1,1 @@
+"""The MCP server, through which a coding agent reads failures and reports what it finds."""
