@@ -156,7 +156,7 @@ def main() -> None:
     options = parser.parse_args()
     entails = None
     if options.model:
-        from forensics.explanation.explainer import entailment_for
+        from forensics.investigation.entailment import entailment_for
 
         entails = entailment_for(options.model)
     cases = list(explanations(options.traces))

@@ -24,6 +24,12 @@ class Status(NamedTuple):
 HANG, TRICKLE = object(), object()
 
 
+def report(step, name, quote, **fields):
+    """An investigator's reply that blames a step, on the strength of one quote from it."""
+    claim = {"text": f'{name} wrote "{quote}".', "quotes": [{"step": step, "quote": quote}]}
+    return {"step": step, "family": "reasoning_error", "confidence": 0.9, "claims": [claim]} | fields
+
+
 class Asked(NamedTuple):
     body: dict
     headers: dict
@@ -50,13 +56,14 @@ class Asked(NamedTuple):
 
 class ModelServer:
     """`answers` maps the start of a question's name to a label, to (label, probability, quote), or to a function of
-    the request and the name that gives either. `prose` is the reply to anything else. `faults` are used up one a
-    request, and then `fault` applies: a `Status`, raw bytes, a chat reply's text, `HANG` or `TRICKLE`.
+    the request and the name that gives either. `reports` answer the investigator in turn, the last of them
+    again and again, and `prose` is the reply to anything else. `faults` are used up one a request,
+    and then `fault` applies: a `Status`, raw bytes, a chat reply's text, `HANG` or `TRICKLE`.
     """
 
     def __init__(self):
         self.asked, self.answers, self.prose, self.faults, self.fault = [], {}, "", [], None
-        self.closing = threading.Event()
+        self.reports, self.closing = [], threading.Event()
         self.http = ThreadingHTTPServer(("127.0.0.1", free_port()), _Handler)
         self.http.owner = self
         self.url = f"http://127.0.0.1:{self.http.server_port}"
@@ -90,6 +97,8 @@ class ModelServer:
                 n: {"reason": "", "quote": q, "answer": a, "confidence": p} for n, (a, p, q) in self._answers(asked)
             }
             text = f"```json\n{json.dumps(said)}\n```"
+        elif text is None and self.reports:
+            text = json.dumps(self.reports.pop(0) if len(self.reports) > 1 else self.reports[0])
         elif text is None:
             text = self.prose(asked) if callable(self.prose) else self.prose
         choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ingest.delivery import BadInput
 
 JEV_SECONDS = 5.0
+SMALL_CONTEXT_CHARS = 24_000  # For Jev, and for a server that refuses a longer prompt.
 
 
 class Config(Struct, frozen=True, kw_only=True):
@@ -18,8 +19,8 @@ class Config(Struct, frozen=True, kw_only=True):
     jev_key: str = ""
     jev_base: str = ""
     jev_model: str = "jev-latest"
-    timeout: float = 20.0  # Seconds for one call.
-    context_chars: int = 24_000  # Traced text in one call; about four characters make a token.
+    timeout: float = 120.0  # Seconds for one call.
+    context_chars: int = 300_000  # Traced text in one call; about four characters make a token.
 
     def __repr__(self) -> str:
         return f"Config(model={self.model!r}, jev={self.jev})"
@@ -57,7 +58,7 @@ def configured(model: str | None = None) -> Config:
         jev_base=_address("TYPESAFE_BASE_URL"),
         jev_model=_text("TYPESAFE_DEFAULT_MODEL") or usual.jev_model,
         timeout=_number("TRACELENS_MODEL_TIMEOUT", usual.timeout, 0.1, 3600),
-        context_chars=int(_number("TRACELENS_MODEL_CONTEXT_CHARS", usual.context_chars, 2000, 1_000_000)),
+        context_chars=int(_number("TRACELENS_MODEL_CONTEXT_CHARS", usual.context_chars, 2000, 4_000_000)),
     )
 
 

@@ -98,7 +98,7 @@ class DecisionGate:
             model=self.gateway.config.model,
             turns=[Turn("system", INSTRUCTIONS), Turn("user", f"{untrusted.quoted(state)}\n\n{_listed(questions)}")],
             max_tokens=TOKENS_AN_ANSWER * (len(questions) + 1),
-            schema=_all_of({name: _answer_schema(question) for name, question in questions.items()}),
+            schema=all_of({name: _answer_schema(question) for name, question in questions.items()}),
         )
         return self.gateway.ask(purpose, request, partial(_from_llm, questions))
 
@@ -147,17 +147,20 @@ def _listed(questions: Questions) -> str:
 
 def _answer_schema(question: Question) -> dict[str, Any]:
     text, answer = {"type": "string"}, {"type": "string", "enum": list(question.options)}
-    return _all_of({"reason": text, "quote": text, "answer": answer, "confidence": {"type": "number"}})
+    return all_of({"reason": text, "quote": text, "answer": answer, "confidence": {"type": "number"}})
 
 
-def _all_of(properties: dict[str, Any]) -> dict[str, Any]:
+def all_of(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
+def json_in(reply: Reply) -> dict[str, Any]:
+    """Models wrap JSON in fences and pleasantries."""
+    return msgspec.json.decode(reply.text[reply.text.index("{") : reply.text.rindex("}") + 1], type=dict[str, Any])
+
+
 def _from_llm(questions: Questions, reply: Reply) -> dict[str, Decision]:
-    # Models wrap JSON in fences and pleasantries.
-    answers = msgspec.json.decode(reply.text[reply.text.index("{") : reply.text.rindex("}") + 1], type=dict[str, Any])
-    decided = {}
+    answers, decided = json_in(reply), {}
     for name, question in questions.items():
         try:
             said = msgspec.convert(answers.get(name), _LlmAnswer, strict=False)

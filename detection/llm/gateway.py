@@ -66,6 +66,10 @@ class Gateway:
         self._seconds_left = config.timeout * CALLS_IN_TIME
         self._out: dict[Service, ModelFailed] = {}
 
+    @property
+    def room(self) -> int:
+        return providers.room(self.config)
+
     def ask(self, purpose: str, request: Request, read: Callable[[Reply], T]) -> T:
         """Raises `ModelFailed`. `read` raises `ValueError` for nonsense."""
         service, request = service_of(request), self._masked(request)

@@ -1,4 +1,4 @@
-"""The judge checks what rules cannot. It can add a signal to a trace, and can never take one away."""
+"""Closed questions about a run's answer, for the DecisionGate. A failed one adds a signal to the trace."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from msgspec import Struct
 from detection.findings import Finding, quoted
 from detection.llm import untrusted
 from detection.llm.calls import ModelFailed
+from detection.llm.config import SMALL_CONTEXT_CHARS, Config
 from detection.llm.decisions import Decision, DecisionGate, Question, yes_or_no
 from detection.llm.excerpts import locate_in_output
 from detection.llm.fitting import as_text, fit, fit_all, terms
@@ -64,7 +65,10 @@ def judge_trace(
     """The judge is not told of flags: health is detection's own view."""
     if not (view.answer.raw.strip() and (author := view.author or view.answerer)):
         return []
-    checks = {k: c for k, c in _checks(view, author, criteria).items() if settings.get(c.tuned_as, NO_SETTING).enabled}
+    config = gate.gateway.config
+    # An LLM weighs these two when it reads the whole run.
+    offered = (_usual_checks(view, author) if config.jev else {}) | _criteria(criteria)
+    checks = {key: check for key, check in offered.items() if settings.get(check.tuned_as, NO_SETTING).enabled}
     if not checks:
         return []
     parts = {"question": view.question.raw, "answer": view.answer.raw}
@@ -72,7 +76,7 @@ def judge_trace(
         given = [p for p in author.given if p is author.input or not p.terms <= author.input.terms]
         parts |= {"draft": author.output.main.raw, "evidence": "\n".join(as_text(p.value) for p in given)}
     texts = list(parts.values())
-    fitted = fit_all(texts, terms(texts[:3]), gate.gateway.config.context_chars)
+    fitted = fit_all(texts, terms(texts[:3]), _room(config))
     state = {name: part.text for name, part in zip(parts, fitted, strict=True)}
     decided = gate.decide("judge", state, {key: check.question for key, check in checks.items()})
     saw_all = all(part.whole for part in fitted) and not author.partial
@@ -93,7 +97,7 @@ def judge_answer(
     if untrusted.addresses_a_model(answer):
         raise ModelFailed("planted", "The answer gives orders to a model, so a judge cannot be trusted with it.")
     asked = _meets(criterion) if criterion else AGREES if expected else ANSWERS
-    room, focus = gateway.config.context_chars, terms([question, criterion or "", expected or ""])
+    room, focus = _room(gateway.config), terms([question, criterion or "", expected or ""])
     if len(answer) > room:
         raise ModelFailed("refused", f"The judge reads answers of up to {room:,} characters.")
     parts = {"question": question, "expected_answer": expected}
@@ -107,13 +111,22 @@ def judge_answer(
     )
 
 
-def _checks(view: TraceView, author: Step, criteria: Sequence[str]) -> dict[str, _Check]:
+def _room(config: Config) -> int:
+    return min(config.context_chars, SMALL_CONTEXT_CHARS) if config.jev else config.context_chars
+
+
+def _usual_checks(view: TraceView, author: Step) -> dict[str, _Check]:
     checks = {}
     if author.kind == "model" and author.input.recorded and author.output.main.words:
         complaint = "gave an answer that does not follow from its input"
         checks["follows"] = _Check("ungrounded_answer", FOLLOWS, complaint, "hallucination", "ungrounded_answer")
     if view.question.words:
         checks["answers"] = _Check("unanswered_question", ANSWERS, "left the question open", SLIP, "refusal")
+    return checks
+
+
+def _criteria(criteria: Sequence[str]) -> dict[str, _Check]:
+    checks = {}
     for number, criterion in enumerate(criteria, 1):
         complaint = f"gave an answer that does not meet the criterion {quoted(criterion)}"
         checks[f"criterion_{number}"] = _Check("unmet_criterion", _meets(criterion), complaint, SLIP, "")

@@ -39,6 +39,12 @@ def estimate(config: Config, request: Request) -> float | None:
     return _price(name, len(msgspec.json.encode(request)) // CHARS_A_TOKEN, output)
 
 
+def room(config: Config) -> int:
+    """The characters of traced text that one call may hold. Half of a known context is left for the rest."""
+    tokens = _listed(config.model).get("max_input_tokens")
+    return min(config.context_chars, tokens * 2) if isinstance(tokens, int) else config.context_chars
+
+
 def send(config: Config, request: Request, seconds: float) -> Reply:
     """One attempt. Raises `ModelFailed`."""
     options: dict[str, Any] = _route(config, request) | {"timeout": seconds, "num_retries": 0}

@@ -72,8 +72,10 @@ class Citations:
         step = self.run.step(quote.span_id)
         name = self.run.name_of(step)
         if (name, quote.quote) not in self._found:
-            parts = [part.strip() for part in _ELLIPSIS.split(quote.quote) if part.strip()][:MOST_PARTS] or [""]
-            found = [(part, _excerpts(step, part)) for part in parts]
+            found = [(quote.quote, _excerpts(step, quote.quote))]
+            if not found[0][1]:  # An ellipsis may stand for words left out.
+                parts = [part for part in _ELLIPSIS.split(quote.quote) if part.strip()][:MOST_PARTS]
+                found = [(part, _excerpts(step, part)) for part in parts] or found
             if not all(excerpts for _, excerpts in found):
                 raise BadInput(f"Step {name} does not hold the quote that is cited from it.")
             if untrusted.addresses_a_model(quote.quote) and not self._is_planted(name):
@@ -90,7 +92,7 @@ class Citations:
         note = NOTES[excerpt.field].format(step.name[:LONGEST_NAME])
         trace_id = None if turn is self.run.record else turn.trace.trace_id
         self._exact[name] = exact = Evidence(id=name, note=note, trace_id=trace_id, **asdict(excerpt))
-        quote = excerpt.quote if words == EMPTY or not words else words
+        quote = excerpt.quote if words == EMPTY or not words else " ".join(words.split())
         self._quoted[name] = replace(exact, span_id=self.run.name_of(step), quote=quote)
         return name
 
@@ -102,11 +104,12 @@ def _excerpts(step: Step, words: str) -> list[Excerpt]:
         "input": step.input,
         "settings": Payload(step.id, "attributes", step.attributes, step.texts),
     }
-    if not (pattern := pattern_of(words)) or words == EMPTY:
-        if step.output.is_empty:
-            return [step.output.excerpt() or Excerpt(span_id=step.id, field="output", quote="")]
+    pattern, fields = pattern_of(words), whole(step)
+    if step.output.is_empty and (not pattern or words == EMPTY or pattern.search(fields["output"])):
+        return [step.output.excerpt() or Excerpt(span_id=step.id, field="output", quote="")]
+    if not pattern:
         return []
-    for field, text in reversed(whole(step).items()):
+    for field, text in reversed(fields.items()):
         if excerpt := locate(payloads[field], words):
             return [excerpt]
         if match := pattern.search(text):  # It runs over several values, or holds their keys.

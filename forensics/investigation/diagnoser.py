@@ -1,31 +1,30 @@
 """A `Diagnoser` that lets models improve on the rules' diagnosis. Whatever they do, it returns one."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from detection.detect import Detection
-from detection.findings import Finding, Pointer
+from detection.llm import untrusted
+from detection.llm.calls import ModelFailed
 from detection.llm.config import configured
 from detection.llm.decisions import DecisionGate
 from detection.llm.gateway import Gateway, MemoryLedger
 from detection.llm.judge import judge_trace
-from detection.results import CheckSetting
 from detection.scoring.scorer import health_of
-from forensics.diagnose import diagnose, verdict_of
-from forensics.explanation.explainer import PLANTED, explain
-from forensics.families import FAMILIES
-from forensics.investigation.briefing import Briefing
-from forensics.investigation.weighing import Charge, is_settled, weigh
+from forensics.diagnose import diagnose
+from forensics.investigation.submission import proven_cause
+from forensics.investigation.tools import Run
+from forensics.investigation.verdicts import investigated
+from forensics.investigation.weighing import weighed
 from forensics.lineage.elsewhere import Similar
 from forensics.offline import Diagnoser, by_rules
 from forensics.results import Diagnosis
 
 log = logging.getLogger(__name__)
-# When blame moves, the two steps' confidence is pooled, and the new cause gets this much, or what the old one had.
-MOVED_SHARE = 0.75
 BY_RULES = "This diagnosis is by the rules alone."
+PLANTED = "The traced text gives orders to a model, so no model was asked about it."
 
 
 def diagnoser_for(model: str | None = None) -> Diagnoser:
@@ -34,16 +33,14 @@ def diagnoser_for(model: str | None = None) -> Diagnoser:
     return assisted(lambda: Gateway(config, ledger)) if config.any else by_rules
 
 
-def assisted(
-    gateway: Callable[[], Gateway], criteria: Sequence[str] = (), settings: Mapping[str, CheckSetting] | None = None
-) -> Diagnoser:
+def assisted(gateway: Callable[[], Gateway], criteria: Sequence[str] = ()) -> Diagnoser:
     def with_models(detection: Detection, similar: Similar) -> Diagnosis:
         ruled = by_rules(detection, similar)
-        if not detection.record.spans:
+        if not detection.view.last:
             return ruled
-        gate = DecisionGate(gateway(), planted=any(signal.family == PLANTED for signal in detection.signals))
+        gate = DecisionGate(gateway())
         try:
-            diagnosis = _improved(gate, detection, similar, ruled, criteria, settings or {})
+            diagnosis = _improved(gate, Run(detection), similar, ruled, criteria)
         except Exception as error:
             log.exception("models could not be used")
             note = f"Using the models failed with {type(error).__name__}; the log has the details. {BY_RULES}"
@@ -53,72 +50,55 @@ def assisted(
     return with_models
 
 
-def _improved(
-    gate: DecisionGate,
-    detection: Detection,
-    similar: Similar,
-    ruled: Diagnosis,
-    criteria: Sequence[str],
-    settings: Mapping[str, CheckSetting],
-) -> Diagnosis:
-    diagnosis, settled = ruled, is_settled(ruled, detection.record)
-    judged = judge_trace(gate, detection.view, criteria, settings)
+def _improved(gate: DecisionGate, run: Run, similar: Similar, ruled: Diagnosis, criteria: Sequence[str]) -> Diagnosis:
+    config = gate.gateway.config
+    if _is_planted(run):
+        gate.failures.append(ModelFailed("planted", PLANTED))
+        return ruled
+    diagnosis = _judged(gate, run, similar, ruled, criteria)
+    if config.model:
+        try:
+            return investigated(gate, run, diagnosis)
+        except ModelFailed as failure:
+            gate.failures.append(failure)
+    return weighed(gate, run, diagnosis, similar) if config.jev else diagnosis
+
+
+def _is_planted(run: Run) -> bool:
+    """An app's own prompt may well warn its model of such orders, so a system message does not count."""
+    if any(signal.family == untrusted.PLANTED for signal in run.detection.signals):
+        return True
+    steps = run.view.session
+    own = {entry.text.raw for step in steps if step.context for entry in step.context.new if entry.role == "system"}
+    texts = {text.raw for step in steps for part in (step.news, step.made, step.error) for _, text in part.pieces}
+    return untrusted.addresses_a_model([*(texts - own), *{step.name for step in steps}])
+
+
+def _judged(gate: DecisionGate, run: Run, similar: Similar, ruled: Diagnosis, criteria: Sequence[str]) -> Diagnosis:
+    """After the closed questions about the answer, whose failures join the run's detection."""
+    detection = run.detection
+    judged = judge_trace(gate, detection.view, criteria, detection.knowledge.settings)
+    diagnosis = ruled
     if failed := [(one.finding, one.judgement.decided_by) for one in judged if one.finding]:
-        detection = _with_findings(detection, failed)
-        detection.health = health_of(detection.signals)
-        blamed = ruled.root_cause.span_id if ruled.root_cause else None
-        diagnosis = diagnose(detection, similar=similar, blame=blamed if settled else None)
-        if diagnosis.root_cause and diagnosis.root_cause.span_id != blamed:
+        findings = [finding for finding, _ in failed]
+        signals = [*detection.signals, *(replace(finding.signal(), decided_by=who) for finding, who in failed)]
+        run.detection = detection = replace(
+            detection,
+            findings=[*detection.findings, *findings],
+            added=[*detection.added, *findings],
+            signals=signals,
+            health=health_of(signals),
+        )
+        proof = proven_cause(ruled)
+        diagnosis = diagnose(detection, similar=similar, blame=proof.span_id if proof else None)
+        if diagnosis.root_cause and diagnosis.root_cause.span_id != (ruled.root_cause and ruled.root_cause.span_id):
             diagnosis.root_cause.decided_by = failed[0][1]
-    weighing = weigh(gate, Briefing(detection.view, diagnosis), settled=settled)
-    if weighing.charge and not settled:
-        diagnosis = _blaming(weighing.charge, diagnosis, detection, similar)
-    judgements = [*(one.judgement for one in judged), *weighing.judgements]
-    diagnosis = replace(diagnosis, judgements=judgements, notes=[*diagnosis.notes, *weighing.notes])
-    return explain(gate, diagnosis, detection.record)
-
-
-def _with_findings(detection: Detection, found: list[tuple[Finding, str]]) -> Detection:
-    """Each finding comes with who decided it."""
-    return replace(
-        detection,
-        findings=[*detection.findings, *(finding for finding, _ in found)],
-        added=[*detection.added, *(finding for finding, _ in found)],
-        signals=[*detection.signals, *(replace(finding.signal(), decided_by=who) for finding, who in found)],
-    )
-
-
-def _blaming(charge: Charge, before: Diagnosis, detection: Detection, similar: Similar) -> Diagnosis:
-    """The rules' own walk makes the roles, evidence and claims again. Health stays: this model has seen the flags."""
-    assert before.root_cause
-    (span_id, health, family), old = charge.opinion, before.root_cause
-    step, kind = detection.view.by_id[span_id], FAMILIES.get(family.label, FAMILIES["unknown"])
-    message = f"made faulty output ({kind.title.lower()}), in a model's view"
-    pointers: list[Pointer] = [charge.excerpt] if charge.excerpt else []
-    finding = Finding(health.confidence, message, pointers, step, family.label, "warning", check="model_review")
-    after = diagnose(_with_findings(detection, [(finding, health.decided_by)]), similar=similar, blame=span_id)
-    cause = after.root_cause
-    assert cause
-    if span_id == old.span_id and cause.family in (old.family, "unknown"):
-        return before
-    shares = {candidate.span_id: candidate.confidence for candidate in before.candidates}
-    if span_id != old.span_id:
-        pooled = old.confidence + shares.get(span_id, 0)
-        moved = max(pooled * MOVED_SHARE, old.confidence)
-        shares |= {span_id: round(moved, 3), old.span_id: round(pooled - moved, 3)}
-    cause = replace(cause, confidence=shares[span_id], decided_by=health.decided_by)
-    others = [replace(c, confidence=shares[c.span_id]) for c in before.candidates if c.span_id != span_id]
-    candidates = [cause, *sorted(others, key=lambda other: -other.confidence)]
-    return replace(after, root_cause=cause, candidates=candidates, verdict=verdict_of(cause))
+    return replace(diagnosis, judgements=[one.judgement for one in judged])
 
 
 def _notes(gate: DecisionGate, diagnosis: Diagnosis) -> list[str]:
     notes = list(dict.fromkeys(map(str, gate.failures)))
-    if (
-        gate.asked
-        and diagnosis.explained_by == "template"
-        and all(j.decided_by == "rules" for j in diagnosis.judgements)
-    ):
-        why = " ".join(notes) or "No model was sure of its answers."
-        return [f"{why} {BY_RULES}"]
+    unused = diagnosis.explained_by == "template" and all(j.decided_by == "rules" for j in diagnosis.judgements)
+    if unused and (notes or gate.asked):
+        return [f"{' '.join(notes) or 'No model was sure of its answers.'} {BY_RULES}"]
     return notes

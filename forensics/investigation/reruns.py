@@ -94,7 +94,7 @@ def request_rerun(trace: Trace, span_id: str, request: RerunRequest, *, actor: s
 
 
 def find_rerun(project: Project, rerun_id: int) -> Rerun:
-    return _described(project.experiments.exclude(trace=None).get(pk=rerun_id))
+    return _described(project.experiments.filter(asked__has_key="messages").get(pk=rerun_id))
 
 
 def reruns_of(trace: Trace, span_id: str) -> list[Rerun]:

@@ -11,8 +11,10 @@ from detection.llm.services import policy_of
 from forensics.jobs import queue as jobs
 from forensics.jobs.outcomes import Outcome
 from forensics.models import Job, JobStatus
+from forensics.results import Diagnosis
 from ingest.models import Trace
 from ingest.storage.database import writing
+from ingest.storage.packing import unpack
 
 KIND = "assisted_analysis"
 # Webhooks and eval runs share these workers. Past this many waiting jobs, only flagged traces are added.
@@ -33,13 +35,17 @@ def by_policy(project: Project, analysed: Sequence[Outcome]) -> None:
     if not configured().any:
         return
     policy = policy_of(project)
-    chosen = [o.trace for o in analysed if policy.covers(o.trace.trace_id, flagged=o.trace.flagged, health=o.health)]
+    chosen = {}
+    for o in analysed:
+        suspicion = (unpack(o.body, Diagnosis).suspicion or 0) if policy.judge == "suspicious" else 0
+        if policy.covers(o.trace.trace_id, flagged=o.trace.flagged, health=o.health, suspicion=suspicion):
+            chosen[o.trace.pk] = suspicion
     if not chosen:
         return
     affordable = spend_today(project).allows(policy, background=True)
     room = MOST_WAITING - project.jobs.filter(kind=KIND, due_at__isnull=False).count() if affordable else 0
     # Not those that have been deleted meanwhile, or whose outcome was dropped for another worker's.
-    for trace in Trace.objects.filter(pk__in=[trace.pk for trace in chosen], due_at=None).order_by("pk"):
+    for trace in sorted(Trace.objects.filter(pk__in=chosen, due_at=None), key=lambda t: (-chosen[t.pk], t.pk)):
         if (trace.flagged or room > 0) and not _covering(trace).exists():
             jobs.enqueue(project, KIND, slow=True, trace=trace, revision=trace.revision)
             room -= 1

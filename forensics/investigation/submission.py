@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from detection.findings import family_of
+from detection.results import Signal
 from detection.run.steps import Step
 from detection.run.view import writer_of
 from forensics.diagnose import MOST_CANDIDATES, MOST_CONFIDENCE, _roles, rank, verdict_of
@@ -91,16 +92,26 @@ def submit(
     )
 
 
+def is_proof(signal: Signal) -> bool:
+    return signal.severity == "error" and signal.decided_by == "rules"
+
+
+def proven_cause(ruled: Diagnosis) -> Signal | None:
+    """The proof against the step that the rules blame, if they are sure of it."""
+    cause = ruled.root_cause
+    if not cause or cause.trace_id != ruled.trace_id or cause.confidence < SETTLED:
+        return None
+    return next((signal for signal in ruled.signals if signal.span_id == cause.span_id and is_proof(signal)), None)
+
+
 def overruled_proof(run: Run, ruled: Diagnosis, step: Step) -> str | None:
     """Blame may leave a proven fault only for another, or for whoever made the call that failed."""
-    cause = ruled.root_cause
-    proven = {s.span_id: s for s in ruled.signals if s.severity == "error" and s.decided_by == "rules"}
-    if not cause or cause.trace_id != ruled.trace_id or cause.span_id not in proven or cause.confidence < SETTLED:
+    if not (proof := proven_cause(ruled)):
         return None
-    faulty = run.step(cause.span_id)
+    faulty, proven = run.step(proof.span_id), {signal.span_id for signal in ruled.signals if is_proof(signal)}
     if run.name_of(step) in proven or (faulty.fetches and step is writer_of(faulty)):
         return None
-    return f"The trace proves a fault in step {cause.span_id}, which nothing made up for: {proven[faulty.id].message}"
+    return f"The trace proves a fault in step {proof.span_id}, which nothing made up for: {proof.message}"
 
 
 def blaming(run: Run, ruled: Diagnosis, step: Step, family: str, confidence: float, decided_by: str) -> Diagnosis:

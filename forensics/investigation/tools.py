@@ -47,7 +47,12 @@ class Run:
 
     def outline(self, page: int = 1) -> str:
         """The request, the answer, any complaint, what the checks noticed, and a line for each step."""
-        chosen, footer = _page(list(self.steps), page, OUTLINE_STEPS)
+        own = [name for name, step in self.steps.items() if step.view is self.view]
+        earlier = [name for name, step in self.steps.items() if step.view is not self.view]
+        pages = [part[at : at + OUTLINE_STEPS] for part in (own, earlier) for at in range(0, len(part), OUTLINE_STEPS)]
+        [chosen], footer = _page(pages or [[]], page, 1)
+        if earlier:
+            footer += f" The session's earlier turns begin on page {-(-len(own) // OUTLINE_STEPS) + 1}."
         frame = self.frame(PAGE_CHARS // 2) | self.complaint(PAGE_CHARS // 4) if page == 1 else {}
         return _reply(frame | {"steps": [self.shown(name, OUTLINE_CHARS) for name in chosen]}, footer)
 

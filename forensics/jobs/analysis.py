@@ -16,7 +16,7 @@ from accounts.models import Project
 from detection.detect import Detection
 from detection.llm.config import configured
 from detection.llm.services import gateway_for, policy_of
-from detection.services import Detector, check_settings
+from detection.services import Detector
 from forensics import results
 from forensics.investigation import scheduling
 from forensics.investigation.citations import MOST_CLAIMS
@@ -154,7 +154,7 @@ def _run_with_models(job: Job) -> None:
     project, trace = job.project, job.trace
     # One gateway, with one deadline, however often a late span makes the analysis start again.
     gateway = gateway_for(project, trace, background=not job.urgent)
-    diagnoser = assisted(lambda: gateway, policy_of(project).criteria, check_settings(project))
+    diagnoser = assisted(lambda: gateway, policy_of(project).criteria)
     with suppress(Trace.DoesNotExist):  # Deleted meanwhile, and this job with it.
         if trace.revision > trace.analysed_revision:
             analyse_now(trace)

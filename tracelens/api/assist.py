@@ -1,4 +1,4 @@
-"""A project's use of models: its policy, calls and spend, the connection test, and re-runs of one call."""
+"""A project's use of models: its policy, calls and spend, the connection test, re-runs and group summaries."""
 
 from typing import Annotated, Any
 
@@ -9,7 +9,8 @@ from msgspec.structs import fields
 from detection.llm import ledger, services
 from detection.llm.config import configured
 from detection.llm.policy import Policy
-from forensics.investigation import probes, reruns
+from detection.models import Experiment
+from forensics.investigation import probes, reruns, summaries
 from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
 from tracelens.api.diagnoses import NewJob
@@ -85,7 +86,20 @@ class OneRerun(Endpoint):
         return reruns.find_rerun(self.project, rerun_id)
 
 
+class GroupSummaries(Endpoint):
+    @operation("Have a model say what a failure group's traces share", reply=summaries.GroupSummary, status=202)
+    def post(self, group_id: int) -> summaries.GroupSummary:
+        return summaries.request_summary(self.project.failure_groups.get(pk=group_id), actor=self.actor)
+
+    @operation("Get the latest summary of a failure group", reply=summaries.GroupSummary)
+    def get(self, group_id: int) -> summaries.GroupSummary:
+        if summary := summaries.summary_of(self.project.failure_groups.get(pk=group_id)):
+            return summary
+        raise Experiment.DoesNotExist
+
+
 urlpatterns = [
+    path("v1/failures/<int:group_id>/summary", GroupSummaries.as_view()),
     path("v1/models", Models.as_view()),
     path("v1/models/policy", ModelPolicy.as_view()),
     path("v1/models/tests", ModelTests.as_view()),

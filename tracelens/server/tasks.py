@@ -18,6 +18,7 @@ from evals.runs import worker as steps  # noqa: F401 (its job handler)
 from forensics.investigation import (
     probes,  # noqa: F401 (their job handlers)
     reruns,  # noqa: F401 (their job handlers)
+    summaries,  # noqa: F401 (their job handlers)
 )
 from forensics.jobs import analysis, recount  # noqa: F401 (its job handler)
 from forensics.jobs import queue as jobs

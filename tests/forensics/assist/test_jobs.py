@@ -6,18 +6,18 @@ from django.utils import timezone
 from accounts.models import AuditEntry, Project
 from detection.llm.calls import ModelFailed
 from detection.llm.services import judge_for
-from detection.models import CachedReply, ModelCall
+from detection.models import CachedReply, Experiment, ModelCall
 from forensics.investigation import scheduling
 from forensics.jobs import analysis
 from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.models import Trace
 from tests.live import eventually
-from tests.model_servers import Status
+from tests.model_servers import Status, report
 from tests.stories import rag
 from tracelens.lifecycle.deletion import delete_traces
 
-PASSES = {"follows": "yes", "answers": "yes", "health": "healthy"}
+PASSES = [report("answer", "answer", "30 days", failure_probability=0.05)]
 
 
 @pytest.fixture(autouse=True)
@@ -55,12 +55,13 @@ def current(trace_id):
     [
         ({}, {"flagged"}),
         ({"judge": "suspicious"}, {"flagged", "broken"}),
+        ({"judge": "suspicious", "min_suspicion": 0}, {"flagged", "broken", "fine"}),
         ({"sample_percent": 100}, {"flagged", "broken", "fine"}),
         ({"judge": "off", "sample_percent": 100}, set()),
     ],
 )
 def test_the_policy_picks_the_traces_that_are_judged_unasked(llm, api, send, policy, expected):
-    llm.answers = PASSES
+    llm.reports = PASSES
     assert api.patch("/v1/models/policy", policy).status_code == 200
     broken = rag("broken", found=False)
     broken["spans"][1]["status"] = "error"
@@ -96,7 +97,7 @@ def test_the_rules_diagnosis_is_stored_before_a_model_is_asked(llm, api, send, m
 
 def test_a_criterion_fails_a_trace_that_the_rules_passed(llm, api, send, analyse):
     api.patch("/v1/models/policy", {"criteria": ["Mentions the receipt"]})
-    llm.answers = PASSES | {"criterion_1": ("no", 0.9, "within 30 days")}
+    llm.reports, llm.answers = PASSES, {"criterion_1": ("no", 0.9, "within 30 days")}
     send(**rag("t"))
     diagnosis = analyse("t")
     assert diagnosis["health"] == api.get("/v1/traces/t").json()["health"] == "failed"
@@ -104,42 +105,64 @@ def test_a_criterion_fails_a_trace_that_the_rules_passed(llm, api, send, analyse
     assert (signal["span_id"], signal["decided_by"]) == ("answer", "llm")
     assert signal["excerpts"][0]["quote"] == "within 30 days"
     verdicts = [(j["check"], j["verdict"], j["score"]) for j in diagnosis["judgements"][:3]]
-    assert verdicts == [
-        ("ungrounded_answer", "pass", 0.95),
-        ("unanswered_question", "pass", 0.95),
-        ("unmet_criterion", "fail", 0.1),
-    ]
+    assert verdicts == [("unmet_criterion", "fail", 0.1), ("model_review", "pass", 0.95)]
     assert "Mentions the receipt" in llm.asked[0].text
 
 
-def test_an_accusation_without_a_real_quote_only_degrades(llm, send, analyse):
-    llm.answers = PASSES | {"follows": ("no", 1, "within 900 days")}
+def test_a_check_that_the_project_turned_off_raises_no_alarm(llm, project, send, analyse):
+    llm.reports = [report("answer", "answer", "30 days", family="hallucination", failure_probability=0.9)]
     send(**rag("t"))
-    assert analyse("t")["health"] == "degraded"
-
-
-def test_a_check_that_the_project_turned_off_is_not_asked(llm, project, send, analyse):
+    assert analyse("t")["health"] == "failed"
     Project.objects.update(check_settings={"ungrounded_answer": {"enabled": False}})
-    llm.answers = PASSES
-    send(**rag("t"))
-    analyse("t")
-    assert llm.asked[0].questions == ["answers"]
+    assert analyse("t")["health"] == "healthy"
 
 
-def test_the_same_content_is_paid_for_once_within_a_project(llm, api, send, analyse):
-    llm.answers = PASSES
+def test_one_call_summarises_a_group_and_it_goes_with_its_traces(llm, api, send, work):
+    api.patch("/v1/models/policy", {"judge": "off"})
+    for trace_id in "abc":
+        send(**rag(trace_id, found=False) | {"flags": [{"trace_id": trace_id, "reason": "wrong"}]})
+    url = f"/v1/failures/{api.get('/v1/failures').json()['results'][0]['id']}/summary"
+
+    def summary(shared, *quotes):
+        examples = [{"run": number, "quote": quote} for number, quote in enumerate(quotes, 1)]
+        llm.reports = [{"shared": shared, "fix": "Index the returns policy.", "examples": examples}]
+        assert api.post(url).json() == api.post(url).json()
+        work()
+        return api.get(url).json()
+
+    assert api.get(url).status_code == 404
+    assert summary("All were asked on 12 May.", "90 days", "90 days")["status"] == "failed"
+    assert summary("The search finds nothing.", "90 days", "91 days")["status"] == "failed"
+    found = summary("The search finds nothing.", "90 days", "90 days", "never said")
+    assert (found["status"], found["shared"], found["fix"]) == (
+        "done",
+        "The search finds nothing.",
+        "Index the returns policy.",
+    )
+    assert ([example["trace_id"] for example in found["examples"]], len(llm.asked)) == (["c", "b"], 3)
+    assert api.get(f"/v1/reruns/{Experiment.objects.first().pk}").status_code == 404
+    for trace_id in "bc":
+        api.delete(f"/v1/traces/{trace_id}")
+    assert api.get(url).status_code == 404
+    assert [row.result for row in Experiment.objects.all()] == [{}]
+
+
+def test_the_same_content_is_paid_for_once_within_a_project(llm, api, send, work, analyse):
+    llm.reports = PASSES
     for trace_id in "ab":
         send(**rag(trace_id))
         assert analyse(trace_id)["judgements"]
     today = api.get("/v1/models").json()["today"]
     assert (len(llm.asked), today["calls"], today["cached"], today["tokens"]) == (1, 1, 1, 1100)
     assert today["dollars"] == pytest.approx(1000 * 0.15e-6 + 100 * 0.6e-6)
-    send(to=Project.objects.create(slug="other", name="Other"), **flagged("c"))
+    send(to=Project.objects.create(slug="other", name="Other"), **rag("c"))
+    analysis.request_analysis(Trace.objects.get(trace_id="c"))
+    work()
     assert llm.asked[1].body == llm.asked[0].body
 
 
 def test_deleting_a_trace_takes_its_replies_and_refunds_nothing(llm, api, send, analyse):
-    llm.answers = PASSES
+    llm.reports = PASSES
     send(**rag("t"))
     analyse("t")
     assert CachedReply.objects.count() == 1
@@ -152,7 +175,7 @@ def test_deleting_a_trace_takes_its_replies_and_refunds_nothing(llm, api, send, 
 def test_a_trace_deleted_while_the_model_thinks_leaves_nothing(llm, project, api, send, work, monkeypatch):
     from detection.llm.gateway import Gateway
 
-    llm.answers, real = PASSES, Gateway._send
+    llm.reports, real = PASSES, Gateway._send
     send(**rag("t"))
     pk = Trace.objects.get().pk
     monkeypatch.setattr(Gateway, "_send", lambda *given: (real(*given), delete_traces(project, [pk]))[0])
@@ -174,10 +197,10 @@ def test_over_budget_no_call_is_made_and_the_diagnosis_says_so(llm, api, send, a
 def test_background_work_leaves_some_budget_for_people(llm, project, api, send, analyse):
     api.patch("/v1/models/policy", {"daily_calls": 10, "sample_percent": 100})
     ModelCall.objects.bulk_create([ModelCall(project=project, status="ok") for _ in range(8)])
-    llm.answers = PASSES
+    llm.reports = PASSES
     send(**rag("t"))
     assert not judged()
-    assert analyse("t")["judgements"][0]["decided_by"] == "llm"
+    assert analyse("t")["explained_by"] == "llm"
 
 
 def test_background_work_pauses_in_an_outage_but_a_person_is_served(llm, send, analyse):
@@ -186,8 +209,8 @@ def test_background_work_pauses_in_an_outage_but_a_person_is_served(llm, send, a
         send(**flagged(trace_id))
     assert len(llm.asked) == 3
     assert "was not asked" in current("e").notes[-1]
-    llm.fault, llm.answers = None, PASSES
-    assert analyse("e")["judgements"][0]["decided_by"] == "llm"
+    llm.fault, llm.reports = None, PASSES
+    assert analyse("e")["explained_by"] == "llm"
 
 
 def test_a_backlog_admits_only_flagged_traces(llm, api, project, send, monkeypatch):

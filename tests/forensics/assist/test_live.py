@@ -7,7 +7,7 @@ import sys
 import msgspec
 
 from tests.live import eventually
-from tests.model_servers import HANG, MODEL
+from tests.model_servers import HANG, MODEL, report
 from tests.stories import rag
 
 # Runs the command, then reports what it imported and connected to.
@@ -34,7 +34,7 @@ def test_without_a_model_the_command_loads_no_litellm_and_connects_to_nothing(tm
 
 def test_with_one_it_connects_to_that_server_alone(tmp_path, llm, monkeypatch):
     monkeypatch.delenv("TRACELENS_MODEL")
-    llm.answers = {"follows": ("no", 0.9, "30 days")}
+    llm.reports = [report("answer", "answer", "30 days", failure_probability=0.9)]
     diagnosis, watched = diagnose(tmp_path, "--model", MODEL)
     assert (diagnosis["health"], diagnosis["root_cause"]["decided_by"]) == ("failed", "llm")
     assert watched == [["litellm"], [llm.url]]

@@ -167,3 +167,5 @@ def test_a_step_of_an_earlier_turn_can_be_named():
     )
     assert (found.root_cause.trace_id, found.root_cause.span_id, found.evidence[0].trace_id) == ("a", "4", "a")
     assert "root_cause" not in found.roles.values()
+    run = opened(*turns)[0]
+    assert [data(run.outline(page))["steps"][0]["step"] for page in (1, 2)] == ["0", "a/0"]

@@ -1,0 +1,98 @@
+"""The talk with the LLM about one run. A run that fits its context takes one call."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from detection.llm import untrusted
+from detection.llm.calls import Chat, ModelFailed, Reply, Turn
+from detection.llm.config import SMALL_CONTEXT_CHARS
+from detection.llm.decisions import json_in
+from detection.llm.gateway import Gateway
+from forensics.investigation import prompts
+from forensics.investigation.prompts import Look, Report
+from forensics.investigation.tools import PAGE_CHARS, Run
+from ingest.delivery import BadInput
+
+REPLY_TOKENS, MOST_ROUNDS = 2500, 3
+COMPLAINT_SHARE = 0.05
+OVERVIEW_SHARE = 0.6  # Of the room, for a run that does not fit. The rest is for what the model asks to see.
+
+
+class Investigator:
+    """The ranker's order is never shown, since it would anchor the model. `suspects` only survive a cut."""
+
+    def __init__(self, gateway: Gateway, run: Run, suspects: Sequence[str], *, judging: bool) -> None:
+        self.gateway, self.run, self.suspects, self.judging = gateway, run, suspects, judging
+        self._begin(gateway.room)
+
+    def _begin(self, chars: int) -> None:
+        shown, self.saw_all = self.run.read(chars, self.suspects)
+        self._room = 0
+        if not self.saw_all:
+            shown = self.run.read(int(chars * OVERVIEW_SHARE), self.suspects)[0]
+            self._room = int(chars * (1 - OVERVIEW_SHARE))
+        shown = self.run.complaint(int(chars * COMPLAINT_SHARE)) | shown
+        self._turns = [
+            Turn("system", prompts.instructions(judging=self.judging, looking=not self.saw_all)),
+            Turn("user", f"{untrusted.quoted(shown)}\n\n{prompts.LAST_WORD}"),
+        ]
+
+    def report(self) -> Report:
+        """Raises `ModelFailed`."""
+        try:
+            report = self._ask()
+        except ModelFailed as failure:
+            if failure.kind != "refused" or len(self._turns[1].content) <= 2 * SMALL_CONTEXT_CHARS:
+                raise
+            self._begin(SMALL_CONTEXT_CHARS)  # Servers have no common way to say that a prompt is too long.
+            report = self._ask()
+        for left in reversed(range(MOST_ROUNDS)):
+            if self.saw_all or not report.look or self._room <= 0:
+                break
+            seen = "\n".join(map(self._look, report.look[: prompts.MOST_LOOKS]))
+            closing = prompts.LAST_WORD if left and self._room > 0 else prompts.NO_MORE_LOOKS
+            report = self._answer(report, f"{seen}\n\n{closing}")
+        if not self._concludes(report):
+            raise ModelFailed("unsure", "The model came to no conclusion about this long run.")
+        return report
+
+    def corrected(self, report: Report, reasons: list[str]) -> Report:
+        return self._answer(report, f"{untrusted.quoted(reasons)}\n\n{prompts.TRY_AGAIN}")
+
+    def _answer(self, report: Report, text: str) -> Report:
+        self._turns += [Turn("assistant", msgspec.json.encode(report).decode()), Turn("user", text)]
+        return self._ask()
+
+    def _ask(self) -> Report:
+        shape = prompts.schema(judging=self.judging, looking=not self.saw_all)
+        request = Chat(model=self.gateway.config.model, turns=[*self._turns], max_tokens=REPLY_TOKENS, schema=shape)
+        return self.gateway.ask("judge" if self.judging else "investigate", request, self._read)
+
+    def _read(self, reply: Reply) -> Report:
+        report = msgspec.convert(json_in(reply), Report, strict=False)
+        if not (self._concludes(report) or (report.look and not self.saw_all)):
+            raise ValueError("it neither concludes nor asks to see more")
+        return report
+
+    def _concludes(self, report: Report) -> bool:
+        return report.failure_probability is not None if self.judging else report.step not in (None, "")
+
+    def _look(self, look: Look) -> str:
+        run = self.run
+        tools: dict[str, Callable[[str, int], str]] = {
+            "open": run.open_step,
+            "search": run.search,
+            "follow": run.follow,
+            "outline": lambda _, page: run.outline(page),
+        }
+        if self._room <= 0:
+            return "There is no room for more."
+        try:
+            seen = tools[look.tool](str(look.argument), look.page)
+        except BadInput as error:
+            seen = untrusted.quoted(str(error))
+        if len(seen) > max(self._room, PAGE_CHARS) * 2:
+            return "That is too long to show. Search instead."
+        self._room -= len(seen)
+        return seen
