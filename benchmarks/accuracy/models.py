@@ -32,14 +32,14 @@ from ingest.record import Record
 SEED, LONGEST_LOG = 14, 80_000  # In characters.
 # Only sources whose own labels name a step. In the last two the choice is among few steps, so they get few places.
 TO_DIAGNOSE = {
-    "who_and_when generated": 22,
+    "who_and_when generated": 24,
     "who_and_when crafted": 12,
     "apb_hotpotqa": 18,
-    "mtrag": 4,
+    "mtrag": 2,
     "financebench": 4,
 }
 # So many failures of each, and as many successes.
-TO_JUDGE = {"tau_airline": 10, "agentdojo": 10, "swe_gemini": 4, "apb_hotpotqa": 4, "mtrag": 6, "financebench": 8}
+TO_JUDGE = {"tau_airline": 11, "agentdojo": 11, "swe_gemini": 4, "apb_hotpotqa": 4, "mtrag": 4, "financebench": 8}
 ARMS = ("product", "one-prompt", "judge")
 PACE = 0.05  # Seconds between requests, which a small server's backlog can take.
 ONE_PROMPT = """Below is the log of a run of an LLM application that went wrong. Find the step that caused the failure:
