@@ -54,7 +54,7 @@ class _Result(Struct, omit_defaults=True):
     error: str | None = None
 
 
-class Example(Struct):
+class QuotedTrace(Struct):
     trace_id: str
     quote: str
 
@@ -66,7 +66,7 @@ class GroupSummary(Struct, kw_only=True):
     traces_read: int
     shared: str
     fix: str
-    examples: list[Example]  # The traces that show it.
+    examples: list[QuotedTrace]  # The traces that show it.
 
 
 def request_summary(group: FailureGroup, *, actor: str) -> GroupSummary:
@@ -107,7 +107,7 @@ def summary_of(group: FailureGroup) -> GroupSummary | None:
         shared=said.shared,
         fix=said.fix,
         examples=[
-            Example(r.trace.trace_id, x.quote) for r, x in zip(rows, results, strict=True) if x.quote and r.trace
+            QuotedTrace(r.trace.trace_id, x.quote) for r, x in zip(rows, results, strict=True) if x.quote and r.trace
         ],
     )
 

@@ -85,9 +85,9 @@ class Run:
         wanted, texts = _sought(value), self.view.texts
         exact = re.compile(rf"(?<![^\W_])(?<!\d[.,]){re.escape(wanted)}(?![^\W_]|[.,]\d)", re.IGNORECASE)
         figures = texts[wanted].terms if texts[wanted].terms == texts[wanted].numbers else set()
-        trail = []
+        trail: list[dict[str, str]] = []
         for name, step in self.steps.items():
-            holding = {}
+            holding: dict[str, str] = {}
             for payload in (step.news, step.made, step.error):
                 for _, text in payload.pieces:
                     if match := exact.search(text.raw):
@@ -131,7 +131,7 @@ class Run:
         room, names = chars - sum(map(len, frame.values())), list(self.steps)
         sizes = {name: [len(text) for text in fields.values()] for name, fields in self.fields.items()}
         ends = sorted(range(len(names)), key=lambda place: min(place * 2, len(names) - place))
-        kept, left = set(), room
+        kept, left = set[str](), room
         for name in dict.fromkeys([*first, *(names[place] for place in ends)]):
             left -= CHARS_A_HEADING + sum(min(size, OUTLINE_CHARS) for size in sizes[name])
             if left < 0 and kept:
