@@ -21,6 +21,7 @@ from benchmarks import load
 QUICK, SLOW = 50, 200  # Targets in milliseconds.
 WARM_UP = 3
 TURNS_A_SESSION, USERS, VERSIONS, FLAGGED_ONE_IN, DAYS = 4, 500, 8, 50, 30
+APPS, SCORED_ONE_IN = 2, 5
 Page = tuple[str, int, Callable[[], str]]
 
 
@@ -34,13 +35,17 @@ def log_in(url: str, username: str, password: str) -> httpx.Client:
 
 
 def body(steps: list[load.Step], rng: random.Random, first_trace: int) -> bytes:
-    """The usual load, spread over a month, with the sessions, users, versions and flags that pages filter by."""
+    """The usual load, spread over a month, with the sessions, users, versions, flags and scores that pages filter by."""
     back = rng.randrange(DAYS * 86400) * 10**9
     batch = json.loads(load.as_native([s._replace(start_ns=s.start_ns - back, end_ns=s.end_ns - back) for s in steps]))
     for number, trace in enumerate(batch["traces"], first_trace):
         session = number // TURNS_A_SESSION
         trace |= {"session_id": f"chat-{session}", "user_id": f"user-{session % USERS}"}
-        trace |= {"pipeline_version": f"v{number % VERSIONS}"}
+        trace |= {"pipeline_version": f"v{number % VERSIONS}", "app": f"app-{session % APPS}"}
+        trace |= {"metadata": {"plan": "free" if session % 10 else "paid", "request": f"r{number}"}}
+        if number % SCORED_ONE_IN == 0:
+            score = {"trace_id": trace["trace_id"], "name": "stars", "value": rng.randint(1, 5)}
+            batch.setdefault("scores", []).append(score)
         if number % FLAGGED_ONE_IN == 0:
             batch.setdefault("flags", []).append({"trace_id": trace["trace_id"], "reason": "wrong"})
     return json.dumps(batch).encode()
@@ -77,23 +82,34 @@ def pages(client: httpx.Client, base: str, rng: random.Random) -> list[Page]:
         ("List", QUICK, lambda: "traces"),
         ("List, a later page", QUICK, lambda: f"traces?{rng.choice(cursors or [''])}"),
         ("List, sorted", QUICK, lambda: f"traces?sort={rng.choice(['oldest', 'duration', 'tokens', 'cost'])}"),
-        ("Filter by health or flag", QUICK, lambda: "traces?" + rng.choice(["health=failed", "flagged=true"])),
-        ("Filter by time", QUICK, lambda: f"traces?within={rng.choice(['1h', '24h', '7d', '30d'])}"),
+        ("Filter by status or flag", QUICK, lambda: "traces?" + rng.choice(["status=failed", "flagged=true"])),
+        (
+            "Filter by metadata",
+            QUICK,
+            lambda: f"traces?metadata.{rng.choice(['plan=free', 'plan=paid', 'request=r7'])}",
+        ),
+        ("Filter by score", QUICK, lambda: f"traces?score=stars<{rng.randint(2, 5)}"),
+        ("Filter by time", QUICK, lambda: f"traces?window={rng.choice(['1h', '24h', '7d', '30d'])}"),
         ("Filter by user", QUICK, lambda: f"traces?user=user-{rng.randrange(USERS)}"),
         ("Filter by component", QUICK, lambda: f"traces?component={rng.choice(load.STEPS)[0]}"),
         ("Filter by model and version", QUICK, lambda: f"traces?model={load.MODEL}&version=v{rng.randrange(VERSIONS)}"),
         ("Trace", QUICK, lambda: rng.choice(traces)),
         ("Failures", QUICK, lambda: f"failures?window={rng.choice(['24h', '7d', '30d'])}"),
+        ("Failures, filtered", QUICK, lambda: f"failures?{rng.choice(['app=app-0', 'version=v1'])}"),
         ("Sessions", QUICK, lambda: "sessions"),
+        ("Sessions, filtered", QUICK, lambda: f"sessions?{rng.choice(['app=app-0', 'status=failed', 'user=user-7'])}"),
+        ("Review", QUICK, lambda: f"review?show={rng.choice(['waiting', 'suspicious'])}"),
         ("Search, a common word", SLOW, lambda: f"traces?q={rng.choice(load.WORDS[:18])}"),
         ("Search, a rare word", SLOW, lambda: f"traces?q={rng.choice([load.RARE_WORD, *load.WORDS[-5:]])}"),
         ("Search, three words", SLOW, lambda: f"traces?q={'+'.join(rng.sample(load.WORDS, 3))}"),
         ("Search, sorted by cost", SLOW, lambda: f"traces?q={rng.choice(load.WORDS[:500])}&sort=cost"),
         (
             "Dashboard",
-            SLOW,
+            QUICK,
             lambda: f"dashboard?window={rng.choice(['24h', '30d'])}&by={rng.choice(['component', 'model', 'version'])}",
         ),
+        ("Dashboard of an app", QUICK, lambda: f"dashboard?window={rng.choice(['24h', '30d'])}&app=app-0"),
+        ("Dashboard, filtered by metadata", SLOW, lambda: "dashboard?window=7d&metadata.plan=paid"),
     ]
     return listed + ([("One session", QUICK, lambda: rng.choice(sessions))] if sessions else [])
 

@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detection.results import Excerpt
+from ingest.adapters.files import chat
+from ingest.writing.store import ingest
 from tests.console.samples import Html, span
 from tracelens.console.traces.marks import Mark, Marker
 
@@ -132,3 +134,10 @@ def test_a_quote_is_marked_inside_markdown():
         ["is", "$57"],
         "It is $57 a night, see rates (https://inn.test).",
     )
+
+
+def test_a_chat_log_without_a_question_shows_what_the_user_asked(project, work, api):
+    said = [("system", "Be brief."), ("user", "Is it open?"), ("assistant", "Until five.")]
+    ingest(project, chat.translate({"trace_id": "t", "messages": [{"role": r, "content": c} for r, c in said]}))
+    work()
+    assert api.get("/v1/traces/t").json()["question"] == "Is it open?"
