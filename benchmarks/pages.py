@@ -35,7 +35,7 @@ def log_in(url: str, username: str, password: str) -> httpx.Client:
 
 
 def body(steps: list[load.Step], rng: random.Random, first_trace: int) -> bytes:
-    """The usual load, spread over a month, with the sessions, users, versions, flags and scores that pages filter by."""
+    """The usual load, spread over a month, with the sessions, versions, flags and so on that pages filter by."""
     back = rng.randrange(DAYS * 86400) * 10**9
     batch = json.loads(load.as_native([s._replace(start_ns=s.start_ns - back, end_ns=s.end_ns - back) for s in steps]))
     for number, trace in enumerate(batch["traces"], first_trace):

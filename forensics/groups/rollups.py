@@ -12,7 +12,7 @@ from django.utils import timezone
 from accounts.models import Project
 from forensics.groups.tallies import Dimension, Sums, Tally, total
 from forensics.models import Diagnosis, Rollup
-from ingest.models import Status
+from ingest.models import COLUMN_LENGTH, Status
 from ingest.query.filters import Selection, matching
 from ingest.query.periods import DAY, HOUR, MINUTES, WINDOWS, moment
 from ingest.storage.database import chunks, insert
@@ -87,7 +87,7 @@ def read(project: Project, chosen: Selection, dimensions: Collection[Dimension])
     end = int(until.timestamp()) // seconds * seconds if until else 2**62
     rest = [chosen]
     if chosen.narrowing <= set(SPLIT_BY) and first < min(end, starts.stop):
-        split = {name: getattr(chosen, name).strip() for name in chosen.narrowing}
+        split = {name: getattr(chosen, name).strip()[:COLUMN_LENGTH] for name in chosen.narrowing}
         rows = Rollup.objects.filter(project=project, seconds=seconds, dimension__in=dimensions, **split)
         for dimension, key, start, packed in rows.filter(start__gte=first, start__lt=end).values_list(
             "dimension", "key", "start", "sums"

@@ -102,7 +102,7 @@ def tally(record: Record, summary: Summary, usage: Mapping[str, Usage]) -> Tally
         if span.model or used:  # What is stated on a span with no model counts under "".
             _sums_for(models, span.model).observe(took, used)
     app, environment, version = (
-        (text or "")[:COLUMN_LENGTH]
+        (text or "").strip()[:COLUMN_LENGTH]
         for text in (record.trace.app, record.trace.environment, record.trace.pipeline_version)
     )
     parts = [

@@ -47,7 +47,7 @@ def _step(project: Project, traces: list[Trace]) -> None:
         trace, messages = stored.trace, [message.read() for message in stored.messages]
         # From the messages, since merging them keeps only one feedback of each name.
         scores += [score for message in messages for score in kept_as_attributes(message, trace.received_at)]
-        if old := diagnoses.get(trace.pk):
+        if (old := diagnoses.get(trace.pk)) and not trace.analysis_error:
             counted = outcomes.outcome(trace, stored.record(messages), old.result, None, 0)
             found.append(replace(counted, body=bytes(old.body)))
     with writing():

@@ -101,6 +101,9 @@ def write(project: Project, arrivals: Arrivals, *, global_ids: bool, actor: str)
     ]
     if changes:
         update(models.Trace, EXTEND, changes)
+    # A repeat or a score is no new revision, which would outdate an analysis that is under way.
+    if unchanged := {pk for _, pk, revision, *_ in claimed if revision > 1} - {change[-1] for change in changes}:
+        update(models.Trace, "revision = revision - 1", zip(unchanged))
     spans = [
         (pk, *key, (message.span.name or "")[:COLUMN_LENGTH], global_ids, arrival.payloads.get(key), message.body)
         for pk, arrival in by_key.items()

@@ -85,7 +85,7 @@ def test_an_agents_spans_open_as_a_conversation(send, signed_in):
         'get_rate{"room":"double"}{"price":57}',
         "modelIt is $57 a night.",
     ]
-    assert page.texts("strong") == ["$57", "$57"]
+    assert page.texts("strong") == ["$57"] * 3
 
 
 def test_a_cause_in_an_earlier_turn_is_linked_and_counted(send, signed_in, api):
@@ -129,9 +129,14 @@ def test_markdown_loads_nothing_and_leads_nowhere(text, start, length):
 @pytest.mark.once
 def test_a_quote_is_marked_inside_markdown():
     quoted = Excerpt(span_id="s", field="output", quote="is **$57", start=0)
-    page = Html(Marker([Mark(quoted, "cited", "E1")]).prose("It is **$57 a night**, see [rates](https://inn.test)."))
+    address = Excerpt(span_id="s", field="output", quote="https://inn.test", start=0)
+    page = Html(
+        Marker([Mark(quoted, "cited", "E1"), Mark(address, "cited")]).prose(
+            "It is **$57 a night**, see [rates](https://inn.test)."
+        )
+    )
     assert (page.texts("mark"), page.text.strip()) == (
-        ["is", "$57"],
+        ["is", "$57", "https://inn.test"],
         "It is $57 a night, see rates (https://inn.test).",
     )
 

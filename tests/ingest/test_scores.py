@@ -4,13 +4,18 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.db.models import F
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from accounts.models import Project, Role
+from detection.results import Judgement
+from forensics.jobs.analysis import analyse_now
+from forensics.offline import by_rules
 from ingest.adapters import native
 from ingest.content.scores import OPERATORS, read_condition
-from ingest.models import Score
+from ingest.models import Score, Trace
 from ingest.query.filters import meeting
 from ingest.writing.store import ingest
 from tests.console.samples import Html
@@ -41,7 +46,7 @@ def test_every_score_is_kept_with_its_type_and_none_starts_an_analysis(api, send
         ("cited", "True", "answer", "key tests"),
         ("tone", "'polite'", None, "key tests"),
     ]
-    assert api.get("/v1/stats").json()["pending_traces"] == 0
+    assert Trace.objects.filter(due_at=None, revision=F("analysed_revision")).exists()
 
 
 @pytest.mark.parametrize(
@@ -169,3 +174,14 @@ def test_a_reviewer_scores_on_the_page_and_an_admin_says_what_it_means(send, sig
     trace = api.get("/v1/traces/t").json()
     assert ([score["value"] for score in trace["scores"]], trace["status"]) == ([0.5, True, "rude <b>"], "failed")
     assert "rude <b>" in Html(reviewer.get("/p/shop/traces/t")).texts("ul", "scores")[0]
+
+
+def test_the_judges_answers_are_scores_that_its_next_answers_replace(api, send):
+    send(**rag("t"))
+    for chance in (0.2, 0.9):
+        said = Judgement(
+            span_id="answer", check="tone", question="Kind?", verdict="pass", score=chance, decided_by="llm"
+        )
+        analyse_now(Trace.objects.get(), lambda *given, said=said: replace(by_rules(*given), judgements=[said]))
+    [score] = api.get("/v1/traces/t").json()["scores"]
+    assert (score["name"], score["value"], score["span_id"], score["author"]) == ("judge.tone", 0.9, "answer", "judge")

@@ -20,11 +20,13 @@ from ingest.content.scores import Value, shown
 from ingest.models import Basis, Status, Trace
 from tracelens.console import formats, navigation, submissions
 from tracelens.console.access import project_url
+from tracelens.console.traces import markdown
 from tracelens.lifecycle import retention
 
 register = template.Library()
 for formatter in (formats.duration, formats.count, formats.money, formats.percent, formats.words, formats.exact):
     register.filter(formatter.__name__, formatter)
+register.filter("preview", markdown.without_bold)
 
 # Each state has a shape and a word as well as a colour.
 STATES = {

@@ -45,9 +45,10 @@ def rows(request: ProjectRequest) -> HttpResponse:
     """Polled by the first page. It answers with no content while that page would look the same."""
     query = filtering.read(request, TraceQuery, beside=("seen",))
     found = list_traces(request.project, query)
-    if request.GET.get("seen") == _fingerprint(found):
+    context = _rows(request, query, found)
+    if context["seen"] and request.GET.get("seen") == context["seen"]:
         return HttpResponse(status=204)
-    return render(request, "console/traces/rows.html", _rows(request, query, found))
+    return render(request, "console/traces/rows.html", context)
 
 
 @project_view(get=Role.VIEWER)
@@ -75,11 +76,15 @@ def _rows(request: ProjectRequest, query: TraceQuery, found: Page) -> dict[str, 
         "rows": [(trace, standings[trace.pk], scored[trace.pk]) for trace in found.traces],
         "has_scores": any(scored.values()),
         "next": found.next,
-        "seen": _fingerprint(found) if query.sort == "newest" and not query.cursor else None,
+        "seen": _fingerprint(found, standings, scored) if query.sort == "newest" and not query.cursor else None,
         "address": project_url(request, "traces"),
     }
 
 
-def _fingerprint(found: Page) -> str:
-    state = [(t.pk, t.revision, t.analysed_revision, t.analysis_error, t.status, t.basis) for t in found.traces]
+def _fingerprint(
+    found: Page, standings: dict[int, standing.Standing], scored: dict[int, list[scores.StoredScore]]
+) -> str:
+    state = [
+        (t.pk, t.revision, t.analysed_revision, t.analysis_error, standings[t.pk], scored[t.pk]) for t in found.traces
+    ]
     return str(zlib.crc32(repr(state).encode()))

@@ -10,6 +10,7 @@ from markdown_it.token import Token
 
 LONGEST = 20_000  # Characters. Longer text is shown as it is, folded.
 _MARKUP = re.compile(r"\*\S|__\S|`|\]\(|^ {0,3}(?:#{1,6} |[-*>] |\d+\. |\|)", re.MULTILINE)
+_BOLD = re.compile(r"(?<![\w*])\*\*(\S[^*]*)(?<!\s)\*\*")
 _TAG = re.compile(r"(<[^>]*>)")
 
 
@@ -19,6 +20,11 @@ def is_markdown(text: str) -> bool:
 
 def render(text: str) -> str:
     return str(_parser.render(text))
+
+
+def without_bold(text: str) -> str:
+    """For a preview of one line."""
+    return _BOLD.sub(r"\1", text)
 
 
 def in_text(html: str, change: Callable[[str], str]) -> str:
@@ -44,6 +50,7 @@ def _always(html: str) -> Callable[..., str]:
 _parser = (
     MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"]).disable("reference")
 )
+_parser.normalizeLink = str  # type: ignore[assignment, method-assign]  # An address is only shown, so as written.
 for _name, _rule in {
     "link_open": _always(""),
     "link_close": _link_end,

@@ -74,7 +74,7 @@ class Marker:
         # The edges of the marks go through the parser as a character, and become tags inside whatever it made.
         stretches = self._stretches(text, path)
         html = markdown.render(EDGE.join(text[start:end] for start, end, _ in stretches))
-        if html.count(EDGE) != len(stretches) - 1:  # One was in a link's address, say.
+        if html.count(EDGE) != len(stretches) - 1:  # One was in a link's title, say.
             return self.html(text, path, kept=kept)
         position = 0
 

@@ -35,6 +35,7 @@ def panel(reading: Reading, span_id: str) -> dict[str, Any]:
                 [mark for mark in marks if mark.excerpt.field == name],
                 raw=place.raw or name == "attributes",
                 lists_documents=span.type in ("retriever", "reranker"),
+                is_said=name == "output" and span.type in ("llm", "agent"),
             ),
         )
         for name, value in values.items()

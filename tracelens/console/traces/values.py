@@ -20,12 +20,20 @@ LARGEST_IMAGE = 2**20
 _IMAGE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/]+={0,2}")
 
 
-def value_html(value: Any, marks: Sequence[Mark] = (), *, raw: bool = False, lists_documents: bool = False) -> str:
-    """`lists_documents` says that bare strings in a list are documents, as they are for a retriever."""
+def value_html(
+    value: Any, marks: Sequence[Mark] = (), *, raw: bool = False, lists_documents: bool = False, is_said: bool = False
+) -> str:
+    """`lists_documents` says that bare strings in a list are documents, as they are for a retriever.
+
+    `is_said` says that bare text is a model's or an agent's, and so may be Markdown.
+    """
     if value is None:
         return _aside("Not recorded")
     if not raw:
-        readable = _Writer(marks, raw=False).whole(value, lists_documents)
+        writer = _Writer(marks, raw=False)
+        readable = (
+            writer.said(value, ()) if is_said and isinstance(value, str) else writer.whole(value, lists_documents)
+        )
         # Evidence that was asked for is always shown, even from a field that the readable form leaves out.
         if all(mark.placed for mark in marks if mark.kind == "focus" and mark.excerpt.quote):
             return readable
@@ -43,6 +51,10 @@ class _Writer:
         if found and (lists_documents or any(document.text and document.id for document in found)):
             return _join([self._rest(value, found), self._cards(found)])
         return self.tree(value, ())
+
+    def said(self, text: str, path: Path) -> SafeString:
+        is_prose = is_markdown(text) and not _json_in(text)
+        return self._text(text, path, self.marker.prose) if is_prose else self.tree(text, path)
 
     def _rest(self, value: Any, items: Sequence[Message | Document]) -> str:
         """The fields beside a chat or a list of documents."""
@@ -62,10 +74,8 @@ class _Writer:
         return format_html('<ol class="cards">{}</ol>{}', _join(cards), rest)
 
     def _message(self, message: Message) -> SafeString:
-        if message.role == "assistant" and is_markdown(message.text) and not _json_in(message.text):
-            said: str = self._text(message.text, message.path, self.marker.prose)
-        else:
-            said = self.tree(message.text, message.path) if message.text or not message.tool_calls else ""
+        write = self.said if message.role == "assistant" else self.tree
+        said = write(message.text, message.path) if message.text or not message.tool_calls else ""
         return format_html(
             '<li class="message" data-role="{0}"><header><b>{0}</b><span class="clip">{1}</span></header>{2}{3}</li>',
             *(message.role, message.name or "", said),
