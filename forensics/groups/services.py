@@ -180,10 +180,10 @@ def _ranked(group: FailureGroup, reopener: str | None, by_start: dict[int, Sums]
 
 
 def _add_examples(project: Project, chosen: Selection, groups: dict[int, RankedGroup], each: int = 3) -> None:
-    """The latest to be analysed, among those that match if there is more to match than a period."""
+    """The latest to be analysed, among those that match if there is more to match than a period and an app."""
     if not groups:
         return
-    if chosen.narrowing:
+    if chosen.narrowing - {"app"}:
         failed = matching(project, chosen).filter(status=Status.FAILED)
         rank = Window(RowNumber(), partition_by="group", order_by="-pk")
         found = Diagnosis.objects.filter(trace__in=failed, current=True, group__in=list(groups))

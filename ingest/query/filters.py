@@ -1,16 +1,18 @@
 """The one filter and period of every list, chart, group, alert and export."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db import connection
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 from django.db.models.expressions import RawSQL
 from msgspec import Meta, Struct
 
 from accounts.models import Project
 from ingest.content.scores import Condition, read_condition
 from ingest.delivery import BadInput
-from ingest.models import Label, LabelKind, Status, Trace
+from ingest.models import Label, LabelKind, Status, Trace, TraceLabel
 from ingest.query import labels, search
 from ingest.query.periods import Window, start_of
 from ingest.query.selectors import visible
@@ -18,11 +20,9 @@ from ingest.writing.aliases import stored_as
 
 State = Literal["pending", "healthy", "degraded", "failed"]
 Key = Annotated[int, Meta(ge=1, le=2**62)]
-LABELLED = "SELECT rowid FROM (SELECT trace_id AS rowid, label_id FROM ingest_tracelabel) t WHERE label_id = %s"
-WITH_ID = "SELECT rowid FROM (SELECT id AS rowid, * FROM ingest_trace) t WHERE project_id = %s AND trace_id = %s"
-NOTHING = "SELECT rowid FROM (SELECT 0 AS rowid) t WHERE 1 = 0"
 LOOKUPS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte", "=": "exact", "!=": "exact"}
 MOST_CONDITIONS = 20
+FEW = 1000  # So many matches of a word, label or score are quicker to list than to look for trace by trace.
 
 
 class Selection(Struct, kw_only=True, omit_defaults=True):
@@ -78,14 +78,31 @@ class TraceFilter(Selection, kw_only=True):
         return super().fields() | {"status": self.status}
 
 
-class Keys(NamedTuple):
-    """SQL that selects trace keys as `rowid`, and ends in a WHERE clause."""
+class Words(NamedTuple):
+    """SQL that selects, as `rowid`, the traces that hold a search's words."""
 
     sql: str
     parameters: list[Any]
 
-    def hold(self, also: str = "") -> Q:
+    def held(self, also: str = "") -> Q:
         return Q(pk__in=RawSQL(self.sql + also, self.parameters))
+
+    def are_common(self) -> bool:
+        with connection.cursor() as cursor:
+            cursor.execute(f"{self.sql} LIMIT 1 OFFSET {FEW}", self.parameters)
+            return cursor.fetchone() is not None
+
+
+class Plan(NamedTuple):
+    """A filter in the form that is quickest for this project's data."""
+
+    unsearched: QuerySet[Trace]  # All of it but the words.
+    words: Words | None
+    few: bool  # Some part of it leaves so few traces that a query should start from those.
+
+    @property
+    def traces(self) -> QuerySet[Trace]:
+        return self.unsearched.filter(self.words.held()) if self.words else self.unsearched
 
 
 class Counts(Struct):
@@ -102,7 +119,7 @@ class Counts(Struct):
 
 
 def matching(project: Project, chosen: Selection) -> QuerySet[Trace]:
-    return by_columns(project, chosen).filter(*(keys.hold() for keys in by_indexes(project, chosen)))
+    return plan(project, chosen).traces
 
 
 def count(project: Project, chosen: Selection) -> Counts:
@@ -111,38 +128,43 @@ def count(project: Project, chosen: Selection) -> Counts:
     return Counts(tokens=int(found.pop("used") or 0), cost=found.pop("spent"), **found)
 
 
-def by_columns(project: Project, chosen: Selection) -> QuerySet[Trace]:
-    """The half of a filter that needs neither words nor labels."""
-    since, until = chosen.period
-    conditions = {
-        "status": chosen.fields().get("status"),
-        "health": chosen.health,
-        "flagged": chosen.flagged,
-        "started_at__gte": since,
-        "started_at__lt": until,
+def plan(project: Project, chosen: Selection) -> Plan:
+    if len(chosen.score) + len(chosen.metadata) > MOST_CONDITIONS:
+        raise BadInput(f"a filter may have {MOST_CONDITIONS} conditions on scores and metadata at most")
+    (since, until), text, words = chosen.period, chosen.q.strip(), None
+    is_id = bool(text) and project.traces.filter(trace_id=text).exists()
+    narrow = {
+        "trace_id": text if is_id else None,
         "session_id__in": _spellings(project, chosen.session),
         "user_id__in": _spellings(project, chosen.user),
     }
-    if len(chosen.score) + len(chosen.metadata) > MOST_CONDITIONS:
-        raise BadInput(f"a filter may have {MOST_CONDITIONS} conditions on scores and metadata at most")
-    scored = [_scored(project, read_condition(text)) for text in chosen.score]
-    return visible(project).filter(*scored, **{name: value for name, value in conditions.items() if value is not None})
+    columns = {"status": chosen.fields().get("status"), "health": chosen.health, "flagged": chosen.flagged}
+    columns |= {"started_at__gte": since, "started_at__lt": until, **narrow}
+    parts = [*_labelled(project, chosen), *(_scored(project, read_condition(one)) for one in chosen.score)]
+    given = {name: value for name, value in columns.items() if value is not None}
+    traces = visible(project).filter(*(condition for condition, _ in parts), **given)
+    if text and not is_id:
+        found = search.matching(text)
+        traces, words = (traces, Words(*found)) if found else (traces.none(), None)
+    few = any(narrow.values()) or any(few for _, few in parts) or bool(words and not words.are_common())
+    return Plan(traces, words, few)
 
 
-def by_indexes(project: Project, chosen: Selection) -> list[Keys]:
-    """The other half: one set of keys for the words, and one for each label."""
-    found = []
-    if words := chosen.q.strip():
-        is_id = Trace.objects.filter(project=project, trace_id=words).exists()
-        found.append(Keys(WITH_ID, [project.pk, words]) if is_id else Keys(*search.matching(words) or (NOTHING, [])))
+def _labelled(project: Project, chosen: Selection) -> Iterator[tuple[Q, bool]]:
     wanted = [labels.of_metadata(key, value) for key, value in chosen.metadata.items()]
     for kind in LabelKind:
         if kind != LabelKind.METADATA and (value := getattr(chosen, kind)) is not None and str(value).strip():
             wanted.append(labels.label(kind, str(value)))
     for kind_name, value in wanted:
         label = Label.objects.filter(project=project, kind=kind_name, value=value).values_list("pk", flat=True).first()
-        found.append(Keys(LABELLED, [label]) if label else Keys(NOTHING, []))
-    return found
+        yield _having(TraceLabel.objects.filter(label=label or 0))
+
+
+def _having(rows: QuerySet[Any]) -> tuple[Q, bool]:
+    """The traces that have one of these rows, and whether those are few."""
+    if rows[FEW : FEW + 1].exists():
+        return Q(Exists(rows.filter(trace=OuterRef("pk")))), False
+    return Q(pk__in=rows.values("trace")), True
 
 
 def meeting(condition: Condition) -> Q:
@@ -160,11 +182,11 @@ def meeting(condition: Condition) -> Q:
     return Q(numbers, name=condition.name)
 
 
-def _scored(project: Project, condition: Condition) -> Q:
+def _scored(project: Project, condition: Condition) -> tuple[Q, bool]:
     """The trace, one of its spans, or its session has such a score."""
     scores = project.scores.filter(meeting(condition))
-    own, of_sessions = Q(pk__in=scores.values("trace")), scores.filter(session_id__isnull=False)
-    return own | Q(session_id__in=of_sessions.values("session_id")) if of_sessions.exists() else own
+    (own, few), of_sessions = _having(scores), scores.filter(session_id__isnull=False)
+    return (own | Q(session_id__in=of_sessions.values("session_id")), False) if of_sessions.exists() else (own, few)
 
 
 def _spellings(project: Project, sent_id: str) -> list[str] | None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, NamedTuple
 
-from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Least
 from msgspec import Meta, Struct
@@ -13,10 +12,9 @@ from msgspec.structs import replace
 from accounts.models import Project
 from ingest.delivery import BadInput
 from ingest.models import Trace
-from ingest.query.filters import Keys, Selection, TraceFilter, by_columns, by_indexes
+from ingest.query.filters import Plan, TraceFilter, plan
 
 FIGURES = {"duration": "duration_ms", "tokens": "tokens", "cost": "cost", "suspicion": "suspicion"}
-FEW = 2000  # So many matches of a word or label are quicker to sort than to find by walking an index.
 LOOKS = (600, 6000)  # How many of the nearest traces are tried before all of them are.
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 # Ordered by the bare column, SQLite walks the whole project's index of starts to save a sort of a few rows.
@@ -44,11 +42,11 @@ class Position(NamedTuple):
 
 def list_traces(project: Project, query: TraceQuery) -> Page:
     column, position = FIGURES.get(query.sort), _read_cursor(query)
-    traces, indexes = by_columns(project, query), by_indexes(project, query)
+    planned = plan(project, query)
     if column:
-        found = _by_figure(traces.filter(*(keys.hold() for keys in indexes)), column, position, query.limit + 1)
+        found = _by_figure(planned.traces, column, position, query.limit + 1)
     else:
-        found = _by_start(traces, indexes, query, position)
+        found = _by_start(planned, query, position)
     if len(found) <= query.limit:
         return Page(found, None)
     last = found[query.limit - 1]
@@ -68,18 +66,6 @@ def every_trace(project: Project, query: TraceQuery) -> Iterator[list[Trace]]:
         query.cursor = page.next
 
 
-def has_few(chosen: Selection, indexes: list[Keys]) -> bool:
-    """Whether one of the filter's parts leaves few traces."""
-    if chosen.session.strip() or chosen.user.strip():
-        return True
-    with connection.cursor() as cursor:
-        for keys in indexes:
-            cursor.execute(f"{keys.sql} LIMIT 1 OFFSET {FEW}", keys.parameters)
-            if cursor.fetchone() is None:
-                return True
-    return False
-
-
 def beyond(column: str, position: Position, side: str = "lt") -> Q:
     """The rows that follow a position, in a form that lets an index start there."""
     return Q(
@@ -88,27 +74,24 @@ def beyond(column: str, position: Position, side: str = "lt") -> Q:
     )
 
 
-def _by_start(
-    traces: QuerySet[Trace], indexes: list[Keys], query: TraceQuery, position: Position | None
-) -> list[Trace]:
-    newest, wanted = query.sort == "newest", query.limit + 1
-    if position:
-        traces = traces.filter(beyond("started_at", position, "lt" if newest else "gt"))
-    everywhere = [keys.hold() for keys in indexes]
+def _by_start(planned: Plan, query: TraceQuery, position: Position | None) -> list[Trace]:
+    newest, wanted, words = query.sort == "newest", query.limit + 1, planned.words
+    following = beyond("started_at", position, "lt" if newest else "gt") if position else Q()
     by_sorting = (START_SORTED.desc(), "-pk") if newest else (START_SORTED.asc(), "pk")
-    if has_few(query, indexes):
-        return list(traces.filter(*everywhere).order_by(*by_sorting)[:wanted])
-    walked = traces.order_by(*("-started_at", "-pk") if newest else ("started_at", "pk"))
+    by_walking = ("-started_at", "-pk") if newest else ("started_at", "pk")
     # A common word must not cost a list of every trace that holds it: the nearest fill a page.
-    for size in LOOKS if indexes else ():
-        nearest = walked.values_list("pk", flat=True)[: size + wanted]
-        if not (pks := list(nearest)):
-            return []
-        near = [keys.hold(f" AND rowid BETWEEN {min(pks)} AND {max(pks)}") for keys in indexes]
-        found = list(Trace.objects.filter(*near, pk__in=nearest).order_by(*by_sorting)[:wanted])
-        if len(found) == wanted or len(pks) < size + wanted:
-            return found
-    return list(walked.filter(*everywhere)[:wanted])
+    if words and not planned.few:
+        for size in LOOKS:
+            nearest = (
+                planned.unsearched.filter(following).order_by(*by_walking).values_list("pk", flat=True)[: size + wanted]
+            )
+            if not (pks := list(nearest)):
+                return []
+            near = words.held(f" AND rowid BETWEEN {min(pks)} AND {max(pks)}")
+            found = list(Trace.objects.filter(near, pk__in=nearest).order_by(*by_sorting)[:wanted])
+            if len(found) == wanted or len(pks) < size + wanted:
+                return found
+    return list(planned.traces.filter(following).order_by(*by_sorting if planned.few else by_walking)[:wanted])
 
 
 def _by_figure(traces: QuerySet[Trace], column: str, position: Position | None, wanted: int) -> list[Trace]:

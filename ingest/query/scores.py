@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Sum
 from msgspec import Struct
 
 from accounts.models import Project
@@ -88,7 +88,13 @@ def matching_scores(project: Project, chosen: Selection) -> QuerySet[Score]:
     if not chosen.narrowing:
         return scores
     traces = matching(project, chosen)
-    return scores.filter(Q(trace__in=traces) | Q(session_id__in=traces.exclude(session_id=None).values("session_id")))
+    return scores.filter(
+        Q(Exists(traces.filter(pk=OuterRef("trace"))))
+        | Q(
+            Q(session_id__isnull=False),
+            Exists(traces.filter(session_id__isnull=False, session_id=OuterRef("session_id"))),
+        )
+    )
 
 
 def series(project: Project, chosen: Selection, starts: range) -> list[ScoreSeries]:

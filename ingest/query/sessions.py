@@ -11,8 +11,8 @@ from ingest.content.summary import answer_of, question_of
 from ingest.delivery import BadInput
 from ingest.models import COLUMN_LENGTH, Status, Trace
 from ingest.query import scores
-from ingest.query.filters import TraceFilter, by_columns, by_indexes
-from ingest.query.listing import START_SORTED, Position, beyond, has_few
+from ingest.query.filters import TraceFilter, plan
+from ingest.query.listing import START_SORTED, Position, beyond
 from ingest.query.selectors import load_records, visible
 
 TURNS_A_PAGE = 50
@@ -77,8 +77,8 @@ def list_sessions(project: Project, query: SessionQuery) -> SessionList:
 
     It walks back over each session's last turn, so it never groups them all.
     """
-    indexes = by_indexes(project, query)
-    traces = by_columns(project, query).filter(*(keys.hold() for keys in indexes), session_id__isnull=False)
+    planned = plan(project, query)
+    traces = planned.traces.filter(session_id__isnull=False)
     own = traces.filter(session_id=OuterRef("session_id"), started_at__gte=OuterRef("started_at"))
     later = own.filter(Q(started_at__gt=OuterRef("started_at")) | Q(pk__gt=OuterRef("pk")))
     lasts = traces.filter(~Exists(later)).only("session_id", "user_id", "question")
@@ -87,7 +87,7 @@ def list_sessions(project: Project, query: SessionQuery) -> SessionList:
         if started_at is None:
             raise BadInput("cursor: the trace that ended the previous page is gone; start from the first page")
         lasts = lasts.filter(beyond("started_at", Position(query.cursor, started_at)))
-    order = START_SORTED.desc() if has_few(query, indexes) else "-started_at"
+    order = START_SORTED.desc() if planned.few else "-started_at"
     found = list(lasts.order_by(order, "-pk")[: query.limit + 1])
     page = found[: query.limit]
     return SessionList(_summed(project, traces, page), page[-1].pk if len(found) > len(page) else None)

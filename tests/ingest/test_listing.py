@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from accounts.models import Project
-from ingest.query import listing
+from ingest.query import filters, listing
 from tests.stories import rag
 
 
@@ -67,20 +67,22 @@ def test_every_filter_narrows_the_list(api, send):
     [
         {},
         {"q": "common"},
+        {"component": "s"},
+        {"score": "given"},
         {"since": "2020-01-01T00:00:00Z"},
         {"q": "common", "session": "1"},
         {"q": "common", "tag": "1"},
     ],
 )
 def test_paging_gives_every_trace_once(api, send, monkeypatch, sort, query):
-    monkeypatch.setattr(listing, "FEW", 8)
+    monkeypatch.setattr(filters, "FEW", 8)
     monkeypatch.setattr(listing, "LOOKS", (0, 2))
     spans = [
         say(f"t{n}", "common") | {"usage": {"input_tokens": n % 4}, "start_time": f"2026-01-0{n * 3 % 7 + 1}T00:00:00Z"}
         for n in range(24)
     ]
     traces = [{"trace_id": f"t{n}", "session_id": str(n % 3), "tags": [str(n % 3)]} for n in range(24)]
-    send(spans=spans, traces=traces)
+    send(spans=spans, traces=traces, scores=[{"trace_id": f"t{n}", "name": "given", "value": 1} for n in range(24)])
     seen, cursor = [], ""
     while cursor is not None:
         page = api.get("/v1/traces", query | {"sort": sort, "limit": 3, "cursor": cursor}).json()
