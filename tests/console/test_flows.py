@@ -97,9 +97,11 @@ def test_a_correction_takes_the_span_that_was_clicked(page, site):
     expect(page.locator("#review")).to_contain_text("the cause is answer (Unsupported answer)")
     expect(page.locator(".node[aria-current]")).to_have_attribute("data-span", "answer")
 
+    page.locator(".node[data-span=search]").click()
+    expect(page.locator(".node[aria-current]")).to_have_attribute("data-span", "search")
     page.get_by_label("More actions").click()
     page.get_by_role("button", name="Analyse again").click()
-    expect(page.locator(".node[aria-current]")).to_have_attribute("data-span", "search")
+    expect(page.locator(".node[aria-current]")).to_have_attribute("data-span", "answer")
     expect(page.get_by_text("Analysing this trace")).to_be_hidden()
 
     page.on("dialog", lambda question: question.accept())
@@ -112,12 +114,14 @@ def test_the_list_is_searched_filtered_watched_exported_and_added_to_a_dataset(p
     store(site, rag("listed", pipeline_version="v-list"))
     page.goto(TRACES)
     page.get_by_label("Search", exact=True).fill("kettle")
-    page.keyboard.press("Enter")
-    page.wait_for_url("**?q=kettle")
     page.get_by_role("button", name="More filters").click()
     page.get_by_label("Version").fill("v-list")
     page.get_by_role("button", name="Apply").click()
     page.wait_for_url("**?q=kettle&version=v-list")
+    page.get_by_label("Status").select_option("failed")
+    page.wait_for_url("**status=failed*")
+    page.go_back()
+    expect(page.get_by_label("Status")).to_have_value("")
     expect(page.locator("tbody tr")).to_have_count(1)
     expect(page.locator("tbody time")).to_have_attribute("title", re.compile("JST"))
 
@@ -201,3 +205,25 @@ def test_the_other_pages_work_dark_and_narrow(page, site):
     page.get_by_role("button", name="Log out").click()
     page.wait_for_url("**/login")
     check_accessibility(page)
+
+
+def test_a_link_to_a_span_turns_to_its_page_and_a_score_goes_on_that_span(page, site):
+    scored = {"trace_id": "long", "span_id": "s229", "name": "speed", "value": 1}
+    store(
+        site,
+        {
+            "spans": [
+                {"trace_id": "long", "span_id": f"s{n}", "start_time": f"2026-01-01T00:00:00.{n:03}Z"}
+                for n in range(230)
+            ],
+            "scores": [scored],
+        },
+    )
+    page.goto(f"{TRACES}/long?view=waterfall&span=s0")
+    page.locator("#scores").get_by_role("link", name="s229").click()
+    expect(page.locator(".step[aria-current]")).to_have_attribute("data-span", "s229")
+    page.get_by_label("Name of the score").fill("tone")
+    page.get_by_label("Value", exact=True).fill("curt")
+    page.get_by_label("On the open span").check()
+    page.get_by_role("button", name="Add score").click()
+    expect(page.locator("#scores li", has_text="curt")).to_contain_text("on s229")
