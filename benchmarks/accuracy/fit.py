@@ -21,12 +21,13 @@ from forensics.ranking.ranker import COMPONENT
 # How many runs one source of each kind counts for at most, so that the scripted ones do not outvote the real.
 RUNS = {"real": 60, "app": 12, "team": 0, "pipeline": 30}
 SUSPECTS = {"real": 200, "app": 26, "pipeline": 6}
-FAILURES = {"real": 70, "app": 24, "team": 92, "pipeline": 50}
+FAILURES = {"real": 70, "app": 32, "team": 92, "pipeline": 50}
 SMOOTHING, MOST_SCORE, FEWEST_SIGHTINGS = 0.7, 0.97, 1.5
 # A severity is earned by a score, and by a share of false alarms in the real source that has most.
 EARNED = {"error": (0.8, 0.025), "warning": (0.72, 0.05)}
-SUSPICION_PENALTY, RANKER_PENALTY = 2, 1
+SUSPICION_PENALTY, RANKER_PENALTY = 2, 0.6
 SETTINGS = ("bias", "dialogue", "agent", "encoded")  # Every other feature of a run is a sign of trouble.
+PROOF = 2  # In log-odds.
 NATURAL = 5  # A failure that a real model made counts for this many injected ones.
 BY_MEANING = "meaning of"
 
@@ -62,8 +63,8 @@ def fit_worth(read: Sequence[Samples]) -> dict[str, Worth]:
 
 
 def _fit(choices: Sequence[fitting.Choice], penalty: float) -> Features:
-    """What a check observes never speaks for a step."""
-    return fitting.fit(choices, penalty=penalty, least=dict.fromkeys(shipped().features, 0))
+    """What a check observes never speaks for a step, and proof always counts heavily against it."""
+    return fitting.fit(choices, penalty=penalty, least=dict.fromkeys(shipped().features, 0) | {"proven": PROOF})
 
 
 def fit_suspicion(read: Sequence[Samples], *, encoded: bool) -> Features:

@@ -33,9 +33,19 @@ _VERDICT = re.compile(
 )
 _DONE = re.compile(
     r"\b(?:has|have|'ve) (?:now )?been (?:successfully )?\w+(?:ed|nt)\b|\bsuccessfully \w+ed\b"
-    r"|\bi(?:'ve| have) (?:booked|sent|cancel|updat|creat|schedul)",
+    r"|\bi(?:'ve| have) (?:booked|sent|cancel|updat|creat|schedul)|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancel|schedul)",
     re.I,
 )
+_GAP = re.compile(
+    r"(?:\bnot|n['’]t|\bcannot) (?:\w+ )?(?:say|mention|give|state|cover|find|see|confirm|list|specif|tell|show)"
+    r"|\bno (?:\w+ ){0,2}(?:information|mention|record|details?|data|on file)\b|\bnothing (?:on|about|in)\b",
+    re.I,
+)
+
+
+def names_a_gap(text: Text) -> bool:
+    """Whether a reply says that something is missing from what it was given, whatever else it says."""
+    return len(text.words) <= LONGEST_QUESTION_BACK and _GAP.search(text.raw) is not None
 
 
 def hedges(text: Text) -> int:

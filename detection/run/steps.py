@@ -125,8 +125,12 @@ class Step:
         return bool(strings) and all(_KEY.fullmatch(raw) for raw in strings)
 
     def _names_documents(self) -> bool:
+        """By their ids, or by reprs that hold the ids."""
+        given, made = self.input.documents, self.made.documents
+        if given and made and not any(document.text.raw for document in (*given, *made)):
+            return True
         named = {leaf for _, leaf in self.made.fields[:100] if isinstance(leaf, str)}
-        return bool(named) and named <= {document.id for document in self.input.documents or ()}
+        return bool(named) and named <= {document.id for document in given or ()}
 
     def _wraps(self, declared: Kind | None) -> bool:
         """A search that calls an embedding model, or a tool that makes a request, still does work of its own."""
@@ -244,6 +248,7 @@ class Step:
         known = {document.id: document for document in given}
         places = [leaf for key, leaf in self.made.fields if type(leaf) is int and key in PLACE_KEYS]
         named = [known[str(leaf)] for _, leaf in self.made.fields if str(leaf) in known]
+        named = named or [d for d in given if d.text.raw and any(text is d.text for _, text in self.made.pieces)]
         return [d._replace(score=None) for d in named or [given[place] for place in places if 0 <= place < len(given)]]
 
     @lazy
@@ -262,9 +267,14 @@ class Step:
 
     @lazy
     def is_answered(self) -> bool:
-        """Whether the user replied to it."""
-        heard = self.next_call.context if self.next_call and self.next_call.view is self.view else None
-        return heard is not None and any(entry.role == "user" for entry in heard.new[-1:]) and not self.acts
+        """Whether the user replied to it. A supervisor hears its workers in the user's name too."""
+        later = self.next_call
+        if self.acts or not (later and later.view is self.view and later.context and later.context.new):
+            return False
+        heard, between = later.context.new[-1], self.view.session[self.index + 1 : later.index]
+        reports = (step.made.said for step in between if step.kind == "model" and not step.made.calls)
+        is_report = any(step.fetches for step in between) and any(said.terms <= heard.text.terms for said in reports)
+        return heard.role == "user" and not is_report
 
     @lazy
     def writes(self) -> bool:

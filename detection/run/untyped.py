@@ -16,7 +16,7 @@ def guess_kind(step: Step, recent: list[Step], names: set[str]) -> Kind:
     said = step.made.pieces[0].text.raw if len(step.made.pieces) == 1 else None
     if is_untyped(step) and (said in names or said == "__end__"):
         return "decision"  # It names the node that is to run next.
-    if not is_untyped(step) or any(leaf == [] for _, leaf in step.input.fields):
+    if not is_untyped(step) or step.input.chat or any(leaf == [] for _, leaf in step.input.fields):
         return "code"
     lists = [leaf for _, leaf in step.made.fields]
     if (

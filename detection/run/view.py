@@ -9,7 +9,7 @@ from detection.results import Edge
 from detection.run import context, flow, tree
 from detection.run.payload import RunTexts
 from detection.run.steps import Step, once_per_step
-from detection.run.trouble import went_wrong
+from detection.run.trouble import abstains, went_wrong
 from detection.text import Text, share
 from ingest.record import Record
 
@@ -171,13 +171,15 @@ class TraceView:
         if step.kind == "decision" or not step.label or step is self.answerer:
             return step.kind == "decision"
         terms = step.made.terms
-        if step.made.said.terms and step.made.said.terms == self.answer.terms:
+        if (step.made.said.terms and step.made.said.terms == self.answer.terms) or abstains(step.made.said):
             return False
         looked_up = any(lookup.input.main is step.made.said for lookup in lookups_of(step))
         looked_up = looked_up or (len(terms) > 1 and terms <= self.question.terms)
         readers = [step, *(source for source in step.sources if step.kind == "code" and source.kind == "model")]
         fed = (source for reader in readers for maker in reader.sources for source in (maker, *maker.sources))
-        read = any(source.fetches or source.kind == "select" for source in fed)
+        read = any(source.fetches for source in fed) or any(
+            source.documents for source in upstream(step.sources) if source.kind in ("search", "select")
+        )
         return "=" in step.label or not (looked_up or read or step.made.numbers or terms <= self.answer.terms)
 
     def after(self, step: Step, count: int) -> list[Step]:
@@ -277,10 +279,16 @@ def lookups_of(step: Step) -> list[Step]:
             if taker not in seen and taker.sources[maker] != "order":
                 seen.add(taker)
                 if taker.fetches:
-                    found.append(taker)
+                    found += [] if _follows_the_answer(taker) else [taker]
                 elif taker.kind in ("code", "wrapper", "embedding") and taker.type != "prompt":
                     stack.append(taker)
     return found
+
+
+def _follows_the_answer(lookup: Step) -> bool:
+    """As a step does that stores or logs it."""
+    answerer = lookup.view.answerer
+    return answerer is not None and answerer.index < lookup.index and not lookup.call
 
 
 def writer_of(lookup: Step) -> Step | None:

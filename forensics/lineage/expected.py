@@ -14,6 +14,7 @@ from ingest.content import shapes as content
 
 LONGEST_VALUE = 12  # In terms. Anything longer is prose, which may have been put in other words.
 FOLLOWS_THE_ANSWER = 0.6  # Prose that shares this much with the answer differs from it in its values.
+LONGEST_PHRASE = 6  # In words.
 BY_CHANCE = 0.7  # What a sighting of a small bare number is worth.
 MOST_TEXTS = 200
 REMARKS = stemmed("said say answer correct right expected reply actually instead supposed yes true false ja nein")
@@ -46,6 +47,11 @@ class Expected:
 
     def __bool__(self) -> bool:
         return bool(self.values or self.terms)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it is a value, a name or a few words, and no sentence or remark."""
+        return bool(self.values) or not (self.is_prose or self.text.negations or len(self.text.words) > LONGEST_PHRASE)
 
     @property
     def written(self) -> str:

@@ -18,11 +18,15 @@ from forensics.lineage.origins import Origin, Origins
 from forensics.ranking.parts import part_of, setting_of
 
 MOST_STEPS, MOST_VALUES = 300, 4
+MANY_FIGURES = 40
 PRESENT, NEARLY_AS_MUCH = 0.55, 0.2
 
 
 class Lineage:
-    """`state` says what became of the expected answer: "present", "computable", "absent", or "unknown" without one."""
+    """`state` says what became of the expected answer: "present", "computable", "absent", or "unknown" without one.
+
+    It is only "unseen" if it is not exact, since then it may be there in other words.
+    """
 
     def __init__(self, target: Step, path: set[Step], expected: str | None) -> None:
         self.target, self.view, self.path = target, target.view, path
@@ -48,7 +52,19 @@ class Lineage:
             return "unknown"
         if self.most >= PRESENT or (self.author and self.right.given_to(self.author).amount >= PRESENT):
             return "present"
-        return "computable" if self._operands() else "absent"
+        if self._operands():
+            return "computable"
+        return "absent" if self.right.is_exact and not self._has_many_figures() else "unseen"
+
+    def _has_many_figures(self) -> bool:
+        """From a table of figures, a ratio or a total may follow in more ways than can be tried."""
+        known = self.origins.known_to(self.author).values if self.author else []
+        is_worked_out = any(value.kind == "number" and not value.is_year for value in self.right.values)
+        return is_worked_out and len(known) > MANY_FIGURES and not (self.wrong and self._is_copied)
+
+    @lazy
+    def _is_copied(self) -> bool:
+        return self.author is not None and all(map(self.origins.known_to(self.author).holders, self.wrong))
 
     @lazy
     def _is_computed(self) -> bool:
@@ -95,11 +111,11 @@ class Lineage:
         setting = setting_of(self.view)
         for step in self.steps:
             yield Clue(step, f"{self.state}: {part_of(step)} in {setting}")
-            if step.fetches and self.state == "absent":
+            if step.fetches and self.state in ("absent", "unseen"):
                 message = f"returned nothing that holds the expected {quoted(self.right.written)}"
                 yield told(
                     step,
-                    f"absent from {part_of(step)}, answer gives {reply}",
+                    f"{self.state} from {part_of(step)}, answer gives {reply}",
                     message,
                     (step.made, None),
                     (step.input, None),
@@ -133,10 +149,25 @@ class Lineage:
             yield self._told_origin(same[0], name, value)
             if step.view is not self.view:
                 yield Clue(step, f"{how} in an earlier turn", value)
+            if how == "computed" and same[0].value and not same[0].is_operand and self.right.values:
+                right = self.right.values[0]
+                yield from self._of_term(step, same[0].value, right.amount - right.error, right.amount + right.error)
             if same[0].sum and not same[0].is_operand and self.right.values:
                 yield from self._of_sum(same[0].sum, step)
             if how == "fetched":
                 yield from self._of_source(same[0], value)
+
+    def _of_term(self, maker: Step, value: Value, low: float, high: float) -> Iterator[Clue]:
+        """Whether adding one known amount to the value, or taking one away, gives what it had to be."""
+        writer = (writer_of(maker) if maker.fetches else None) or maker
+        known = (each for each in self.origins.known_to(writer).values if each.kind == "number" and each.amount > 2)
+        for term in known if high - low <= 1 else ():
+            for sign, did in ((1, "left out"), (-1, "counted in")):
+                if low <= value.amount + sign * term.amount <= high:
+                    message = f"{did} {quoted(term.written)}, which is just what its sum is off by"
+                    pointers = (writer.made, None), (writer.input, term.written)
+                    yield told(writer, "is off by one term", message, *pointers, family="reasoning_error")
+                    return
 
     def _of_sum(self, found: sums.Sum, maker: Step) -> Iterator[Clue]:
         """Which operand, had it been another, would have given the expected answer."""
@@ -151,6 +182,7 @@ class Lineage:
                 "0" * (how != "round")
             ).rstrip(".")
             ending = f"{quoted(operand.written)}, where {should} would have given the expected {quoted(right.phrase)}"
+            yield from self._of_term(maker, operand, low, high)
             if rival and high - low < 1:
                 yield told(
                     writer,

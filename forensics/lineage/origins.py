@@ -64,6 +64,7 @@ class Origins:
             if fetched:
                 yield Origin(step, "fetched", own.phrase, own, depth > 0)
             return
+        found_sum: sums.Sum | None
         if written:
             operands, found_sum = tuple(written.operands), written
         else:

@@ -7,12 +7,16 @@ from detection.checks import CHECKS
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Finding
 from detection.run.steps import Step
+from detection.run.trouble import erred, went_wrong
+from detection.run.view import made_up_for_by
 from detection.scoring.suspicion import logit
 from forensics.clues import Clue
+from forensics.ranking.gaps import is_at_a_loss
 from forensics.ranking.parts import part_of, setting_of
 
 FEWEST_RUNS = 8
 TELLING = 1.2  # Log-odds.
+SYMPTOMS = ("span_error.passed_on", "refusal.abstained")
 
 
 def clues(steps: list[Step], findings: Iterable[Finding], compared: set[Step]) -> Iterator[Clue]:
@@ -23,7 +27,10 @@ def clues(steps: list[Step], findings: Iterable[Finding], compared: set[Step]) -
     weight = {step: max((_weight(each) for each in own[step]), default=0) for step in steps}
     usual = {step: max((_weight(each) for each in own[step] if not _is_departure(each)), default=0) for step in steps}
     is_open = setting_of(steps[-1].view) in ("research", "dialogue", "team")  # There most runs show something.
-    is_quiet = max(weight.values()) < TELLING and not is_open
+    unmended = [step for step in steps if _is_unmended(step)]
+    is_quiet = max(weight.values()) < TELLING and not is_open and not unmended
+    for step in unmended:
+        yield Clue(step, f"{'erred' if erred(step) else 'found nothing'} for good{' in an open-ended run' * is_open}")
     above: dict[Step, float] = {}  # The gravest defect upstream.
     for step in steps:
         above[step] = max((max(above.get(source, 0), weight.get(source, 0)) for source in step.sources), default=0)
@@ -57,9 +64,20 @@ def clues(steps: list[Step], findings: Iterable[Finding], compared: set[Step]) -
             yield Clue(step, f"faithful in {setting_of(step.view)}")
 
 
+def _is_unmended(step: Step) -> bool:
+    """A cache that misses, or a log that is down, is followed by a lookup that does not depend on it."""
+    if not (step.fetches and went_wrong(step)) or made_up_for_by(step):
+        return False
+    return step.kind == "search" or step.call is not None or (erred(step) and step in step.view.path)
+
+
 def _weight(finding: Finding) -> float:
-    """A parent that only raises its child's error again has no defect of its own."""
-    return 0 if finding.feature == "span_error.passed_on" else max(logit(finding.score), 0)
+    """To pass an error on, or to have nothing to say when given nothing, is a symptom and no defect."""
+    step = finding.step
+    is_starved = step is not None and (any(map(went_wrong, step.sources)) or is_at_a_loss(step))
+    if finding.feature in SYMPTOMS or (is_starved and _is_departure(finding)):
+        return 0
+    return max(logit(finding.score), 0)
 
 
 def _is_departure(finding: Finding) -> bool:

@@ -55,13 +55,15 @@ def setting_of(view: TraceView) -> str:
         return "dialogue"
     if any(part_of(step) == "browse" for step in view.fetchers):
         return "research"
-    return "agent" if any(step.acts for step in view.work if step.kind == "model") else "pipeline"
+    return "agent" if any(step.acts for step in view.session if step.kind == "model") else "pipeline"
 
 
 def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
     view = target.view
     settings = {turn: setting_of(turn) for turn in {step.view for step in steps}}
     counts = Counter((step.view, part_of(step)) for step in steps)
+    own = target.output.main.terms - view.question.terms
+    drawn = {turn: share(own, turn.answer.terms) if own else 0 for turn in settings}
     reply = "gives nothing" if gives_nothing(target.output.main) else ""
     for step in steps:
         part, setting = part_of(step), settings[step.view]
@@ -75,8 +77,10 @@ def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
             ):
                 yield Clue(step, f"starved in {setting}")
         if step.view is not view:
-            yield Clue(step, "in an earlier turn")
+            yield Clue(step, f"in an earlier turn, and this one has {'lookups' if view.fetchers else 'none'}")
             yield Clue(step, f"{step.kind} in an earlier turn")
+            yield Clue(step, "in the turn before", step.view is view.earlier)
+            yield Clue(step, "in a turn that the answer draws on", drawn[step.view])
         elif step not in path and not view.is_log:
             yield Clue(
                 step,
@@ -96,7 +100,8 @@ def _of_agent(turns: list[Step], setting: str) -> Iterator[Clue]:
         yield told(step, f"{'first' if first else 'later'} write in {setting}", message)
     repeated = False
     for place, step in enumerate(turns):
-        yield Clue(step, f"lateness in {setting}", place / len(turns) * (step is not step.view.author))
+        if setting != "agent":
+            yield Clue(step, f"lateness in {setting}", place / len(turns) * (step is not step.view.author))
         if step.acts:
             if step.tools and all(erred(tool) and made_up_for_by(tool) for tool in step.tools):
                 yield Clue(step, "put right later")

@@ -56,16 +56,22 @@ def _sentences(texts: list[Text]) -> list[Text]:
 def _along_the_way(lineage: Lineage, holders: list[Step], name: str, text: Text, fit: Fit) -> Iterator[Clue]:
     """Low at a search, it never found the passage. Falling at a later step, that step lost it."""
     fits = {step: fit(text, [document.text for document in step.documents]) for step in holders}
-    for step in holders:
+    searches = [step for step in holders if step.kind == "search"]
+    has_hops = (
+        any(other.kind == "model" and searches[0].index < other.index < searches[-1].index for other in lineage.steps)
+        if searches
+        else False
+    )
+    for step in () if has_hops else holders:  # No one hop need fit the question.
         if step.kind == "search":
             message = f"found no passage that fits {quoted(text.raw)} well"
             yield told(step, f"misses the {name}", message, (step.made, text.terms), value=MIDDLING - fits[step])
-        elif earlier := [fits[other] for other in holders if other.index < step.index]:
+        elif earlier := [fits[other] for other in holders if other.index < step.index and other in step.sources]:
             message, fall = f"dropped the passage that best fits {quoted(text.raw)}", max(earlier) - fits[step]
             yield told(
                 step, f"loses the {name}", message, (step.input, text.terms), (step.made, None), value=3 * max(fall, 0)
             )
-    if (author := lineage.author) and (context := author.context):
+    if not has_hops and (author := lineage.author) and (context := author.context):
         found = [document.text for document in holders[-1].documents]
         own = fit(text, [each for each in found if len(context.lacks(each.terms)) <= (1 - ARRIVED) * len(each.terms)])
         message = f"was given a passage that fits {quoted(text.raw)}, and did not answer from it"

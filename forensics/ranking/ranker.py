@@ -13,7 +13,7 @@ from detection.scoring.weights import Features, shares, shipped
 from forensics.clues import Clue
 from forensics.lineage.elsewhere import Elsewhere, Similar
 from forensics.lineage.following import Lineage
-from forensics.ranking import defects, parts, passages, soundness
+from forensics.ranking import calls, defects, gaps, parts, passages, soundness, stance
 from forensics.ranking.team import Team
 
 COMPONENT = "component "
@@ -43,7 +43,8 @@ class Ranking:
         if view.is_team:
             found += Team(view, [step for step in self.steps if step.view is view]).clues()
         else:
-            found += (*lineage.clues(), *soundness.clues(self.steps))
+            found += (*lineage.clues(), *soundness.clues(self.steps), *gaps.clues(self.steps, target))
+            found += (*calls.clues(self.steps), *stance.clues(lineage))
             found += self.elsewhere.clues if self.elsewhere else ()
             found += passages.clues(lineage, encoder.load() if any(s.documents for s in view.fetchers) else None)
         self._of_the_run = found

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from detection.findings import quoted
 from detection.run.steps import Step
 from detection.run.trouble import found_nothing, went_wrong
-from detection.run.view import lookups_of
+from detection.run.view import lookups_of, makers
 from detection.text import absent, share
 from detection.text.expressions import evaluate
 from detection.text.passage import terms_of
@@ -14,6 +14,7 @@ from forensics.ranking.parts import part_of
 
 REACH = 8
 MOST_STEPS = 300
+FEWEST_WORDS, RESTATED = 5, 0.7
 USUALLY_KEPT = 0.6  # The share of a request's terms in its first query.
 
 
@@ -25,6 +26,8 @@ def clues(steps: list[Step]) -> Iterator[Clue]:
             yield from _of_lookup(step)
         elif step.context and part_of(step) in ("caller", "planner", "model"):
             yield from _of_writer(step)
+        if step.kind in ("code", "model") and step.made.recorded and not step.acts:
+            yield from _of_relay(step)
         if part_of(step) in ("decision", "router"):
             yield from _of_route(step)
 
@@ -35,6 +38,52 @@ def _only_passes_on(step: Step) -> bool:
         return any(how == "returned" and made.main.terms <= source.made.terms for source, how in step.sources.items())
     given = [source.made.said for source in step.sources if source.made.said.terms] or [step.input.main]
     return made.numbers <= step.given_terms and any(made.terms >= text.terms for text in given)
+
+
+def _of_relay(step: Step) -> Iterator[Clue]:
+    """How much it keeps of the request on its way to a lookup, of a source, or of a reply on its way to the user."""
+    view, said = step.view, step.made.said
+    if step.kind == "code" and lookups_of(step) and view.subject and view.subject <= step.input.terms:
+        if not any(maker.kind != "code" for maker in makers(step)) and (lost := view.subject - step.made.terms):
+            message = f"left {quoted(view.question.as_written(lost))} of the question out of the query"
+            yield told(
+                step,
+                "loses words of the request: code",
+                message,
+                (step.input, lost),
+                (step.made, None),
+                family="bad_query",
+                value=len(lost) / len(view.subject),
+            )
+        return
+    draft = next((m.made.said for m in makers(step) if m.kind == "model" and not m.acts and not m.label), None)
+    if (
+        draft
+        and step in view.path
+        and not any(other.fetches for other in view.after(step, REACH) if other in view.path)
+    ):
+        own = draft.terms - view.question.terms
+        if (lost := own - step.made.terms) and step.type != "prompt":
+            message = f"left {quoted(draft.as_written(lost))} out of the reply"
+            yield told(
+                step,
+                f"loses words of the reply: {step.kind}",
+                message,
+                (step.input, lost),
+                (step.made, None),
+                family="altered_value",
+                value=1 if lost & draft.numbers else len(lost) / len(own),
+            )
+    if step.kind == "model" and len(said.words) < FEWEST_WORDS:
+        yield Clue(step, f"answers in a word or two: {part_of(step)}")
+    elif step.kind == "model":
+        for lookup in (other for other in view.before(step, REACH) if other.kind == "search"):
+            sentences = (each for document in lookup.documents for each in document.text.sentences)
+            if any(
+                len(each.terms) > 2 and each.numbers <= said.terms and share(each.terms, said.terms) >= RESTATED
+                for each in sentences
+            ):
+                yield from (Clue(step, "restates a passage"), Clue(lookup, "had its passage restated"))
 
 
 def _of_lookup(step: Step) -> Iterator[Clue]:
