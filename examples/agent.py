@@ -12,6 +12,7 @@ from typing import Any
 import tracelens_client as tl
 from examples import shop
 from examples.faults import Fault, with_another_number
+from examples.voice import chatty
 from tracelens_client.messages import Message, ToolCall
 
 INSTRUCTIONS = "You help the customers of a bicycle shop with their orders. Use the tools, and do not guess."
@@ -46,9 +47,9 @@ def _run_tool(call: ToolCall) -> Message:
 @tl.traced(type="llm", component_key="agent.plan", model="rule-based-planner")
 def plan(messages: list[Message]) -> Message:
     results = {message["name"]: json.loads(message["content"]) for message in messages if message["role"] == "tool"}
-    step = _next_step(messages[1]["content"], results)
+    step = _next_step(question := messages[1]["content"], results)
     if isinstance(step, str):
-        reply = tl.ai_message(with_another_number(step) if Fault.INVENTED_NUMBER.is_on else step)
+        reply = tl.ai_message(chatty(with_another_number(step) if Fault.INVENTED_NUMBER.is_on else step, question))
     else:
         reply = tl.ai_message(tool_calls=[tl.tool_call(f"call_{len(messages) // 2}", *step)])
     span = tl.current_span()

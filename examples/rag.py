@@ -1,6 +1,6 @@
 """Answers questions from the shop's help centre: rewrite, search, rerank, build a prompt, read.
 
-The search is BM25. The "model" is an extractive reader, which answers with the prompt's best matching sentence.
+The search is BM25. The "model" is an extractive reader, which retells the prompt's best matching sentence.
 """
 
 import math
@@ -12,6 +12,7 @@ from typing import TypedDict
 
 import tracelens_client as tl
 from examples.faults import Fault, with_another_number
+from examples.voice import chatty
 from examples.words import keywords, overlap, sentences, stems
 from tracelens_client.messages import Message
 
@@ -79,8 +80,7 @@ def read(messages: list[Message]) -> str:
     context, question = messages[0]["content"].removeprefix(INSTRUCTIONS), messages[-1]["content"]
     best = max(sentences(context), key=lambda sentence: overlap(question, sentence))
     reply = best if overlap(question, best) and best.endswith(".") else NO_ANSWER
-    if Fault.INVENTED_NUMBER.is_on:
-        reply = with_another_number(reply)
+    reply = chatty(with_another_number(reply) if Fault.INVENTED_NUMBER.is_on else reply, question)
     # This reader's tokens are words.
     words_read = sum(len(message["content"].split()) for message in messages)
     tl.current_span().set_usage(input_tokens=words_read, output_tokens=len(reply.split()), cost=0)

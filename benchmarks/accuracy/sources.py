@@ -52,6 +52,16 @@ def load(data: Path | None, pipelines: Path | None = None) -> Iterator[Source]:
         yield Source(name, "pipeline", list(_pipeline_cases(pipelines, name)))
 
 
+def logs_as_spans(data: Path) -> Iterator[Source]:
+    """The real runs that are chat logs, as an instrumented app would have sent them."""
+    for path in sorted(data.glob("real_runs/*.xz")):
+        with lzma.open(path, "rt") as lines:
+            is_log = "messages" in json.loads(next(lines))["trace"]
+        if is_log:
+            source = read_cases(path, "real", as_spans=True)
+            yield source._replace(name=f"{source.name}, as spans")
+
+
 def read_cases(path: Path, kind: Kind, *, as_spans: bool = False) -> Source:
     name = path.name.partition(".")[0]
     labels = HERE / "labels" / f"{name}.json"

@@ -1,19 +1,19 @@
 """The files of a generated benchmark: for each pipeline, a trace file and a file of labels."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from tracelens_client.wire import Batch
+from ingest.record import Record
+from tracelens_client.wire import Batch, Flag
 
-TUNED = (
-    *("rag", "longform", "multihop", "agent", "router", "map_reduce", "claims", "support_chat", "react", "analyst"),
-    *("supervisor", "research", "invoices", "helpdesk", "booking", "documents", "hops", "tools", "routes"),
+EVERY = (
+    *("rag", "longform", "documents", "passages", "support_chat", "multihop", "chain", "research"),
+    *("agent", "assistant", "supervisor", "router", "dispatch", "analyst", "claims", "map_reduce"),
 )
-HELD_OUT = ("held_out.passages", "held_out.chain", "held_out.assistant", "held_out.dispatch")
-EVERY = (*TUNED, *HELD_OUT)
 
 
 class Label(Struct, kw_only=True, omit_defaults=True):
@@ -42,6 +42,15 @@ def read_traces(folder: Path, pipeline: str) -> list[Batch]:
 
 def read_labels(folder: Path, pipeline: str) -> list[Label]:
     return msgspec.json.Decoder(Label).decode_lines((folder / f"{pipeline}.labels.jsonl").read_bytes())
+
+
+def flagged(records: list[Record], labels: Sequence[Label]) -> list[Record]:
+    """With the failures flagged and their expected answers given, and the edges left to be inferred."""
+    for record, label in zip(records, labels, strict=True):
+        record.flags = [Flag(trace_id=label.trace_id, reason="Wrong", expected=label.expected)] if label.cause else []
+        for span in record.spans:
+            span.inputs_from = None
+    return records
 
 
 def pipelines_in(folder: Path) -> list[str]:

@@ -124,8 +124,7 @@ def main() -> None:
     parser.add_argument("--split", type=Split, choices=list(Split), default=Split.TEST)
     parser.add_argument("--only", nargs="+", choices=files.EVERY)
     options = parser.parse_args()
-    every = files.EVERY if options.split is Split.TEST else files.TUNED
-    for name in options.only or every:
+    for name in options.only or files.EVERY:
         generate(name, options.folder, options.data, options.split)
 
 

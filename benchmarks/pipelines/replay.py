@@ -1,10 +1,10 @@
-"""How much replay raises top-1 accuracy.
+"""How often replay verifies a cause, and how often that cause is right.
 
     python -m benchmarks.pipelines.replay --data DATA [--only rag]
 
 Each of the top candidates gets a corrected output: what its own code returns for its recorded input with no fault
-switched on. That stands for a developer who always knows the right output of a step, so the gain is an upper bound.
-The rest of the pipeline keeps its fault. A natural failure has no such correction, and gains nothing.
+switched on. That stands for a developer who always knows the right output of a step, so the share is an upper bound.
+The rest of the pipeline keeps its fault. A natural failure has no such correction, and is never verified.
 The replays are planned and judged by the code behind `python -m tracelens_client replay`.
 """
 
@@ -24,7 +24,6 @@ from benchmarks.intervals import share, table
 from benchmarks.pipelines import chores, files
 from benchmarks.pipelines.generate import Example, examples
 from benchmarks.pipelines.harness import Run, Split, load, switched_on
-from benchmarks.pipelines.score import CONDITIONS, under
 from evals.replay.proof import prove
 from evals.specs import CaseSpec
 from forensics.offline import diagnose_all
@@ -37,9 +36,7 @@ CANDIDATES = 3
 
 
 class Outcome(NamedTuple):
-    pipeline: str
-    before: bool
-    after: bool
+    right: bool
     verified: bool
 
 
@@ -69,14 +66,13 @@ def replayed(name: str, example: Example, record: Record, diagnosis: Diagnosis) 
         partial(prove, record, diagnosis, CaseSpec(input=None, expected=example.case.expected)),
         allow_tools=[*steps, *(span.name or "" for span in record.spans)],  # None of them has a side effect.
     )
-    named, cause = diagnosis.root_cause.span_id if diagnosis.root_cause else None, example.label.cause
-    return Outcome(name, named == cause, (proof.span_id or named) == cause, proof.span_id is not None)
+    return Outcome(proof.span_id == example.label.cause, proof.span_id is not None)
 
 
 def outcomes(name: str, data: Path) -> Iterator[Outcome]:
     made = examples(name, data, Split.TEST)
     records = assemble(deepcopy(example.batch) for example in made)
-    records = under(CONDITIONS["inferred"], records, [example.label for example in made])
+    records = files.flagged(records, [example.label for example in made])
     for example, record, diagnosis in zip(made, records, diagnose_all(records), strict=True):
         if example.label.cause:
             yield replayed(name, example, record, diagnosis)
@@ -88,22 +84,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=files.EVERY)
     options = parser.parse_args()
     results = [one for name in options.only or files.EVERY for one in outcomes(name, options.data)]
-    groups = {
-        "Tuned pipelines": [result for result in results if result.pipeline not in files.HELD_OUT],
-        "Held out": [result for result in results if result.pipeline in files.HELD_OUT],
-    }
+    verified = [result for result in results if result.verified]
     table(
-        ["Failures", "Top-1 without replay", "With replay", "Verified", "Right when verified"],
-        (
-            [
-                title,
-                share(result.before for result in group),
-                share(result.after for result in group),
-                share(result.verified for result in group),
-                share(result.after for result in group if result.verified),
-            ]
-            for title, group in groups.items()
-        ),
+        ["Verified", "Right when verified"],
+        [[share(result.verified for result in results), share(result.right for result in verified)]],
     )
 
 

@@ -11,6 +11,7 @@ from detection.run.payload import RunTexts
 from detection.run.steps import Step, once_per_step
 from detection.run.trouble import abstains, went_wrong
 from detection.text import Text, share
+from detection.text.words import words_of_name
 from ingest.record import Record
 
 LONGEST_QUESTION = 60  # In terms. A longer request is mostly material to work on, not a subject to look up.
@@ -241,16 +242,19 @@ def _later_tries(step: Step) -> Iterator[Step]:
             yield other  # An agent that calls the tool again has seen what went wrong.
         elif same or other.kind == step.kind or (other.fetches and step.fetches):
             asked = step.input.terms & (step.view.question.terms if same else step.input.terms) or step.input.terms
-            if asked and share(asked, other.input.terms) >= SAME_JOB and (same or not _runs_beside(other, step)):
+            if asked and share(asked, other.input.terms) >= SAME_JOB and (same or _stands_in(other, step)):
                 yield other
 
 
-def _runs_beside(other: Step, step: Step) -> bool:
-    """A fallback starts after the failure. A step with a job of its own may have been asked for at the same time."""
+def _stands_in(other: Step, step: Step) -> bool:
+    """A fallback starts after the failure. A step with a job of its own is asked for alongside, or by the request."""
     if other.call and step.call:
-        return other.call[0] is step.call[0]
+        return other.call[0] is not step.call[0]
+    own, others = (step.texts[" ".join(words_of_name(each.name))].terms for each in (step, other))
+    if step.kind == "tool" and all(terms & step.view.question.terms for terms in (own - others, others - own)):
+        return False
     started, ended = other.span.start_time, step.span.end_time
-    return bool(started and ended and started < ended)
+    return not (started and ended and started < ended)
 
 
 def reply_after(step: Step) -> Text | None:
@@ -276,7 +280,7 @@ def lookups_of(step: Step) -> list[Step]:
     while stack and len(seen) < flow.MOST_SOURCES:
         maker = stack.pop()
         for taker in maker.consumers:
-            if taker not in seen and taker.sources[maker] != "order":
+            if taker not in seen and (taker.sources[maker] != "order" or maker.kind == "embedding"):
                 seen.add(taker)
                 if taker.fetches:
                     found += [] if _follows_the_answer(taker) else [taker]

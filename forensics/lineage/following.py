@@ -28,13 +28,11 @@ class Lineage:
     It is only "unseen" if it is not exact, since then it may be there in other words.
     """
 
-    def __init__(self, target: Step, path: set[Step], expected: str | None) -> None:
+    def __init__(self, steps: list[Step], target: Step, path: set[Step], expected: str | None) -> None:
         self.target, self.view, self.path = target, target.view, path
         self.answer = target.output.main
-        steps = [
-            s for s in self.view.session[: target.index + 1] if s.kind not in ("wrapper", "message") or s is target
-        ]
-        self.steps = steps[-MOST_STEPS:]
+        working = [step for step in steps if step.index < target.index and step.kind not in ("wrapper", "message")]
+        self.steps = [*working[1 - MOST_STEPS :], target]
         self.origins = Origins([step for step in self.steps if step in path or step.view is not self.view])
         self.right = Expected(expected or "", self.answer, self.view.question)
         self.held = {step: self.right.made_by(step) if self.right else NOWHERE for step in self.steps}
@@ -301,6 +299,8 @@ class Lineage:
         source = carrier.made if carrier else step.input
         if carrier and step.kind == "model" and seen.amount < PRESENT:
             message, family = f"was not given {quoted(written)}, which {carrier.name} had found", "context_loss"
+        elif step.kind == "select":
+            message, family = f"dropped the passage that holds the expected {quoted(written)}", family_of(step)
         else:
             outcome = self._but_gave(step) or (
                 " and did not use it" if step.kind == "model" else " and did not pass it on"

@@ -8,7 +8,7 @@ from detection.checks.supported.answers import grounding_of
 from detection.findings import Finding
 from detection.run.steps import Step
 from detection.run.trouble import erred, went_wrong
-from detection.run.view import made_up_for_by
+from detection.run.view import made_up_for_by, upstream
 from detection.scoring.suspicion import logit
 from forensics.clues import Clue
 from forensics.ranking.gaps import is_at_a_loss
@@ -31,6 +31,10 @@ def clues(steps: list[Step], findings: Iterable[Finding], compared: set[Step]) -
     is_quiet = max(weight.values()) < TELLING and not is_open and not unmended
     for step in unmended:
         yield Clue(step, f"{'erred' if erred(step) else 'found nothing'} for good{' in an open-ended run' * is_open}")
+    proofs = [step for step in steps if any(finding.severity == "error" for finding in own[step])]
+    # The turn's own proof comes before an earlier turn's, unless that one fed it.
+    fed = upstream(proofs[-1:])
+    first = next((step for step in proofs if step in fed or step.view is proofs[-1].view), None)
     above: dict[Step, float] = {}  # The gravest defect upstream.
     for step in steps:
         above[step] = max((max(above.get(source, 0), weight.get(source, 0)) for source in step.sources), default=0)
@@ -47,8 +51,8 @@ def clues(steps: list[Step], findings: Iterable[Finding], compared: set[Step]) -
                 max(weight[step] - above[step], 0),
                 gravest,
             )
-            if any(finding.severity == "error" for finding in own[step]):
-                yield Clue(step, "proven", 1, gravest)
+            if step in proofs:
+                yield Clue(step, "first proof" if step is first else "later proof", 1, gravest)
         elif step in compared:
             yield Clue(step, f"as usual: {step.kind}")
         if is_quiet:

@@ -13,6 +13,7 @@ from detection.scoring.weights import Features, shares, shipped
 from forensics.clues import Clue
 from forensics.lineage.elsewhere import Elsewhere, Similar
 from forensics.lineage.following import Lineage
+from forensics.lineage.turns import drawn_on
 from forensics.ranking import calls, defects, gaps, parts, passages, soundness, stance
 from forensics.ranking.team import Team
 
@@ -32,12 +33,13 @@ class Ranking:
     def __init__(
         self, target: Step, findings: Iterable[Finding], expected: str | None, similar: Similar | None = None
     ) -> None:
-        view = target.view
+        view, turns = target.view, drawn_on(target.view)
         self.path = view.path if target is view.last else upstream([target])
         # Whatever follows a flagged step cannot have caused it.
         steps = view.session[: len(view.session) if target is view.last else target.index + 1]
+        steps = [step for step in steps if step.view in turns]
         self.steps = [step for step in steps if step.kind != "message"] or steps
-        self.lineage = lineage = Lineage(target, self.path, expected)
+        self.lineage = lineage = Lineage(self.steps, target, self.path, expected)
         self.elsewhere = Elsewhere(lineage, similar) if similar and lineage.state == "absent" else None
         found = list(parts.clues(self.steps, target, self.path))
         if view.is_team:

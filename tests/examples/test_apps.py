@@ -7,6 +7,7 @@ from evals.replay.proof import prove
 from evals.specs import CaseSpec
 from examples import agent, demo, rag, shop
 from examples.questions import HELP_CENTRE, ORDERS
+from forensics.offline import diagnose_all
 from forensics.results import Diagnosis
 from ingest.merge import assemble
 from tracelens_client.evals.proving import Diagnosed, try_repairs
@@ -73,6 +74,25 @@ def test_the_demo_sends_its_runs_and_flags_some_of_the_wrong_answers(sink):
     assert (len(roots), len(wrong)) == (60, 17)
     assert {flag["trace_id"] for flag in flags} < wrong
     assert {"expected" in flag for flag in flags} == {True, False}
+
+
+def test_the_demos_faults_are_traced_to_their_steps_and_its_healthy_runs_are_left_alone():
+    visits = [*demo.healthy_visits(), *demo.faulty_visits()]
+    with tl.capture() as batch:
+        ids = [demo.run(visit, number) for number, visit in enumerate(visits)]
+    found = {diagnosis.trace_id: diagnosis for diagnosis in diagnose_all(assemble([batch]))}
+    blamed = [(visit, found[id].root_cause) for visit, id in zip(visits, ids, strict=True)]
+    steps = {
+        "lost_subject": "rag.rewrite",
+        "stale_index": "rag.search",
+        "dropped_passage": "rag.rerank",
+        "cut_context": "rag.prompt",
+        "wrong_argument": "agent.plan",
+        "wrong_order": "shop.get_order",
+    }
+    for visit, cause in blamed:
+        fault, model = visit.fault.removeprefix("retry").strip(","), "rag.read" if visit.app is rag.answer else "agent.plan"
+        assert (cause and cause.component_key) == (steps.get(fault, model) if fault else None), visit
 
 
 def test_the_demo_says_what_it_needs(capsys):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from detection.baselines import learn
-from detection.detect import detect
+from detection.baselines.learning import learn
+from detection.detect import Knowledge, detect
 from detection.results import Signal
 from forensics.diagnose import diagnose
 from forensics.families import FAMILIES
@@ -34,7 +34,7 @@ def baselines_of(name):
 
 
 def diagnosed(record, **options):
-    detection = detect(record, baselines=options.pop("baselines", {}))
+    detection = detect(record, Knowledge(baselines=options.pop("baselines", {})))
     diagnosis = diagnose(detection, **options)
     assert not any("raised an error" in note for note in diagnosis.notes)
     spans = {span.span_id: span for span in record.spans}

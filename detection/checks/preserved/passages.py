@@ -14,7 +14,7 @@ from detection.text.passage import relevance, terms_of
 REACH = 12  # How many later steps are searched for the model that reads a result.
 MOST_SENTENCES = 200
 KEPT = 0.6  # A text of whose terms this share arrives has arrived.
-RELEVANT, CLEARLY_BETTER = 0.45, 0.2
+RELEVANT, CLEARLY_BETTER, FAR_BETTER = 0.45, 0.2, 0.35
 
 
 @check(
@@ -22,7 +22,7 @@ RELEVANT, CLEARLY_BETTER = 0.45, 0.2
     "A reranker or filter dropped the document that best matches the query.",
     types=("reranker",),
     family="ranking_error",
-    proofs=("unanswered",),
+    proofs=("unanswered", "by_far"),
 )
 def dropped_best_match(step: Step, view: TraceView) -> Iterator[Observation]:
     given = step.documents_given[:MOST_SENTENCES]
@@ -35,10 +35,11 @@ def dropped_best_match(step: Step, view: TraceView) -> Iterator[Observation]:
     rival = max((score for score, kept_it in zip(fit, stays, strict=True) if kept_it), default=0)
     lost = _best_sentence(given[best].text, view.subject or query_of(step).terms)
     if fit[best] >= RELEVANT and fit[best] > rival and share(lost.terms, kept) < 1 - (1 - KEPT) / 2:
-        clear = fit[best] - rival >= CLEARLY_BETTER
-        feature = (
-            "narrowly" if not clear else "unanswered" if not step.documents or gives_nothing(view.answer) else "clearly"
-        )
+        feature = "clearly" if fit[best] - rival >= CLEARLY_BETTER else "narrowly"
+        if feature == "clearly" and (not step.documents or gives_nothing(view.answer)):
+            feature = "unanswered"
+        elif fit[best] - rival >= FAR_BETTER and not lost.numbers <= view.answer.terms:
+            feature = "by_far"
         source = next((s.made for s in step.sources if lost.terms <= s.made.terms), step.input)
         yield Observation(
             feature, f"dropped the best match, {quoted(lost.raw)}", [(source, lost.raw), (step.made, None)]

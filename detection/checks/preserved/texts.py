@@ -11,6 +11,7 @@ from detection.run.steps import Step
 from detection.run.view import TraceView, lookups_of, makers
 from detection.text import Text, share
 from detection.text.figures import MISSING, Figures
+from detection.text.values import Value
 
 MOST_PARTS, MOST_WORDS = 200, 3000
 ENDING = 24  # How many of the last characters of an output are looked for in its input.
@@ -22,6 +23,11 @@ def _source_of(step: Step) -> Payload:
     """What it worked on: a graph's node is handed the whole state, of which that is the latest part."""
     maker = next((maker for maker in makers(step) if not maker.label or maker.kind == "model"), None)
     return maker.made if maker and maker.made.pieces and maker.made.terms <= step.given_terms else step.input
+
+
+def _gone(text: Text, kept: Figures) -> list[Value]:
+    """The mark of a citation is no value."""
+    return [v for v in text.values[:MOST_PARTS] if kept.stated(v) is MISSING and f"[{v.written}]" not in text.raw]
 
 
 def _is_checkable(step: Step) -> bool:
@@ -49,7 +55,7 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
     )
     if (new := made.numbers - step.given_terms) or any(value.kind == "date" for value in made.text.values[:MOST_PARTS]):
         given, kept = Figures(payload.text for payload in step.given), Figures([made.text])
-        gone = [value for value in source.text.values[:MOST_PARTS] if kept.stated(value) is MISSING]
+        gone = _gone(source.text, kept)
         values = [
             value for value in made.text.values if value.kind == "date" or not new.isdisjoint(Text(value.written).terms)
         ][:MOST_PARTS]
@@ -136,7 +142,7 @@ def _against_draft(step: Step, source: Payload, view: TraceView) -> Observation 
     if step is not view.answerer or draft is view.question or not (lost := said - step.made.terms):
         return None
     pointers: list[Pointer] = [(source, lost), (step.made, None)]
-    is_reply = not isinstance(source.data, dict | list) and not (view.author and view.routes(view.author))
+    is_reply = not isinstance(source.data, dict | list) and not any(map(view.routes, makers(step)))
     if is_reply and share(said, step.made.terms) < 1 - MOSTLY and share(text.terms, step.given_terms) < MOSTLY:
         if draft.numbers and draft.numbers <= step.made.terms:
             return None  # It was put into another language.
@@ -147,10 +153,7 @@ def _against_draft(step: Step, source: Payload, view: TraceView) -> Observation 
             pointers,
             family="guardrail_block" if step.type == "guardrail" else None,
         )
-    kept = Figures([step.made.text])
-    gone = [
-        v for v in draft.values if not v.is_count and kept.stated(v) is MISSING and f"[{v.written}]" not in draft.raw
-    ]
+    gone = [value for value in _gone(draft, Figures([step.made.text])) if not value.is_count]
     if gone and is_reply:
         feature = "figure" if share(said - draft.numbers, step.made.terms) > MOSTLY else "value"
         return Observation(

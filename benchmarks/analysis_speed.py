@@ -1,4 +1,4 @@
-"""How long detecting and diagnosing one trace takes."""
+"""How long detecting and diagnosing one flagged trace takes: `python -m benchmarks.analysis_speed`."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -6,6 +6,7 @@ from itertools import accumulate
 from random import Random
 from statistics import median
 
+from benchmarks.intervals import table
 from detection.detect import detect
 from forensics.diagnose import diagnose
 from ingest.merge import build_record
@@ -55,6 +56,11 @@ def milliseconds(size: int, repeats: int) -> float:
     for _ in range(repeats):
         record = flagged_trace(size, rng)
         started = time.process_time()
-        diagnose(detect(record, settings={}))
+        diagnose(detect(record))
         times.append(1000 * (time.process_time() - started))
     return median(times)
+
+
+if __name__ == "__main__":
+    sizes = {10: 200, 100: 20, 1000: 3, 10_000: 1}
+    table(["Spans of 2 KB", "CPU time"], ([f"{n:,}", f"{milliseconds(n, times):.1f} ms"] for n, times in sizes.items()))

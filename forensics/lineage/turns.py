@@ -1,0 +1,30 @@
+"""Which earlier turns of a session an answer draws on. The others cannot have caused it."""
+
+from detection.grounding.lexicon import FRAMING
+from detection.run.view import TraceView
+from detection.text.passage import terms_of
+
+FEWEST_WORDS = 2  # One shared name or number is enough, and one other word is not.
+
+
+def drawn_on(view: TraceView) -> set[TraceView]:
+    """With the turn itself. One that looks nothing up goes on from the turn before it."""
+    found, turn = {view}, view
+    wanted, follows = _brought_along(view), not view.fetchers
+    while turn.earlier:
+        turn = turn.earlier
+        told = [turn.question, turn.answer, *(step.made.text for step in turn.fetchers)]
+        shared = wanted & terms_of(told)
+        if follows or len(shared) >= FEWEST_WORDS or any(shared & (text.names | text.numbers) for text in told):
+            found.add(turn)
+            wanted, follows = (wanted - shared) | _brought_along(turn), not turn.fetchers
+    return found
+
+
+def _brought_along(turn: TraceView) -> set[str]:
+    """What its lookups asked or its answer says, that neither its question nor its own results hold."""
+    asked = terms_of(step.input.main if step.kind == "search" else step.input.text for step in turn.fetchers)
+    said = turn.answer.terms - terms_of(step.made.text for step in turn.fetchers)
+    if turn.fetchers:  # Its other words may be no more than the app's manner.
+        said &= turn.answer.names | turn.answer.numbers
+    return (asked | said) - turn.question.terms - FRAMING
