@@ -13,10 +13,11 @@ from random import Random
 from time import process_time
 
 from benchmarks.intervals import share
-from benchmarks.pipelines import files, score
+from benchmarks.pipelines import files
 from forensics.gate import Entails, check_claims
 from forensics.offline import diagnose_all
 from forensics.results import Claim, Diagnosis, Evidence
+from ingest.merge import assemble
 from ingest.record import Record
 from tracelens_client.wire import Span, Trace
 
@@ -113,7 +114,7 @@ def _cites_cause(claim: Claim, diagnosis: Diagnosis) -> bool:
 
 def explanations(folder: Path) -> Iterator[tuple[Diagnosis, Record]]:
     for pipeline in files.pipelines_in(folder):
-        records = score.prepare(folder, pipeline, score.CONDITIONS["inferred"])
+        records = files.flagged(assemble(files.read_traces(folder, pipeline)), files.read_labels(folder, pipeline))
         yield from (
             (found, record) for found, record in zip(diagnose_all(records), records, strict=True) if found.root_cause
         )

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from detection.detect import Detection, detect
 from detection.findings import Finding, family_of
 from detection.run.steps import Step
+from detection.run.tree import NO_CONTENT
 from detection.run.view import TraceView, downstream
 from forensics.explanation.template import Explanation, part_played
 from forensics.families import FAMILIES
@@ -51,7 +52,7 @@ def diagnose(detection: Detection, *, similar: Similar | None = None, blame: str
     found.root_cause = cause = found.candidates[0]
     found.verdict = verdict_of(cause)
     found.suggested_fix = FAMILIES.get(cause.family, FAMILIES["unknown"]).fix
-    found.roles |= _roles(suspects[0].step, ranking)
+    found.roles |= roles_of(suspects[0].step, ranking)
     _explain(found, suspects, ranking)
     return found
 
@@ -87,6 +88,8 @@ def verdict_of(cause: Cause) -> str:
 
 
 def _no_cause(detection: Detection) -> str:
+    if detection.is_blind:
+        return NO_CONTENT
     if warning := next((signal for signal in detection.signals if signal.severity == "warning"), None):
         return f"Nothing proves that the answer is wrong, though {warning.message}"
     return "No check found anything wrong with this run."
@@ -106,7 +109,7 @@ def _cause(suspect: Suspect, confidence: float, view: TraceView) -> Cause:
     )
 
 
-def _roles(cause: Step, ranking: Ranking) -> dict[str, Role]:
+def roles_of(cause: Step, ranking: Ranking) -> dict[str, Role]:
     view = ranking.lineage.view
     # In a log every later speaker heard the cause, as did this turn's answer of an earlier turn.
     heard = view.is_log or cause.view is not view

@@ -12,9 +12,9 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.pipelines import chores
+from benchmarks.pipelines.assistant_data import CONTRACTORS, LEASES, LEDGERS, QUESTIONS, REPAIRS, TENANTS
 from benchmarks.pipelines.corpus import holds, other_number
 from benchmarks.pipelines.harness import Case, Pipeline, Split, decoy, fault, step
-from benchmarks.pipelines.assistant_data import CONTRACTORS, LEASES, LEDGERS, QUESTIONS, REPAIRS, TENANTS
 from benchmarks.pipelines.voice import Json, money, polite, spellings, states, stressed
 
 INSTRUCTION = "You help the staff of Harrow Lettings. Look facts up with the tools, and use calculate for arithmetic."

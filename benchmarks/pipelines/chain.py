@@ -11,9 +11,9 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.pipelines import chores
+from benchmarks.pipelines.chain_data import ALBUMS, ARTICLES, FACTS, INDEX, RELATIONS, alike, slot
 from benchmarks.pipelines.corpus import holds, keywords
 from benchmarks.pipelines.harness import Case, Pipeline, Split, annotate, decoy, fault, step
-from benchmarks.pipelines.chain_data import ALBUMS, ARTICLES, FACTS, INDEX, RELATIONS, alike, slot
 from benchmarks.pipelines.voice import Json, chat, stressed
 
 PATHS = [("producer", "town"), ("producer", "born"), ("band", "formed"), ("band", "singer"), ("label", "founder"),

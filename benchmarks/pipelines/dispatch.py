@@ -11,9 +11,9 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.pipelines import chores
+from benchmarks.pipelines import dispatch_data as airline
 from benchmarks.pipelines.corpus import coverage, holds, keywords, other_number
 from benchmarks.pipelines.harness import Case, Pipeline, Split, decoy, fault, step
-from benchmarks.pipelines import dispatch_data as airline
 from benchmarks.pipelines.voice import Json, money, states
 
 CUES = {"flight_status": r"VQ\d", "baggage_fee": r"\d ?kg", "compensation": "compensation|claim", "travel_rules": ""}

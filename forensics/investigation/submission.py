@@ -9,7 +9,7 @@ from detection.findings import family_of
 from detection.results import Signal
 from detection.run.steps import Step
 from detection.run.view import writer_of
-from forensics.diagnose import MOST_CANDIDATES, MOST_CONFIDENCE, _roles, rank, verdict_of
+from forensics.diagnose import MOST_CANDIDATES, MOST_CONFIDENCE, rank, roles_of, verdict_of
 from forensics.families import FAMILIES
 from forensics.gate import Entails
 from forensics.gate.advice import is_safe_advice
@@ -134,6 +134,6 @@ def blaming(run: Run, ruled: Diagnosis, step: Step, family: str, confidence: flo
         ruled,
         root_cause=cause,
         candidates=[cause, *others][:MOST_CANDIDATES],
-        roles=roles | _roles(ranking.lineage.view.session[step.index], ranking),
+        roles=roles | roles_of(ranking.lineage.view.session[step.index], ranking),
         suggested_fix=FAMILIES[cause.family].fix,
     )

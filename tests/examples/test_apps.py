@@ -91,7 +91,10 @@ def test_the_demos_faults_are_traced_to_their_steps_and_its_healthy_runs_are_lef
         "wrong_order": "shop.get_order",
     }
     for visit, cause in blamed:
-        fault, model = visit.fault.removeprefix("retry").strip(","), "rag.read" if visit.app is rag.answer else "agent.plan"
+        fault, model = (
+            visit.fault.removeprefix("retry").strip(","),
+            "rag.read" if visit.app is rag.answer else "agent.plan",
+        )
         assert (cause and cause.component_key) == (steps.get(fault, model) if fault else None), visit
 
 

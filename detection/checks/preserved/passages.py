@@ -87,7 +87,8 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
         other.fetches and other is not step and other in view.path for other in (*view.before(step, 3), *between)
     )
     if max(arrived) < KEPT and not cut:
-        feature, lost, did = "one_of_several" if others_found and not step.call else "all", sentences[best], "left out"
+        is_spare = not step.call and (others_found or (step.documents and fit[best] < RELEVANT))
+        feature, lost, did = "one_of_several" if is_spare else "all", sentences[best], "left out"
     elif cut:
         feature, lost, did = (
             "cut" if cut is sentences[best] or arrived[best] < KEPT or gives_nothing(view.answer) else "cut_elsewhere",

@@ -21,7 +21,14 @@ LITTLE = 0.34  # The share of a question's terms.
 )
 def lost_subject(step: Step, view: TraceView) -> Iterator[Observation]:
     made, question = step.made, view.question
-    if step.failed or made.calls or not made.text.words or made.size > LONGEST_QUERY or made.is_unknown or view.routes(step):
+    if (
+        step.failed
+        or made.calls
+        or not made.text.words
+        or made.size > LONGEST_QUERY
+        or made.is_unknown
+        or view.routes(step)
+    ):
         return
     if (
         all(lookup.runs_a_program for lookup in lookups_of(step))

@@ -43,7 +43,7 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Observation]:
     "A reply is about another thing than the one asked for.",
     types=("tool",),
     family="bad_tool_result",
-    proofs=("other_id", "other_name"),
+    proofs=("other_id", "other_code"),
     excusable=True,
 )
 def wrong_entity(step: Step, view: TraceView) -> Iterator[Observation]:
@@ -86,8 +86,10 @@ def _holds_later(step: Step, asked: Text) -> bool:
 
 
 def _kind_of_swap(asked: Text, other: Text) -> str | None:
-    """A code may come back as its name, so only two values of one form are two things."""
+    """A code may come back as its name, and a name in another language, so only two ids or codes prove a swap."""
     if asked.numbers:
         return "other_id" if shape(asked.raw) == shape(other.raw) and len(asked.raw) > 2 else None
     is_alike = asked.raw.isupper() == other.raw.isupper() and asked.raw[:3].lower() != other.raw[:3].lower()
-    return "other_name" if is_alike and other.terms and not other.numbers and len(other.words) <= LONGEST_NAME else None
+    if not (is_alike and other.terms and not other.numbers and len(other.words) <= LONGEST_NAME):
+        return None
+    return "other_code" if asked.raw.isupper() else "other_name"
