@@ -1,5 +1,6 @@
 """What is true of one run of a step: its traits, its measures, and the hashes of its input and output."""
 
+from collections.abc import Iterable
 from math import log1p
 from zlib import crc32
 
@@ -15,6 +16,11 @@ OPENING = 4  # The words by which a chunk is told from the others of its file.
 
 def digest(*parts: object) -> int:
     return crc32("\0".join(map(str, parts)).encode(errors="replace"))
+
+
+def digests(items: Iterable[object]) -> list[int]:
+    """The `digest` of each, at a third of the cost."""
+    return [crc32(str(item).encode(errors="replace")) for item in items]
 
 
 class Profile:
@@ -73,9 +79,9 @@ class Profile:
         cues, topics = topics_of(self.step)
         by_hash = {digest(topic.kind, topic.name): topic for topic in topics}
         return (
-            {digest(cue): cue for cue in cues},
+            dict(zip(digests(cues), cues, strict=True)),
             by_hash,
-            {key: set(map(digest, topic.facts)) for key, topic in by_hash.items()},
+            {key: set(digests(topic.facts)) for key, topic in by_hash.items()},
         )
 
 

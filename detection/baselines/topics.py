@@ -25,12 +25,23 @@ class Slot(NamedTuple):
     value: Value | None
 
 
+class Words(NamedTuple):
+    """Some terms as a text has them. Finding them is slow, and few topics are ever told."""
+
+    holder: Payload | Text
+    terms: Set[str]
+
+    def __str__(self) -> str:
+        text = self.holder.text if isinstance(self.holder, Payload) else self.holder
+        return text.as_written(self.terms) if self.terms else ""
+
+
 class Topic(NamedTuple):
     kind: str
     name: str
     facts: Iterable[object]
     telling: str  # What the step did, where one of the usual facts is missing. `{}` stands for `shown`.
-    shown: str = ""
+    shown: str | Words = ""
 
 
 Slots = dict[str, list[Slot]]
@@ -78,7 +89,7 @@ def _of_text(step: Step) -> Iterator[Topic]:
             name,
             _true(none=not new),
             "wrote {}, which it was not given",
-            made.text.as_written(new) if new else "",
+            Words(made, new),
         )
     if step.kind in ("model", "decision") and made.size <= LONGEST_SAYING:
         words = {word for text in made.substance for word in text.words if word.isalpha() and stem(word)}
@@ -94,7 +105,7 @@ def _of_text(step: Step) -> Iterator[Topic]:
         ends = {"opening": {*stems(said[:EDGE])}, "ending": {*stems(said[-EDGE:])}}
         for name, wanted in {"all": given.terms, "figures": given.numbers, "main": given.main.terms, **ends}.items():
             lost = (wanted & given.terms) - step.content_terms
-            yield Topic("kept", name, _true(all=not lost), "left out {}", given.text.as_written(lost) if lost else "")
+            yield Topic("kept", name, _true(all=not lost), "left out {}", Words(given, lost))
         if max(made.size, given.size) <= LONGEST_SAYING:
             yield Topic(
                 "kept", "order", _true(same=_is_in_order(given, made)), "changed the order of what it was given"
@@ -133,7 +144,7 @@ def _of_given(step: Step, given: Slots) -> Iterator[Topic]:
                 maker.component,
                 _true(all=wanted <= held, any=wanted & held),
                 "did not use {}",
-                said.as_written(wanted - held),
+                Words(said, wanted - held),
             )
     question, keys = step.view.question, step.view.keys & step.news.terms
     for name, wanted in (("figures", keys & question.numbers), ("names", keys - question.numbers)):
@@ -145,7 +156,7 @@ def _of_given(step: Step, given: Slots) -> Iterator[Topic]:
                 name,
                 _true(all=wanted <= held, any=wanted & held, top=top),
                 "has no {} in its output",
-                question.as_written(wanted - held or wanted),
+                Words(question, wanted - held or wanted),
             )
 
 

@@ -1,5 +1,6 @@
 """A small sentence encoder on onnxruntime. It is read from a folder, and only `install` ever downloads it."""
 
+import logging
 import os
 import shutil
 import sys
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+log = logging.getLogger(__name__)
 REPOSITORY, REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 MODEL, TOKENIZER = "model.onnx", "tokenizer.json"
 SOURCES = {TOKENIZER: "tokenizer.json", MODEL: "onnx/model_quantized.onnx"}
@@ -28,8 +30,10 @@ def is_installed() -> bool:
 
 def install() -> None:
     """Downloads the pinned files, with a progress bar."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
+    # A download tries again for half a minute, which every start without a network would wait for. This does not.
+    get_hf_file_metadata(hf_hub_url(REPOSITORY, SOURCES[TOKENIZER], revision=REVISION), token=False)
     folder().mkdir(parents=True, exist_ok=True)
     for name, source in SOURCES.items():
         partial = folder() / f"{name}.partial"
@@ -78,8 +82,14 @@ class Encoder:
 
 
 def load() -> Encoder | None:
-    """None if it is not installed. The first call takes about a third of a second."""
+    """None if it is not installed, or is damaged. The first call takes about a third of a second."""
     return _load(folder()) if is_installed() else None
 
 
-_load = cache(Encoder)
+@cache
+def _load(path: Path) -> Encoder | None:
+    try:
+        return Encoder(path)
+    except Exception as error:  # Neither library's errors have a narrower base.
+        log.warning("cannot load the encoder in %s; delete it and run `tracelens install-encoder`: %s", path, error)
+        return None

@@ -40,8 +40,8 @@ class Entry(NamedTuple):
 class Thread:
     """The entries of one conversation, with the place of each term's first use."""
 
-    def __init__(self, entries: Iterable[Entry] = (), *, partial: bool = False) -> None:
-        self.entries, self.partial = list(entries), partial
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.entries = list(entries)
         self._first: dict[str, int] = {}
         self._indexed = 0
 
@@ -55,29 +55,35 @@ class Thread:
 class Context:
     """A conversation as far as one call had heard it."""
 
-    def __init__(self, thread: Thread, new: Iterable[Entry], continues: Step | None) -> None:
+    def __init__(self, thread: Thread, new: Iterable[Entry], continues: Step | None, *, partial: bool = False) -> None:
         self.thread, self.continues = thread, continues
-        self.start: int = continues.context.end if continues and continues.context else 0
+        before = continues.context if continues else None
+        self.start: int = before.end if before else 0
         thread.entries += new
         self.end: int = len(thread.entries)
+        # Whether it knew more than the trace shows, so that a value's absence proves nothing.
+        self.is_partial: bool = before.is_partial if before else partial
+        self.request: Entry | None = before.request if before else None  # What the user said last.
+        for entry in self.new:
+            self.is_partial = self.is_partial or entry.text.is_masked
+            self.request = entry if entry.role == "user" else self.request
 
     @lazy
     def entries(self) -> list[Entry]:
+        """A copy of the whole history. What is asked of every call should use `new`, `opening` or `latest`."""
         return self.thread.entries[: self.end]
 
     @property
     def new(self) -> list[Entry]:
         return self.thread.entries[self.start : self.end]
 
-    @lazy
-    def is_partial(self) -> bool:
-        """Whether it knew more than the trace shows, so that a value's absence proves nothing."""
-        return self.thread.partial or any(entry.text.is_masked for entry in self.entries)
+    @property
+    def opening(self) -> list[Entry]:
+        """The first entry, if there is one."""
+        return self.thread.entries[: min(self.end, 1)]
 
-    @lazy
-    def request(self) -> Entry | None:
-        """What the user said last."""
-        return next((entry for entry in reversed(self.entries) if entry.role == "user"), None)
+    def latest(self, count: int) -> list[Entry]:
+        return self.thread.entries[max(self.end - count, 0) : self.end]
 
     def lacks(self, terms: Set[str]) -> set[str]:
         first = self.thread.first_uses(self.end)
@@ -171,7 +177,7 @@ def _starting(step: Step, earlier: list[Step]) -> Context:
     ]
     opening = next((entry.role for entry in own if entry.role not in ("system", "tools")), None)
     if not named and opening != "tool":
-        return Context(Thread(partial=step.partial), own, None)
+        return Context(Thread(), own, None, partial=step.partial)
     answered = (
         other
         for other in reversed(earlier)
@@ -179,14 +185,14 @@ def _starting(step: Step, earlier: list[Step]) -> Context:
     )
     if other := next(answered, earlier[-1] if earlier else None):
         return Context(_thread_after(other), [*_said(other), *own], other)
-    return Context(Thread(partial=bool(named)), own, None)
+    return Context(Thread(), own, None, partial=bool(named))
 
 
 def _thread_after(step: Step) -> Thread:
     """Two calls may go on from one."""
     assert step.context
     thread = step.context.thread
-    return thread if len(thread.entries) == step.context.end else Thread(step.context.entries, partial=thread.partial)
+    return thread if len(thread.entries) == step.context.end else Thread(step.context.entries)
 
 
 def _message_list(value: Any) -> tuple[Path, list[Any]]:

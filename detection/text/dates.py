@@ -63,7 +63,7 @@ def _candidates(raw: str, at: int) -> Iterator[tuple[int, int, list[tuple[int, i
             yield at, found.end(), [(year, second, first), (year, first, second)]
     if (found := _DAY_FIRST.match(raw, at)) and (month := month_of(found[2])):
         yield at, found.end(), [(int(found[3] or NO_YEAR), month, int(found[1]))]
-    found = _AFTER_MONTH.match(raw, at)
+    found = _AFTER_MONTH.match(raw, at) if raw.endswith(" ", 0, at) else None
     if found and (name := _MONTH_BEFORE.search(raw, max(at - LONGEST_MONTH, 0), at)) and (month := month_of(name[1])):
         yield name.start(), found.end(), [(int(found[2] or NO_YEAR), month, int(found[1]))]
 

@@ -36,7 +36,8 @@ _AFTER = re.compile(
     r"([%$€£¢元天周年]|[^\W\d_]+)(?:[ -]([^\W\d_]+))?"
 )
 _SIGN = re.compile(r"(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF))[\s*(]{0,3}(?:[\d.,]+ ?[-–] ?)?$")
-_KEY = re.compile(r"""([^\W\d][\w -]{0,40}?)(?:\\?["']|\*\*)? ?[:=](?:\*\*)? ?\[?\\?["']?-?[$€£]?$""")
+_ASSIGNS = re.compile(r"""[:=](?:\*\*)? ?\[?\\?["']?-?[$€£]?$""")
+_KEY = re.compile(r"""([^\W\d][\w -]{0,40}?)(?:\\?["']|\*\*)? ?""" + _ASSIGNS.pattern)
 _HEDGE = re.compile(
     r"(?:[~≈约約近]|\b(?:about|around|approx\w*\.?|roughly|nearly|almost|over|under|than|some|close to"
     r"|estimated|etwa|rund|knapp|ungefähr|circa|ca\.|environ|près de|aproximadamente|un[oa]s|cerca de|около|примерно))"
@@ -112,7 +113,8 @@ class Value:
     @lazy
     def key(self) -> tuple[str, ...]:
         """The words of the field's name, if it is a field's value."""
-        found = _KEY.search(self.raw, max(self.start - NEARBY, 0), self.start)
+        sign = _ASSIGNS.search(self.raw, max(self.start - 10, 0), self.start)  # Far quicker, and seldom there in prose.
+        found = sign and _KEY.search(self.raw, max(self.start - NEARBY, 0), self.start)
         return words_of_name(found[1]) if found else ()
 
     @lazy
@@ -305,8 +307,10 @@ def _in_words(raw: str, words: list[str], language: str) -> Iterator[Value]:
     if not any(spelled(word, language) is not None for word in set(filter(str.isalpha, words))):
         return
     run: list[re.Match[str]] = []
-    for word in (*_LETTERS.finditer(raw), None):
-        is_number = word is not None and spelled(word[0].lower(), language) is not None
+    numbers = {word for word in set(_LETTERS.findall(raw)) if spelled(word.lower(), language) is not None}
+    telling = numbers.union(_JOINERS)
+    for word in (*[word for word in _LETTERS.finditer(raw) if word[0] in telling], None):
+        is_number = word is not None and word[0] in numbers
         joins = word and run and word.start() - run[-1].end() == 1 and (is_number or word[0] in _JOINERS)
         if run and not joins:
             yield from _read_run(raw, run, language)

@@ -135,21 +135,20 @@ def _outcome(step: Step, view: TraceView) -> str:
         return "unused"
     if not step.fetches and (step.failed or step.kind != "select"):
         return "swallowed" if step is view.answerer or step is view.author else "worked_around"
-    before = (
-        upstream([step])
-        if not step.call
-        else {
-            other
-            for other in view.fetchers
-            if other.index < step.index and other.call and other.call[0] is not step.call[0]
-        }
-    )
-    if step.fetches and any(
-        other in view.path and other not in {step, *before} and not went_wrong(other) for other in view.fetchers
-    ):
+    if step.fetches and any(other in view.path and not went_wrong(other) for other in _alternatives(step, view)):
         return "worked_around"
     grounding = grounding_of(view.author) if view.author and reply is view.answer else None
     if grounding and any(doubt.kind in ("number", "time") for doubt in grounding.doubts) and not gives_nothing(reply):
         return "made_up"
     admits = admits_an_error if erred(step) and not has_no_such_thing(step) else admits_a_gap
     return "admitted" if admits(reply) else "ignored"
+
+
+def _alternatives(step: Step, view: TraceView) -> Iterator[Step]:
+    """The other lookups, latest first, but for those that only led up to this one."""
+    if not step.call:
+        before = upstream([step])
+        return (other for other in reversed(view.fetchers) if other not in before)
+    asker = step.call[0]
+    others = (other for other in reversed(view.fetchers) if other is not step)
+    return (other for other in others if other.index > step.index or not other.call or other.call[0] is asker)

@@ -1,13 +1,13 @@
 """Whether what a model says follows from what it knew."""
 
 from collections.abc import Iterator
+from itertools import accumulate, takewhile
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.grounding import Finding, Grounding
 from detection.grounding.source import Source
 from detection.grounding.verdict import SURE, ground
-from detection.run.context import Entry
 from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView, lookups_of
 
@@ -24,14 +24,11 @@ def grounding_of(step: Step) -> Grounding | None:
         return None
     if step is not view.author and (lookups_of(step) or step not in view.replies[-MOST_REPLIES:] or view.is_team):
         return None
-    entries: list[Entry] = []
-    for entry in reversed(context.entries):
-        if entries and sum(len(each.text.raw) for each in entries) + len(entry.text.raw) > MOST_CHARACTERS:
-            break
-        entries.append(entry)
+    sizes = accumulate(len(entry.text.raw) for entry in reversed(context.entries))
+    entries = context.entries[-max(sum(1 for _ in takewhile(lambda size: size <= MOST_CHARACTERS, sizes)), 1) :]
     asked = context.request.text if context.request and view.is_dialogue else view.question
     sourced = any(source.fetches or source.kind == "select" for source in step.sources) or None
-    found = ground(step.made.said, Source(entries[::-1], asked), sourced=sourced)
+    found = ground(step.made.said, Source(entries, asked), sourced=sourced)
     is_whole = len(entries) == len(context.entries) and not context.is_partial
     return found if is_whole or (found.hard and not context.is_partial) else Grounding()
 

@@ -39,14 +39,16 @@ def invented_argument(step: Step, view: TraceView) -> Iterator[Observation]:
     context = step.context
     if not context or context.is_partial or not (request := context.request):
         return
+    if not (calls := list(_calls(step))):
+        return
     later = [step, *view.after(step, 12)]
     used = terms_of(
         each.made.text if each.made.calls else each.input.text
         for each in later
         if each.made.calls or each.kind == "tool"
     )
-    used |= terms_of(entry.text for entry in context.entries[-MOST_ENTRIES:] if entry.role == "call")
-    for name, arguments in _calls(step):
+    used |= terms_of(entry.text for entry in context.latest(MOST_ENTRIES) if entry.role == "call")
+    for name, arguments in calls:
         for key, leaf in arguments.fields[:MOST_FIELDS]:
             if type(leaf) in (str, int, float) and key not in FREE_KEYS:
                 text = view.texts[str(leaf)]
@@ -75,9 +77,7 @@ def _of_values(
         value for value in text.values[:MOST_FIELDS] if context.lacks(Text(value.written).terms) or value.kind == "date"
     ]
     unused = [value for value in request.text.values if not Text(value.written).terms <= used or value.kind == "date"]
-    figures = (
-        Figures(entry.text for entry in (*context.entries[:1], *context.entries[-MOST_ENTRIES:])) if unknown else None
-    )
+    figures = Figures(entry.text for entry in (*context.opening, *context.latest(MOST_ENTRIES))) if unknown else None
     for value in text.values[:MOST_FIELDS]:
         is_id = (value.kind == "code" and not value.written[:4].isdigit()) or (
             value.written.isdigit() and len(value.written) > 4

@@ -54,17 +54,16 @@ def _departures(step: Step, view: TraceView, *, of_wording: bool) -> Iterator[Ob
     ):
         return
     cues, topics, facts = profile.patterns
+    facts = {key: true for key, true in facts.items() if (speaks and topics[key].kind in WORDING) == of_wording}
     broken = sorted(window.broken(profile.identity, cues.keys(), facts))
     # A component whose healthy runs often do something new, or a strange input, makes any pattern less sure.
     slack = window.novelty() / 2 + STRANGE * window.lacks_a_usual_cue(cues.keys()) if broken else 0
     for doubt, key, cue in broken[:MOST_PATTERNS]:
-        topic = topics[key]
-        if (speaks and topic.kind in WORDING) != of_wording:
-            continue
+        topic, shown = topics[key], str(topics[key].shown)
         level = next((name for name, most in LEVELS.items() if doubt + slack < most), "rarely")
         given = f" for {quoted(view.question.as_written({cues[cue]}))}" if cue and cues[cue] in view.subject else ""
-        pointers: list[Pointer] = [(step.made, topic.shown or None), (step.news, topic.shown or None)]
-        message = f"{topic.telling.format(quoted(topic.shown))}, unlike its healthy runs{given}"
+        pointers: list[Pointer] = [(step.made, shown or None), (step.news, shown or None)]
+        message = f"{topic.telling.format(quoted(shown))}, unlike its healthy runs{given}"
         yield Observation(f"{topic.kind}_{level}", message, pointers)
 
 
@@ -117,7 +116,7 @@ def _outliers(step: Step) -> Iterator[tuple[str, float]]:
 def changed_result(step: Step, view: TraceView) -> Iterator[Observation]:
     assert step.baseline
     profile = profile_of(step)
-    if step.input.pieces and step.baseline.has_changed(profile.input, profile.output):
+    if step.news.pieces and step.baseline.has_changed(profile.input, profile.output):
         message = "gave another result than it did before for the same input"
         yield Observation(
             step.kind if step.kind in ("model", "tool") else "other", message, [(step.made, None), (step.news, None)]
