@@ -7,7 +7,7 @@ from zlib import crc32
 from detection.baselines.topics import Topic, topics_of
 from detection.baselines.window import Facts
 from detection.lazy import lazy
-from detection.run.payload import Doc
+from detection.run.payload import Doc, Payload
 from detection.run.steps import Step, once_per_step
 
 MOST_FIELDS, MOST_DOCUMENTS = 24, 20
@@ -28,7 +28,7 @@ class Profile:
         self.step = step
         # An agent's model is a different thing for each tool that it calls, and when it answers.
         self.phase = step.made.calls[0].name if step.made.calls else ""
-        self.input = digest(*(text.raw for _, text in step.news.pieces), step.view.question.raw if step.context else "")
+        self.input = digest(*(text.raw for payload in _given(step) for _, text in payload.pieces), _asked(step))
         self.output = digest(*_telling(step))
         self.identity = digest(self.input, self.output)
 
@@ -86,6 +86,18 @@ class Profile:
 
 
 profile_of = once_per_step(Profile)
+
+
+def _given(step: Step) -> list[Payload]:
+    """The recorded input of code may be only a summary, such as a count, of the results that it worked on."""
+    results = (source for source in step.sources if source.fetches or source.kind == "select")
+    return [step.news, *(source.made for source in results if step.kind in ("code", "select", "decision"))]
+
+
+def _asked(step: Step) -> str:
+    """The question, where it is part of the input and need not show there: in a history, or as a vector."""
+    is_embedded = step.kind == "search" and (step.input.vector or not any(map(str.isalpha, step.input.terms)))
+    return step.view.question.raw if step.context or is_embedded else ""
 
 
 def _telling(step: Step) -> list[str]:

@@ -10,6 +10,7 @@ from detection.run.structure import (
     CHAT_BOOKKEEPING,
     REPR,
     documents_within,
+    is_empty_page,
     is_ranking,
     is_vector,
     json_text,
@@ -194,10 +195,7 @@ class Payload:
                 else inner
             )
             lists = [listed for item in inner if isinstance(item, list) and (listed := documents_within(item))]
-            is_empty_list = isinstance(self.data, dict) and [
-                v for v in self.data.values() if not isinstance(v, int)
-            ] == [[]]
-            found = [document for listed in lists for document in listed] if lists or is_empty_list else None
+            found = [document for listed in lists for document in listed] if lists or is_empty_page(self.data) else None
         return None if found is None else [Doc(self.texts[d.text], d.id, d.score) for d in found]
 
     @lazy

@@ -111,12 +111,12 @@ class Step:
 
     @lazy
     def _repeats_its_parent(self) -> bool:
-        """LlamaIndex traces a search twice: its public method, and inside that the private one."""
-        return (
-            self.parent is not None
-            and self.type == self.parent.type == "retriever"
-            and self.name.replace("._", ".") == self.parent.name
-        )
+        """LlamaIndex traces a search's public method and its private one. A model's client may add an empty span."""
+        if not self.parent or self.type != self.parent.type:
+            return False
+        if self.type == "llm":
+            return self.parent.output.recorded and not (self.input.recorded or self.output.recorded)
+        return self.type == "retriever" and self.name.replace("._", ".") == self.parent.name
 
     @lazy
     def is_given_an_id(self) -> bool:
@@ -154,7 +154,7 @@ class Step:
         while holder and holder.parent and len(names) < JOB_DEPTH:
             names.append(holder.component)
             holder = holder.parent
-        if self.context and (opening := self.context.entries[:1]) and opening[0].role == "system":
+        if self.context and (opening := self.context.opening) and opening[0].role == "system":
             names += opening[0].text.raw[:60].split()[:4]
         return f"{crc32(_COUNTER.sub('', ' '.join(names)).encode(errors='replace')):x}" if names else ""
 

@@ -38,6 +38,7 @@ REPR = re.compile(
     r"<[\w.]+(?:\((?:[^<>]{0,80}?\bid_?='?(?P<id>[^'),\s]+))?[^<>]{0,400}\)| object at 0x\w+)>|<\d+-dimensional vector>"
 )
 QUERY_LANGUAGE = re.compile(r"\s*(?:select|with|match)\b.{1,400}?\b(?:from|return)\b", re.I | re.S)
+_PAGING = re.compile(r"page|limit|offset|size|status|code|took|ms$|(?:\b|_)(?:k|id)$|ok$|success|max", re.I)
 _FENCE = re.compile(r"\s*```\w*\s*(.*?)(?:```\s*)?\Z", re.DOTALL)
 _OPENING = re.compile(r"""[\[{]\s{0,40}(?:["'{\]}]|\[(?!\s*#))""")
 _LITERAL = re.compile(r"[\[{]+\s*['(]")
@@ -137,6 +138,12 @@ def nearest_key(path: Path) -> str:
         if isinstance(key, str):
             return key.lower()
     return ""
+
+
+def is_empty_page(value: Any) -> bool:
+    """An empty list beside nothing but zeros and the numbers of a request. Any other figure is a result."""
+    items = value.items() if isinstance(value, dict) else ()
+    return [item for key, item in items if not (isinstance(item, int) and (not item or _PAGING.search(key)))] == [[]]
 
 
 def is_ranking(path: Path) -> bool:

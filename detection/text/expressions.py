@@ -18,7 +18,8 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
 }
 _SIGNS = str.maketrans({"×": "*", "x": "*", "÷": "/", "−": "-", "$": None, "€": None, "£": None})
 _SUM_BEFORE = re.compile(
-    r"(?:^|[:=\n]|[a-z] |[a-z] \()((?:[\d$€£(][\d$€£().,]*+ ?[-+*/×x÷−] ?)+[\d$€£(][\d$€£().,]*+) ?= ?\**[$€£]?$"
+    r"(?:^|\n- |[:=\n—] ?|\b(?!(?:x|times|plus|minus|of|by|and) )[A-Za-z]+ )\**(?:\((?![^=]*\)))?"
+    r"((?:[\d$€£(][\d$€£().,]*+ ?[-+*/×x÷−] ?)+[\d$€£(][\d$€£().,]*+) ?= ?\**[$€£]?$"
 )
 _GROUPING = re.compile(r"(?<=\d),(?=\d{3}\b)")
 

@@ -268,3 +268,29 @@ def test_a_baseline_holds_none_of_a_users_text():
     names = {*baselines, *baselines["model"].jobs, *Baseline.__struct_fields__, *Window.__struct_fields__, "true"}
     assert {word for word in stored - names if not word.isdigit()} == set()
     assert "7654321" not in stored
+
+
+def routed(question, route):
+    s = Story(question)
+    s.step("route", "decision", question, route)
+    return s.end("Done.").record()
+
+
+def test_a_request_that_gets_the_route_of_other_requests_is_unusual():
+    usual = {"Will it rain tomorrow in {}?": "weather", "What does a parcel to {} cost?": "prices"}
+    baselines = learned(routed(asked.format(town), route) for town in TOWNS for asked, route in usual.items())
+    assert "unusual_choice" in checks(routed("Will it rain tomorrow in Brno?", "prices"), baselines)
+    assert "unusual_choice" not in checks(routed("Will it rain tomorrow in Brno?", "weather"), baselines)
+
+
+@pytest.mark.parametrize("summarised", [True, False])
+def test_a_result_has_not_changed_where_the_recorded_input_hides_what_did(summarised):
+    def run(town):
+        s = Story(question := "Where is the nearest depot?" if summarised else f"Where is the depot of {town}?")
+        asked = {"query": question, "near": town} if summarised else {"vector": [len(town) / 10] * 20, "top_k": 1}
+        [found] = s.step("search", "retriever", asked, [f"Our {town} depot stands next to the railway station."])
+        return s.end(
+            s.step("prompt", "prompt", {"question": question, "n_documents": 1}, f"{found} {question}")
+        ).record()
+
+    assert "changed_result" not in checks(run("Ghent"), learned([run("Oslo")] * 3))

@@ -118,3 +118,8 @@ def test_working_is_wrong_only_where_it_does_not_add_up(first, sign, second):
     assert evaluate(f"{first:,} {sign} {second}") == right
     assert list(wrong_sums(Text(f"So {first} {sign} {second} = {abs(right):,}."))) == []
     assert [found for _, found in wrong_sums(Text(f"So {first} {sign} {second} = {2 * abs(right) + 7}."))] == [right]
+
+
+@pytest.mark.parametrize("working", ["60 euros x 2 x 3 = 360", "20% of 50 + 10 = 20", "So (2 + 3) * 4 = 20"])
+def test_the_tail_of_a_sum_is_not_taken_for_the_whole(working):
+    assert list(wrong_sums(Text(working))) == []

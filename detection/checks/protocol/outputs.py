@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from detection.checks.registry import check
+from detection.checks.supported.answers import SAME_PROMPT
 from detection.findings import Observation, Pointer, quoted
 from detection.run.steps import Step
 from detection.run.structure import json_text, parse_json, parse_literal
@@ -23,7 +24,6 @@ DANGLING = listed("the a an of and or to with by from is was are were its in for
 ENDS_A_SENTENCE = tuple(".!?。")
 SHORTEST_LOOP, FEW_DISTINCT = 30, 0.2  # In words, and the share of its pairs of words that differ.
 COVERED = 0.75  # The share of a question that a passage holds, when it is likely to answer it.
-SAME_PROMPT = 0.9
 _CALL_AS_TEXT = re.compile(r"<(?:tool_call|function_call|function=)")
 
 

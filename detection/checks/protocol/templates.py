@@ -10,7 +10,8 @@ from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text import Text
 
-REACH = 12
+REACH, FORMAT_REACH = 12, 200  # In steps, and in characters.
+_FORMAT = re.compile(r"\bformat|\b(?:reply|respond|answer|output|write|end) (?:\w+ )?(?:as|with|like)\b", re.I)
 _PLACEHOLDER = re.compile(r"\$?\{\{? ?([A-Za-z_][\w.]{1,40}) ?\}\}?|%\(([A-Za-z_]\w*)\)s|\[object Object\]")
 _MATERIAL = re.compile(r"context|doc|passage|source|note|question|query|input|history|text|content|result|data|fact")
 
@@ -38,6 +39,8 @@ def unfilled_template(step: Step, view: TraceView) -> Iterator[Observation]:
         stands_alone = before[-1:] in ("", "\n", ":") and after[:1] in ("", "\n")
         given = isinstance(culprit.input.data, dict) and name in culprit.input.data
         sure = given or step.kind != "model" or not name or (stands_alone and _MATERIAL.search(name))
+        if not sure and _FORMAT.search(before[-FORMAT_REACH:]):
+            continue  # It is for the model to fill.
         did = "was given the placeholder" if culprit.kind != "code" else "left the placeholder"
         shown = (culprit.made if holders else payload, slot)
         yield Observation("unfilled" if sure else "braces", f"{did} {quoted(slot)} unfilled", [shown], culprit)

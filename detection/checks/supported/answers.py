@@ -10,9 +10,11 @@ from detection.grounding.source import Source
 from detection.grounding.verdict import SURE, ground
 from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView, lookups_of
+from detection.text import share
 
 MOST_REPLIES = 24  # Of a long conversation, the last.
 MOST_CHARACTERS = 120_000  # Of a long context, the latest. What it lacks is then no evidence.
+SAME_PROMPT = 0.9  # The share of a prompt's terms that a second try at it has.
 CONTRADICTIONS = ("number", "time", "name", "negation", "opposite", "mix_up", "field", "sum")
 
 
@@ -38,13 +40,15 @@ def grounding_of(step: Step) -> Grounding | None:
     "A model's answer says something that its input does not support.",
     types=("llm",),
     family="hallucination",
-    rules={**dict.fromkeys(CONTRADICTIONS, "warning"), "likely": "info", "possibly": "info"},
+    rules={**dict.fromkeys((*CONTRADICTIONS, "rewritten"), "warning"), "likely": "info", "possibly": "info"},
     proofs=CONTRADICTIONS,
 )
 def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:
     if not (found := grounding_of(step)):
         return
-    if found.hard:
+    if found.hard and _was_rewritten(step, view, found.findings[0]):
+        yield _observed("rewritten", step, found.findings)
+    elif found.hard:
         first = found.findings[0]
         yield _observed(first.kind if first.kind in CONTRADICTIONS else "name", step, found.findings)
     elif found.ungrounded:
@@ -52,6 +56,14 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:
     for doubt in () if found.hard else found.doubts:
         if doubt.kind in ("number", "time", "mix_up"):
             yield _observed(f"doubtful_{doubt.kind}", step, [doubt])
+
+
+def _was_rewritten(step: Step, view: TraceView, wrong: Finding) -> bool:
+    """Whether it was a draft, whose writer then gave the answer without the wrong words."""
+    author, words = view.author, step.texts[step.made.said.raw[wrong.start : wrong.end]]
+    if not author or author is step or step.is_answered or words.terms <= view.answer.terms:
+        return False
+    return author.component == step.component and share(step.input.terms, author.input.terms) > SAME_PROMPT
 
 
 def _observed(feature: str, step: Step, findings: list[Finding]) -> Observation:

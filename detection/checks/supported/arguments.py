@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import isclose
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
@@ -15,6 +16,7 @@ from detection.text import Text
 from detection.text.figures import MISSING, Figures
 from detection.text.lexicon import listed
 from detection.text.passage import terms_of
+from detection.text.units import UNITS
 from detection.text.values import Value, look_alike, shape
 
 MOST_FIELDS, LONGEST_NAME, MOST_ENTRIES = 40, 4, 12
@@ -22,6 +24,7 @@ MOST_FIELDS, LONGEST_NAME, MOST_ENTRIES = 40, 4, 12
 FREE_KEYS = listed("""
 limit k top_k n count max max_results page page_size size offset timeout thought summary reason note description
 title subject body content message text code command cmd path query query_list q format order sort
+lat lon lng latitude longitude
 """)
 _RELATIVE = re.compile(r"day\b|tomorrow|week|month|year|tonight", re.I)
 _CODE = re.compile(r"[A-Z]{2,4}")  # A model knows those of airports, countries, currencies and shares.
@@ -85,11 +88,9 @@ def _of_values(
         is_new = bool(
             figures and value in unknown and (is_id or figures.support(value, request.text.values) is MISSING)
         )
-        is_new = (
-            is_new
-            and (is_id or value.kind != "code")
-            and not (value.kind == "date" and _RELATIVE.search(request.text.raw))
-        )
+        is_dated = value.kind == "date" or (value.is_year and not any(each.is_year for each in request.text.values))
+        is_relative = is_dated and _RELATIVE.search(request.text.raw)
+        is_new = is_new and (is_id or value.kind != "code") and not is_relative
         is_asked = Text(value.written).terms <= request.text.terms
         rival = next((other for other in unused if _could_be_meant(other, value, text, is_id=is_id)), None)
         pointers: list[Pointer] = [(step.made, value.written), (request.payload, rival.written if rival else None)]
@@ -98,14 +99,19 @@ def _of_values(
             yield Observation(
                 feature, f"gave {tool} {quoted(value.written)} where the request says {quoted(rival.written)}", pointers
             )
-        elif is_new and not value.is_count and not _converts(value, text):
+        elif is_new and not value.is_count and not _converts(value, text, request.text):
             message = f"gave {tool} {quoted(value.written)}, which is not in the request or in any result"
             yield Observation("unknown_id" if is_id else f"unknown_{value.kind}", message, pointers)
 
 
-def _converts(value: Value, text: Text) -> bool:
-    """Whether it is a factor in a query, such as the 1000 that makes kilos of grams."""
-    return text.raw.endswith(("*", "/", "* ", "/ "), 0, value.start) and QUERY_LANGUAGE.match(text.raw) is not None
+def _converts(value: Value, text: Text, request: Text) -> bool:
+    """Whether it is a factor in a query, such as the 1000 that makes kilos of grams, or turns a unit that was asked."""
+    if not text.raw.endswith(("*", "/", "* ", "/ "), 0, value.start):
+        return False
+    asked = {each.unit for each in request.values if each.unit}
+    ratios = (unit.size / other.size for unit in asked for other in UNITS.values() if other.dimension == unit.dimension)
+    is_ratio = any(isclose(a, r, rel_tol=0.01) for ratio in ratios for r in (ratio, 1 / ratio) for a in value.amounts)
+    return is_ratio or QUERY_LANGUAGE.match(text.raw) is not None
 
 
 def _could_be_meant(asked: Value, value: Value, text: Text, *, is_id: bool) -> bool:

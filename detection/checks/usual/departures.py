@@ -13,7 +13,7 @@ LEVELS = {"never": 0.045, "seldom": 0.1}  # By the chance that a healthy run bre
 STRANGE, MOST_PATTERNS = 0.06, 3
 OUTLIER = 4  # Standard deviations.
 DECISIVE = 4  # Log-odds.
-WORDING = ("manner", "given", "words", "request", "new")  # Kinds of topic.
+WORDING = ("manner", "given", "made", "words", "request", "new")  # Kinds of topic.
 COSTS = ("time", "tokens")
 
 

@@ -1,26 +1,15 @@
 """Ordinary steps that look like faults and are not."""
 
-import json
-
 import pytest
 
 from detection.detect import detect
+from tests.detection.agent import as_spans, lookup
 from tests.detection.story import Story
+
+pytestmark = pytest.mark.once
 
 POLICY = "Refunds are paid within 14 days of the return reaching our warehouse. Postage is not refunded."
 REFUNDS = "How quickly are refunds paid?"
-
-
-def calls(s, question, name, arguments, result, reply):
-    chat = [{"role": "user", "content": question}]
-    call = {
-        "role": "assistant",
-        "tool_calls": [{"id": "c", "function": {"name": name, "arguments": json.dumps(arguments)}}],
-    }
-    s.step("model", "llm", chat, call)
-    s.step(name, "tool", arguments, result)
-    chat = [*chat, call, {"role": "tool", "tool_call_id": "c", "content": json.dumps(result)}]
-    return s.step("model", "llm", chat, reply)
 
 
 @pytest.mark.parametrize(
@@ -45,8 +34,7 @@ def calls(s, question, name, arguments, result, reply):
     ],
 )
 def test_a_sound_tool_call_is_healthy(question, arguments, result, reply):
-    s = Story(question)
-    assert detect(s.end(calls(s, question, "look_up", arguments, result, reply)).record()).signals == []
+    assert detect(as_spans(lookup(question, result, reply, arguments=arguments))).signals == []
 
 
 @pytest.mark.parametrize(
