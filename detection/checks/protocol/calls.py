@@ -11,7 +11,7 @@ from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.steps import Step
 from detection.run.structure import parse_json
-from detection.run.trouble import erred, reported_error
+from detection.run.trouble import erred, has_no_such_thing, reported_error
 from detection.run.view import TraceView, made_up_for_by, writer_of
 from ingest.content.shapes import ToolCall
 from ingest.record import TOOL_SCHEMA
@@ -41,7 +41,9 @@ def invalid_arguments(step: Step, view: TraceView) -> Iterator[Observation]:
         yield from _invalid_calls(step, view)
     elif erred(step) and (writer := writer_of(step)):
         said = " ".join(text.raw for _, text in step.error.pieces) if step.failed else reported_error(step) or ""
-        if not _OUTAGE.search(said):
+        request = writer.context.request if writer.context else None
+        as_asked = has_no_such_thing(step) and step.input.terms <= (request.text if request else view.question).terms
+        if not (_OUTAGE.search(said) or as_asked):
             feature = ("rejected" if _BAD_CALL.search(said) else "refused") + (
                 "_then_fixed" if made_up_for_by(step) else ""
             )
