@@ -38,6 +38,13 @@ def test_it_becomes_the_current_diagnosis_and_shows_who_made_it(api, call, signe
     assert (entry.actor, entry.target, entry.detail["diagnosis"]) == ("key tests", "t", submitted)
 
 
+def test_a_reviewers_correction_outranks_it(api, call, signed_in, submitted):
+    api.post(f"/v1/diagnoses/{submitted}/feedback", {"verdict": "correct", "span_id": "search"})
+    assert "go by the review" in call("submit_diagnosis", trace_id="t", **DIAGNOSIS).words
+    assert call("get_trace", trace_id="t").data["blamed_step"] == "search"
+    assert "that key tests submitted was" in signed_in().get("/p/shop/traces/t").text
+
+
 def test_a_made_up_quote_is_dropped_and_alone_it_is_refused(api, call, send):
     send(**rag("t"))
     refused = api.post("/v1/traces/t/diagnoses", DIAGNOSIS | {"claims": [MADE_UP]})

@@ -69,16 +69,26 @@ class Tool:
     def call(self, caller: Caller, arguments: dict[str, Any]) -> str:
         if not caller.may_call(self):
             raise Refusal(f"This key is read-only, and {self.name} needs a full one.")
-        # Some models fill every argument, with null for those that they do not mean.
-        given = {name: value for name, value in arguments.items() if value is not None}
         try:
-            asked = msgspec.convert(given, self.arguments, strict=False)
+            asked = msgspec.convert(_cleaned(arguments), self.arguments, strict=False)
         except msgspec.ValidationError as error:
             raise Refusal(f"{error}. {self.name} takes {', '.join(self.schema['properties'])}.") from error
         try:
             return self.function(caller, asked)
         except Exception as error:
             raise Refusal(_reason(error)) from error
+
+
+def _cleaned(value: Any) -> Any:
+    """Some models send null for each argument that they do not mean. PostgreSQL takes no NUL."""
+    match value:
+        case dict():
+            return {_cleaned(name): _cleaned(item) for name, item in value.items() if item is not None}
+        case list():
+            return [_cleaned(item) for item in value]
+        case str():
+            return value.replace("\0", "\ufffd")
+    return value
 
 
 def _reason(error: Exception) -> str:
