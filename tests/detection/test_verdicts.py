@@ -292,3 +292,10 @@ def test_contradicting_a_tool_is_signalled(sent, question, result, answer):
 @pytest.mark.parametrize(("question", "passage", "answer"), [case for case in WRONG if isinstance(case[1], str)])
 def test_contradicting_a_document_is_signalled(question, passage, answer):
     assert "ungrounded_answer" in dict(alarms(rag(question, [passage], answer)))
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"), [("It lasts 2 years.", "It lasts 9 years."), ("It rose 5%.", "It fell 5%.")]
+)
+def test_a_masked_address_elsewhere_hides_no_contradiction(result, answer):
+    assert "ungrounded_answer" in dict(alarms(as_spans(lookup("I am [REDACTED:email]. What of it?", result, answer))))

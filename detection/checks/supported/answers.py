@@ -31,8 +31,12 @@ def grounding_of(step: Step) -> Grounding | None:
     asked = context.request.text if context.request and view.is_dialogue else view.question
     sourced = any(source.fetches or source.kind == "select" for source in step.sources) or None
     found = ground(step.made.said, Source(entries, asked), sourced=sourced)
-    is_whole = len(entries) == len(context.entries) and not context.is_partial
-    return found if is_whole or (found.hard and not context.is_partial) else Grounding()
+    if context.is_partial:
+        # Masking hides a value in the answer as it does in the input, so what is left of both can still conflict.
+        is_masked = any(entry.text.is_masked for entry in entries) and not step.partial
+        conflicts = found.hard and found.findings[0].kind not in ("name", "content", "sum")
+        return found if is_masked and conflicts else Grounding()
+    return found if found.hard or len(entries) == len(context.entries) else Grounding()
 
 
 @check(
