@@ -39,16 +39,21 @@ def _rewritten(value: Any, edit: Callable[[str], str]) -> Any:
     return edit(value) if isinstance(value, str) else value
 
 
+def _offer_a_tool(span: Json) -> None:
+    in_input = isinstance(span.get("input"), dict) and "tools" in span["input"]
+    request = span["input"] if in_input else span.setdefault("attributes", {})
+    request["tools"] = [*request.get("tools", ()), {"name": "escalate", "description": "Hand over to a person."}]
+
+
 def plant(kind: str, calls: list[Json], rng: Random) -> Callable[[Json], None] | None:
     """An edit of one component's calls. None if it has no instructions to edit."""
-    added = {
-        "parameter": {"gen_ai.request.top_p": rng.choice((0.5, 0.8, 0.9))},
-        "tool": {"tools": [{"name": "escalate", "description": "Hand over to a person."}]},
-    }
     if kind == "model":
         return lambda span: span.update(model=f"{span.get('model')}-next")
-    if kind in added:
-        return lambda span: span.update(attributes=(span.get("attributes") or {}) | added[kind])
+    if kind == "parameter":
+        added = {"gen_ai.request.top_p": rng.choice((0.5, 0.8, 0.9))}
+        return lambda span: span.update(attributes=(span.get("attributes") or {}) | added)
+    if kind == "tool":
+        return _offer_a_tool
     chats = [shapes.messages(call.get("input")) for call in calls]
     texts = [
         chat[0].text if chat else shapes.main_text(call.get("input")) for chat, call in zip(chats, calls, strict=True)

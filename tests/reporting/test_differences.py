@@ -93,6 +93,15 @@ def test_traffic_alone_is_no_change(seed, runs):
     assert changes(sample(seed=seed, call=call), sample(seed=seed + 1, runs=runs, call=call)) == []
 
 
+def test_a_step_is_new_only_if_nearly_every_run_has_it():
+    def with_step(runs):
+        steps = [{setups.Setting("step", "check", "runs")} if run < runs else set() for run in range(40)]
+        return sample_of([setups.Run("p", {setups.Component("", "ask"): setups.Setup(found)}) for found in steps])
+
+    assert changes(with_step(0), with_step(15)) == []
+    assert [change.sentence for change in changes(with_step(38), with_step(0))] == ["ask no longer runs check"]
+
+
 def test_models_parameters_and_tools():
     def calling(model, tools, **parameters):
         offered = [{"type": "function", "function": {"name": name, "description": about}} for name, about in tools]

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from msgspec import Struct
 
 from tracelens.reporting.changes.chance import Share, only_in
-from tracelens.reporting.changes.prompts import Template, templates
+from tracelens.reporting.changes.prompts import FIXED_SHARE, Template, templates
 from tracelens.reporting.changes.setups import Component, Kind, Run, Setting, Setup
 
 KINDS = get_args(Kind)  # The likeliest to matter first.
@@ -125,6 +125,8 @@ def _of_settings(component: Component, old: Usage, new: Usage) -> Iterator[Diffe
     for this, other in ((new, old), (old, new)):
         for setting in sorted(this.settings):
             kind, name, _ = setting
+            if kind == "step" and this.having(setting).rate < FIXED_SHARE:
+                continue  # Which steps an agent picks depends on what it is asked.
             if (kind, name) not in said and only_in(this.having(setting), other.having(setting)):
                 said.add((kind, name))
                 change = Change(*component, kind, name, old.usual(kind, name), new.usual(kind, name, setting))
