@@ -6,8 +6,11 @@ from hypothesis import strategies as st
 
 from detection.results import Excerpt
 from ingest.adapters.files import chat
+from ingest.delivery import Delivery
 from ingest.writing.store import ingest
+from tests.clients import recorded
 from tests.console.samples import Html, span
+from tracelens.console.traces import turns
 from tracelens.console.traces.marks import Mark, Marker
 
 PIECES = [
@@ -146,3 +149,14 @@ def test_a_chat_log_without_a_question_shows_what_the_user_asked(project, work, 
     ingest(project, chat.translate({"trace_id": "t", "messages": [{"role": r, "content": c} for r, c in said]}))
     work()
     assert api.get("/v1/traces/t").json()["question"] == "Is it open?"
+
+
+@pytest.mark.parametrize("sender", ["vercel", "openai_agents", "langgraph", "pydantic_ai", "google_adk"])
+def test_a_frameworks_agent_reads_with_its_tools_by_name(sender, project, work, signed_in):
+    record = next(record for record in recorded.records(sender) if turns.is_agent(record))
+    ingest(project, Delivery(traces=[record.trace], spans=record.spans))
+    work()
+    said = Html(signed_in().get(f"/p/shop/traces/{record.trace.trace_id}")).texts("a", "turn")
+    for tool in {span.name for span in record.spans if span.type == "tool"}:
+        assert any(f"Calls {tool} " in turn for turn in said)
+        assert any(turn.startswith(tool) for turn in said)

@@ -97,3 +97,14 @@ def test_a_retry_repeats_nothing_and_a_flag_becomes_feedback(sink, variables):
     assert (post.json["run_type"], post.json["extra"]["metadata"]["span_type"]) == ("chain", "reranker")
     assert (post.json["inputs"], patch.method) == ({"api_key": "[REDACTED:secret]"}, "PATCH")
     assert (feedback.json["run_id"], feedback.json["correction"]) == (post.json["id"], {"output": "right"})
+
+
+def test_scores_go_as_feedback_and_one_that_is_no_value_is_left_out(sink, variables, caplog):
+    tl.configure(exporter="langsmith")
+    with tl.span("rank") as span:
+        tl.score("tone", "curt", span=span, comment="password=hunter2hunter2")
+        tl.score("broken", float("nan"))
+    assert tl.flush()
+    post, feedback, _ = sorted(sink.accepted, key=lambda sent: sent.method, reverse=True)
+    assert (feedback.json["run_id"], feedback.json["key"], feedback.json["value"]) == (post.json["id"], "tone", "curt")
+    assert ("hunter2" in feedback.json["comment"], "A score was not sent" in caplog.text) == (False, True)

@@ -73,6 +73,7 @@ class Marker:
         self._renderable -= len(text)
         # The edges of the marks go through the parser as a character, and become tags inside whatever it made.
         stretches = self._stretches(text, path)
+        stretches += [(0, 0, [])] if stretches[-1][2] else []  # A mark's id is shown at an edge.
         html = markdown.render(EDGE.join(text[start:end] for start, end, _ in stretches))
         if html.count(EDGE) != len(stretches) - 1:  # One was in a link's title, say.
             return self.html(text, path, kept=kept)
