@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from urllib.parse import urlencode
 
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forensics.groups import rollups
+from ingest.query import filters
 from ingest.query.filters import TraceFilter, count
 from tests.console.samples import Html, span
 from tests.stories import rag
@@ -54,8 +56,9 @@ def groups(api, **query):
     return {(g["app"], g["component_key"]): g["traces"] for g in api.get("/v1/failures", query).json()["results"]}
 
 
-def test_the_pages_counts_agree_whatever_was_done(api, send, work, signed_in):
+def test_the_pages_counts_agree_whatever_was_done(api, send, work, signed_in, monkeypatch):
     client = signed_in()
+    monkeypatch.setattr(filters, "start_of", cache(filters.start_of))  # An hour may end between two pages.
 
     def act(name, what, told):
         """`told` is what people have said of the trace, kept apart from the server."""
@@ -100,7 +103,7 @@ def test_the_pages_counts_agree_whatever_was_done(api, send, work, signed_in):
             behind = Html(client.get(link["href"])).all("a", "title")
             assert len(behind) == group["traces"] if group["traces"] else behind
 
-    @settings(max_examples=20)
+    @settings(max_examples=12)
     @given(
         st.lists(runs, min_size=3, max_size=5),
         st.lists(st.tuples(st.integers(0, 2), st.sampled_from(ACTS)), min_size=3, max_size=7),

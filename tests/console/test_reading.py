@@ -157,6 +157,6 @@ def test_a_frameworks_agent_reads_with_its_tools_by_name(sender, project, work, 
     ingest(project, Delivery(traces=[record.trace], spans=record.spans))
     work()
     said = Html(signed_in().get(f"/p/shop/traces/{record.trace.trace_id}")).texts("a", "turn")
-    for tool in {span.name for span in record.spans if span.type == "tool"}:
+    for tool in {step.name for step in record.spans if step.type == "tool"}:
         assert any(f"Calls {tool} " in turn for turn in said)
         assert any(turn.startswith(tool) for turn in said)
