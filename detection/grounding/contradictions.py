@@ -93,6 +93,8 @@ class Answered:
             return None
         asked, said = self.source.question.terms - FRAMING, _about(value)
         theirs = set().union(*map(_about, holders))
+        if asked <= theirs:  # No other value can be more about what was asked.
+            return None
         found = []
         for other in self._alike(holders[0]):
             if (

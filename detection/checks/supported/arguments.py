@@ -9,7 +9,7 @@ from detection.findings import Observation, Pointer, quoted
 from detection.grounding.contradictions import are_comparable
 from detection.run.context import Context, Entry
 from detection.run.payload import Payload
-from detection.run.steps import Step
+from detection.run.steps import Step, once_per_step
 from detection.run.structure import QUERY_LANGUAGE
 from detection.run.view import TraceView, lookups_of
 from detection.text import Text
@@ -76,25 +76,16 @@ def _calls(step: Step) -> Iterator[tuple[str, Payload]]:
 def _of_values(
     step: Step, tool: str, text: Text, request: Entry, used: set[str], context: Context
 ) -> Iterator[Observation]:
-    unknown = [
-        value for value in text.values[:MOST_FIELDS] if context.lacks(Text(value.written).terms) or value.kind == "date"
-    ]
-    unused = [value for value in request.text.values if not Text(value.written).terms <= used or value.kind == "date"]
-    figures = Figures(entry.text for entry in (*context.opening, *context.latest(MOST_ENTRIES))) if unknown else None
+    unused = [each for each in request.text.values if each.kind == "date" or not step.texts[each.written].terms <= used]
     for value in text.values[:MOST_FIELDS]:
-        is_id = (value.kind == "code" and not value.written[:4].isdigit()) or (
-            value.written.isdigit() and len(value.written) > 4
-        )
-        is_new = bool(
-            figures and value in unknown and (is_id or figures.support(value, request.text.values) is MISSING)
-        )
-        is_dated = value.kind == "date" or (value.is_year and not any(each.is_year for each in request.text.values))
-        is_relative = is_dated and _RELATIVE.search(request.text.raw)
-        is_new = is_new and (is_id or value.kind != "code") and not is_relative
-        is_asked = Text(value.written).terms <= request.text.terms
+        written, terms = value.written, step.texts[value.written].terms
+        is_id = (value.kind == "code" and not written[:4].isdigit()) or (written.isdigit() and len(written) > 4)
+        is_new = bool(context.lacks(terms)) if is_id else _is_unexplained(value, terms, step, request.text)
+        if not (is_new or (is_id and not terms <= request.text.terms)):
+            continue
         rival = next((other for other in unused if _could_be_meant(other, value, text, is_id=is_id)), None)
         pointers: list[Pointer] = [(step.made, value.written), (request.payload, rival.written if rival else None)]
-        if rival and (is_new or (is_id and not is_asked)):
+        if rival:
             feature = ("swapped_id" if is_id else "swapped_value") if is_new else "other_id"
             yield Observation(
                 feature, f"gave {tool} {quoted(value.written)} where the request says {quoted(rival.written)}", pointers
@@ -102,6 +93,23 @@ def _of_values(
         elif is_new and not value.is_count and not _converts(value, text, request.text):
             message = f"gave {tool} {quoted(value.written)}, which is not in the request or in any result"
             yield Observation("unknown_id" if is_id else f"unknown_{value.kind}", message, pointers)
+
+
+def _is_unexplained(value: Value, terms: set[str], step: Step, request: Text) -> bool:
+    """Whether a figure is not in the conversation, and does not follow from it or from today's date."""
+    assert step.context
+    if value.kind == "code" or not (value.kind == "date" or step.context.lacks(terms)):
+        return False
+    is_dated = value.kind == "date" or (value.is_year and not any(each.is_year for each in request.values))
+    if is_dated and _RELATIVE.search(request.raw):
+        return False
+    return _figures_known(step).support(value, request.values) is MISSING
+
+
+@once_per_step
+def _figures_known(step: Step) -> Figures:
+    assert step.context
+    return Figures(entry.text for entry in (*step.context.opening, *step.context.latest(MOST_ENTRIES)))
 
 
 def _converts(value: Value, text: Text, request: Text) -> bool:
