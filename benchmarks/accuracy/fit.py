@@ -27,7 +27,8 @@ SMOOTHING, MOST_SCORE, FEWEST_SIGHTINGS = 0.7, 0.97, 1.5
 EARNED = {"error": (0.8, 0.025), "warning": (0.72, 0.05)}
 SUSPICION_PENALTY, RANKER_PENALTY = 2, 0.6
 SETTINGS = ("bias", "dialogue", "agent", "encoded")  # Every other feature of a run is a sign of trouble.
-PROOF = 3  # In log-odds.
+# In log-odds, for clues that are all but proof and too rare to be fitted freely.
+LEAST = {"first proof": 3, "is off by one term": 2, "operand is off: scale": 2, "document differs elsewhere": 1.5}
 NATURAL = 5  # A failure that a real model made counts for this many injected ones.
 BY_MEANING = "meaning of"
 
@@ -64,7 +65,7 @@ def fit_worth(read: Sequence[Samples]) -> dict[str, Worth]:
 
 def _fit(choices: Sequence[fitting.Choice], penalty: float) -> Features:
     """What a check observes never speaks for a step, and proof always counts heavily against it."""
-    return fitting.fit(choices, penalty=penalty, least=dict.fromkeys(shipped().features, 0) | {"first proof": PROOF})
+    return fitting.fit(choices, penalty=penalty, least=dict.fromkeys(shipped().features, 0) | LEAST)
 
 
 def fit_suspicion(read: Sequence[Samples], *, encoded: bool) -> Features:

@@ -33,7 +33,8 @@ _VERDICT = re.compile(
 )
 _DONE = re.compile(
     r"\b(?:has|have|'ve) (?:now )?been (?:successfully )?\w+(?:ed|nt)\b|\bsuccessfully \w+ed\b"
-    r"|\bi(?:'ve| have) (?:booked|sent|cancel|updat|creat|schedul)|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancel|schedul)",
+    r"|\bi(?:'ve| have) (?:booked|sent|cancel|updat|creat|schedul)"
+    r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancel|schedul)",
     re.I,
 )
 _GAP = re.compile(

@@ -139,6 +139,9 @@ class Lineage:
         if not found:
             own = self.answer.terms - self.view.question.terms - self.right.text.terms - FRAMING
             found = list(self.origins.of_words(own & self.answer.names or own, self.answer)) if own else []
+        if trail := {origin.step.view for origin in found if origin.value} - {self.view}:
+            aside = (step for step in self.steps if step.view is not self.view and step.view not in trail)
+            yield from (Clue(step, "in a turn that no value came from") for step in aside)
         for step, how in dict.fromkeys((origin.step, origin.how) for origin in found):
             same = [origin for origin in found if (origin.step, origin.how) == (step, how)]
             value = min(len(same) / max(len(self.wrong), 1), 1)

@@ -60,6 +60,7 @@ class Origins:
         fetched = [pair for pair in found if pair[0].fetches and not self.known_to(pair[0]).holders(value)]
         step, own = fetched[-1] if fetched and found[0][0].fetches else found[0]
         written = sums.as_written(step.input.pieces[0].text) if step.fetches and len(step.input.pieces) == 1 else None
+        written = written or (self._converted(step, own) if step.kind == "tool" else None)
         if step.fetches and not written:
             if fetched:
                 yield Origin(step, "fetched", own.phrase, own, depth > 0)
@@ -77,6 +78,19 @@ class Origins:
         yield Origin(step, "computed" if operands else "invented", own.phrase, own, depth > 0, found_sum)
         for operand in operands[:MOST_OPERANDS] if depth < MOST_DEPTH else ():
             yield from self.of_value(operand, step.index - 1, depth + 1)
+
+    def _converted(self, tool: Step, value: Value) -> sums.Sum | None:
+        """A tool that returns an amount with the rate by which it got it from its argument."""
+        amounts, rates = (
+            [
+                each
+                for each in values[:MOST_OPERANDS]
+                if each.kind == "number" and each.amount not in (0, 1, value.amount)
+            ]
+            for values in (tool.input.text.values, self.made_by(tool).values)
+        )
+        products = (sums.Sum("{}*{}", (amount, rate)) for amount in amounts for rate in rates)
+        return next((each for each in products if each.gives(value)), None)
 
     def of_words(self, terms: set[str], answer: Text) -> Iterator[Origin]:
         """For an answer that has no values: its names, or its words."""

@@ -22,6 +22,9 @@ class Sum(NamedTuple):
         amounts = [amount if at == place else value.amount for at, value in enumerate(self.operands)]
         return evaluate(self.form.format(*(f"{each:.10f} " for each in amounts)))
 
+    def gives(self, result: Value) -> bool:
+        return abs((self.at(-1, 0) or 0) - result.amount) <= result.error
+
 
 class Needed(NamedTuple):
     """What one operand had to be. `how` says what makes that believable."""
@@ -44,7 +47,7 @@ def as_written(text: Text) -> Sum | None:
 def behind(result: Value, operands: Sequence[Value]) -> Sum | None:
     """The sum that a model did in its head."""
     sums = (Sum(form, order) for form in FORMS.get(len(operands), ()) for order in permutations(operands))
-    return next((each for each in sums if abs((each.at(-1, 0) or 0) - result.amount) <= result.error), None)
+    return next((each for each in sums if each.gives(result)), None)
 
 
 def needed(found: Sum, right: Value) -> Iterator[Needed]:

@@ -8,16 +8,20 @@ FEWEST_WORDS = 2  # One shared name or number is enough, and one other word is n
 
 
 def drawn_on(view: TraceView) -> set[TraceView]:
-    """With the turn itself. One that looks nothing up goes on from the turn before it."""
+    """With the turn itself. One that looks nothing up is answered from memory, and may draw on any."""
     found, turn = {view}, view
-    wanted, follows = _brought_along(view), not view.fetchers
+    wanted = _brought_along(view)
     while turn.earlier:
         turn = turn.earlier
         told = [turn.question, turn.answer, *(step.made.text for step in turn.fetchers)]
         shared = wanted & terms_of(told)
-        if follows or len(shared) >= FEWEST_WORDS or any(shared & (text.names | text.numbers) for text in told):
+        if (
+            not view.fetchers
+            or len(shared) >= FEWEST_WORDS
+            or any(shared & (text.names | text.numbers) for text in told)
+        ):
             found.add(turn)
-            wanted, follows = (wanted - shared) | _brought_along(turn), not turn.fetchers
+            wanted = (wanted - shared) | _brought_along(turn)
     return found
 
 

@@ -51,7 +51,7 @@ def setting_of(view: TraceView) -> str:
     """Who decides what happens next: several agents, a model and its user in turn, a model alone, or code."""
     if view.is_team:
         return "team"
-    if view.is_dialogue:
+    if view.is_dialogue and any(step.acts for step in view.work if step.kind == "model"):
         return "dialogue"
     if any(part_of(step) == "browse" for step in view.fetchers):
         return "research"
@@ -79,7 +79,6 @@ def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
         if step.view is not view:
             yield Clue(step, f"in an earlier turn, and this one has {'lookups' if view.fetchers else 'none'}")
             yield Clue(step, f"{step.kind} in an earlier turn")
-            yield Clue(step, "in the turn before", step.view is view.earlier)
             yield Clue(step, "in a turn that the answer draws on", drawn[step.view])
         elif step not in path and not view.is_log:
             yield Clue(

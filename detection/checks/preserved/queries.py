@@ -1,12 +1,14 @@
 """Whether a rewritten query or a plan is still about what was asked."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.steps import Step
 from detection.run.view import TraceView, lookups_of, makers
-from detection.text import absent, share
+from detection.text import Text, absent, share
+from detection.text.words import stems
 
 LONGEST_QUERY = 80  # In words.
 LITTLE = 0.34  # The share of a question's terms.
@@ -42,7 +44,7 @@ def lost_subject(step: Step, view: TraceView) -> Iterator[Observation]:
     ):
         return  # A later hop is about what the one before it found.
     lost = absent(view.keys, made.terms)
-    new = (made.text.names | made.numbers) - step.input.terms
+    new = (made.text.names | made.numbers | _in_place_of(lost, question, made.said)) - step.input.terms
     pointers: list[Pointer] = [(made, new or None), (step.input, lost or view.subject)]
     if lost and new and bool(lost & question.numbers) == bool(new & made.numbers):
         message = (
@@ -56,3 +58,9 @@ def lost_subject(step: Step, view: TraceView) -> Iterator[Observation]:
         yield Observation(
             "key_lost", f"left {quoted(question.as_written(lost))} out of {quoted(made.said.raw)}", pointers
         )
+
+
+def _in_place_of(lost: set[str], question: Text, query: Text) -> set[str]:
+    """The words that stand before the same word as a lost one did: "Basic plan" for "Senior plan"."""
+    followers = {second for first, second in pairwise(stems(question.words)) if first in lost and second}
+    return {first for first, second in pairwise(stems(query.words)) if second in followers} & query.terms

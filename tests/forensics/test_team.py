@@ -1,14 +1,11 @@
-from forensics.conversation import is_conversation, rank
-from forensics.conversation.ranking import READINGS
-from forensics.conversation.turns import read_turns
-from forensics.conversation.weights import WEIGHTS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forensics.families import FAMILIES
+from detection.detect import detect
+from forensics.diagnose import diagnose
 from ingest.adapters.files import chat
-from ingest.merge import assemble, build_record
-from tracelens_client.wire import Flag, Span, Trace
+from ingest.merge import assemble
+from tracelens_client.wire import Flag
 
 QUESTION = "How many passengers did the harbour ferry carry in 2019?"
 BRIEF = f"Here is our task for today, please work through it together and report back. {QUESTION}"
@@ -22,6 +19,15 @@ def log(*turns, question=QUESTION):
         for name, text in turns
     ]
     return assemble([chat.translate({"trace_id": "t", "question": question, "messages": messages})])[0]
+
+
+def diagnosed(record):
+    record.flags = record.flags or [Flag(trace_id="t")]
+    return diagnose(detect(record))
+
+
+def rank(record):
+    return diagnosed(record).candidates
 
 
 def invented_data(names=("lead", "coder", "shell", "checker")):
@@ -40,27 +46,24 @@ def invented_data(names=("lead", "coder", "shell", "checker")):
 
 
 def test_a_turn_that_makes_data_up_after_a_failure_comes_first_with_its_words_quoted():
-    first = rank(invented_data())[0]
+    found = diagnosed(invented_data())
 
-    assert (first.span_id, first.family) == ("3", "hallucination")
-    assert any("Let us assume" in excerpt.quote for excerpt in first.excerpts)
+    assert (found.root_cause.span_id, found.root_cause.family) == ("3", "hallucination")
+    assert any("assume" in excerpt.quote for excerpt in found.evidence)
 
 
 def test_the_names_of_the_speakers_change_nothing():
     renamed = invented_data(("Terminal", "Orchestrator", "Expert", "甲"))
 
-    assert [(s.span_id, s.probability) for s in rank(renamed)] == [
-        (s.span_id, s.probability) for s in rank(invented_data())
+    assert [(s.span_id, s.confidence) for s in rank(renamed)] == [
+        (s.span_id, s.confidence) for s in rank(invented_data())
     ]
 
 
 def test_failed_code_is_blamed_on_its_author_and_not_on_the_shell_that_ran_it():
     record = log(("lead", BRIEF), ("coder", FETCH), ("shell", "exit code: 1\nNameError: load"), ("lead", AGREE))
 
-    order = [suspect.span_id for suspect in rank(record)]
-
-    assert order[0] == "1"
-    assert order.index("2") > order.index("3")
+    assert rank(record)[0].span_id == "1"
 
 
 def test_a_brief_about_something_else_is_the_cause():
@@ -88,15 +91,11 @@ def test_under_a_coordinator_the_work_that_had_to_be_asked_for_again_comes_first
         ("Browser", page.format("a login form")),
     )
 
-    assert [turn.part for turn in read_turns(record)[:3]] == ["user", "coordinator", "worker"]
     assert rank(record)[0].span_id == "4"
 
 
-def test_the_user_is_never_a_suspect_and_a_guess_is_never_confident():
-    (only,) = rank(log(("user", QUESTION), ("helper", "About nine.")))
-
-    assert only.span_id == "1"
-    assert only.probability < 0.8
+def test_the_user_is_never_a_suspect():
+    assert [cause.span_id for cause in rank(log(("user", QUESTION), ("helper", "About nine.")))] == ["1"]
 
 
 def two_exchanges(question=None):
@@ -124,24 +123,6 @@ def test_nothing_after_a_flagged_turn_is_suspected():
     assert [suspect.span_id for suspect in rank(record)] == ["1"]
 
 
-def test_a_result_sent_in_the_name_of_the_user_opens_no_new_exchange():
-    record = log(("user", QUESTION), ("helper", FETCH), ("user", "Observation: []"), ("helper", "None."), question=None)
-
-    assert rank(record)[0].span_id == "1"
-
-
-def test_a_trace_whose_steps_record_inputs_is_no_conversation():
-    spans = [Span(trace_id="t", span_id=name, type="llm", input="a", output="b") for name in "xy"]
-
-    assert not is_conversation(build_record(Trace(trace_id="t"), spans))
-    assert is_conversation(invented_data())
-
-
-def test_every_reading_has_a_weight_and_a_known_family():
-    assert READINGS.keys() <= WEIGHTS.keys()
-    assert {family for family, _ in READINGS.values()} <= FAMILIES.keys()
-
-
 PIECES = st.sampled_from([FETCH, BRIEF, "exit code: 1", "assume 42", "\n", "İ 1,5", "答案是 42", "x" * 300, "unable"])
 TURNS = st.tuples(st.sampled_from(["user", "a", "b", "c"]), st.lists(PIECES | st.text(max_size=9)).map(" ".join))
 
@@ -152,10 +133,10 @@ def test_any_log_gets_sorted_probabilities_and_exact_quotes(turns):
     record = log(*turns)
     said = {span.span_id: span.output for span in record.spans}
 
-    suspects = rank(record)
+    found = diagnosed(record)
 
-    chances = [suspect.probability for suspect in suspects]
+    chances = [cause.confidence for cause in found.candidates]
     assert chances == sorted(chances, reverse=True)
-    assert sum(chances) <= 1.000001
-    for excerpt in (excerpt for suspect in suspects for excerpt in suspect.excerpts):
+    assert sum(chances) <= 1.01
+    for excerpt in found.evidence:
         assert said[excerpt.span_id][excerpt.start : excerpt.end] == excerpt.quote

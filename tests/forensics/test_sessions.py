@@ -1,0 +1,56 @@
+"""A cause may lie in an earlier turn, but only in one that the answer draws on."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from forensics.offline import diagnose_all
+from ingest.merge import build_record
+from tests.detection.story import Story
+from tracelens_client.wire import Flag, Trace
+
+
+def session(*turns, expected=None):
+    """Each turn is a question, a tool call or None, and a reply. The last is flagged."""
+    records, chat = [], []
+    for number, (question, call, reply) in enumerate(turns):
+        s, trace_id = Story(question), f"turn{number + 1}"
+        chat = [*chat, {"role": "user", "content": question}]
+        if call:
+            name, arguments, result = call
+            function = {"name": name, "arguments": json.dumps(arguments)}
+            asks = s.step(
+                "ask", "llm", chat, {"role": "assistant", "tool_calls": [{"id": trace_id, "function": function}]}
+            )
+            s.step(name, "tool", arguments, result)
+            chat = [*chat, asks, {"role": "tool", "tool_call_id": trace_id, "content": json.dumps(result)}]
+        chat = [*chat, {"role": "assistant", "content": s.step("reply", "llm", chat, reply)}]
+        for span in s.end(reply).spans:
+            span.trace_id = trace_id
+            span.start_time, span.end_time = (at + timedelta(minutes=number) for at in (span.start_time, span.end_time))
+        flags = [Flag(trace_id=trace_id, expected=expected)] if number == len(turns) - 1 else []
+        records.append(build_record(Trace(trace_id=trace_id, session_id="s"), s.spans, flags))
+    return list(diagnose_all(records))[-1]
+
+
+PRICE = ("What's the Harbour lamp?", ("price", {"item": "Harbour lamp"}, {"usd": 57}), "The Harbour lamp is **$57**.")
+STOCK = ("Is the Dune rug in stock?", ("stock", {"item": "Dune rug"}, {"left": 9}), "Yes, we have 9 left.")
+
+
+@pytest.mark.parametrize("expected", [None, "$130"])
+def test_a_price_that_a_later_turn_rightly_doubles_is_the_tools_fault(expected):
+    found = session(PRICE, STOCK, ("And two of the lamps?", None, "Two come to **$114**."), expected=expected)
+    assert (found.root_cause.trace_id, found.root_cause.span_id) == ("turn1", "price")
+    assert "In an earlier turn" in found.verdict
+    assert "root_cause" not in found.roles.values()
+
+
+def test_a_turn_that_doubles_it_wrongly_is_to_blame_itself():
+    found = session(PRICE, ("And two of them?", None, "Two come to **$141**."), expected="$114")
+    assert (found.root_cause.trace_id, found.root_cause.span_id) == ("turn2", "reply")
+
+
+def test_a_fault_in_a_turn_about_something_else_is_no_candidate():
+    broken = ("Where is order A-1042?", ("order", {"id": "A-1042"}, {"id": "A-1187", "city": "Graz"}), "It's in Graz.")
+    assert {cause.trace_id for cause in session(broken, STOCK).candidates} == {"turn2"}
