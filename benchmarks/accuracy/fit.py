@@ -28,8 +28,14 @@ EARNED = {"error": (0.8, 0.025), "warning": (0.72, 0.05)}
 SUSPICION_PENALTY, RANKER_PENALTY = 2, 0.6
 SETTINGS = ("bias", "dialogue", "agent", "encoded")  # Every other feature of a run is a sign of trouble.
 # In log-odds, for clues that are all but proof and too rare to be fitted freely.
-LEAST = {"first proof": 3, "is off by one term": 2, "operand is off: scale": 2, "document differs elsewhere": 1.5}
-NATURAL = 5  # A failure that a real model made counts for this many injected ones.
+LEAST = {
+    "first proof": 3,
+    "is off by one term": 2,
+    "operand is off: scale": 2,
+    "document differs elsewhere": 1.5,
+    "answers the question": 3,
+}
+NATURAL = 5  # A failure that a real model made in RAG counts for this many injected ones.
 BY_MEANING = "meaning of"
 
 
@@ -96,7 +102,7 @@ def ranker_choices(read: Sequence[Samples]) -> list[fitting.Choice]:
         for failure in filter(lambda failure: failure.right, failures):
             ranking = failure.ranking
             ranking.weigh_in(weighed_again(ranking.findings))
-            weight = min(FAILURES[source.kind] / len(failures), 1) * (NATURAL if failure.case.fault == "natural" else 1)
+            weight = min(FAILURES[source.kind] / len(failures), 1) * (NATURAL if failure.case.is_natural_rag else 1)
             choices.append(
                 fitting.Choice(
                     [_without(ranking.features(step), COMPONENT) for step in ranking.steps], failure.right, weight

@@ -54,10 +54,7 @@ class Scores:
 
 def rows_of(source: Source, case: Case) -> Iterator[str]:
     if source.kind == "pipeline":
-        is_rag = any(span.type == "retriever" for span in case.record.spans)
-        yield (
-            ("natural RAG failures" if is_rag else "other natural failures") if case.fault == "natural" else "pipelines"
-        )
+        yield "natural RAG failures" if case.is_natural_rag else "pipelines"
     else:
         yield "apps" if source.kind == "app" else source.name
     if case.causes and case.causes.isdisjoint(span.span_id for span in case.record.spans):

@@ -28,6 +28,10 @@ class Case(NamedTuple):
     fault: str = ""
     group: str = ""  # The task, which a split must not straddle.
 
+    @property
+    def is_natural_rag(self) -> bool:
+        return self.fault == "natural" and any(span.type == "retriever" for span in self.record.spans)
+
     def flagged(self, *, expected: bool) -> Record:
         if self.ok is not False:
             return self.record

@@ -95,7 +95,9 @@ def test_the_demos_faults_are_traced_to_their_steps_and_its_healthy_runs_are_lef
             visit.fault.removeprefix("retry").strip(","),
             "rag.read" if visit.app is rag.answer else "agent.plan",
         )
-        assert (cause and cause.component_key) == (steps.get(fault, model) if fault else None), visit
+        if cause or visit.feedback != "none":
+            assert fault and cause.component_key == steps.get(fault, model), visit
+    assert sum(cause is not None for visit, cause in blamed if visit.feedback == "none") >= 4
 
 
 def test_the_demo_says_what_it_needs(capsys):

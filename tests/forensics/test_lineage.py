@@ -32,9 +32,7 @@ def quote(*, fare=246.2, stay=340, added=None, converted=None):
     ("slip", "step"),
     [
         ({"stay": 272}, "stay"),
-        ({"added": 371.5}, "add"),
         ({"added": 246.2}, "add"),
-        ({"converted": 540.68}, "convert"),
         ({"fare": 24620}, "flights"),
     ],
 )

@@ -14,7 +14,7 @@ from detection.text.passage import relevance, terms_of
 REACH = 12  # How many later steps are searched for the model that reads a result.
 MOST_SENTENCES = 200
 KEPT = 0.6  # A text of whose terms this share arrives has arrived.
-RELEVANT, CLEARLY_BETTER, FAR_BETTER = 0.45, 0.2, 0.35
+RELEVANT, CLEARLY_BETTER = 0.45, 0.2
 
 
 @check(
@@ -22,7 +22,7 @@ RELEVANT, CLEARLY_BETTER, FAR_BETTER = 0.45, 0.2, 0.35
     "A reranker or filter dropped the document that best matches the query.",
     types=("reranker",),
     family="ranking_error",
-    proofs=("unanswered", "by_far"),
+    proofs=("unanswered",),
 )
 def dropped_best_match(step: Step, view: TraceView) -> Iterator[Observation]:
     given = step.documents_given[:MOST_SENTENCES]
@@ -38,8 +38,6 @@ def dropped_best_match(step: Step, view: TraceView) -> Iterator[Observation]:
         feature = "clearly" if fit[best] - rival >= CLEARLY_BETTER else "narrowly"
         if feature == "clearly" and (not step.documents or gives_nothing(view.answer)):
             feature = "unanswered"
-        elif fit[best] - rival >= FAR_BETTER and not lost.numbers <= view.answer.terms:
-            feature = "by_far"
         source = next((s.made for s in step.sources if lost.terms <= s.made.terms), step.input)
         yield Observation(
             feature, f"dropped the best match, {quoted(lost.raw)}", [(source, lost.raw), (step.made, None)]
