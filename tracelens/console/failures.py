@@ -5,6 +5,7 @@ from django.http import HttpResponseBase
 from django.shortcuts import render
 
 from accounts.models import Role
+from detection.llm.config import configured
 from forensics.groups import services as groups
 from forensics.models import GroupStatus
 from ingest.query.filters import matching
@@ -41,6 +42,7 @@ def page(request: ProjectRequest) -> HttpResponseBase:
         "failed": failed,
         "left_out": found.left_out,
         "ungrouped": max(failed - found.grouped - found.left_out, 0),
+        "has_model": bool(configured().model),
         "has_apps": len({group.app for group in found.results}) > 1,
     }
     return render(request, "console/failures.html", context)

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
-from tracelens.console import changes, dashboard, entry, failures, filtering, login, reference, scores
+from tracelens.console import changes, dashboard, entry, failures, filtering, group_summary, login, reference, scores
 from tracelens.console.evals import cases, datasets, eval_runs, review_queue
 from tracelens.console.settings import account, administration, agents, alerts, model_settings, setup, tuning
 from tracelens.console.traces import listing as traces
@@ -12,6 +12,7 @@ project_pages: list[URLPattern | URLResolver] = [
     path("", entry.project_home),
     path("failures", failures.page, name="failures"),
     path("failures/<int:group_id>", failures.set_status, name="failure-status"),
+    path("failures/<int:group_id>/summary", group_summary.page, name="failure-summary"),
     path("traces", traces.page, name="traces"),
     path("trace-list/rows", traces.rows, name="traces-rows"),
     path("trace-list/filters", filtering.dialog, name="traces-filters"),

@@ -23,7 +23,11 @@ CALLS_SHOWN, DAYS_SHOWN = 25, 7
 class PolicyForm(forms.Form):
     judge = forms.ChoiceField(
         label="Judge without being asked",
-        choices={"flagged": "Flagged traces", "suspicious": "Flagged, failed and degraded traces", "off": "Nothing"},
+        choices={
+            "flagged": "Flagged traces",
+            "suspicious": "Flagged, failed, degraded and suspect traces",
+            "off": "Nothing",
+        },
         help_text="An analysis that somebody asks for always uses the models.",
     )
     sample_percent = forms.FloatField(
