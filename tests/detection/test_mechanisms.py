@@ -178,3 +178,9 @@ def test_an_apis_stamps_beside_its_data_are_not_part_of_the_answer():
 
     assert run(18) == set()
     assert ("read", "ungrounded_answer") in run(99)
+
+
+@pytest.mark.parametrize(("amount", "found"), [(31875, set()), (38175, {("think2", "invented_argument")})])
+def test_a_long_number_that_follows_from_known_ones_is_no_identifier(amount, found):
+    turns = ("fee", {"kind": "wire"}, {"fee": 415}), ("send", {"amount": amount}, {"sent": True})
+    assert agent("Send 31460 and cover the wire fee.", *turns, answer="It is sent.") == found

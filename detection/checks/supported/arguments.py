@@ -81,7 +81,8 @@ def _of_values(
         written, terms = value.written, step.texts[value.written].terms
         is_id = (value.kind == "code" and not written[:4].isdigit()) or (written.isdigit() and len(written) > 4)
         is_new = bool(context.lacks(terms)) if is_id else _is_unexplained(value, terms, step, request.text)
-        if not (is_new or (is_id and not terms <= request.text.terms)):
+        is_worked_out = is_id and is_new and written.isdigit() and not _is_unexplained(value, terms, step, request.text)
+        if is_worked_out or not (is_new or (is_id and not terms <= request.text.terms)):
             continue
         rival = next((other for other in unused if _could_be_meant(other, value, text, is_id=is_id)), None)
         pointers: list[Pointer] = [(step.made, value.written), (request.payload, rival.written if rival else None)]
