@@ -108,7 +108,7 @@ def _outliers(step: Step) -> Iterator[tuple[str, float]]:
 @check(
     "changed_result",
     "A step that always gave one output for this input gave another.",
-    types=("tool", "retriever", "reranker", "transform", "decision", "llm"),
+    types=("tool", "retriever", "reranker", "transform", "decision"),
     family="drift",
     severity="warning",
     compares=True,
@@ -118,9 +118,7 @@ def changed_result(step: Step, view: TraceView) -> Iterator[Observation]:
     profile = profile_of(step)
     if step.news.pieces and step.baseline.has_changed(profile.input, profile.output):
         message = "gave another result than it did before for the same input"
-        yield Observation(
-            step.kind if step.kind in ("model", "tool") else "other", message, [(step.made, None), (step.news, None)]
-        )
+        yield Observation("tool" if step.kind == "tool" else "other", message, [(step.made, None), (step.news, None)])
 
 
 @check(
