@@ -29,7 +29,7 @@ SUSPICION_PENALTY, RANKER_PENALTY = 2, 0.6
 SETTINGS = ("bias", "dialogue", "agent", "encoded")  # Every other feature of a run is a sign of trouble.
 # In log-odds, for clues that are all but proof and too rare to be fitted freely.
 LEAST = {
-    "first proof": 3,
+    "first proof": 4.5,
     "is off by one term": 2,
     "operand is off: scale": 2,
     "document differs elsewhere": 1.5,
