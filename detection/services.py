@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import partial
 
 import msgspec
@@ -66,11 +67,10 @@ class Detector:
     def _earlier(self, record: Record, trace: Trace) -> list[Record]:
         """A turn that has not been analysed has no start in its row yet, so the records are asked."""
         others = visible(self.project).filter(session_id=trace.session_id).exclude(pk=trace.pk)
-        own = start_of(record), trace.pk
-        if own[0] > NO_START:
-            others = others.filter(Q(analysed_revision=0) | Q(started_at__lte=own[0]))
+        own = _place(record, trace)
+        others = others.filter(Q(analysed_revision=0) | Q(started_at=None) | Q(started_at__lte=own[0]))
         rows = list(others.order_by(Coalesce("started_at", "received_at").desc(), "-pk")[: 2 * EARLIER_TURNS])
-        turns = sorted(((start_of(turn), row.pk), turn) for row, turn in zip(rows, load_records(rows), strict=True))
+        turns = sorted((_place(turn, row), turn) for row, turn in zip(rows, load_records(rows), strict=True))
         return [turn for place, turn in turns if place < own][-EARLIER_TURNS:]
 
     def learn(self, detection: Detection) -> None:
@@ -95,6 +95,12 @@ def write_signals(signals: Mapping[int, Sequence[Signal]]) -> None:
         for s in own
     ]
     insert(models.Signal, SIGNAL_COLUMNS, rows)
+
+
+def _place(record: Record, trace: Trace) -> tuple[datetime, int]:
+    """A turn that states no time took place when it arrived."""
+    start = start_of(record)
+    return start if start > NO_START else trace.received_at, trace.pk
 
 
 def _app(record: Record) -> str:

@@ -91,7 +91,7 @@ profile_of = once_per_step(Profile)
 def _given(step: Step) -> list[Payload]:
     """The recorded input of code may be only a summary, such as a count, of the results that it worked on."""
     results = (source for source in step.sources if source.fetches or source.kind == "select")
-    return [step.news, *(source.made for source in results if step.kind in ("code", "select", "decision"))]
+    return [step.heard, *(source.made for source in results if step.kind in ("code", "select", "decision"))]
 
 
 def _asked(step: Step) -> str:
@@ -107,7 +107,7 @@ def _telling(step: Step) -> list[str]:
         return sorted(
             said.terms
             if step.made.calls or len(said.words) <= OPENING
-            else said.numbers | (said.names & step.news.terms)
+            else said.numbers | (said.names & step.heard.terms)
         )
     if step.kind in ("model", "decision") and step.label:
         return [step.label]

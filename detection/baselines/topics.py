@@ -53,7 +53,7 @@ def _true(**claims: object) -> list[str]:
 
 def topics_of(step: Step) -> tuple[set[str], list[Topic]]:
     """Its cues, which are the parts of its input that a pattern may hang on, and its topics."""
-    view, news = step.view, step.news
+    view, news = step.view, step.heard
     reads_documents = step.kind == "select" or any(maker.kind in ("search", "select") for maker in makers(step))
     given = {} if reads_documents and (news.size > 2 * LONGEST_SAYING or news.documents) else _slots(news)
     knows_request = view.subject and not (
@@ -76,7 +76,7 @@ def topics_of(step: Step) -> tuple[set[str], list[Topic]]:
 
 
 def _of_text(step: Step) -> Iterator[Topic]:
-    given, made = step.news, step.made
+    given, made = step.heard, step.made
     yield Topic("manner", "figure", _true(has=made.numbers), "gave no figure")
     if step.fetches:
         return
@@ -136,9 +136,9 @@ def _of_given(step: Step, given: Slots) -> Iterator[Topic]:
             )
     for maker in makers(step)[:EDGE] if not step.fetches else ():
         said = maker.made.said
-        if not said.terms <= step.news.terms or maker.kind in ("search", "select"):
+        if not said.terms <= step.heard.terms or maker.kind in ("search", "select"):
             continue
-        if wanted := (said.terms if len(said.words) <= 2 * EDGE else said.numbers) - maker.news.terms:
+        if wanted := (said.terms if len(said.words) <= 2 * EDGE else said.numbers) - maker.heard.terms:
             yield Topic(
                 "source",
                 maker.component,
@@ -146,7 +146,7 @@ def _of_given(step: Step, given: Slots) -> Iterator[Topic]:
                 "did not use {}",
                 Words(said, wanted - held),
             )
-    question, keys = step.view.question, step.view.keys & step.news.terms
+    question, keys = step.view.question, step.view.keys & step.heard.terms
     for name, wanted in (("figures", keys & question.numbers), ("names", keys - question.numbers)):
         if wanted:
             top = step.documents and wanted <= step.documents[0].text.terms
@@ -189,7 +189,7 @@ def _of_made(step: Step, given: Slots, made: Slots) -> Iterator[Topic]:
                 value, {other: [s.value for s in theirs if s.value] for other, theirs in operands.items()}
             )
         yield Topic("prose" if name.startswith(PROSE) else "made", name, facts, "came by {} in another way", text.raw)
-    truths = _truths(step.news)
+    truths = _truths(step.heard)
     for key, truth in _truths(step.made).items() if not step.fetches else ():
         yield Topic(
             "made",

@@ -39,6 +39,7 @@ KINDS: dict[str, Kind] = {
 CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand", "GraphDrained", "GraphBubbleUp")
 CANCELLED = ("GeneratorExit", "CancelledError", "AbortError")
 PLACE_KEYS = ("", "index", "indices", "order", "ranking", "corpus_id")  # By which a reranker may name documents.
+HEARD_AS = {"call": "assistant", "observation": "tool"}
 LONGEST_LABEL = 4
 JOB_DEPTH = 3
 READING_VERBS = listed("get list search find read lookup look fetch query check calculate think view show describe")
@@ -174,6 +175,16 @@ class Step:
         if not changed or (len(changed) == len(after) and not offsets):
             return self.output
         return self.output.part(changed, offsets)
+
+    @lazy
+    def heard(self) -> Payload:
+        """Its news in one form, whether a log or its own input shows them. For comparing, and not for quoting."""
+        if not (self.context and (self.view.is_log or self.input.chat)):
+            return self.news
+        chat = [
+            {"role": HEARD_AS.get(e.role, e.role), "content": e.text.raw} for e in self.context.new if e.role != "tools"
+        ]
+        return Payload(self.id, "input", chat, self.texts)
 
     @lazy
     def error(self) -> Payload:

@@ -39,6 +39,7 @@ MESSAGE_KEYS = (
     "text",
 )
 _TELLING_KEYS = frozenset((*ERROR_KEYS, *STATUS_KEYS, *SUCCESS_KEYS, *EXIT_KEYS))
+LONGEST_REQUEST = 20  # In words.
 LONGEST_REFUSAL = 120  # In words. A longer reply that opens with an apology usually goes on to answer.
 LONGEST_PREAMBLE = 8  # In words.
 OPENING = 240  # The characters in which a reply says so, if it gives nothing.
@@ -199,7 +200,8 @@ def found_nothing(step: Step) -> bool:
     if made.documents is not None:
         return not made.documents
     if made.is_empty:
-        return step.kind != "tool" or any(leaf in ([], None) for _, leaf in made.fields) or bool(step.consumers)
+        is_asked = bool(step.consumers) and step.input.size <= LONGEST_REQUEST  # A longer input is a note to keep.
+        return step.kind != "tool" or any(leaf in ([], None) for _, leaf in made.fields) or is_asked
     if made.size > 30:
         return False
     hollow = any(leaf in ([], {}, None) or (leaf is False and key in ("found", "hit")) for key, leaf in made.fields)
