@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from detection.detect import Detection, detect
 from detection.findings import Finding, family_of
 from detection.run.steps import Step
-from detection.run.tree import NO_CONTENT
 from detection.run.view import TraceView, downstream
 from forensics.explanation.template import Explanation, part_played
 from forensics.families import FAMILIES
@@ -89,7 +88,7 @@ def verdict_of(cause: Cause) -> str:
 
 def _no_cause(detection: Detection) -> str:
     if detection.is_blind:
-        return NO_CONTENT
+        return "This run could not be judged, since it has no content."
     if warning := next((signal for signal in detection.signals if signal.severity == "warning"), None):
         return f"Nothing proves that the answer is wrong, though {warning.message}"
     return "No check found anything wrong with this run."

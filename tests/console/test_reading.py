@@ -91,7 +91,15 @@ def test_an_agents_spans_open_as_a_conversation(send, signed_in):
     assert page.texts("strong") == ["$57"] * 3
 
 
-def test_a_cause_in_an_earlier_turn_is_linked_and_counted(send, signed_in, api):
+def test_a_trace_with_no_content_says_so_and_leads_to_the_switch(send, signed_in):
+    send(spans=[span("s1", "blind", name="chat", type="llm", input=None, output=None)])
+    page = signed_in().get("/p/shop/traces/blind")
+    assert b"could not be judged" in page.content
+    assert "/p/shop/settings/setup#content" in [link.get("href") for link in Html(page).all("a")]
+
+
+@pytest.mark.parametrize("has_time", [True, False])
+def test_a_cause_in_an_earlier_turn_is_linked_and_counted(send, signed_in, api, has_time):
     send(**agent("first", "How much is a double?", "get_rate", {"price": 57}, "It is $57 a night.", minutes_ago=5))
     said = [("user", "How much is a double?"), ("assistant", "It is $57 a night."), ("user", "And for two nights?")]
     history = [{"role": role, "content": text} for role, text in said]
@@ -102,7 +110,7 @@ def test_a_cause_in_an_earlier_turn_is_linked_and_counted(send, signed_in, api):
         type="llm",
         input=history,
         output="Two nights are $114.",
-        start_time=datetime.now(UTC),
+        start_time=datetime.now(UTC) if has_time else None,
     )
     send(
         spans=[later],

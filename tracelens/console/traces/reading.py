@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from detection.run.tree import NO_CONTENT
 from evals.replay.replays import replay_of
 from evals.reviews.services import review_of
 from forensics import results
@@ -126,6 +127,7 @@ def verdict(reading: Reading) -> dict[str, Any]:
         "claims": _claims(result, reading.names),
         "candidates": [(candidate, _name(reading, candidate)) for candidate in result.candidates],
         "signals": [(signal, reading.names.get(signal.span_id)) for signal in signals[:MOST_SIGNALS]],
+        "no_content": NO_CONTENT in result.notes,
         "review": review_of(trace),
         "replay": replay_of(trace),
     }
