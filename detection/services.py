@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import partial
 
 import msgspec
-from django.db.models import Q
 from django.db.models.functions import Coalesce
 
 from accounts.models import Project
@@ -25,6 +24,7 @@ from ingest.storage.packing import pack, unpack
 
 SIGNAL_COLUMNS = ("trace_id", "span_id", "check_name", "severity", "score", "message", "decided_by")
 # A trace with more distinct components than this has ids in its span names, and they will not come again.
+MOST_WAITING_TURNS = 200
 MOST_COMPONENTS_LEARNED = 500
 
 
@@ -68,8 +68,11 @@ class Detector:
         """A turn that has not been analysed has no start in its row yet, so the records are asked."""
         others = visible(self.project).filter(session_id=trace.session_id).exclude(pk=trace.pk)
         own = _place(record, trace)
-        others = others.filter(Q(analysed_revision=0) | Q(started_at=None) | Q(started_at__lte=own[0]))
-        rows = list(others.order_by(Coalesce("started_at", "received_at").desc(), "-pk")[: 2 * EARLIER_TURNS])
+        dated = others.filter(analysed_revision__gt=0).alias(start=Coalesce("started_at", "received_at"))
+        rows = [
+            *dated.filter(start__lte=own[0]).order_by("-start", "-pk")[:EARLIER_TURNS],
+            *others.filter(analysed_revision=0).order_by("pk")[:MOST_WAITING_TURNS],
+        ]
         turns = sorted((_place(turn, row), turn) for row, turn in zip(rows, load_records(rows), strict=True))
         return [turn for place, turn in turns if place < own][-EARLIER_TURNS:]
 

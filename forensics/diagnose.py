@@ -71,6 +71,8 @@ def rank(detection: Detection, similar: Similar | None = None) -> Ranking:
         (view.by_id[flag.span_id] for flag in flags if flag.span_id and flag.span_id in view.by_id), view.last
     )
     assert target
+    if target.kind == "message":  # A flag on what the user said is about the reply to it.
+        target = next((step for step in view.replies if step.index > target.index), view.last or target)
     return Ranking(target, findings, next((flag.expected for flag in flags if flag.expected), None), similar)
 
 

@@ -33,7 +33,6 @@ LEAST = {
     "is off by one term": 2,
     "operand is off: scale": 2,
     "document differs elsewhere": 1.5,
-    "answers the question": 3,
 }
 NATURAL = 5  # A failure that a real model made in RAG counts for this many injected ones.
 BY_MEANING = "meaning of"

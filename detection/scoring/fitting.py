@@ -28,7 +28,9 @@ def fit(
     """
     import numpy
 
-    names = sorted({name for choice in choices for option in choice.options for name in option} | prior.keys())
+    names = sorted(
+        {name for choice in choices for option in choice.options for name in option} | prior.keys() | least.keys()
+    )
     column = {name: place for place, name in enumerate(names)}
     options = [option for choice in choices for option in choice.options]
     rows = numpy.repeat(numpy.arange(len(options)), [len(option) for option in options])

@@ -41,6 +41,7 @@ def confirmation(detection: Detection, *, span_id: str | None, component: str | 
     ranking = rank(detection)
     suspects = [suspect.step for suspect in ranking.suspects({})]
     causes = [step for step in suspects if (step.id == span_id if span_id else step.component == component)]
+    causes = [step for step in causes if step.view is ranking.lineage.view] or causes  # Turns may share span ids.
     steps = list(dict.fromkeys([*causes, *suspects]))[:MOST_OPTIONS]
     if causes:
         found.options = [ranking.features(step) for step in steps]

@@ -30,7 +30,11 @@ def part_played(step: Step) -> Finding:
     else:
         did = f"wrote {quoted(made.said.raw)}" if made.said.raw else "ran"
     return Finding(
-        0, f"{did}; no check objects, so compare that with what it should have", [(made, None)], step, family_of(step)
+        0,
+        f"{did}; no check objects, so compare that with the right answer",
+        [(made, None)],
+        step,
+        family_of(step),
     )
 
 

@@ -31,7 +31,7 @@ class Elsewhere:
     def __init__(self, lineage: Lineage, similar: Similar) -> None:
         self.lineage, self.view = lineage, lineage.view
         self.clues: list[Clue] = []
-        searches = [step for step in lineage.steps if step.kind == "search"]
+        searches = [step for step in lineage.steps if step.kind == "search" and not step.failed]
         self.notes = dict.fromkeys(searches, NEVER_SEEN)
         for trace_id, other, document in self._sightings(similar) if searches else ():
             for step in (

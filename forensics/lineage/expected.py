@@ -8,7 +8,7 @@ from detection.run.payload import Payload
 from detection.run.steps import Step
 from detection.run.structure import parse_json
 from detection.text import Text, share
-from detection.text.figures import MISSING, Figures
+from detection.text.figures import Figures
 from detection.text.values import Value
 from ingest.content import shapes as content
 
@@ -17,7 +17,9 @@ FOLLOWS_THE_ANSWER = 0.6  # Prose that shares this much with the answer differs 
 LONGEST_PHRASE = 6  # In words.
 BY_CHANCE = 0.7  # What a sighting of a small bare number is worth.
 MOST_TEXTS = 200
-REMARKS = stemmed("said say answer correct right expected reply actually instead supposed yes true false ja nein")
+REMARKS = stemmed("""
+said say mention answer correct right expected reply actually instead supposed should yes true false ja nein
+""")
 _CORRECTION = re.compile(r"(?<=\w)(?:, not| \(not| instead of| rather than) [^.]{1,40}\.?\Z")
 
 
@@ -83,9 +85,6 @@ class Expected:
         if step.context:
             return self.held_by([entry.text for entry in step.context.entries if entry.role != "tools"])
         return self.held_by([text for payload in step.given for text in texts_of(payload)])
-
-    def is_in(self, figures: Figures) -> bool:
-        return any(figures.stated(value) is not MISSING for value in self.values)
 
 
 def texts_of(payload: Payload) -> list[Text]:

@@ -12,7 +12,7 @@ from detection.run.view import upstream, writer_of
 from detection.text.figures import MISSING, Figures
 from detection.text.values import Value
 from forensics.clues import Clue, told
-from forensics.lineage import sums
+from forensics.lineage import operands
 from forensics.lineage.expected import NOWHERE, Expected, Sighting
 from forensics.lineage.origins import Origin, Origins
 from forensics.ranking.parts import part_of, setting_of
@@ -109,7 +109,7 @@ class Lineage:
         setting = setting_of(self.view)
         for step in self.steps:
             yield Clue(step, f"{self.state}: {part_of(step)} in {setting}")
-            if step.fetches and self.state in ("absent", "unseen"):
+            if step.fetches and not step.failed and self.state in ("absent", "unseen"):
                 message = f"returned nothing that holds the expected {quoted(self.right.written)}"
                 yield told(
                     step,
@@ -121,8 +121,8 @@ class Lineage:
         if self.state == "present":
             yield from self._of_loss()
         elif self.state == "computable" and self.author:
-            operands = " and ".join(quoted(value.phrase) for value in self._operands()[:3])
-            message = f"was given {operands}, from which the expected {quoted(self.right.written)} follows"
+            given = " and ".join(quoted(value.phrase) for value in self._operands()[:3])
+            message = f"was given {given}, from which the expected {quoted(self.right.written)} follows"
             message += self._but_gave(self.author)
             yield told(
                 self.author,
@@ -150,93 +150,28 @@ class Lineage:
             yield self._told_origin(same[0], name, value)
             if step.view is not self.view:
                 yield Clue(step, f"{how} in an earlier turn", value)
-            if how == "computed" and same[0].value and not same[0].is_operand and self.right.values:
-                right = self.right.values[0]
-                yield from self._of_term(step, same[0].value, right.amount - right.error, right.amount + right.error)
-            if same[0].sum and not same[0].is_operand and self.right.values:
-                yield from self._of_sum(same[0].sum, step)
+            if self.right.values:
+                yield from operands.clues(same[0], self.right.values[0], self.origins)
             if how == "fetched":
                 yield from self._of_source(same[0], value)
 
-    def _of_term(self, maker: Step, value: Value, low: float, high: float) -> Iterator[Clue]:
-        """Whether adding one known amount to the value, or taking one away, gives what it had to be."""
-        writer = (writer_of(maker) if maker.fetches else None) or maker
-        known = (each for each in self.origins.known_to(writer).values if each.kind == "number" and each.amount > 2)
-        for term in known if high - low <= 1 else ():
-            for sign, did in ((1, "left out"), (-1, "counted in")):
-                if low <= value.amount + sign * term.amount <= high:
-                    message = f"{did} {quoted(term.written)}, which is just what its sum is off by"
-                    pointers = (writer.made, None), (writer.input, term.written)
-                    yield told(writer, "is off by one term", message, *pointers, family="reasoning_error")
-                    return
-
-    def _of_sum(self, found: sums.Sum, maker: Step) -> Iterator[Clue]:
-        """Which operand, had it been another, would have given the expected answer."""
-        writer = (writer_of(maker) if maker.fetches else None) or maker
-        known, right = self.origins.known_to(writer), self.right.values[0]
-        for operand, low, high, how in sums.needed(found, right):
-            rival = next(
-                (v for v in known.values if v.kind == "number" and low <= v.amount <= high and v.amount > 2), None
-            )
-            source = next(self.origins.of_value(operand, maker.index - 1), None)
-            should = f"{(low + high) / 2:.{len(operand.written.partition('.')[2]) + 2 * (how != 'round')}f}".rstrip(
-                "0" * (how != "round")
-            ).rstrip(".")
-            ending = f"{quoted(operand.written)}, where {should} would have given the expected {quoted(right.phrase)}"
-            yield from self._of_term(maker, operand, low, high)
-            if rival and high - low < 1:
-                yield told(
-                    writer,
-                    "took the wrong operand",
-                    f"worked with {ending}",
-                    (writer.made, None),
-                    (writer.input, rival.written),
-                )
-            elif how and source:
-                culprit = (writer_of(source.step) if how == "inverse" else None) or source.step
-                did = (
-                    "returned"
-                    if culprit.fetches
-                    else "wrote"
-                    if culprit is source.step
-                    else "made the call that returned"
-                )
-                yield told(culprit, f"operand is off: {how}", f"{did} {ending}", (source.step.made, operand.written))
-
     def _told_origin(self, origin: Origin, name: str, value: float) -> Clue:
-        step, written = origin.step, quoted(origin.written)
-        rival = (
-            origin.value
-            and not origin.is_operand
-            and next((r for r in self.right.values if _could_replace(origin.value, r)), None)
-        )
-        ending = (
-            f" where {quoted(rival.phrase)} was expected"
-            if rival
-            else ", which the answer was worked out from"
-            if origin.is_operand
-            else ""
-        )
+        step, own, written = origin.step, origin.value, quoted(origin.written)
+        rivals = (right for right in self.right.values if own and _could_replace(own, right))
+        rival = None if origin.is_operand else next(rivals, None)
         if origin.how == "fetched":
-            message, family = (
-                f"returned {written}{ending or ', which the answer rests on'}",
-                "bad_source" if step.kind == "search" and rival else "",
-            )
+            did, family = f"returned {written}", "bad_source" if step.kind == "search" and rival else ""
         elif origin.how == "invented":
-            message, family = (
-                f"wrote {written}, which it was not given{ending.replace(' where', ', where')}",
-                "hallucination" if step.kind == "model" else "",
-            )
+            did, family = f"wrote {written} without being given it", "hallucination" if step.kind == "model" else ""
         else:
-            message, family = f"worked out {written}{ending}", ""
-        return told(
-            step,
-            name,
-            message,
-            (step.made, origin.value.written if origin.value else origin.written),
-            family=family,
-            value=value,
-        )
+            did, family = f"worked out {written}", ""
+        if rival:
+            did += f", where {quoted(rival.phrase)} was expected"
+        elif origin.is_operand:
+            did += ", and the answer was worked out from that"
+        elif origin.how == "fetched":
+            did += ", which the answer rests on"
+        return told(step, name, did, (step.made, own.written if own else origin.written), family=family, value=value)
 
     def _of_source(self, origin: Origin, value: float) -> Iterator[Clue]:
         """A reader can have taken the wrong one of several values. Where there was but one, it was wrong as it came."""

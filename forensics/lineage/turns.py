@@ -1,6 +1,7 @@
 """Which earlier turns of a session an answer draws on. The others cannot have caused it."""
 
 from detection.grounding.lexicon import FRAMING
+from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text.passage import terms_of
 
@@ -32,3 +33,18 @@ def _brought_along(turn: TraceView) -> set[str]:
     if turn.fetchers:  # Its other words may be no more than the app's manner.
         said &= turn.answer.names | turn.answer.numbers
     return (asked | said) - turn.question.terms - FRAMING
+
+
+def other_exchanges(target: Step) -> set[Step]:
+    """In a plain chat, the replies on which the flagged one does not build. It may be the stated question's."""
+    view = target.view
+    if view.is_team or view.fetchers or not view.is_dialogue or any(step.acts for step in view.work):
+        return set()
+    is_stated = (view.record.trace.metadata or {}).get("question") == view.question.raw
+    asked = {step: step.context.request.text for step in view.replies if step.context and step.context.request}
+    stated = (step for step in asked if is_stated and asked[step] is view.question)
+    meant = next(stated, view.replies[-1]) if target is view.last else target
+    own = (meant.made.said.names | meant.made.said.numbers) - asked.get(meant, view.question).terms
+    return {
+        step for step in asked if step is not meant and (step.index > meant.index or own.isdisjoint(step.made.terms))
+    }

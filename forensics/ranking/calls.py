@@ -17,7 +17,8 @@ SPOKEN = ("user", "tool", "observation", "assistant")
 
 
 def clues(steps: list[Step]) -> Iterator[Clue]:
-    callers = [step for step in steps if step.made.calls and step.context and setting_of(step.view) == "agent"]
+    agents = {view for view in {step.view for step in steps} if setting_of(view) == "agent"}
+    callers = [step for step in steps if step.made.calls and step.context and step.view in agents]
     for step in callers[-MOST_CALLS:]:
         found = list(_of_call(step))
         yield from found

@@ -33,7 +33,7 @@ def part_of(step: Step) -> str:
         )
     if step is view.author:
         return "author"
-    if view.routes(step):
+    if view.routes(step) and not step.is_answered:
         return "router"
     return "reply" if step.is_answered else "planner" if lookups_of(step) else "model"
 
@@ -85,19 +85,8 @@ def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
                 step,
                 "after the answer" if step.index > (view.answerer or target).index else "not on the way to the answer",
             )
-    if view.is_dialogue and settings[view] == "pipeline":
-        yield Clue(_last_reply(target), "answers the question")
     if (setting := settings[view]) in ("agent", "research", "dialogue"):
         yield from _of_agent([step for step in steps if step.kind == "model" and step.view is view], setting)
-
-
-def _last_reply(target: Step) -> Step:
-    """In a plain chat each reply has a question of its own. The last is meant, unless the trace states another."""
-    view = target.view
-    for step in view.replies if "question" in (view.record.trace.metadata or {}) else ():
-        if step.context and step.context.request and step.context.request.text is view.question:
-            return step
-    return view.author or target
 
 
 def _of_agent(turns: list[Step], setting: str) -> Iterator[Clue]:

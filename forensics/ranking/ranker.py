@@ -13,7 +13,7 @@ from detection.scoring.weights import Features, shares, shipped
 from forensics.clues import Clue
 from forensics.lineage.elsewhere import Elsewhere, Similar
 from forensics.lineage.following import Lineage
-from forensics.lineage.turns import drawn_on
+from forensics.lineage.turns import drawn_on, other_exchanges
 from forensics.ranking import calls, defects, gaps, parts, passages, soundness, stance
 from forensics.ranking.team import Team
 
@@ -37,7 +37,8 @@ class Ranking:
         self.path = view.path if target is view.last else upstream([target])
         # Whatever follows a flagged step cannot have caused it.
         steps = view.session[: len(view.session) if target is view.last else target.index + 1]
-        steps = [step for step in steps if step.view in turns]
+        aside = other_exchanges(target)
+        steps = [step for step in steps if step.view in turns and step not in aside]
         self.steps = [step for step in steps if step.kind != "message"] or steps
         self.lineage = lineage = Lineage(self.steps, target, self.path, expected)
         self.elsewhere = Elsewhere(lineage, similar) if similar and lineage.state == "absent" else None

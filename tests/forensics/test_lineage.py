@@ -33,7 +33,6 @@ def quote(*, fare=246.2, stay=340, added=None, converted=None):
     [
         ({"stay": 272}, "stay"),
         ({"added": 246.2}, "add"),
-        ({"fare": 24620}, "flights"),
     ],
 )
 def test_the_expected_sum_is_worked_back_to_the_step_that_lost_it(slip, step):

@@ -1,13 +1,19 @@
 """A cause may lie in an earlier turn, but only in one that the answer draws on."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
+from detection.services import Detector
 from forensics.offline import diagnose_all
+from ingest.adapters import native
 from ingest.merge import build_record
+from ingest.query.selectors import load_record
+from ingest.writing.store import ingest
 from tests.detection.story import Story
+from tests.stories import rag
 from tracelens_client.wire import Flag, Trace
 
 
@@ -54,3 +60,13 @@ def test_a_turn_that_doubles_it_wrongly_is_to_blame_itself():
 def test_a_fault_in_a_turn_about_something_else_is_no_candidate():
     broken = ("Where is order A-1042?", ("order", {"id": "A-1042"}, {"id": "A-1187", "city": "Graz"}), "It's in Graz.")
     assert {cause.trace_id for cause in session(broken, STOCK).candidates} == {"turn2"}
+
+
+def test_a_long_session_that_arrives_at_once_keeps_its_earlier_turns(project):
+    start = datetime.now(UTC) - timedelta(hours=1)
+    turns = [rag(f"turn{n}", session_id="s", at=start + timedelta(minutes=n)) for n in range(30)]
+    batch = {key: [item for turn in turns for item in turn[key]] for key in ("traces", "spans")}
+    ingest(project, native.read(msgspec.json.encode(batch)))
+    row = project.traces.get(trace_id="turn3")
+    earlier = Detector(project).detect(load_record(row), row).knowledge.earlier()
+    assert [record.trace.trace_id for record in earlier] == ["turn0", "turn1", "turn2"]

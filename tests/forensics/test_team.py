@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -140,3 +141,12 @@ def test_any_log_gets_sorted_probabilities_and_exact_quotes(turns):
     assert sum(chances) <= 1.01
     for excerpt in found.evidence:
         assert said[excerpt.span_id][excerpt.start : excerpt.end] == excerpt.quote
+
+
+@pytest.mark.parametrize("flagged", ["2", "3"])
+def test_a_flag_on_a_later_question_or_its_reply_blames_that_reply(flagged):
+    turns = ["Who wrote Emma?", "Emma is a novel by Jane Austen.", "What is Australia's capital?", "It is Sydney."]
+    record = log(*zip(["user", "helper"] * 3, [*turns, "And is it big?", "Quite big."], strict=True), question=None)
+    record.flags = [Flag(trace_id="t", span_id=flagged)]
+
+    assert [(cause.span_id, cause.family != "wrong_route") for cause in rank(record)] == [("3", True)]

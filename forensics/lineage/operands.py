@@ -1,0 +1,45 @@
+"""Which operand of a sum, had it been another, would have given the expected answer."""
+
+from collections.abc import Iterator
+
+from detection.findings import quoted
+from detection.run.steps import Step
+from detection.run.view import writer_of
+from detection.text.values import Value
+from forensics.clues import Clue, told
+from forensics.lineage import sums
+from forensics.lineage.origins import Origin, Origins
+
+SMALL = 2  # Numbers up to this stand everywhere.
+
+
+def clues(origin: Origin, right: Value, origins: Origins) -> Iterator[Clue]:
+    if origin.how != "computed" or origin.is_operand or not origin.value or origin.value.kind != right.kind:
+        return
+    maker = origin.step
+    writer = (writer_of(maker) if maker.fetches else None) or maker
+    known = [value for value in origins.known_to(writer).values if value.kind == "number" and value.amount > SMALL]
+    yield from _off_by_a_term(writer, known, origin.value, right.amount - right.error, right.amount + right.error)
+    for operand, low, high, how in sums.needed(origin.sum, right) if origin.sum else ():
+        yield from _off_by_a_term(writer, known, operand, low, high)
+        should = round((low + high) / 2, len(operand.written.partition(".")[2]) + 2 * (how != "round"))
+        ending = f"{quoted(operand.written)}, where {should:.12g} would have given the expected {quoted(right.phrase)}"
+        rival = next((value for value in known if low <= value.amount <= high), None)
+        if rival and high - low < 1:
+            pointers = (writer.made, None), (writer.input, rival.written)
+            yield told(writer, "took the wrong operand", f"worked with {ending}", *pointers)
+        elif how and (source := next(origins.of_value(operand, maker.index - 1), None)):
+            culprit = (writer_of(source.step) if how == "inverse" else None) or source.step
+            did = "returned" if culprit.fetches else "wrote" if culprit is source.step else "asked for"
+            yield told(culprit, f"operand is off: {how}", f"{did} {ending}", (source.step.made, operand.written))
+
+
+def _off_by_a_term(writer: Step, known: list[Value], value: Value, low: float, high: float) -> Iterator[Clue]:
+    """Whether adding one known amount to the value, or taking one away, gives what it had to be."""
+    for term in known if high - low <= 1 else ():
+        for sign, did in ((1, "left out"), (-1, "counted in")):
+            if low <= value.amount + sign * term.amount <= high:
+                message = f"{did} {quoted(term.written)}, which is just what its sum is off by"
+                pointers = (writer.made, None), (writer.input, term.written)
+                yield told(writer, "is off by one term", message, *pointers, family="reasoning_error")
+                return
