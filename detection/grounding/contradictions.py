@@ -53,7 +53,7 @@ class Answered:
 
     def contradiction(self, value: Value) -> Value | None:
         """For a value that has no support: the source's own value for that thing, which the answer passes over."""
-        if not self._is_plain_claim(value):
+        if not self._is_plain_claim(value) or (value.kind == "time" and value.is_hedged):  # That is a forecast.
             return None
         alike = self._alike(value)
         unused = [other for other in alike if other.amount not in self._used and _is_of_a_size(value, other)]

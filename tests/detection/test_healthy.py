@@ -3,7 +3,7 @@
 import pytest
 
 from detection.detect import detect
-from tests.detection.agent import as_spans, lookup
+from tests.detection.agent import as_log, as_spans, lookup, say, use
 from tests.detection.story import Story
 
 pytestmark = pytest.mark.once
@@ -99,3 +99,18 @@ def test_a_vote_among_samples_is_healthy():
     for reply in replies:
         s.step("sample", "llm", REFUNDS, reply)
     assert detect(s.end(s.step("vote", "transform", replies, replies[0])).record()).signals == []
+
+
+def test_an_answer_that_is_given_as_a_call_may_hold_figures_of_its_own():
+    question = say("user", "Quote six pallets of 400 kg each")
+    run = [
+        question,
+        *use("rate", {"unit": "pallet"}, {"eur": 109}),
+        *use("final_result", {"eur": 654, "kg": 2400}, "ok"),
+    ]
+    assert detect(as_log(run)).signals == []
+
+
+def test_a_forecast_of_a_time_contradicts_no_time_that_was_read():
+    reading = {"at": "13:10", "percent_full": 84, "points_an_hour": 3}
+    assert detect(as_log(lookup("When will the disk fill?", reading, "It'll be full around 18:30."))).health != "failed"

@@ -11,8 +11,8 @@ def test_a_dismissal_takes_away_a_checks_right_to_fail_that_component_until_it_i
     def review(trace_id, verdict):
         api.post(f"/v1/traces/{trace_id}/flags", {"reason": "wrong"})
         work()
-        diagnosis = api.get(f"/v1/traces/{trace_id}").json()["diagnosis"]
-        assert api.post(f"/v1/diagnoses/{diagnosis['id']}/feedback", {"verdict": verdict}).status_code == 201
+        diagnosis_id = api.get(f"/v1/traces/{trace_id}").json()["diagnosis_id"]
+        assert api.post(f"/v1/diagnoses/{diagnosis_id}/feedback", {"verdict": verdict}).status_code == 201
         work()
 
     def health(trace_id):

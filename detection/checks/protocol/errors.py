@@ -19,6 +19,7 @@ from detection.run.trouble import (
     went_wrong,
 )
 from detection.run.view import TraceView, made_up_for_by, reply_after, upstream
+from detection.text import Text
 
 _TIMEOUT = re.compile(r"time.?out|timed out|deadline", re.I)
 _ENDLESS = re.compile(r"recursion|max(?:imum)?.?(?:iterations|turns|steps)", re.I)
@@ -131,7 +132,11 @@ def _outcome(step: Step, view: TraceView) -> str:
     if made_up_for_by(step) or (top is not step and made_up_for_by(top)):
         return "recovered"
     reply = reply_after(step)
-    if step not in view.path or reply is None:
+    if (
+        step not in view.path
+        or reply is None
+        or (step.fetches and not step.failed and _is_given_the_reply(step, reply))
+    ):
         return "unused"
     if not step.fetches and (step.failed or step.kind != "select"):
         return "swallowed" if step is view.answerer or step is view.author else "worked_around"
@@ -142,6 +147,11 @@ def _outcome(step: Step, view: TraceView) -> str:
         return "made_up"
     admits = admits_an_error if erred(step) and not has_no_such_thing(step) else admits_a_gap
     return "admitted" if admits(reply) else "ignored"
+
+
+def _is_given_the_reply(step: Step, reply: Text) -> bool:
+    """Such a step files the answer, which was written without it."""
+    return len(reply.terms) > 2 and reply.terms <= step.input.terms and not reply.terms <= step.view.question.terms
 
 
 def _alternatives(step: Step, view: TraceView) -> Iterator[Step]:

@@ -26,6 +26,8 @@ limit k top_k n count max max_results page page_size size offset timeout thought
 title subject body content message text code command cmd path query query_list q format order sort
 lat lon lng latitude longitude
 """)
+# Pydantic AI and smolagents take the answer itself as a call, and it may be worked out or freely worded.
+ANSWERING_TOOLS = ("final_result", "final_answer")
 _RELATIVE = re.compile(r"day\b|tomorrow|week|month|year|tonight", re.I)
 _CODE = re.compile(r"[A-Z]{2,4}")  # A model knows those of airports, countries, currencies and shares.
 _QUOTED = re.compile(r"'([^'%]{1,40})'")
@@ -64,7 +66,8 @@ def invented_argument(step: Step, view: TraceView) -> Iterator[Observation]:
 
 def _calls(step: Step) -> Iterator[tuple[str, Payload]]:
     for call in step.made.calls:
-        yield call.name, Payload(step.id, "output", call.arguments, step.texts)
+        if not call.name.startswith(ANSWERING_TOOLS):
+            yield call.name, Payload(step.id, "output", call.arguments, step.texts)
     if not step.made.calls:
         yield from (
             (tool.name, tool.input)
