@@ -4,6 +4,7 @@ python -m benchmarks.accuracy.fit DATA PIPELINES
 """
 
 import argparse
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -130,6 +131,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("pipelines", type=Path)
     options = parser.parse_args()
+    gc.disable()  # Every run is kept until the end.
     grounding.fit(grounding.load(options.data))
     fit([samples.read(source) for source in sources.load(options.data, options.pipelines)])
     save()

@@ -5,6 +5,7 @@ python -m benchmarks.accuracy.score --apps FILE...   # the shipped weights, on a
 """
 
 import argparse
+import gc
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -121,6 +122,7 @@ def main() -> None:
     parser.add_argument("pipelines", type=Path, nargs="?")
     parser.add_argument("--apps", type=Path, nargs="+", default=[])
     options = parser.parse_args()
+    gc.set_threshold(1_000_000, 10, 1000)  # Every run is kept, and searching them all for garbage is slow.
     if options.apps:
         scores = defaultdict[str, Scores](Scores)
         for source in (sources.read_cases(path, "app") for path in options.apps):

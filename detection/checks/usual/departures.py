@@ -42,7 +42,8 @@ def unusual_wording(step: Step, view: TraceView) -> Iterator[Observation]:
 
 def _departures(step: Step, view: TraceView, *, of_wording: bool) -> Iterator[Observation]:
     assert step.baseline
-    speaks = (step is view.author or step.is_answered) and not (step.acts or isinstance(step.made.data, dict | list))
+    is_prose = not (step.made.calls or isinstance(step.made.data, dict | list))
+    speaks = is_prose and (step is view.author or step.is_answered or step.acts)  # An agent may think aloud as it acts.
     if of_wording and not speaks:
         return
     profile = profile_of(step)
