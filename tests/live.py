@@ -10,7 +10,6 @@ import uuid
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
-import boto3
 import httpx
 import psutil
 import psycopg
@@ -72,21 +71,6 @@ def scratch_database(server_url):
     finally:
         with psycopg.connect(server_url, autocommit=True) as admin:
             admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
-def start_s3(stack):
-    url = f"http://127.0.0.1:{free_port()}"
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", url.rpartition(":")[2]]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    stack.callback(lambda: (process.kill(), process.wait()))
-
-    def answers():
-        with suppress(httpx.TransportError):
-            return httpx.get(url)
-
-    eventually(answers)
-    boto3.client("s3", endpoint_url=url, region_name="us-east-1").create_bucket(Bucket="payloads")
-    return url, process
 
 
 class Server:

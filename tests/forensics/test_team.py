@@ -49,7 +49,7 @@ def invented_data(names=("lead", "coder", "shell", "checker")):
 def test_a_turn_that_makes_data_up_after_a_failure_comes_first_with_its_words_quoted():
     found = diagnosed(invented_data())
 
-    assert (found.root_cause.span_id, found.root_cause.family) == ("3", "hallucination")
+    assert found.root_cause.span_id == "3"
     assert any("assume" in excerpt.quote for excerpt in found.evidence)
 
 

@@ -16,7 +16,8 @@ from django.db import connection
 
 from ingest.storage import free_space
 from ingest.storage.database import writing
-from tests.live import eventually, start_s3
+from tests.live import eventually
+from tests.s3 import start_s3
 from tests.stories import rag
 
 FRAME = re.compile(re.escape(zstandard.FRAME_HEADER))

@@ -19,7 +19,8 @@ import psycopg
 import pytest
 
 from tests.conftest import need
-from tests.live import Server, eventually, free_port, start_s3
+from tests.live import Server, eventually, free_port
+from tests.s3 import start_s3
 from tests.stories import rag
 
 
