@@ -36,7 +36,7 @@ def _brought_along(turn: TraceView) -> set[str]:
 
 
 def other_exchanges(target: Step) -> set[Step]:
-    """In a plain chat, the replies on which the flagged one does not build. It may be the stated question's."""
+    """In a plain chat, the replies that share no word with the flagged exchange. It may be the stated question's."""
     view = target.view
     if view.is_team or view.fetchers or not view.is_dialogue or any(step.acts for step in view.work):
         return set()
@@ -44,7 +44,7 @@ def other_exchanges(target: Step) -> set[Step]:
     asked = {step: step.context.request.text for step in view.replies if step.context and step.context.request}
     stated = (step for step in asked if is_stated and asked[step] is view.question)
     meant = next(stated, view.replies[-1]) if target is view.last else target
-    own = (meant.made.said.names | meant.made.said.numbers) - asked.get(meant, view.question).terms
+    own = (meant.made.said.terms | asked.get(meant, view.question).terms) - FRAMING
     return {
         step for step in asked if step is not meant and (step.index > meant.index or own.isdisjoint(step.made.terms))
     }
