@@ -90,7 +90,7 @@ class AuditEntry(models.Model):
 
 
 class Submission(models.Model):
-    """A form that was sent, so that sending it again does nothing more. See `tracelens.console.submissions`."""
+    """A form that was sent, so that sending it again does nothing more. See `tracelens.console.idempotency`."""
 
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True, db_index=True)

@@ -105,7 +105,7 @@ def judge(batch: Json, deployed: datetime, planted: tuple[str, str] | None) -> d
     from ingest.writing.store import ingest
     from tracelens.reporting.changes.comparison import compare
     from tracelens.reporting.changes.history import history
-    from tracelens.reporting.changes.origins import origin
+    from tracelens.reporting.changes.onset import origin
 
     project = Project.objects.create(slug=f"p{Project.objects.count()}", name="Benchmark")
     ingest(project, native.read(json.dumps(batch).encode()))

@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from accounts.browsing import ReadOnlyAdmin
+from accounts.admin_base import ReadOnlyAdmin
 from forensics.models import Diagnosis
 from ingest.admin import as_json
 

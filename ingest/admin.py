@@ -2,7 +2,7 @@ import msgspec
 from django.contrib import admin
 from django.utils.html import format_html
 
-from accounts.browsing import ReadOnlyAdmin
+from accounts.admin_base import ReadOnlyAdmin
 from ingest.models import Span, Trace
 from ingest.query.selectors import StoredMessage
 

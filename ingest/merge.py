@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import asdict
 
-from ingest import logged
+from ingest import logged_messages
 from ingest.delivery import UNKNOWN_TRACE
 from ingest.record import GENERIC_NAME, Record
 from tracelens_client.wire import Batch, Flag, Span, Trace, Usage
@@ -22,7 +22,7 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 
 def merge_span(messages: Sequence[Span]) -> Span:
     """Null never erases; an ended message beats an open one, then the later end, then a fixed tie-break."""
-    messages = logged.joined(messages)
+    messages = logged_messages.joined(messages)
     if len(messages) == 1:
         return messages[0]
     ranked = sorted(messages, key=lambda m: (has_ended(m), m.end_time or NEVER, _canonical(m)))

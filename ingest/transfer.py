@@ -6,7 +6,7 @@ import msgspec
 
 from accounts.models import Project
 from ingest.delivery import Delivery, TooLarge
-from ingest.logged import is_logged
+from ingest.logged_messages import is_logged
 from ingest.models import Trace
 from ingest.query import scores
 from ingest.query.selectors import load_records

@@ -20,7 +20,7 @@ class ReadOnlySite(admin.AdminSite):
 
     def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
         """Django and other packages register editable pages of their own, which are left out."""
-        from accounts.browsing import ReadOnlyAdmin
+        from accounts.admin_base import ReadOnlyAdmin
 
         if admin_class and issubclass(admin_class, ReadOnlyAdmin):
             super().register(model_or_iterable, admin_class, **options)

@@ -11,8 +11,8 @@ from detection.llm.calls import ModelFailed
 from detection.llm.config import SMALL_CONTEXT_CHARS, Config
 from detection.llm.decisions import Decision, DecisionGate, Question, yes_or_no
 from detection.llm.excerpts import locate_in_output
-from detection.llm.fitting import as_text, fit, fit_all, terms
 from detection.llm.gateway import Gateway
+from detection.llm.shortening import as_text, fit, fit_all, terms
 from detection.results import CheckSetting, Judgement
 from detection.run.steps import Step
 from detection.run.view import TraceView

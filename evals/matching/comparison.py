@@ -12,7 +12,7 @@ from detection.text import Text
 from detection.text.units import SCALES, unit_of
 from detection.text.words import stems_of
 from evals.matching import amounts
-from evals.matching.reading import Clause, Word, are_forms_of_one, read
+from evals.matching.clauses import Clause, Word, are_forms_of_one, read
 from evals.matching.relations import (
     are_hyphenated,
     are_rivals,

@@ -1,7 +1,7 @@
 """How two words of a reading stand to each other, and to their clauses."""
 
 from evals.matching import amounts
-from evals.matching.reading import Clause, Word
+from evals.matching.clauses import Clause, Word
 from evals.matching.vocabulary import ARTICLES, AUXILIARIES, DENYING, key_of, senses
 
 

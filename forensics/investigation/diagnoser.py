@@ -14,10 +14,10 @@ from detection.llm.gateway import Gateway, MemoryLedger
 from detection.llm.judge import judge_trace
 from detection.scoring.scorer import health_of
 from forensics.diagnose import diagnose
+from forensics.investigation.jev_ranking import weighed
 from forensics.investigation.submission import proven_cause
 from forensics.investigation.tools import Run
 from forensics.investigation.verdicts import investigated
-from forensics.investigation.weighing import weighed
 from forensics.lineage.elsewhere import Similar
 from forensics.offline import Diagnoser, by_rules
 from forensics.results import Diagnosis

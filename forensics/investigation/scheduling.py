@@ -9,7 +9,7 @@ from detection.llm.config import configured
 from detection.llm.ledger import spend_today
 from detection.llm.services import policy_of
 from forensics.jobs import queue as jobs
-from forensics.jobs.outcomes import Outcome
+from forensics.jobs.storing import Outcome
 from forensics.models import Job, JobStatus
 from forensics.results import Diagnosis
 from ingest.models import Trace

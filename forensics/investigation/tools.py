@@ -10,7 +10,7 @@ from typing import Any
 
 from detection.detect import Detection
 from detection.llm import untrusted
-from detection.llm.fitting import GAP, fit, terms
+from detection.llm.shortening import GAP, fit, terms
 from detection.run.context import TOOL_KEYS
 from detection.run.steps import Step
 from detection.run.view import TraceView

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from detection.llm.fitting import as_text
+from detection.llm.shortening import as_text
 from detection.run.context import TOOL_KEYS, entries_of
 from detection.run.payload import Payload
 from detection.run.steps import Step

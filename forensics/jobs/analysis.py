@@ -21,11 +21,11 @@ from forensics import results
 from forensics.investigation import scheduling
 from forensics.investigation.citations import MOST_CLAIMS
 from forensics.investigation.diagnoser import assisted
+from forensics.investigation.kept_submissions import upholding
 from forensics.investigation.submission import Refusal, Submission, submit
 from forensics.investigation.tools import Run
-from forensics.investigation.upholding import upholding
-from forensics.jobs import outcomes, recount  # noqa: F401 (its job handler)
 from forensics.jobs import queue as jobs
+from forensics.jobs import recount, storing  # noqa: F401 (its job handler)
 from forensics.lineage.elsewhere import Similar
 from forensics.models import Diagnosis, Job
 from forensics.offline import SIMILAR_TRACES, Diagnoser, by_rules
@@ -70,10 +70,10 @@ def analyse_due(trace_ids: Sequence[int]) -> None:
         _store(project, found, detector)
 
 
-def _store(project: Project, found: Sequence[outcomes.Outcome], detector: Detector) -> None:
+def _store(project: Project, found: Sequence[storing.Outcome], detector: Detector) -> None:
     try:
         with writing():
-            outcomes.store(project, found, detector)
+            storing.store(project, found, detector)
             scheduling.by_policy(project, found)
     except OUTAGES:
         raise
@@ -101,7 +101,7 @@ def analyse_now(
         stored = next(read_stored([Trace.objects.get(pk=trace.pk)]))
         found = _analyse(stored, detector, diagnoser, replacing=replacing)
         with writing():
-            if outcomes.store(trace.project, [found], detector, again=True):
+            if storing.store(trace.project, [found], detector, again=True):
                 then(diagnosis := trace.diagnoses.get(current=True))
                 return diagnosis
 
@@ -165,7 +165,7 @@ def current_diagnosis(trace: Trace) -> Diagnosis | None:
     return trace.diagnoses.filter(current=True).first()
 
 
-def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser, *, replacing: bool = False) -> outcomes.Outcome:
+def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser, *, replacing: bool = False) -> storing.Outcome:
     trace = stored.trace
     messages = [message.read() for message in stored.messages]
     through = stored.messages[-1].pk
@@ -181,7 +181,7 @@ def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser, *, replac
     if not record.flags and not trace.analysed_revision:
         detector.learn(detection)
     detection.view.release()
-    return outcomes.outcome(trace, record, diagnosis, entry, through)
+    return storing.outcome(trace, record, diagnosis, entry, through)
 
 
 def _similar(project: Project, own_pk: int, text: str) -> Iterator[Record]:
@@ -202,7 +202,7 @@ def _give_up(trace: Trace, reason: str) -> None:
     # Afterwards, so that a trace whose very reading kills the worker is not tried for ever.
     try:
         for stored in read_stored(list(row)):
-            outcomes.store_words(stored)
+            storing.store_words(stored)
     except OUTAGES:
         raise
     except Exception:

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from accounts.models import Project
 from forensics.groups import services as groups
-from forensics.jobs import outcomes
 from forensics.jobs import queue as jobs
+from forensics.jobs import storing
 from forensics.models import Diagnosis, Job
 from ingest.adapters.langsmith.feedback import kept_as_attributes
 from ingest.delivery import Delivery
@@ -48,12 +48,12 @@ def _step(project: Project, traces: list[Trace]) -> None:
         # From the messages, since merging them keeps only one feedback of each name.
         scores += [score for message in messages for score in kept_as_attributes(message, trace.received_at)]
         if (old := diagnoses.get(trace.pk)) and not trace.analysis_error:
-            counted = outcomes.outcome(trace, stored.record(messages), old.result, None, 0)
+            counted = storing.outcome(trace, stored.record(messages), old.result, None, 0)
             found.append(replace(counted, body=bytes(old.body)))
     with writing():
         groups.lock(project)
         # The others wait for the worker, or have been through it meanwhile.
         current = Diagnosis.objects.filter(pk__in=[d.pk for d in diagnoses.values()], current=True, trace__due_at=None)
         unchanged = set(current.values_list("trace_id", "trace__revision"))
-        outcomes.write(project, [o for o in found if (o.trace.pk, o.trace.revision) in unchanged])
+        storing.write(project, [o for o in found if (o.trace.pk, o.trace.revision) in unchanged])
     ingest(project, Delivery(scores=scores), actor="LangSmith")

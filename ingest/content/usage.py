@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.content import prices
-from ingest.content.repeats import one_per_call
+from ingest.content.duplicate_calls import one_per_call
 from tracelens_client.wire import Span, Usage
 
 COUNTS = tuple(field for field in Usage.__struct_fields__ if field != "cost")

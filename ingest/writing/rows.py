@@ -10,7 +10,7 @@ from accounts.models import Project
 from ingest import models
 from ingest.content.summary import PREVIEW_LENGTH
 from ingest.delivery import TooLarge
-from ingest.logged import is_logged
+from ingest.logged_messages import is_logged
 from ingest.merge import has_ended, merge_trace
 from ingest.models import COLUMN_LENGTH, PENDING
 from ingest.storage.database import chunks, insert, stamp, update

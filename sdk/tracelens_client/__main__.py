@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from tracelens_client.evals import output
+from tracelens_client.evals.app_values import App
 from tracelens_client.evals.proving import prove_cause
 from tracelens_client.evals.runner import evaluate
 from tracelens_client.evals.server import EvalError, Server
-from tracelens_client.evals.shapes import App
 from tracelens_client.evals.wire import RunProgress
 from tracelens_client.terminal import commands as reading
 

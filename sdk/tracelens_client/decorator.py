@@ -1,4 +1,4 @@
-"""`traced`: the wrapper for each kind of function. What it does while tracing is on is in `steps`."""
+"""`traced`: the wrapper for each kind of function. What it does while tracing is on is in `traced_function`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tracelens_client.spans import Observer, SpanType
 
 if TYPE_CHECKING:
     from tracelens_client.current import Parent
-    from tracelens_client.steps import Step
+    from tracelens_client.traced_function import Step
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -70,7 +70,7 @@ class _Traced:
 
     @cached_property
     def step(self) -> Step:
-        from tracelens_client.steps import Step
+        from tracelens_client.traced_function import Step
 
         return Step(self.function, self.options)
 

@@ -11,7 +11,7 @@ from ingest.writing.store import ingest
 from tests.clients import recorded
 from tests.console.samples import Html, span
 from tracelens.console.traces import turns
-from tracelens.console.traces.marks import Mark, Marker
+from tracelens.console.traces.highlights import Mark, Marker
 
 PIECES = [
     "**",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from detection.results import Excerpt
 from tests.console.samples import Html
-from tracelens.console.traces.marks import Mark, Marker
+from tracelens.console.traces.highlights import Mark, Marker
 from tracelens.console.traces.values import value_html
 
 TRICKY = st.text(alphabet="ab <>&\"'{}[]/=\n中😀")

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from django.core.files.storage import default_storage
 from django.db import DataError, connection
 
-from forensics.jobs import analysis, outcomes
+from forensics.jobs import analysis, storing
 from forensics.models import Diagnosis, Rollup
 from ingest.delivery import Delivery
 from ingest.models import Span, Trace, TraceLabel
@@ -90,12 +90,12 @@ def test_a_trace_that_cannot_be_analysed_is_found_by_a_search_until_it_is_delete
 
 
 def test_a_result_that_the_database_refuses_holds_up_no_other(api, send, monkeypatch):
-    def fragile(project, found, write=outcomes.write):
+    def fragile(project, found, write=storing.write):
         write(project, found)
         if any(outcome.trace.trace_id == "odd" for outcome in found):
             raise DataError
 
-    monkeypatch.setattr(outcomes, "write", fragile)
+    monkeypatch.setattr(storing, "write", fragile)
     send(spans=rag("odd")["spans"] + rag("fine")["spans"])
     assert "DataError" in api.get("/v1/traces/odd").json()["analysis_error"]
     assert found_by(api, "kettle") == {"fine", "odd"}

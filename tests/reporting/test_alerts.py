@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from forensics.groups import webhooks
 from forensics.models import Job
-from tests.console.test_submissions import hidden_fields
+from tests.console.test_idempotency import hidden_fields
 from tests.live import eventually, free_port
 from tests.stories import rag
 from tracelens.reporting.alerts import rules

@@ -11,8 +11,8 @@ from ingest.adapters import native
 from ingest.merge import assemble
 from tests.clients.recorded import records
 from tracelens.reporting.changes import setups
-from tracelens.reporting.changes.chance import Mean, Share, between_means, between_shares, chance_of_more
 from tracelens.reporting.changes.differences import differences, sample_of
+from tracelens.reporting.changes.significance import Mean, Share, between_means, between_shares, chance_of_more
 
 pytestmark = pytest.mark.once
 WORDS = [a + b for a in "bcdfgklmnprst" for b in ("ano", "ite", "ul", "ora", "ex")]

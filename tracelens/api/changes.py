@@ -13,7 +13,7 @@ from ingest.query.filters import Selection
 from tracelens.api.base import Endpoint, operation
 from tracelens.reporting.changes.comparison import VersionComparison, compare
 from tracelens.reporting.changes.history import History, history
-from tracelens.reporting.changes.origins import Origin, origin
+from tracelens.reporting.changes.onset import Origin, origin
 from tracelens.reporting.changes.sampling import traffic
 
 

@@ -3,7 +3,6 @@
 from tracelens.api import (
     administration,
     alerts,
-    assist,
     browsing,
     changes,
     datasets,
@@ -11,11 +10,12 @@ from tracelens.api import (
     eval_runs,
     intake,
     metrics,
+    model_use,
+    project_settings,
     reviews,
     scores,
     submissions,
     traces,
-    tuning,
 )
 
 urlpatterns = [
@@ -29,9 +29,9 @@ urlpatterns = [
     *reviews.urlpatterns,
     *datasets.urlpatterns,
     *eval_runs.urlpatterns,
-    *tuning.urlpatterns,
+    *project_settings.urlpatterns,
     *alerts.urlpatterns,
-    *assist.urlpatterns,
+    *model_use.urlpatterns,
     *administration.urlpatterns,
     *metrics.urlpatterns,
 ]

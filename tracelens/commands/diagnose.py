@@ -63,7 +63,7 @@ def diagnose(files: tuple[str, ...], as_json: bool, page: str | None, model: str
             for diagnosis in diagnoses:
                 _print_json(diagnosis)
         elif records:
-            from tracelens.commands.report import print_report
+            from tracelens.commands.text_report import print_report
 
             print_report(zip(records, diagnoses, strict=True))
     for problem in problems:
@@ -127,7 +127,7 @@ def _print_json(diagnosis: "Diagnosis") -> "Diagnosis":
 def _write_page(
     name: str, records: "Spool", diagnoses: Iterable["Diagnosis"], sources: list[str], problems: list[str]
 ) -> None:
-    from tracelens.commands.page import Page
+    from tracelens.commands.html_report import Page
 
     page = Page(records, sources)
     with progress("Diagnosing", len(records)) as advance:

@@ -21,7 +21,7 @@ from tracelens.console.access import ProjectRequest, project_url, project_view
 from tracelens.reporting.changes.comparison import RISK, Outcome, compare
 from tracelens.reporting.changes.differences import Change
 from tracelens.reporting.changes.history import history
-from tracelens.reporting.changes.origins import origin
+from tracelens.reporting.changes.onset import origin
 from tracelens.reporting.changes.sampling import traffic
 
 TIMES = ("before_since", "before_until", "since", "until")

@@ -13,8 +13,8 @@ from tracelens.api.base import read_query
 from tracelens.api.diagnoses import GroupChange, GroupQuery
 from tracelens.console import filtering
 from tracelens.console.access import ProjectRequest, go_to, project_view
+from tracelens.console.idempotency import unchanged
 from tracelens.console.settings import setup
-from tracelens.console.submissions import unchanged
 
 CONSEQUENCES = {
     "open": "is open again",

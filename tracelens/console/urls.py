@@ -3,7 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path
 import tracelens.api  # noqa: F401 (registers the `sent_id` converter)
 from tracelens.console import changes, dashboard, entry, failures, filtering, group_summary, login, reference, scores
 from tracelens.console.evals import cases, datasets, eval_runs, review_queue
-from tracelens.console.settings import account, administration, agents, alerts, model_settings, setup, tuning
+from tracelens.console.settings import account, administration, agents, alerts, model_settings, project_tabs, setup
 from tracelens.console.traces import listing as traces
 from tracelens.console.traces import reruns, sessions
 from tracelens.console.traces import views as trace
@@ -28,7 +28,7 @@ project_pages: list[URLPattern | URLResolver] = [
     path("settings", entry.settings_home, name="settings"),
     path("settings/setup", setup.settings_tab, name="setup"),
     path("settings/agents", agents.page, name="agents"),
-    path("settings/", include(tuning.urlpatterns)),
+    path("settings/", include(project_tabs.urlpatterns)),
     path("settings/models", model_settings.page, name="model-settings"),
     path("settings/models/test", model_settings.test, name="model-test"),
     path("traces/<sent_id:trace_id>/spans/<sent_id:span_id>/reruns", reruns.panel, name="span-reruns"),

@@ -18,7 +18,7 @@ from ingest.query.selectors import read_stored
 from ingest.storage import free_space, reclaim
 from ingest.storage.database import OUTAGES, chunks, writing
 from ingest.storage.payloads import StorageUnavailable
-from tracelens.lifecycle import quotes
+from tracelens.lifecycle import later_turns
 
 TRACES_PER_STEP = 50
 REQUEST_SECONDS, JOB_SECONDS = 2, 30
@@ -94,7 +94,7 @@ def _delete_unless_changed(project: Project, traces: list[Trace], expired: bool)
         Trace.objects.filter(pk__in=[trace.pk for trace in doomed]).delete()
         ended = ~Exists(project.traces.filter(session_id=OuterRef("session_id")))
         project.scores.filter(ended, session_id__in={trace.session_id for trace in doomed if trace.session_id}).delete()
-        quotes.withdraw(project, doomed, expired=expired)
+        later_turns.withdraw(project, doomed, expired=expired)
     return len(doomed)
 
 

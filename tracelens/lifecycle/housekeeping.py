@@ -15,7 +15,7 @@ from forensics.models import Job
 from ingest.storage import free_space, reclaim
 from ingest.storage.database import writing
 from ingest.writing.store import release_parked
-from tracelens.console import submissions
+from tracelens.console import idempotency
 from tracelens.lifecycle import retention
 
 log = logging.getLogger(__name__)
@@ -70,4 +70,4 @@ def _prune(project: Project) -> None:
         rollups.prune(project)
         project.jobs.filter(due_at=None, created_at__lt=now - ENDED_JOBS_KEPT).delete()
         Session.objects.filter(expire_date__lt=now).delete()
-        submissions.prune()
+        idempotency.prune()

@@ -2,7 +2,7 @@
 
 from detection.llm import untrusted
 from forensics.investigation.submission import HOW_TO_CLAIM
-from tracelens.mcp import actions, eval_runs, steps, traces
+from tracelens.mcp import actions, eval_runs, investigation, traces
 from tracelens.mcp.tools import Tool
 
 INSTRUCTIONS = f"""TraceLens holds the traces of an LLM app, and names the step that made a run answer badly.
@@ -17,10 +17,10 @@ TOOLS = {
         Tool(traces.list_failures),
         Tool(traces.search_traces),
         Tool(traces.get_trace),
-        Tool(steps.outline_trace),
-        Tool(steps.open_step),
-        Tool(steps.search_steps),
-        Tool(steps.follow_value),
+        Tool(investigation.outline_trace),
+        Tool(investigation.open_step),
+        Tool(investigation.search_steps),
+        Tool(investigation.follow_value),
         Tool(traces.compare_traces),
         Tool(actions.flag_trace, writes=True),
         Tool(actions.submit_diagnosis, writes=True, advice=HOW_TO_CLAIM),

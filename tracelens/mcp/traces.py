@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from evals.runs import diff
-from forensics.investigation.upholding import step_name
+from forensics.investigation.kept_submissions import step_name
 from forensics.jobs.analysis import current_diagnosis
 from forensics.models import Diagnosis
 from ingest.query.listing import TraceQuery, list_traces

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from ingest.adapters import plain
+from ingest.adapters import plain_messages
 from ingest.adapters.fields import check_depth, label
 from ingest.adapters.files import chat
 from ingest.adapters.files.turns import fingerprint
@@ -23,7 +23,7 @@ class MessageList:
     def recognises(line: dict[str, Any]) -> bool:
         if "role" in line:
             return not line.keys().isdisjoint(("content", "parts", "tool_calls"))
-        return "type" in line and plain.messages([line]) is not None
+        return "type" in line and plain_messages.messages([line]) is not None
 
     def add(self, line: dict[str, Any]) -> None:
         self.messages.append(line)
@@ -49,4 +49,4 @@ def _plain(item: Any) -> list[Any]:
     """Gemini's, LangChain's and the Responses API's messages, in the form that a chat log has."""
     if not isinstance(item, dict) or ("role" in item and "parts" not in item):
         return [item]
-    return [] if item.get("type") == "reasoning" else plain.messages([item]) or [item]
+    return [] if item.get("type") == "reasoning" else plain_messages.messages([item]) or [item]

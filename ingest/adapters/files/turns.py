@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Struct
 
-from ingest.adapters import plain
+from ingest.adapters import plain_messages
 from ingest.adapters.failures import fail
 from ingest.adapters.files import chat
 from ingest.adapters.outputs import finish_reason
@@ -47,7 +47,7 @@ class Step(Struct):
         self.content = "\n\n".join(filter(None, (self.content, text))) or self.content
 
     def call(self, call_id: str | None, name: str | None, arguments: Any) -> None:
-        self.calls.append(plain.call(call_id, name, arguments))
+        self.calls.append(plain_messages.call(call_id, name, arguments))
 
     def message(self) -> dict[str, Any]:
         optional = {

@@ -1,4 +1,4 @@
-"""OpenTelemetry log records that carry a model call's messages. `ingest.logged` joins them to their span."""
+"""OpenTelemetry log records that carry a model call's messages. `ingest.logged_messages` joins them to their span."""
 
 import re
 from collections import defaultdict
@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from ingest.adapters import jsontext, plain
+from ingest.adapters import jsontext, plain_messages
 from ingest.adapters.fields import each, label, mapping
 from ingest.adapters.otlp import ids
 from ingest.adapters.otlp.otel import OtelSpan, Resource
 from ingest.adapters.outputs import finish_reason
 from ingest.delivery import BadInput, Delivery
-from ingest.logged import LOGGED_AT, SIDES
+from ingest.logged_messages import LOGGED_AT, SIDES
 from ingest.record import CONTENT_DROPPED, FINISH_REASON
 
 T = TypeVar("T")
@@ -153,4 +153,4 @@ def _unpacked(item: dict[str, Any], side: str) -> list[Message]:
     message = _message(label(item.get("role")) or ROLE_OF_SIDE[side], inner if isinstance(inner, dict) else item)
     said = message.get("content")
     parsed = jsontext.embedded(said) if isinstance(said, str) and said[:1] in "[{" else said
-    return plain.messages(parsed) or [message | {"content": parsed}]
+    return plain_messages.messages(parsed) or [message | {"content": parsed}]

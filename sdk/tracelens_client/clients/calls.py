@@ -13,7 +13,7 @@ from tracelens_client.clients.dialects import DIALECTS, Dialect, Json
 from tracelens_client.clients.tokens import read_usage
 from tracelens_client.decorator import StepOptions
 from tracelens_client.log import never_raises
-from tracelens_client.steps import OUTPUT_TYPE, Args, Kwargs, Step
+from tracelens_client.traced_function import OUTPUT_TYPE, Args, Kwargs, Step
 
 if TYPE_CHECKING:
     from tracelens_client.context import Parent

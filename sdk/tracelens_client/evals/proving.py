@@ -8,9 +8,9 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from tracelens_client import wire
-from tracelens_client.evals.diversion import diverted
+from tracelens_client.evals.app_values import App, as_data, masked
+from tracelens_client.evals.foreign_spans import diverted
 from tracelens_client.evals.server import EvalError, Server
-from tracelens_client.evals.shapes import App, as_data, masked
 from tracelens_client.evals.trials import on_one_loop
 from tracelens_client.evals.wire import Proof, ReplayAttempt, ReplayOutcome, ReplayReport
 from tracelens_client.replay import RECORDED, RERUN, ReplayRefused, replay

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 
 from tracelens_client import wire
+from tracelens_client.evals.app_values import App
 from tracelens_client.evals.output import as_text
 from tracelens_client.evals.scorers import MOST_SCORERS, Scorer
 from tracelens_client.evals.server import EvalError, Server
-from tracelens_client.evals.shapes import App
 from tracelens_client.evals.trials import on_one_loop, run_trial
 from tracelens_client.evals.wire import Answered, RunProgress, RunReport, Task, Tasks, Trial
 

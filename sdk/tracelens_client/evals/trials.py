@@ -19,9 +19,9 @@ from msgspec.structs import replace
 
 from tracelens_client import wire
 from tracelens_client.api import capture
-from tracelens_client.evals.diversion import diverted
+from tracelens_client.evals.app_values import App, arguments, as_data, masked
+from tracelens_client.evals.foreign_spans import diverted
 from tracelens_client.evals.scorers import Scorer
-from tracelens_client.evals.shapes import App, arguments, as_data, masked
 from tracelens_client.evals.wire import Scored, Task, Trial
 from tracelens_client.replay import call_with
 from tracelens_client.spans import TraceFields

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import msgspec
 
 from tracelens_client import wire
-from tracelens_client.steps import CHANGES_INPUT, OUTPUT_TYPE, Step
+from tracelens_client.traced_function import CHANGES_INPUT, OUTPUT_TYPE, Step
 from tracelens_client.values import convert, to_json
 
 

@@ -18,7 +18,7 @@ from tracelens_client.values import to_json
 
 if TYPE_CHECKING:
     from tracelens_client.recording import RecordedSpan
-    from tracelens_client.steps import Step
+    from tracelens_client.traced_function import Step
 
 StandIn = Callable[[], Any]
 How = Literal["served", "patched", "live"]

@@ -20,7 +20,7 @@ from ingest.delivery import BadInput
 from ingest.query.selectors import visible
 from tracelens.console.access import ProjectRequest, go_to, project_view
 from tracelens.console.evals.datasets import form_text, problems_in_form, typed
-from tracelens.console.submissions import unchanged
+from tracelens.console.idempotency import unchanged
 from tracelens_client.wire import Span
 
 CHECK_LABELS = {

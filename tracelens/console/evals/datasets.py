@@ -22,7 +22,7 @@ from ingest.delivery import BadInput
 from tracelens.api.base import read_query
 from tracelens.api.datasets import CaseQuery, DatasetExportQuery, download
 from tracelens.console.access import ProjectRequest, View, go_to, project_view
-from tracelens.console.submissions import repeatable, unchanged
+from tracelens.console.idempotency import repeatable, unchanged
 
 ROWS, RUNS_SHOWN = 50, 5
 USE_LABELS: dict[Use, str] = {

@@ -5,7 +5,7 @@ from forensics.models import Diagnosis
 from tracelens.api.base import read_query
 from tracelens.console.access import ProjectRequest
 from tracelens.console.evals.datasets import typed
-from tracelens.console.submissions import unchanged
+from tracelens.console.idempotency import unchanged
 
 
 def save(request: ProjectRequest, diagnosis: Diagnosis) -> None:

@@ -20,9 +20,9 @@ from ingest.delivery import BadInput
 from tracelens.api import administration as forms
 from tracelens.api.base import read_query
 from tracelens.console.access import ProjectRequest, go_to, project_view
+from tracelens.console.idempotency import unchanged, version_of
 from tracelens.console.login import public_url
 from tracelens.console.settings import audit_words
-from tracelens.console.submissions import unchanged, version_of
 from tracelens.lifecycle import erasure, retention
 
 ERASURES_SHOWN = 5

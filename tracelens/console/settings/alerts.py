@@ -14,7 +14,7 @@ from ingest.query import labels
 from tracelens.api.alerts import NewChannel, NewRule, alerts_of, rule_row
 from tracelens.api.base import read_query
 from tracelens.console.access import ProjectRequest, go_to, project_view
-from tracelens.console.submissions import unchanged
+from tracelens.console.idempotency import unchanged
 from tracelens.reporting.alerts import channels, rules
 from tracelens.reporting.alerts.measures import MEASURES, MOST_MINUTES, Limit
 from tracelens.reporting.models import Rule

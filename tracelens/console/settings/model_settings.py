@@ -15,7 +15,7 @@ from detection.llm.policy import LONGEST_CRITERION, MOST_CRITERIA, MOST_DAILY_CA
 from forensics.investigation import probes
 from ingest.delivery import BadInput
 from tracelens.console.access import ProjectRequest, go_to, project_view
-from tracelens.console.submissions import unchanged
+from tracelens.console.idempotency import unchanged
 
 CALLS_SHOWN, DAYS_SHOWN = 25, 7
 

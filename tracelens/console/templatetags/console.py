@@ -18,7 +18,7 @@ from forensics.groups.services import title_of
 from forensics.results import Cause, Evidence
 from ingest.content.scores import Value, shown
 from ingest.models import Basis, Status, Trace
-from tracelens.console import formats, navigation, submissions
+from tracelens.console import formats, idempotency, navigation
 from tracelens.console.access import project_url
 from tracelens.console.traces import markdown
 from tracelens.lifecycle import retention
@@ -72,9 +72,9 @@ def purl(context: Context, name: str, *arguments: Any, **query: Any) -> str:
 @register.simple_tag(takes_context=True)
 def version(context: Context, stored: Any) -> SafeString:
     """For a form that replaces `stored`. With `resent` in the context, it keeps the version that it was sent with."""
-    seen = context["request"].POST.get(submissions.VERSION_FIELD) if context.get("resent") else None
+    seen = context["request"].POST.get(idempotency.VERSION_FIELD) if context.get("resent") else None
     field = '<input type="hidden" name="{}" value="{}">'
-    return format_html(field, submissions.VERSION_FIELD, seen or submissions.version_of(stored))
+    return format_html(field, idempotency.VERSION_FIELD, seen or idempotency.version_of(stored))
 
 
 @register.simple_tag(takes_context=True)

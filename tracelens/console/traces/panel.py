@@ -10,9 +10,9 @@ from ingest.models import Span as SpanRow
 from ingest.query.selectors import load_span
 from ingest.record import CONTENT_DROPPED
 from tracelens.console.traces.flow import KNOWN
-from tracelens.console.traces.marks import marks_of
-from tracelens.console.traces.reading import Reading
+from tracelens.console.traces.highlights import marks_of
 from tracelens.console.traces.values import value_html
+from tracelens.console.traces.view_state import Reading
 from tracelens.console.traces.waterfall import odd_time
 
 MOST_NEIGHBOURS = 8

@@ -9,7 +9,7 @@ from ingest.query import scores, sessions
 from tracelens.api.base import read_address
 from tracelens.console import filtering
 from tracelens.console.access import ProjectRequest, project_view
-from tracelens.console.traces.marks import Marker
+from tracelens.console.traces.highlights import Marker
 
 
 @project_view(get=Role.VIEWER)

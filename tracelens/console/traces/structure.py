@@ -7,8 +7,8 @@ import msgspec
 from detection.run.view import is_log
 from ingest.content.summary import duration_ms
 from tracelens.console.traces import flow, turns, waterfall
-from tracelens.console.traces.marks import Marker
-from tracelens.console.traces.reading import Reading, ViewName
+from tracelens.console.traces.highlights import Marker
+from tracelens.console.traces.view_state import Reading, ViewName
 
 ROWS = 200
 TITLES: dict[ViewName, str] = {"conversation": "Conversation", "flow": "Data flow", "waterfall": "Waterfall"}

@@ -8,8 +8,8 @@ from detection.run.view import is_log
 from ingest.adapters.jsontext import as_text
 from ingest.content import shapes as content
 from ingest.record import Record
+from tracelens.console.traces.highlights import Marker
 from tracelens.console.traces.markdown import is_markdown
-from tracelens.console.traces.marks import Marker
 from tracelens_client.wire import Span
 
 PREVIEW, LONGEST_SAID, LONGEST_CALL = 420, 1500, 200

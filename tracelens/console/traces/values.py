@@ -11,8 +11,8 @@ from django.utils.safestring import SafeString, mark_safe
 
 from ingest.content import shapes as content
 from ingest.content.shapes import Document, Message, Path, ToolCall
+from tracelens.console.traces.highlights import Mark, Marker, left_out
 from tracelens.console.traces.markdown import is_markdown
-from tracelens.console.traces.marks import Mark, Marker, left_out
 
 MOST_NODES, MOST_CARDS, DEEPEST = 2000, 200, 24
 OPEN_DEPTH, OPEN_ITEMS = 3, 20

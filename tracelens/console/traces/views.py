@@ -23,9 +23,9 @@ from tracelens.api.browsing import ComparisonQuery, as_download, compared
 from tracelens.console.access import ProjectRequest, go_to, project_url, project_view
 from tracelens.console.evals import review_form
 from tracelens.console.traces.panel import panel
-from tracelens.console.traces.reading import Place, Reading, verdict
 from tracelens.console.traces.structure import structure
 from tracelens.console.traces.values import value_html
+from tracelens.console.traces.view_state import Place, Reading, verdict
 from tracelens.lifecycle.deletion import delete_traces
 from tracelens_client import wire
 

@@ -11,9 +11,16 @@ from forensics.models import Diagnosis
 from ingest.models import Status, Trace
 from ingest.query.filters import Selection, matching
 from ingest.query.scores import matching_scores
-from tracelens.reporting.changes.chance import Interval, Mean, Share, between_means, between_shares, chance_of_more
 from tracelens.reporting.changes.differences import Change, differences, sample_of
 from tracelens.reporting.changes.sampling import Reader, rows_of, some, spread
+from tracelens.reporting.changes.significance import (
+    Interval,
+    Mean,
+    Share,
+    between_means,
+    between_shares,
+    chance_of_more,
+)
 
 READ_PER_SIDE = 48
 # The chance that any interval of a comparison misses, and again that any of its groups is wrongly said to grow.

@@ -8,9 +8,9 @@ from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
-from tracelens.reporting.changes.chance import Share, only_in
 from tracelens.reporting.changes.prompts import FIXED_SHARE, Template, templates
 from tracelens.reporting.changes.setups import Component, Kind, Run, Setting, Setup
+from tracelens.reporting.changes.significance import Share, only_in
 
 KINDS = get_args(Kind)  # The likeliest to matter first.
 Subject = tuple[str, str, Kind, str]

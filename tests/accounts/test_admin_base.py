@@ -3,7 +3,7 @@ from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import Permission, User
 
-from accounts.browsing import ReadOnlyAdmin
+from accounts.admin_base import ReadOnlyAdmin
 from accounts.models import Project
 from tests.stories import rag
 

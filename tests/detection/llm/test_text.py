@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detection.llm.excerpts import locate_in_output
-from detection.llm.fitting import GAP, as_text, fit, fit_all, terms
+from detection.llm.shortening import GAP, as_text, fit, fit_all, terms
 from detection.llm.untrusted import addresses_a_model
 from detection.run.payload import Texts
 from detection.run.steps import Step

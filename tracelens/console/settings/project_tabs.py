@@ -14,11 +14,11 @@ from detection.results import CheckSetting
 from detection.services import check_settings
 from forensics.groups import webhooks
 from ingest.delivery import BadInput
-from tracelens import tuning
+from tracelens import project_settings
 from tracelens.api.base import read_query
-from tracelens.api.tuning import check_rows, webhook_of
+from tracelens.api.project_settings import check_rows, webhook_of
 from tracelens.console.access import ProjectRequest, project_view
-from tracelens.console.submissions import repeatable, unchanged
+from tracelens.console.idempotency import repeatable, unchanged
 from tracelens_client.redact import PERSONAL
 
 PERSONAL_TITLES = {
@@ -39,13 +39,13 @@ def checks(request: ProjectRequest) -> HttpResponseBase:
         "checks",
         {"checks": check_rows(settings), "severities": ("error", "warning", "info")},
         lambda: request.project.check_settings,
-        lambda: tuning.set_checks(request.project, settings, actor=request.actor),
+        lambda: project_settings.set_checks(request.project, settings, actor=request.actor),
     )
 
 
 @project_view(get=Role.ADMIN, post=Role.ADMIN)
 def masking(request: ProjectRequest) -> HttpResponseBase:
-    stored, posted = tuning.masking_of(request.project), request.method == "POST"
+    stored, posted = project_settings.masking_of(request.project), request.method == "POST"
     chosen = request.POST.getlist("personal_data") if posted else stored.personal_data
     context = {
         "kinds": [(name, PERSONAL_TITLES.get(name, name), name in chosen) for name in PERSONAL],
@@ -55,8 +55,8 @@ def masking(request: ProjectRequest) -> HttpResponseBase:
         request,
         "masking",
         context,
-        lambda: tuning.masking_of(request.project),
-        lambda: tuning.set_masking(request.project, _read_masking(request.POST), actor=request.actor),
+        lambda: project_settings.masking_of(request.project),
+        lambda: project_settings.set_masking(request.project, _read_masking(request.POST), actor=request.actor),
     )
 
 
@@ -64,7 +64,7 @@ def masking(request: ProjectRequest) -> HttpResponseBase:
 @project_view(post=Role.ADMIN)
 def masking_preview(request: ProjectRequest) -> HttpResponse:
     try:
-        context = {"masked": tuning.preview(_read_masking(request.POST), request.POST.get("sample", ""))}
+        context = {"masked": project_settings.preview(_read_masking(request.POST), request.POST.get("sample", ""))}
     except BadInput as error:
         context = {"error": str(error)}
     return render(request, "console/settings/masking_preview.html", context)
@@ -112,11 +112,11 @@ def _rule_rows(form: QueryDict) -> list[tuple[str, str]]:
     return [(name.strip(), pattern) for name, pattern in rows if name.strip() or pattern]
 
 
-def _read_masking(form: QueryDict) -> tuning.Masking:
+def _read_masking(form: QueryDict) -> project_settings.Masking:
     rows = _rule_rows(form)
     if len(dict(rows)) < len(rows):
         raise BadInput("Two rules have the same name.")
-    return tuning.Masking(form.getlist("personal_data"), dict(rows))
+    return project_settings.Masking(form.getlist("personal_data"), dict(rows))
 
 
 urlpatterns = [

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from detection.services import Detector
-from forensics.jobs import analysis, outcomes
+from forensics.jobs import analysis, storing
 from forensics.models import Diagnosis
 from forensics.offline import by_rules
 from ingest.models import Trace
@@ -55,7 +55,7 @@ def test_an_analysis_that_began_before_the_deletion_is_not_stored(session, proje
     detector = Detector(project)
     begun = analysis._analyse(next(read_stored([Trace.objects.get(trace_id="third")])), detector, by_rules)
     api.delete("/v1/traces/second")
-    assert outcomes.store(project, [begun], detector, again=True) == 0
+    assert storing.store(project, [begun], detector, again=True) == 0
     assert "third" in due()
 
 

@@ -18,7 +18,7 @@ from ingest.models import Basis, Trace
 from ingest.query import scores
 from ingest.query.selectors import load_record
 from ingest.record import Record
-from tracelens.console.traces.marks import Marker, unsupported_marks
+from tracelens.console.traces.highlights import Marker, unsupported_marks
 
 ViewName = Literal["flow", "waterfall", "conversation"]
 # Up to this size, compressed, a page reads the payload files too. Past it, only the open span's are read.

@@ -10,7 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from accounts.models import Role, Submission
-from tracelens.console import submissions
+from tracelens.console import idempotency
 
 
 def hidden_fields(page):
@@ -30,7 +30,7 @@ def test_a_reload_shows_the_same_key_and_a_new_page_makes_another(project, signe
     assert (secret_in(again), project.keys.count()) == (secret_in(first), 1)
     assert not bytes(Submission.objects.get().reply).startswith(b"\x28\xb5\x2f\xfd")  # Not a readable frame.
     Submission.objects.update(created_at=timezone.now() - timedelta(hours=1))
-    submissions.prune()
+    idempotency.prune()
     late = admin.post(path, form)
     assert (late.status_code, "already sent" in late.text, project.keys.count()) == (409, True, 1)
     assert secret_in(admin.post(path, hidden_fields(first) | {"name": "app"})) != secret_in(first)

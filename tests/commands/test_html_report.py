@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.console.browser import browser, check_accessibility  # noqa: F401
 from tests.stories import rag
 from tracelens.cli import main
-from tracelens.commands import page as pages
+from tracelens.commands import html_report as pages
 
 pytestmark = pytest.mark.once
 MARKUP = '</pre></style><script>alert(1)</script><img src="x.png"> {{ 7*7 }}'

@@ -10,7 +10,7 @@ from detection.checks import CHECKS
 from detection.results import CheckSetting
 from detection.services import check_settings
 from forensics.groups import webhooks
-from tracelens import tuning
+from tracelens import project_settings
 from tracelens.api.base import Endpoint, operation
 
 
@@ -68,19 +68,23 @@ class Checks(Endpoint):
     @operation("Tune or switch off checks", body=dict[str, CheckSetting], reply=list[CheckRow])
     def put(self, body: dict[str, CheckSetting]) -> list[CheckRow]:
         """By check name. A check that is left out goes back to its default."""
-        tuning.set_checks(self.project, body, actor=self.actor)
+        project_settings.set_checks(self.project, body, actor=self.actor)
         return check_rows(body)
 
 
 class MaskingRules(Endpoint):
-    @operation("Get what is masked on top of secrets", reply=tuning.Masking)
-    def get(self) -> tuning.Masking:
-        return tuning.masking_of(self.project)
+    @operation("Get what is masked on top of secrets", reply=project_settings.Masking)
+    def get(self) -> project_settings.Masking:
+        return project_settings.masking_of(self.project)
 
-    @operation("Set what is masked in traces that arrive from now on", body=tuning.Masking, reply=tuning.Masking)
-    def put(self, body: tuning.Masking) -> tuning.Masking:
-        tuning.set_masking(self.project, body, actor=self.actor)
-        return tuning.masking_of(self.project)
+    @operation(
+        "Set what is masked in traces that arrive from now on",
+        body=project_settings.Masking,
+        reply=project_settings.Masking,
+    )
+    def put(self, body: project_settings.Masking) -> project_settings.Masking:
+        project_settings.set_masking(self.project, body, actor=self.actor)
+        return project_settings.masking_of(self.project)
 
 
 class Webhook(Endpoint):

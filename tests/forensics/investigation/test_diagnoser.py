@@ -7,7 +7,7 @@ from detection.detect import detect
 from detection.results import Signal
 from forensics.investigation.diagnoser import diagnoser_for
 from forensics.offline import by_rules, diagnose_all
-from tests.forensics.assist.test_tools import POLICY, records, refund
+from tests.forensics.investigation.test_tools import POLICY, records, refund
 from tests.model_servers import HANG, Status, report
 from tests.stories import rag
 
