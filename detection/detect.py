@@ -47,7 +47,7 @@ class Detection(Struct, kw_only=True):
 
     @property
     def is_blind(self) -> bool:
-        """Whether too little was recorded to judge the answer, so that `healthy` only means that nothing raised."""
+        """Whether too little was recorded to judge the answer. Such a run is never called healthy."""
         return NO_CONTENT in self.notes
 
     def suspicion(self) -> float:
@@ -79,7 +79,7 @@ def _weighed(view: TraceView, observed: list[Finding], knowledge: Knowledge, not
     candidates = [*map(replace, observed), *_observe(known, knowledge, broken, compares=True)]
     weighed = (weigh(each, knowledge.settings.get(each.check, NO_SETTING), knowledge.lessons) for each in candidates)
     findings = list(filter(None, weighed))
-    signals = signals_of(findings)
+    signals = [*signals_of(findings), *_no_content(view)]
     return Detection(
         record=view.record,
         view=view,
@@ -90,6 +90,12 @@ def _weighed(view: TraceView, observed: list[Finding], knowledge: Knowledge, not
         health=health_of(signals),
         notes=[*notes, *_notes(broken)],
     )
+
+
+def _no_content(view: TraceView) -> Iterator[Signal]:
+    """It degrades the run, and is no finding: it makes no step a suspect and no run more suspicious."""
+    if NO_CONTENT in view.notes and view.last:
+        yield Signal(span_id=view.last.id, check="no_content", severity="warning", score=0, message=NO_CONTENT)
 
 
 def _observe(

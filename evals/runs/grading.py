@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from detection.run.tree import NO_CONTENT
 from evals.runs import checks, traces
 from evals.specs import AnswerCheck, CaseSpec, CheckResult, Diagnosed, Graded, GradedTrial, Outcome
 from forensics.results import Diagnosis
@@ -130,4 +131,5 @@ def _health(spec: CaseSpec, record: Record, diagnosis: Diagnosis) -> CheckResult
     cause = diagnosis.root_cause
     if cause and cause.span_id in own and diagnosis.health == "failed":
         return CheckResult("health", "failed", f"{component} is to blame again: {cause.summary or cause.family}")
-    return CheckResult("health", "passed", f"{component} is healthy.")
+    state = "raised no error, but the trace has no content" if NO_CONTENT in diagnosis.notes else "is healthy"
+    return CheckResult("health", "passed", f"{component} {state}.")

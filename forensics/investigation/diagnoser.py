@@ -36,7 +36,7 @@ def diagnoser_for(model: str | None = None) -> Diagnoser:
 def assisted(gateway: Callable[[], Gateway], criteria: Sequence[str] = ()) -> Diagnoser:
     def with_models(detection: Detection, similar: Similar) -> Diagnosis:
         ruled = by_rules(detection, similar)
-        if not detection.view.last:
+        if not detection.view.last or (detection.is_blind and not ruled.root_cause):  # There is nothing to judge.
             return ruled
         gate = DecisionGate(gateway())
         try:

@@ -95,6 +95,7 @@ def test_a_trace_with_no_content_says_so_and_leads_to_the_switch(send, signed_in
     send(spans=[span("s1", "blind", name="chat", type="llm", input=None, output=None)])
     page = signed_in().get("/p/shop/traces/blind")
     assert b"could not be judged" in page.content
+    assert b"Healthy" not in page.content
     assert "/p/shop/settings/setup#content" in [link.get("href") for link in Html(page).all("a")]
 
 

@@ -70,8 +70,9 @@ def test_not_recorded_is_not_empty_and_not_checked(output, attributes):
     for kind in ("retriever", "tool", "llm", "parser"):
         s.step(kind, kind, None, output, **attributes)
     detection = detect(s.end(None).record())
-    assert (detection.signals, detection.is_blind) == ([], True)
-    assert "docs/sending.md#switching-content-on" in detection.notes[0]
+    [signal] = detection.signals
+    assert (detection.health, signal.check, detection.findings) == ("degraded", "no_content", [])
+    assert "docs/sending.md#switching-content-on" in signal.message
 
 
 def test_a_step_with_no_content_among_others_is_noted():
@@ -84,8 +85,9 @@ def test_a_step_with_no_content_among_others_is_noted():
 @pytest.mark.parametrize("name", sorted(path.stem for path in (HERE / "recordings").iterdir()))
 def test_the_recorded_runs_of_real_clients_are_healthy(name):
     for detection in map(detect, records(name)):
-        assert (detection.health, detection.signals) == ("healthy", [])
-        assert detection.is_blind == (name in ("claude_code", "google_adk_defaults"))
+        is_blind = name in ("claude_code", "google_adk_defaults")  # They record no content by default.
+        found = (detection.health, [signal.check for signal in detection.signals])
+        assert found == (("degraded", ["no_content"]) if is_blind else ("healthy", []))
 
 
 def cut_off():

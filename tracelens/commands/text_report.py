@@ -47,7 +47,8 @@ def _lines(diagnosis: Diagnosis) -> Iterable[tuple[int, Text]]:
         source = f" span {evidence.span_id}, {evidence.field}: "
         yield 4, _text(evidence.id, "cyan") + _text(source, "dim") + _text(f"“{quote}”")
     if diagnosis.root_cause is None:
-        yield from ((2, _text(f"- span {s.span_id}, {s.check}: {s.message}")) for s in diagnosis.signals[:5])
+        signals = [signal for signal in diagnosis.signals if signal.message not in diagnosis.notes]
+        yield from ((2, _text(f"- span {s.span_id}, {s.check}: {s.message}")) for s in signals[:5])
     if diagnosis.suggested_fix:
         yield 2, _text("Fix:    ", "dim") + _text(diagnosis.suggested_fix)
     yield from ((2, _text(f"Note:   {note}", "dim")) for note in diagnosis.notes)

@@ -83,12 +83,16 @@ def test_one_malformed_span_costs_no_other(through):
 
 
 def test_a_pause_is_no_failure(through):
-    trace = through({"error": "GraphInterrupt((Interrupt(value='ok?'),))Traceback (most recent call last):\n File"})
+    pause = "GraphInterrupt((Interrupt(value='ok?'),))Traceback (most recent call last):\n File"
+    trace = through({"input": "Refund order 7.", "error": pause})
     assert (trace["health"], trace["spans"][0]["status"], trace["signals"]) == ("healthy", "ok", [])
 
 
-def test_content_that_was_not_captured_is_no_signal(through):
-    assert through({"type": "llm"}, {"span_id": "02" * 8, "parent_span_id": ROOT, "type": "retriever"})["signals"] == []
+def test_content_that_was_not_captured_is_neither_empty_nor_healthy(through, api):
+    trace = through({"type": "llm"}, {"span_id": "02" * 8, "parent_span_id": ROOT, "type": "retriever"})
+    assert (trace["health"], [signal["check"] for signal in trace["signals"]]) == ("degraded", ["no_content"])
+    assert api.get("/v1/traces", {"status": "healthy"}).json()["results"] == []
+    assert api.get("/v1/failures").json()["results"] == []
 
 
 def test_arguments_that_are_not_json_are_kept_raw_and_raised(through):
