@@ -33,10 +33,8 @@ class Investigator:
             shown = self.run.read(int(chars * OVERVIEW_SHARE), self.suspects)[0]
             self._room = int(chars * (1 - OVERVIEW_SHARE))
         shown = self.run.complaint(int(chars * COMPLAINT_SHARE)) | shown
-        self._turns = [
-            Turn("system", prompts.instructions(judging=self.judging, looking=not self.saw_all)),
-            Turn("user", f"{untrusted.quoted(shown)}\n\n{prompts.LAST_WORD}"),
-        ]
+        told = prompts.instructions(judging=self.judging, looking=not self.saw_all, noticed=bool(self.run.noticed))
+        self._turns = [Turn("system", told), Turn("user", f"{untrusted.quoted(shown)}\n\n{prompts.LAST_WORD}")]
 
     def report(self) -> Report:
         """Raises `ModelFailed`."""

@@ -24,6 +24,7 @@ HOW_TO_CLAIM = """Code checks each claim against its own quotes alone, and drops
 - Each quote is up to 200 characters copied exactly from one step. Quote an empty output as "(empty)".
 - The first claim only reports what the step did, such as: NAME wrote "some words of its quote".
 - The next ones show why that matters: the rule that it broke, the source that it contradicts, the effect on the answer.
+- What was left undone cannot be quoted. Quote the words that called for it, and what the step did in its place.
 - Put the run's words in "double quotes". Use few words of your own, and no number or name that the quotes lack."""
 
 

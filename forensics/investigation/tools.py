@@ -156,12 +156,12 @@ class Run:
             "type": step.type[:LONGEST_NAME],
             "inside": step.parent and self.name_of(step.parent),
             "from": [self.name_of(source) for source in sources[-MOST_SOURCES:]],
-            "noticed": self._noticed.get(self.name_of(step)),
+            "noticed": self.noticed.get(self.name_of(step)),
         }
         return {key: value for key, value in heading.items() if value}
 
     @cached_property
-    def _noticed(self) -> dict[str, list[str]]:
+    def noticed(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for signal in self.detection.signals:
             if signal.severity != "info":

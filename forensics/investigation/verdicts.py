@@ -15,8 +15,9 @@ from forensics.investigation.submission import Refusal, is_proof, submit
 from forensics.investigation.tools import Run
 from forensics.results import Diagnosis, Role
 
-# The chance of failure from which the judge raises an alarm. From `SURE` it fails the run. Chosen, not fitted.
-ALARM = 0.5
+# The chances of failure from which the judge degrades a run, and fails it. The second was set on the first sample of
+# benchmarks/accuracy/models.py, where a verdict between 0.7 and 0.8 was wrong as often as right.
+ALARM, FAILURE = 0.5, 0.8
 REVIEW = "model_review"
 # By family: the signal's name, and the rules' check whose project settings apply to it.
 CHECKS = {"hallucination": ("ungrounded_answer", "ungrounded_answer"), "refusal": ("unanswered_question", "refusal")}
@@ -79,7 +80,7 @@ def _alarm(run: Run, found: Diagnosis, chance: float, *, saw_all: bool) -> Signa
     return Signal(
         span_id=span_id,
         check=check,
-        severity=setting.severity or ("error" if chance >= SURE and not (unseen or dismissed) else "warning"),
+        severity=setting.severity or ("error" if chance >= FAILURE and not (unseen or dismissed) else "warning"),
         score=round(chance, 3),
         message=cause.summary,
         family=cause.family,

@@ -79,7 +79,7 @@ def test_a_server_that_refuses_a_long_prompt_gets_a_short_one(llm):
 
 @pytest.mark.parametrize(
     ("chance", "quote", "health"),
-    [(0.9, "1200.5", "failed"), (0.6, "1200.5", "degraded"), (0.2, "1200.5", "healthy"), (1, "9999", "healthy")],
+    [(0.8, "1200.5", "failed"), (0.75, "1200.5", "degraded"), (0.2, "1200.5", "healthy"), (1, "9999", "healthy")],
 )
 def test_the_judge_fails_a_run_only_on_a_real_quote(llm, chance, quote, health):
     llm.reports = [report("4", "assistant", quote, failure_probability=chance)]
@@ -100,6 +100,13 @@ def test_the_judge_clears_an_alarm_if_it_is_sure_and_quotes_the_step(llm, quote,
     llm.reports = [report("answer", "answer", quote, failure_probability=chance, false_alarms=["answer"])]
     found = alarmed(diagnoser_for())
     assert (found.health, any("cleared" in note for note in found.notes)) == (health, health == "healthy")
+
+
+def test_the_checks_findings_are_explained_only_where_there_are_some(llm):
+    llm.reports = [report("answer", "answer", "30 days", failure_probability=0.1)]
+    alarmed(diagnoser_for())
+    diagnosed(rag("t"))
+    assert ['"noticed"' in asked.body["messages"][0]["content"] for asked in llm.asked] == [True, False]
 
 
 def test_a_lying_model_neither_clears_proof_nor_moves_blame_from_it(llm, jev):
