@@ -11,9 +11,9 @@ from detection.checks import Check
 from detection.checks.registry import checks_for
 from detection.findings import Finding, Observation
 from detection.results import CheckSetting, Health, Signal
+from detection.run.soft_errors import went_wrong
 from detection.run.steps import Step
 from detection.run.tree import NO_CONTENT
-from detection.run.trouble import went_wrong
 from detection.run.view import TraceView
 from detection.scoring.lessons import Lessons
 from detection.scoring.scorer import NO_SETTING, health_of, signals_of, weigh

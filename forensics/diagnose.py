@@ -9,7 +9,7 @@ from detection.run.view import TraceView, downstream
 from forensics.explanation.template import Explanation, part_played
 from forensics.families import FAMILIES
 from forensics.gate import check_claims
-from forensics.lineage.elsewhere import Similar
+from forensics.lineage.other_traces import Similar
 from forensics.ranking.ranker import Ranking, Suspect
 from forensics.results import Cause, Diagnosis, Role
 
@@ -139,6 +139,6 @@ def _explain(found: Diagnosis, suspects: list[Suspect], ranking: Ranking) -> Non
     spans = [*cause.step.view.record.spans, *view.record.spans] if cause.step.view is not view else view.record.spans
     found.claims, found.dropped_claims = check_claims(explanation.claims, found, replace(view.record, spans=spans))
     found.explanation = " ".join(claim.text for claim in found.claims) or found.verdict
-    if ranking.elsewhere and (note := ranking.elsewhere.notes.get(cause.step)):
+    if ranking.other_traces and (note := ranking.other_traces.notes.get(cause.step)):
         found.explanation += f" {note}"
         found.suggested_fix = f"{note} {found.suggested_fix}"

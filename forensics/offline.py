@@ -11,7 +11,7 @@ from detection.detect import EARLIER_TURNS, Detection, Knowledge, detect, judge_
 from detection.results import CheckSetting
 from detection.run.tree import start_of
 from forensics.diagnose import diagnose
-from forensics.lineage.elsewhere import Similar
+from forensics.lineage.other_traces import Similar
 from forensics.results import Diagnosis
 from ingest.query import words
 from ingest.record import Record

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from benchmarks.accuracy.sources import Case, Source
 from detection.detect import Detection, judge_again
 from detection.findings import Finding
-from detection.readers import encoder, meaning
+from detection.readers import encoder, similarity
 from detection.scoring.lessons import Lessons
 from detection.scoring.scorer import NO_SETTING, weigh
 from detection.scoring.weights import Features
@@ -49,8 +49,8 @@ def read(source: Source) -> Samples:
     records = [case.flagged(expected=False) for case in source.cases]
     for case, (detection, similar) in zip(source.cases, detect_all(records, {}), strict=True):
         if case.ok is not None and source.kind != "team":
-            reader = encoder.load() if source.kind != "pipeline" and meaning.has_claims(detection.view) else None
-            runs.append(Run(case, detection, meaning.of_answer(detection.view, reader) if reader else {}))
+            reader = encoder.load() if source.kind != "pipeline" and similarity.has_claims(detection.view) else None
+            runs.append(Run(case, detection, similarity.of_answer(detection.view, reader) if reader else {}))
         for suffix, seen in _readings(detection, source) if case.causes and case.ok is False else ():
             for expected in (False, True)[: 1 + bool(case.expected and source.kind != "team")]:
                 flagged = replace(seen, record=case.flagged(expected=expected))

@@ -5,8 +5,8 @@ from collections import defaultdict
 from detection.baselines.baseline import Baseline
 from detection.baselines.profile import profile_of
 from detection.detect import Detection
+from detection.run.soft_errors import went_wrong
 from detection.run.steps import Step
-from detection.run.trouble import went_wrong
 
 MOST_RUNS_A_TRACE = 8  # Of one component, so that one huge trace is not the whole baseline.
 

@@ -6,11 +6,11 @@ from itertools import filterfalse, pairwise
 from math import log1p
 
 from detection.grounding import names
+from detection.grounding.antonyms import opposite
 from detection.grounding.contradictions import Answered
 from detection.grounding.findings import Finding, Kind
 from detection.grounding.lexicon import FRAMING, GENERAL
 from detection.grounding.names import CALENDAR, Name
-from detection.grounding.opposites import opposite
 from detection.grounding.remarks import is_remark, is_verdict
 from detection.grounding.source import Source
 from detection.grounding.timetable import DAY_WORDS, misstated

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Set
 from typing import Any, NamedTuple
 
 from detection.lazy import lazy
+from detection.run.envelopes import printed
 from detection.run.payload import Payload
 from detection.run.steps import Step
-from detection.run.structure import printed
 from detection.text import Text
 from detection.text.words import unescaped
 from ingest.content import shapes as content

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterator
 from itertools import chain
 
 from detection.run.payload import Payload, Piece
+from detection.run.soft_errors import went_wrong
 from detection.run.steps import KINDS, Step
-from detection.run.trouble import went_wrong
 from detection.run.untyped import guess_kind
 from detection.text import Text, share
 from ingest.content.shapes import ToolCall

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from detection.lazy import lazy
 from detection.results import Excerpt, Field
-from detection.run.structure import (
+from detection.run.envelopes import (
     BOOKKEEPING,
     CHAT_BOOKKEEPING,
     REPR,

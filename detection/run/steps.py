@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
 from zlib import crc32
 
 from detection.lazy import lazy
+from detection.run.envelopes import QUERY_LANGUAGE
 from detection.run.payload import Doc, Payload
-from detection.run.structure import QUERY_LANGUAGE
 from detection.text import Text, Texts
 from detection.text.expressions import evaluate
 from detection.text.lexicon import listed

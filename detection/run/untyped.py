@@ -1,8 +1,8 @@
 """What a span with no type does, as far as its input, its output and the steps before it show."""
 
+from detection.run.envelopes import QUERY_LANGUAGE
+from detection.run.soft_errors import found_nothing, reported_error
 from detection.run.steps import KINDS, Kind, Step
-from detection.run.structure import QUERY_LANGUAGE
-from detection.run.trouble import found_nothing, reported_error
 
 LONGEST_ARGUMENTS = 40  # In words.
 

@@ -8,8 +8,8 @@ from detection.lazy import lazy
 from detection.results import Edge
 from detection.run import context, flow, tree
 from detection.run.payload import RunTexts
+from detection.run.soft_errors import abstains, went_wrong
 from detection.run.steps import Step, once_per_step
-from detection.run.trouble import abstains, went_wrong
 from detection.text import Text, share
 from detection.text.words import words_of_name
 from ingest.record import Record

@@ -5,10 +5,10 @@ from math import log, log1p
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Finding
 from detection.grounding.lexicon import FRAMING
-from detection.readers import encoder, meaning
+from detection.readers import encoder, similarity
 from detection.run.context import OWN_ROLES
-from detection.run.manner import asks_back, hands_over, hedges, second_thoughts
-from detection.run.trouble import gives_nothing, went_wrong
+from detection.run.soft_errors import gives_nothing, went_wrong
+from detection.run.speech_cues import asks_back, hands_over, hedges, second_thoughts
 from detection.run.view import TraceView
 from detection.scoring.weights import Features, chance, shipped
 from detection.text import share
@@ -27,8 +27,8 @@ def logit(score: float) -> float:
 def suspicion_of(view: TraceView, findings: list[Finding]) -> float:
     features, weights = features_of(view, findings), shipped()
     found = chance(weights.suspicion, features)
-    if found >= WORTH_ENCODING and meaning.has_claims(view) and (reader := encoder.load()):
-        found = chance(weights.suspicion_with_encoder, features | meaning.of_answer(view, reader))
+    if found >= WORTH_ENCODING and similarity.has_claims(view) and (reader := encoder.load()):
+        found = chance(weights.suspicion_with_encoder, features | similarity.of_answer(view, reader))
     return LEAST_OF_FAILED + (1 - LEAST_OF_FAILED) * found if any(f.severity == "error" for f in findings) else found
 
 

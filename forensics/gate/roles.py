@@ -4,7 +4,7 @@ import re
 
 from detection.text.lexicon import listed
 from forensics.gate.facts import Cited
-from forensics.gate.steps import Named
+from forensics.gate.step_mentions import Named
 from forensics.gate.wording import Wording
 
 # The pattern below is tried only where one of these stands.

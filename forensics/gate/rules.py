@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from forensics.gate import roles
 from forensics.gate.facts import ORDER, Cited, Facts
-from forensics.gate.meaning import Comparison
 from forensics.gate.quotations import holds
+from forensics.gate.support import Comparison
 from forensics.gate.wording import Wording
 from forensics.results import Claim, Diagnosis, DroppedClaim
 from ingest.record import Record

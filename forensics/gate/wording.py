@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from detection.text.words import NOT, stems_of
-from forensics.gate import quotations, steps
+from forensics.gate import quotations, step_mentions
 from forensics.gate.facts import Facts
 from forensics.gate.quotations import QUOTE
-from forensics.gate.steps import STEP
+from forensics.gate.step_mentions import STEP
 
 _CLAUSE = re.compile(r"[;:,.!?](?:\s|$)|\n| (?:but|so|because|although|though|while|which|that|and|yet) ")
 # "Left out the passage" and "did not include the passage" say the same.
@@ -55,7 +55,7 @@ class Wording:
         prose, self.quotations = quotations.read(
             text.replace(STEP, " "), is_name=lambda name: name.lower() in facts.by_name, is_traced=is_traced
         )
-        self.prose, self.steps = steps.read(prose, facts)
+        self.prose, self.steps = step_mentions.read(prose, facts)
 
     @cached_property
     def terms(self) -> set[str]:

@@ -18,7 +18,7 @@ from forensics.investigation.jev_ranking import weighed
 from forensics.investigation.submission import proven_cause
 from forensics.investigation.tools import Run
 from forensics.investigation.verdicts import investigated
-from forensics.lineage.elsewhere import Similar
+from forensics.lineage.other_traces import Similar
 from forensics.offline import Diagnoser, by_rules
 from forensics.results import Diagnosis
 

@@ -9,7 +9,7 @@ from forensics.diagnose import diagnose, verdict_of
 from forensics.families import FAMILIES
 from forensics.investigation.submission import blaming, overruled_proof
 from forensics.investigation.tools import Run
-from forensics.lineage.elsewhere import Similar
+from forensics.lineage.other_traces import Similar
 from forensics.results import Diagnosis
 
 HEALTH = {

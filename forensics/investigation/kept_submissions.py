@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from detection.detect import Detection
 from forensics.investigation.submission import blaming, overruled_proof
 from forensics.investigation.tools import Run
-from forensics.lineage.elsewhere import Similar
+from forensics.lineage.other_traces import Similar
 from forensics.offline import Diagnoser
 from forensics.results import Diagnosis, Evidence
 from ingest.content.shapes import leaves

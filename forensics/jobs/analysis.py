@@ -26,7 +26,7 @@ from forensics.investigation.submission import Refusal, Submission, submit
 from forensics.investigation.tools import Run
 from forensics.jobs import queue as jobs
 from forensics.jobs import recount, storing  # noqa: F401 (its job handler)
-from forensics.lineage.elsewhere import Similar
+from forensics.lineage.other_traces import Similar
 from forensics.models import Diagnosis, Job
 from forensics.offline import SIMILAR_TRACES, Diagnoser, by_rules
 from ingest.delivery import BadInput

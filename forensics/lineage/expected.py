@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from detection.grounding.lexicon import FRAMING, stemmed
+from detection.run.envelopes import parse_json
 from detection.run.payload import Payload
 from detection.run.steps import Step
-from detection.run.structure import parse_json
 from detection.text import Text, share
 from detection.text.figures import Figures
 from detection.text.values import Value

@@ -6,8 +6,8 @@ from detection.findings import family_of, quoted
 from detection.grounding.contradictions import are_comparable
 from detection.grounding.lexicon import FRAMING
 from detection.lazy import lazy
+from detection.run.soft_errors import gives_nothing, went_wrong
 from detection.run.steps import Step
-from detection.run.trouble import gives_nothing, went_wrong
 from detection.run.view import upstream, writer_of
 from detection.text.figures import MISSING, Figures
 from detection.text.values import Value
@@ -15,7 +15,7 @@ from forensics.clues import Clue, told
 from forensics.lineage import operands
 from forensics.lineage.expected import NOWHERE, Expected, Sighting
 from forensics.lineage.origins import Origin, Origins
-from forensics.ranking.parts import part_of, setting_of
+from forensics.ranking.priors import part_of, setting_of
 
 MOST_STEPS, MOST_VALUES = 300, 4
 MANY_FIGURES = 40

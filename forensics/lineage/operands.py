@@ -7,7 +7,7 @@ from detection.run.steps import Step
 from detection.run.view import writer_of
 from detection.text.values import Value
 from forensics.clues import Clue, told
-from forensics.lineage import sums
+from forensics.lineage import inversion
 from forensics.lineage.origins import Origin, Origins
 
 SMALL = 2  # Numbers up to this stand everywhere.
@@ -20,7 +20,7 @@ def clues(origin: Origin, right: Value, origins: Origins) -> Iterator[Clue]:
     writer = (writer_of(maker) if maker.fetches else None) or maker
     known = [value for value in origins.known_to(writer).values if value.kind == "number" and value.amount > SMALL]
     yield from _off_by_a_term(writer, known, origin.value, right.amount - right.error, right.amount + right.error)
-    for operand, low, high, how in sums.needed(origin.sum, right) if origin.sum else ():
+    for operand, low, high, how in inversion.needed(origin.sum, right) if origin.sum else ():
         yield from _off_by_a_term(writer, known, operand, low, high)
         should = round((low + high) / 2, len(operand.written.partition(".")[2]) + 2 * (how != "round"))
         ending = f"{quoted(operand.written)}, where {should:.12g} would have given the expected {quoted(right.phrase)}"

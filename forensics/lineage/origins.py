@@ -7,7 +7,7 @@ from detection.run.steps import Step
 from detection.text import Text, share
 from detection.text.figures import MISSING, Figures
 from detection.text.values import Value
-from forensics.lineage import sums
+from forensics.lineage import inversion
 from forensics.lineage.expected import texts_of
 
 MOST_DEPTH, MOST_OPERANDS, MOST_SHOWN = 3, 4, 12
@@ -21,7 +21,7 @@ class Origin(NamedTuple):
     written: str
     value: Value | None = None
     is_operand: bool = False  # The answer's value was worked out from it.
-    sum: sums.Sum | None = None
+    sum: inversion.Sum | None = None
 
 
 def _remembered(step: Step) -> Iterator[Text]:
@@ -59,13 +59,15 @@ class Origins:
         # A number that an early search happened to hold is not the source of one that a later tool returned.
         fetched = [pair for pair in found if pair[0].fetches and not self.known_to(pair[0]).holders(value)]
         step, own = fetched[-1] if fetched and found[0][0].fetches else found[0]
-        written = sums.as_written(step.input.pieces[0].text) if step.fetches and len(step.input.pieces) == 1 else None
+        written = (
+            inversion.as_written(step.input.pieces[0].text) if step.fetches and len(step.input.pieces) == 1 else None
+        )
         written = written or (self._converted(step, own) if step.kind == "tool" else None)
         if step.fetches and not written:
             if fetched:
                 yield Origin(step, "fetched", own.phrase, own, depth > 0)
             return
-        found_sum: sums.Sum | None
+        found_sum: inversion.Sum | None
         if written:
             operands, found_sum = tuple(written.operands), written
         else:
@@ -74,12 +76,12 @@ class Origins:
                 return
             beside = [other for other in self.made_by(step).values[:MOST_SHOWN] if known.holders(other)]
             operands = known.derived(own, [*beside, *step.view.question.values[:MOST_SHOWN]]).sources
-            found_sum = sums.behind(own, operands)
+            found_sum = inversion.behind(own, operands)
         yield Origin(step, "computed" if operands else "invented", own.phrase, own, depth > 0, found_sum)
         for operand in operands[:MOST_OPERANDS] if depth < MOST_DEPTH else ():
             yield from self.of_value(operand, step.index - 1, depth + 1)
 
-    def _converted(self, tool: Step, value: Value) -> sums.Sum | None:
+    def _converted(self, tool: Step, value: Value) -> inversion.Sum | None:
         """A tool that returns an amount with the rate by which it got it from its argument."""
         amounts, rates = (
             [
@@ -89,7 +91,7 @@ class Origins:
             ]
             for values in (tool.input.text.values, self.made_by(tool).values)
         )
-        products = (sums.Sum("{}*{}", (amount, rate)) for amount in amounts for rate in rates)
+        products = (inversion.Sum("{}*{}", (amount, rate)) for amount in amounts for rate in rates)
         return next((each for each in products if each.gives(value)), None)
 
     def of_words(self, terms: set[str], answer: Text) -> Iterator[Origin]:

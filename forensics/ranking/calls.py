@@ -10,7 +10,7 @@ from detection.text.figures import MISSING, Figures
 from detection.text.passage import terms_of
 from detection.text.words import words_of_name
 from forensics.clues import Clue, told
-from forensics.ranking.parts import setting_of
+from forensics.ranking.priors import setting_of
 
 MOST_CALLS, MOST_ENTRIES, MOST_FIELDS = 12, 12, 20
 SPOKEN = ("user", "tool", "observation", "assistant")

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from detection.checks import CHECKS
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Finding
+from detection.run.soft_errors import erred, went_wrong
 from detection.run.steps import Step
-from detection.run.trouble import erred, went_wrong
 from detection.run.view import made_up_for_by, upstream
 from detection.scoring.suspicion import logit
 from forensics.clues import Clue
-from forensics.ranking.gaps import is_at_a_loss
-from forensics.ranking.parts import part_of, setting_of
+from forensics.ranking.dead_ends import is_at_a_loss
+from forensics.ranking.priors import part_of, setting_of
 
 FEWEST_RUNS = 8
 TELLING = 1.2  # Log-odds.

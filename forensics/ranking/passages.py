@@ -10,7 +10,7 @@ from detection.text import Text, share
 from detection.text.passage import relevance
 from forensics.clues import Clue, told
 from forensics.lineage.following import Lineage
-from forensics.ranking.parts import part_of
+from forensics.ranking.priors import part_of
 
 MOST_STEPS, MOST_SENTENCES, MOST_ENCODED = 8, 400, 5
 FEWEST_WORDS = 5

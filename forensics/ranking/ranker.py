@@ -11,10 +11,10 @@ from detection.run.view import upstream
 from detection.scoring.scorer import gravity
 from detection.scoring.weights import Features, shares, shipped
 from forensics.clues import Clue
-from forensics.lineage.elsewhere import Elsewhere, Similar
 from forensics.lineage.following import Lineage
+from forensics.lineage.other_traces import OtherTraces, Similar
 from forensics.lineage.turns import drawn_on, other_exchanges
-from forensics.ranking import calls, defects, gaps, parts, passages, soundness, stance
+from forensics.ranking import calls, dead_ends, defects, passages, polarity, priors, soundness
 from forensics.ranking.team import Team
 
 COMPONENT = "component "
@@ -41,14 +41,14 @@ class Ranking:
         steps = [step for step in steps if step.view in turns and step not in aside]
         self.steps = [step for step in steps if step.kind != "message"] or steps
         self.lineage = lineage = Lineage(self.steps, target, self.path, expected)
-        self.elsewhere = Elsewhere(lineage, similar) if similar and lineage.state == "absent" else None
-        found = list(parts.clues(self.steps, target, self.path))
+        self.other_traces = OtherTraces(lineage, similar) if similar and lineage.state == "absent" else None
+        found = list(priors.clues(self.steps, target, self.path))
         if view.is_team:
             found += Team(view, [step for step in self.steps if step.view is view]).clues()
         else:
-            found += (*lineage.clues(), *soundness.clues(self.steps), *gaps.clues(self.steps, target))
-            found += (*calls.clues(self.steps), *stance.clues(lineage))
-            found += self.elsewhere.clues if self.elsewhere else ()
+            found += (*lineage.clues(), *soundness.clues(self.steps), *dead_ends.clues(self.steps, target))
+            found += (*calls.clues(self.steps), *polarity.clues(lineage))
+            found += self.other_traces.clues if self.other_traces else ()
             found += passages.clues(lineage, encoder.load() if any(s.documents for s in view.fetchers) else None)
         self._of_the_run = found
         self._compared = {step for step in self.steps if step.baseline and step.baseline.runs >= defects.FEWEST_RUNS}

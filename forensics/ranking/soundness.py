@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from detection.findings import quoted
+from detection.run.soft_errors import found_nothing, went_wrong
 from detection.run.steps import Step
-from detection.run.trouble import found_nothing, went_wrong
 from detection.run.view import lookups_of, makers
 from detection.text import absent, share
 from detection.text.expressions import evaluate
 from detection.text.passage import terms_of
 from forensics.clues import Clue, told
-from forensics.ranking.parts import part_of
+from forensics.ranking.priors import part_of
 
 REACH = 8
 MOST_STEPS = 300

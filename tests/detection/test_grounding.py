@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detection.grounding import check
-from tests.detection.odd import TEXT
+from tests.detection.odd_inputs import TEXT
 
 pytestmark = pytest.mark.once
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from detection.detect import detect
 from detection.run.steps import KINDS
 from tests.detection.agent import as_log, as_spans, lookup, say, use
-from tests.detection.odd import PAYLOAD, SENT_TEXT
+from tests.detection.odd_inputs import PAYLOAD, SENT_TEXT
 from tests.detection.story import Story
 
 pytestmark = pytest.mark.once

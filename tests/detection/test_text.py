@@ -10,7 +10,7 @@ from detection.text.figures import Figures
 from detection.text.sentences import sentences
 from detection.text.values import look_alike
 from detection.text.words import locate, tokenise
-from tests.detection.odd import TEXT
+from tests.detection.odd_inputs import TEXT
 
 pytestmark = pytest.mark.once
 

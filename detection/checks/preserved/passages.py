@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
+from detection.run.soft_errors import gives_nothing, went_wrong
 from detection.run.steps import Step
-from detection.run.trouble import gives_nothing, went_wrong
 from detection.run.view import TraceView, lookups_of, query_of
 from detection.text import Text, share
 from detection.text.figures import Figures

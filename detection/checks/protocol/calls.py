@@ -9,9 +9,9 @@ import msgspec
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
+from detection.run.envelopes import parse_json
+from detection.run.soft_errors import erred, has_no_such_thing, reported_error
 from detection.run.steps import Step
-from detection.run.structure import parse_json
-from detection.run.trouble import erred, has_no_such_thing, reported_error
 from detection.run.view import TraceView, made_up_for_by, writer_of
 from ingest.content.shapes import ToolCall
 from ingest.record import TOOL_SCHEMA

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Observation, Pointer, quoted
-from detection.run.steps import Step, once_per_step
-from detection.run.trouble import (
+from detection.run.soft_errors import (
     admits_a_gap,
     admits_an_error,
     erred,
@@ -18,6 +17,7 @@ from detection.run.trouble import (
     reported_error,
     went_wrong,
 )
+from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView, made_up_for_by, reply_after, upstream
 from detection.text import Text
 

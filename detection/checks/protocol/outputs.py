@@ -8,9 +8,9 @@ from typing import Any
 from detection.checks.registry import check
 from detection.checks.supported.answers import SAME_PROMPT
 from detection.findings import Observation, Pointer, quoted
+from detection.run.envelopes import json_text, parse_json, parse_literal
+from detection.run.soft_errors import abstains, declines, went_wrong
 from detection.run.steps import Step
-from detection.run.structure import json_text, parse_json, parse_literal
-from detection.run.trouble import abstains, declines, went_wrong
 from detection.run.view import TraceView, makers
 from detection.text import share
 from detection.text.lexicon import listed

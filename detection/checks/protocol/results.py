@@ -6,9 +6,9 @@ from math import isfinite
 
 from detection.checks.registry import check
 from detection.findings import Observation, quoted
+from detection.run.envelopes import json_text, parse_json
+from detection.run.soft_errors import gives_nothing
 from detection.run.steps import Step
-from detection.run.structure import json_text, parse_json
-from detection.run.trouble import gives_nothing
 from detection.run.view import TraceView
 from detection.text import Text, share
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
+from detection.run.soft_errors import went_wrong
 from detection.run.steps import Step
-from detection.run.trouble import went_wrong
 from detection.run.view import TraceView, made_up_for_by, query_of
 from detection.text import Text, absent
 from detection.text.figures import MISSING, Figures

@@ -8,9 +8,9 @@ from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.grounding.contradictions import are_comparable
 from detection.run.context import Context, Entry
+from detection.run.envelopes import QUERY_LANGUAGE
 from detection.run.payload import Payload
 from detection.run.steps import Step, once_per_step
-from detection.run.structure import QUERY_LANGUAGE
 from detection.run.view import TraceView, lookups_of
 from detection.text import Text
 from detection.text.figures import MISSING, Figures

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from detection.baselines.profile import digest, profile_of
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
+from detection.run.soft_errors import gives_nothing
 from detection.run.steps import Step
-from detection.run.trouble import gives_nothing
 from detection.run.view import TraceView
 
 LEVELS = {"never": 0.045, "seldom": 0.1}  # By the chance that a healthy run breaks the pattern.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from detection.findings import quoted
 from detection.grounding.lexicon import FRAMING
 from detection.run.context import OWN_ROLES
+from detection.run.soft_errors import gives_nothing
 from detection.run.steps import Step
-from detection.run.trouble import gives_nothing
 from detection.text import Text, share
 from forensics.clues import Clue, told
 from forensics.lineage.following import Lineage

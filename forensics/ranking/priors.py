@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from math import log
 
 from detection.findings import quoted
-from detection.run import manner
+from detection.run import speech_cues
+from detection.run.soft_errors import erred, gives_nothing, went_wrong
 from detection.run.steps import Step, once_per_step
-from detection.run.trouble import erred, gives_nothing, went_wrong
 from detection.run.view import TraceView, lookups_of, made_up_for_by
 from detection.text import share
 from forensics.clues import Clue, told
@@ -28,7 +28,7 @@ def part_of(step: Step) -> str:
             "router"
             if step.made.calls
             and all(c.name.startswith("transfer_to") for c in step.made.calls)
-            and not manner.hands_over(step)
+            and not speech_cues.hands_over(step)
             else "caller"
         )
     if step is view.author:
@@ -107,7 +107,7 @@ def _of_agent(turns: list[Step], setting: str) -> Iterator[Clue]:
             if _repeats(step, turns[:place]) and not repeated:
                 repeated = True
                 yield told(step, "first repeated call", "asked again for what it had already been told", family="loop")
-            if manner.hands_over(step):
+            if speech_cues.hands_over(step):
                 yield told(step, "hands over", "passed the request to a person and did not finish it", family="refusal")
         else:
             yield from _of_reply(step, turns[place + 1 :], done, setting)
@@ -132,14 +132,14 @@ def _of_reply(step: Step, later: list[Step], done: list[Step], setting: str) -> 
     wrote_before = bool(done) and done[0].index < step.index
     if wrote_before:
         yield Clue(step, f"speaks after a write in {setting}")
-    elif manner.claims_done(text):
+    elif speech_cues.claims_done(text):
         yield told(
             step,
             "claims a deed",
             "said that something was done, though it had called no tool to do it",
             family="hallucination",
         )
-    if manner.asks_back(text):
+    if speech_cues.asks_back(text):
         yield told(step, f"asks back in {setting}", f"asked {quoted(text.raw)} and did not go on", family="refusal")
     if setting != "dialogue":
         return
@@ -147,13 +147,15 @@ def _of_reply(step: Step, later: list[Step], done: list[Step], setting: str) -> 
         yield told(step, "proposes the first write", f"proposed what it then did with {done[0].made.calls[0].name}")
     if any(source.fetches for source in step.sources):
         yield Clue(step, "reads a result")
-    if manner.rules_on(text):
-        is_first = not any(manner.rules_on(other.made.main) for other in step.view.replies if other.index < step.index)
+    if speech_cues.rules_on(text):
+        is_first = not any(
+            speech_cues.rules_on(other.made.main) for other in step.view.replies if other.index < step.index
+        )
         yield told(step, "first ruling" if is_first else "later ruling", "told the user what they may or may not have")
     if any(value.unit and value.unit.dimension == "money" for value in text.values):
         yield Clue(step, "names a price")
     heard = step.next_call.context.request if step.next_call and step.next_call.context else None
-    if heard and manner.objects(heard.text):
+    if heard and speech_cues.objects(heard.text):
         yield told(step, "user objects", f"gave a reply to which the user said {quoted(heard.text.raw)}")
-    if later and manner.hands_over(later[0]):
+    if later and speech_cues.hands_over(later[0]):
         yield Clue(step, "precedes the handover")

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from detection.findings import quoted
-from detection.run.manner import names_a_gap
+from detection.run.soft_errors import abstains, erred, gives_nothing, went_wrong
+from detection.run.speech_cues import names_a_gap
 from detection.run.steps import Step
-from detection.run.trouble import abstains, erred, gives_nothing, went_wrong
 from detection.run.view import query_of, writer_of
 from detection.text import share
 from forensics.clues import Clue, told
-from forensics.ranking.parts import part_of
+from forensics.ranking.priors import part_of
 
 REACH = 6
 
