@@ -25,7 +25,7 @@ CHANGED = (
 )
 
 
-class Elsewhere:
+class OtherTraces:
     """`notes` holds, for each search, what other traces say of its miss."""
 
     def __init__(self, lineage: Lineage, similar: Similar) -> None:
