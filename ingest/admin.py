@@ -4,7 +4,7 @@ from django.utils.html import format_html
 
 from accounts.admin_base import ReadOnlyAdmin
 from ingest.models import Span, Trace
-from ingest.query.selectors import StoredMessage
+from ingest.storage.messages import some_of
 
 
 def as_json(value: object) -> str:
@@ -26,4 +26,4 @@ class SpanAdmin(ReadOnlyAdmin):
     fields = ["trace", "span_id", "name", "payload", "message"]
 
     def message(self, span: Span) -> str:
-        return as_json(StoredMessage(span.pk, span.body, span.payload).read())
+        return as_json(some_of(span.trace_id, pk=span.pk)[0].read())

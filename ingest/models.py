@@ -113,14 +113,17 @@ class Span(models.Model):
     digest = models.BigIntegerField()
     name = models.CharField(max_length=COLUMN_LENGTH)
     global_id = models.BooleanField()  # Its sender may later name it without naming its trace.
-    payload = models.CharField(max_length=100, null=True)  # The file that holds its fields over 8 KB.
-    body = models.BinaryField()  # The packed `wire.Span`, without those fields.
+    # `ingest.storage.messages` reads and writes these.
+    payload = models.CharField(max_length=100, null=True)  # The file for its fields that brought over 8 KB.
+    body = models.BinaryField()
+    parts = models.BinaryField(null=True)  # The digests of the parts that it brought. Null if it is stored whole.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["trace", "span_id", "digest"], name="span_message_once")]
         indexes = [
             models.Index(fields=["span_id"], name="span_global_id", condition=Q(global_id=True)),
             models.Index(fields=["payload"], name="span_payload", condition=Q(payload__isnull=False)),
+            models.Index(fields=["trace", "id"], name="span_parts", condition=Q(parts__isnull=False)),
         ]
 
     def __str__(self) -> str:

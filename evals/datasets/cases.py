@@ -16,7 +16,8 @@ from ingest.delivery import BadInput, TooLarge
 from ingest.models import COLUMN_LENGTH
 from ingest.record import Record
 from ingest.storage.packing import pack
-from ingest.writing.clean import digest, redactor_of
+from ingest.storage.parts import digest
+from ingest.writing.clean import redactor_of
 
 CONTENT_FIELDS = ("key", "question", "component_key", "confirmed", "digest", "body", "frozen_id")
 CASE_FIELDS = (*CONTENT_FIELDS[:-1], "expected", "frozen_id")

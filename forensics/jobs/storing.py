@@ -22,8 +22,8 @@ from ingest.query.selectors import Stored
 from ingest.record import Record
 from ingest.storage.database import insert, stamp, update, writing
 from ingest.storage.packing import pack
+from ingest.storage.parts import digest
 from ingest.writing import scores
-from ingest.writing.clean import digest
 from tracelens_client.wire import Score
 
 NEW_DIAGNOSIS = (

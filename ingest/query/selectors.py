@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from django.db.models import Count, QuerySet, Sum
@@ -10,32 +10,13 @@ from msgspec import Struct
 
 from accounts.models import Project
 from ingest.merge import build_record
-from ingest.models import Flag, Span, Trace
-from ingest.record import CONTENT_DROPPED, Record
-from ingest.storage import payloads
+from ingest.models import Flag, Trace
+from ingest.record import Record
 from ingest.storage.database import chunks
-from ingest.storage.packing import unpack
+from ingest.storage.messages import StoredMessage, of_traces, some_of
 from tracelens_client import wire
 
 SPANS_READ_AT_ONCE = 2000
-
-
-class StoredMessage(NamedTuple):
-    pk: int
-    body: bytes | memoryview
-    payload: str | None
-
-    def read(self, *, large: bool = True) -> wire.Span:
-        span = unpack(self.body, wire.Span)
-        if not (large and self.payload):
-            return span
-        packed = payloads.read(self.payload)
-        if packed is None:
-            return msgspec.structs.replace(span, attributes=(span.attributes or {}) | {CONTENT_DROPPED: True})
-        fields = unpack(packed, dict[str, Any])
-        if "error" in fields:
-            fields["error"] = wire.Error(**fields["error"])
-        return msgspec.structs.replace(span, **fields)
 
 
 class Stored(NamedTuple):
@@ -70,7 +51,7 @@ def details(trace: Trace) -> wire.Trace:
 
 
 def load_record(trace: Trace, *, large: bool = True) -> Record:
-    """The whole trace. Without `large`, fields over 8 KB read as None and no payload file is opened."""
+    """The whole trace. Without `large`, no payload file is opened, and a field that needs one reads as None."""
     stored = next(read_stored([trace]))
     return stored.record(message.read(large=large) for message in stored.messages)
 
@@ -81,8 +62,8 @@ def load_records(traces: Sequence[Trace]) -> Iterator[Record]:
 
 def load_span(trace: Trace, span_id: str, *, large: bool = True) -> wire.Span | None:
     """One span, without reading the rest of its trace."""
-    rows = Span.objects.filter(trace=trace, span_id=span_id.replace("\0", " ")).values_list("pk", "body", "payload")
-    spans = build_record(details(trace), (StoredMessage(*row).read(large=large) for row in rows)).spans
+    messages = some_of(trace.pk, span_id=span_id.replace("\0", " "))
+    spans = build_record(details(trace), (message.read(large=large) for message in messages)).spans
     return spans[0] if spans else None
 
 
@@ -100,10 +81,7 @@ def read_stored(traces: Sequence[Trace]) -> Iterator[Stored]:
 
 
 def _read_group(traces: list[Trace]) -> Iterator[Stored]:
-    messages: defaultdict[int, list[StoredMessage]] = defaultdict(list)
-    rows = Span.objects.filter(trace__in=[trace.pk for trace in traces])
-    for trace_pk, pk, body, payload in rows.values_list("trace_id", "pk", "body", "payload"):
-        messages[trace_pk].append(StoredMessage(pk, body, payload))
+    messages = of_traces([trace.pk for trace in traces])
     flags: defaultdict[int, list[Flag]] = defaultdict(list)
     for flag in Flag.objects.filter(trace__in=[t.pk for t in traces if t.flagged]).order_by("created_at", "pk"):
         flags[flag.trace_id].append(flag)
@@ -112,7 +90,7 @@ def _read_group(traces: list[Trace]) -> Iterator[Stored]:
             wire.Flag(trace_id=trace.trace_id, reason=flag.reason, expected=flag.expected, span_id=flag.span_id)
             for flag in flags[trace.pk]
         ]
-        yield Stored(trace, sorted(messages.pop(trace.pk, ())), said)
+        yield Stored(trace, next(messages), said)
 
 
 def stats(project: Project) -> Stats:

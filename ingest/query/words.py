@@ -7,8 +7,9 @@ returns must therefore rebuild the index in a migration.
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
-from ingest.content.shapes import leaves
+from ingest.content.media import without_media
 from tracelens_client.wire import Span
 
 LONGEST = 64
@@ -23,12 +24,21 @@ _FOLD = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 
 
 def of_spans(spans: Iterable[Span]) -> str:
     """The distinct words of some span messages, separated by spaces."""
-    texts: list[str] = []
-    for span in spans:
-        error = span.error and [span.error.type, span.error.message]
-        for value in (span.name, span.input, span.output, error):
-            texts += [leaf if isinstance(leaf, str) else str(leaf) for _, leaf in leaves(value)]
-    return b" ".join(_split(texts, single_characters=True)).decode(errors="ignore")
+    values = [[s.name, s.input, s.output, s.error and [s.error.type, s.error.message]] for s in spans]
+    return b" ".join(_split(list(map(without_media, _texts(values))), single_characters=True)).decode(errors="ignore")
+
+
+def _texts(values: list[Any]) -> set[str]:
+    """Every scalar. A message that many calls share is one object, and is read once."""
+    found: set[str] = set()
+    while values:
+        level, values = dict(zip(map(id, values), values, strict=True)), []
+        for value in level.values():
+            if isinstance(value, dict | list | tuple):
+                values += value.values() if isinstance(value, dict) else value
+            elif value is not None:
+                found.add(str(value))
+    return found
 
 
 def of_query(query: str) -> list[str]:

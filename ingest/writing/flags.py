@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounts import audit
 from ingest import models
 from ingest.storage.database import writing
-from ingest.writing.clean import digest
+from ingest.storage.parts import digest
 from tracelens_client.wire import Flag
 
 

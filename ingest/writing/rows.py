@@ -14,8 +14,8 @@ from ingest.logged_messages import is_logged
 from ingest.merge import has_ended, merge_trace
 from ingest.models import COLUMN_LENGTH, PENDING
 from ingest.storage.database import chunks, insert, stamp, update
+from ingest.storage.messages import NewMessage
 from ingest.writing import flags, scores
-from ingest.writing.clean import CleanSpan
 from tracelens_client.wire import Flag, Trace
 
 MAX_SPANS_PER_TRACE = 100_000
@@ -27,7 +27,7 @@ NEW_TRACE = (
     *("project_id", "trace_id", *DESCRIPTION, "name", "received_at", "started_at", "span_count", "stored_bytes"),
     *("flagged", "closed", "revision", "due_at", "health"),
 )
-NEW_SPAN = ("trace_id", "span_id", "digest", "name", "global_id", "payload", "body")
+NEW_SPAN = ("trace_id", "span_id", "digest", "name", "global_id", "payload", "body", "parts")
 # The update takes the row's lock, so that deliveries to one trace follow each other on PostgreSQL too.
 CLAIM = (
     "ON CONFLICT (project_id, trace_id) DO UPDATE SET revision = ingest_trace.revision + 1 "
@@ -44,13 +44,17 @@ class TraceFull(TooLarge):
         self.trace_id = trace_id
 
 
+class PartsMissing(Exception):
+    """The messages were packed to share parts that the trace will not have. They are to be packed again."""
+
+
 class Arrival:
     """What one delivery says of one trace."""
 
     def __init__(self, trace_id: str) -> None:
         self.trace = Trace(trace_id=trace_id)
-        self.messages: dict[tuple[str, int], CleanSpan] = {}
-        self.payloads: dict[tuple[str, int], str] = {}
+        self.messages: dict[tuple[str, int], NewMessage] = {}
+        self.shares_with: int | None = None  # The stored trace whose parts the messages name.
         self.flags: list[Flag] = []
         self.scores: list[scores.Given] = []
         self.complete = self.root_ended = self.described = False
@@ -60,7 +64,7 @@ class Arrival:
         self.trace = merge_trace(self.trace, trace) if self.described else trace
         self.described = True
 
-    def add(self, message: CleanSpan, global_ids: bool) -> None:
+    def add(self, message: NewMessage, global_ids: bool) -> None:
         span = message.span
         self.messages[span.span_id, message.digest] = message
         if is_logged(span):  # It says nothing of its span's parent.
@@ -73,7 +77,7 @@ class Arrival:
 
     @property
     def size(self) -> int:
-        return sum(len(m.body) + len(m.large or b"") for m in self.messages.values())
+        return sum(message.size for message in self.messages.values())
 
     def due(self, now: datetime, closed: bool) -> datetime:
         if self.complete or (self.flags and not self.messages):
@@ -93,6 +97,8 @@ def write(project: Project, arrivals: Arrivals, *, global_ids: bool, actor: str)
     rows = [_new_trace(project, arrivals[trace_id], now) for trace_id in sorted(arrivals)]
     claimed = insert(models.Trace, NEW_TRACE, rows, CLAIM)
     by_key = {pk: arrivals[trace_id] for trace_id, pk, *_ in claimed}
+    if any(arrival.shares_with not in (None, pk) for pk, arrival in by_key.items()):
+        raise PartsMissing  # That trace has been deleted since.
     known = _drop_repeats({pk: by_key[pk] for _, pk, revision, *_ in claimed if revision > 1})
     changes = [
         (*change, pk)
@@ -105,9 +111,9 @@ def write(project: Project, arrivals: Arrivals, *, global_ids: bool, actor: str)
     if unchanged := {pk for _, pk, revision, *_ in claimed if revision > 1} - {change[-1] for change in changes}:
         update(models.Trace, "revision = revision - 1", zip(unchanged))
     spans = [
-        (pk, *key, (message.span.name or "")[:COLUMN_LENGTH], global_ids, arrival.payloads.get(key), message.body)
+        (pk, *key, (m.span.name or "")[:COLUMN_LENGTH], global_ids, m.payload, m.body, m.parts)
         for pk, arrival in by_key.items()
-        for key, message in arrival.messages.items()
+        for key, m in arrival.messages.items()
     ]
     if spans:
         insert(models.Span, NEW_SPAN, spans)
@@ -156,9 +162,12 @@ def _within_limit(trace: Trace, count: int) -> int:
 def _drop_repeats(arrivals: dict[int, Arrival]) -> defaultdict[int, set[str]]:
     """Remove the messages that are stored already, and return each trace's span ids that were known before."""
     known: defaultdict[int, set[str]] = defaultdict(set)
+    dropped = []
     for part in chunks([(pk, span_id) for pk, arrival in arrivals.items() for span_id, _ in arrival.messages], 100):
         stored = models.Span.objects.filter(trace__in={pk for pk, _ in part}, span_id__in={name for _, name in part})
         for pk, span_id, message_digest in stored.values_list("trace_id", "span_id", "digest"):
             known[pk].add(span_id)
-            arrivals[pk].messages.pop((span_id, message_digest), None)
+            dropped.append(arrivals[pk].messages.pop((span_id, message_digest), None))
+    if any(message and message.parts for message in dropped):
+        raise PartsMissing
     return known

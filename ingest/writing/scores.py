@@ -16,9 +16,9 @@ from ingest.content.scores import OPERATORS, read_condition
 from ingest.delivery import BadInput
 from ingest.models import COLUMN_LENGTH, ScoreKind
 from ingest.storage.database import chunks, insert, stamp, update, writing
+from ingest.storage.parts import digest
 from ingest.writing import flags
 from ingest.writing.aliases import id_or_alias
-from ingest.writing.clean import digest
 from ingest.writing.masking import mask_score
 from tracelens_client.redact import Redactor
 from tracelens_client.wire import Flag, Score

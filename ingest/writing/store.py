@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from accounts.models import Project
 from ingest.content.scores import flag_of
 from ingest.delivery import Delivery
-from ingest.storage import payloads
+from ingest.storage import messages, payloads
 from ingest.storage.database import writing
 from ingest.writing import parking, scores
 from ingest.writing.aliases import with_aliases
-from ingest.writing.clean import clean_span, redactor_of
+from ingest.writing.clean import redactor_of
 from ingest.writing.masking import mask_flag, mask_span, mask_trace
-from ingest.writing.rows import Arrival, Arrivals, TraceFull, write
+from ingest.writing.rows import Arrivals, PartsMissing, TraceFull, write
 from tracelens_client.wire import Flag, Score
 
 
@@ -22,9 +22,7 @@ def ingest(project: Project, delivery: Delivery, *, actor: str = "") -> None:
     """Mask and store a delivery. On return it is durable; if this raises, sending it again is safe."""
     _store(project, delivery, actor)
     if delivery.global_span_ids:
-        named = {
-            m.span_id for messages in (delivery.spans, delivery.flags, delivery.scores) for m in messages if m.span_id
-        }
+        named = {m.span_id for kind in (delivery.spans, delivery.flags, delivery.scores) for m in kind if m.span_id}
         release_parked(project, named)
 
 
@@ -56,7 +54,7 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
         arrivals[trace.trace_id].describe(with_aliases(project, trace, mask_trace(trace, redactor)))
     for span in delivery.spans:
         if span.trace_id:
-            arrivals[span.trace_id].add(clean_span(span, redactor), delivery.global_span_ids)
+            arrivals[span.trace_id].add(messages.NewMessage(*mask_span(span, redactor)), delivery.global_span_ids)
         else:
             homeless.append(parking.waiting(span=mask_span(span, redactor)[0]))
     for flag in delivery.flags:
@@ -78,8 +76,7 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
     for trace_id in delivery.complete:
         arrivals[trace_id].complete = True
 
-    # Payloads are durable before any row names them, and are written outside the database's lock.
-    saved = {name for arrival in arrivals.values() for name in _save_payloads(project, arrival)}
+    saved = _share(project, arrivals)
     refusal = None
     while True:
         try:
@@ -88,6 +85,8 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
                 scores.write(project, of_sessions)
                 parking.park(project, homeless)
             break
+        except PartsMissing:
+            saved |= _share(project, arrivals)
         except TraceFull as error:
             # Most clients drop a refused batch, and a runaway trace must not cost the others that share it.
             refusal = error
@@ -97,11 +96,15 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
         raise refusal
 
 
-def _save_payloads(project: Project, arrival: Arrival) -> list[str]:
-    for key, message in arrival.messages.items():
-        if message.large:
-            arrival.payloads[key] = payloads.save(project.payload_folder, message.large)
-    return list(arrival.payloads.values())
+def _share(project: Project, arrivals: Arrivals) -> set[str]:
+    """Packs the larger messages, outside the database's lock. Returns their payload files, which are durable."""
+    larger = {name: [m for m in arrival.messages.values() if m.shares] for name, arrival in arrivals.items()}
+    stored = messages.known_parts(project.pk, [name for name, own in larger.items() if own])
+    for name, own in larger.items():
+        arrivals[name].shares_with, known = stored.get(name, (None, set()))
+        for message in own:
+            message.share(known, project.payload_folder)
+    return {message.payload for own in larger.values() for message in own if message.payload}
 
 
 def _discard(names: set[str]) -> None:
