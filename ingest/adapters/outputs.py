@@ -27,19 +27,18 @@ _FACTS = frozenset(USAGE_KEYS + MODEL_KEYS + REASON_KEYS)
 
 def read_response(span: Span, attributes: dict[str, Any]) -> None:
     """Fill in the usage, model, finish reason and failure that only the response itself states."""
-    if not isinstance(span.output, dict | list):
-        return
-    for place in _places(span.output):
+    for place in _places(span.output) if isinstance(span.output, dict | list) else ():
         if _FACTS.isdisjoint(place):
             continue
         for key in MODEL_KEYS:
-            span.model = span.model or label(place.get(key))
+            span.model = span.model or _once(label(place.get(key)) or "") or None
         for key in USAGE_KEYS:
             span.usage = completed(span.usage, read_usage(place.get(key), model=span.model))
         # A bare `reason` may be part of a structured answer; OpenAI's stands alone.
         for key in REASON_KEYS if len(place) == 1 and place is not span.output else REASON_KEYS[:-1]:
             if FINISH_REASON not in attributes and (reason := finish_reason(place.get(key))):
                 attributes[FINISH_REASON] = reason
+    span.model = span.model or label(mapping(span.input).get("model"))
     match span.output:
         case {"object": "response", "status": "failed", "error": dict(error)}:
             fail(span, Error(type=label(error.get("code")), message=label(error.get("message"))))
@@ -50,8 +49,14 @@ def finish_reason(sent: Any) -> str | None:
         sent = sent[0]
     if not isinstance(sent, str) or not sent:
         return None
-    word = sent.lower().removeprefix("finishreason.")  # As Python prints an enum.
+    word = _once(sent).lower().removeprefix("finishreason.")  # As Python prints an enum.
     return SAME_REASON.get(word, word)
+
+
+def _once(word: str) -> str:
+    """LangChain joins the chunks of a stream, and with them a word that came in several: "stopstop"."""
+    period = (word * 2).find(word, 1)
+    return word[:period] if period > 1 else word
 
 
 def _places(output: Any) -> list[dict[str, Any]]:

@@ -27,4 +27,9 @@ def fullest(first: Usage, second: Usage) -> Usage:
 
 def completed(usage: Usage | None, other: Usage | None) -> Usage | None:
     """With what another place in the same span adds, unless that is about something else."""
-    return fullest(usage, other) if usage and other and agree(usage, other) else usage or other
+    if not (usage and other and agree(usage, other)):
+        return usage or other
+    whole = fullest(usage, other)
+    if other.input_tokens and other.output_tokens and usage.output_tokens == other.input_tokens + other.output_tokens:
+        whole.output_tokens = other.output_tokens  # Versions of Google's ADK give the total as the output.
+    return whole

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
 LONGEST_NAME = 200
-_BEDROCK = re.compile(r"(?:[a-z]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek)\.")
+_BEDROCK = re.compile(r"(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai)\.")
 _PREFIXED = re.compile(r"([^/:]+)[/:](.+)")
 # Prefixes that litellm and others give to providers that the table knows by another name.
 PROVIDERS = {"bedrock": "aws", "vertex_ai": "google", "models": "google", "together_ai": "together"}
@@ -84,8 +84,10 @@ def _find(model: str) -> "ModelInfo | None":
     # Imported here because the table is large, and a process that prices nothing should not hold it.
     from genai_prices.data_snapshot import get_snapshot
 
-    guesses: list[tuple[str, str | None]] = [(model, "aws")] if _BEDROCK.match(model) else [(model, None)]
-    if prefixed := _PREFIXED.fullmatch(model):
+    guesses: list[tuple[str, str | None]] = [(model.removeprefix("databricks-"), None)]
+    if bedrock := _BEDROCK.match(last := model.rpartition("/")[2]):  # Also at the end of an ARN.
+        guesses = [(last, "aws"), (last[bedrock.end() :], None)]
+    elif prefixed := _PREFIXED.fullmatch(model):
         provider, name = prefixed.groups()
         if provider in LOCAL:
             return None

@@ -18,7 +18,12 @@ def test_the_cost_is_the_tables_own(model, tokens):
 
 
 @pytest.mark.parametrize(
-    "model", ["openai/gpt-4o", "openai:GPT-4o", "text-embedding-3-small", "us.anthropic.claude-3-haiku-20240307-v1:0"]
+    "model",
+    [
+        *("openai/gpt-4o", "openai:GPT-4o", "text-embedding-3-small", "us.anthropic.claude-3-haiku-20240307-v1:0"),
+        "arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.anthropic.claude-sonnet-4-20250514-v1:0",
+        *("anthropic.claude-sonnet-4-5", "openai.gpt-oss-120b-1:0", "databricks-claude-sonnet-4"),
+    ],
 )
 def test_a_model_is_found_by_the_names_that_clients_use(model):
     assert cost(model, Usage(input_tokens=1)) > 0

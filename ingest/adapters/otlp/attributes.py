@@ -31,6 +31,11 @@ def _index() -> dict[str, list[tuple[str, Source]]]:
 
 
 FIELDS = _index()
+# An empty attribute counts only where no other says anything.
+LAST_RESORTS = {
+    key: [(field, source._replace(rank=source.rank + len(FIELDS))) for field, source in fields]
+    for key, fields in FIELDS.items()
+}
 LISTS = {prefix: field for convention in CONVENTIONS for prefix, field in convention.lists.items()}
 PREFIXES = tuple(LISTS)
 COUNT_PREFIXES = tuple(prefix for convention in CONVENTIONS for prefix in convention.counts)
@@ -53,7 +58,7 @@ class Attributes:
             if key in FIELDS:
                 if values[key] in PLACEHOLDERS.get(key, ()):
                     continue
-                for field, source in FIELDS[key]:
+                for field, source in FIELDS[key] if values[key] != "" else LAST_RESORTS[key]:
                     if field not in sources or source.rank < sources[field].rank:
                         sources[field] = source
             elif key.startswith(PREFIXES):
@@ -115,7 +120,11 @@ class Attributes:
         for prefix in COUNT_PREFIXES if self.counted else ():
             for key in self.counted:
                 name = key.removeprefix(prefix)
-                if key.startswith(prefix) and len(name) < 100 and name not in found and tokens.name_of(name):
+                if not key.startswith(prefix) or len(name) >= 100 or name in found:
+                    continue
+                if name.endswith("_details"):
+                    found[name] = printed_counts(self.rest[key])
+                elif tokens.name_of(name):
                     found[name] = self.rest[key]
                     if tokens.dollars(found[name]) is not None:
                         del self.rest[key]
@@ -132,6 +141,11 @@ class Attributes:
             if value == HIDDEN or _plant(tree, tail, value):
                 del self.rest[key]
         return [_grown(tree[position]) for position in sorted(tree)] or None
+
+
+def printed_counts(sent: Any) -> Any:
+    """LiteLLM and LangSmith print a dict of numbers as Python does."""
+    return jsontext.embedded(sent.replace("'", '"').replace("None", "null")) if isinstance(sent, str) else sent
 
 
 class Branch(dict[Any, Any]):

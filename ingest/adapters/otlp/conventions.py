@@ -62,22 +62,32 @@ def _vercel_context(*keys: str) -> Names:
     return tuple(f"{place}.{key}" for place in ("ai.settings.context", "ai.telemetry.metadata") for key in keys)
 
 
+def _langfuse_metadata(key: str) -> Names:
+    return f"langfuse.observation.metadata.{key}", f"langfuse.trace.metadata.{key}"
+
+
+def _livekit(*keys: str) -> Names:
+    return tuple(f"{place}.{key}" for key in keys for place in ("lk.pii", "lk"))
+
+
 LANGFUSE = Convention(
     type=("langfuse.observation.type",),
     types={"generation": "llm", "span": "chain"},
     input=("langfuse.observation.input", "langfuse.trace.input"),
     output=("langfuse.observation.output", "langfuse.trace.output"),
-    model=("langfuse.observation.model.name",),
+    model=("langfuse.observation.model.name", "langfuse.observation.model"),
     usage=("langfuse.observation.usage_details",),
+    counts=("langfuse.observation.usage_details.",),
     cost=("langfuse.observation.cost_details",),
     level=("langfuse.observation.level",),
     status_message=("langfuse.observation.status_message",),
     name=("langfuse.trace.name",),
-    session_id=("langfuse.session.id",),
-    user_id=("langfuse.user.id",),
+    session_id=("langfuse.session.id", *_langfuse_metadata("langfuse_session_id")),
+    user_id=("langfuse.user.id", *_langfuse_metadata("langfuse_user_id")),
     pipeline_version=("langfuse.version", "langfuse.release"),
     environment=("langfuse.environment",),
     tags=("langfuse.trace.tags",),
+    encoded=_langfuse_metadata(""),
 )
 OPENINFERENCE = Convention(
     type=("openinference.span.kind",),
@@ -110,6 +120,8 @@ MLFLOW = Convention(
     model=("mlflow.llm.model",),
     usage=("mlflow.chat.tokenUsage",),
     cost=("mlflow.llm.cost",),
+    session_id=("mlflow.trace.session",),
+    user_id=("mlflow.trace.user",),
     encoded=("mlflow.",),
     inclusive_usage=True,
 )
@@ -133,8 +145,11 @@ VERCEL_AI = Convention(
         "ai.values",
         "ai.value",
     ),
-    output=("ai.response.object", "ai.response.text", "ai.toolCall.result", "ai.toolCall.output", "ai.ranking"),
-    tool_calls=("ai.response.toolCalls",),
+    output=(
+        *("ai.response.object", "ai.response.text", "ai.result.object", "ai.result.text"),
+        *("ai.toolCall.result", "ai.toolCall.output", "ai.ranking"),
+    ),
+    tool_calls=("ai.response.toolCalls", "ai.result.toolCalls"),
     model=("ai.response.model", "ai.model.id"),
     counts=("ai.usage.",),
     finish_reason=("ai.response.finishReason",),
@@ -144,11 +159,12 @@ VERCEL_AI = Convention(
     session_id=_vercel_context("sessionId", "session_id"),
     user_id=_vercel_context("userId", "user_id"),
     tags=_vercel_context("tags"),
-    plain=("ai.response.text",),
+    plain=("ai.response.text", "ai.result.text"),
     encoded=("ai.toolCall.result", "ai.value"),
 )
 LANGSMITH = Convention(
     type=("langsmith.span.kind",),
+    usage=("langsmith.metadata.usage_metadata",),
     app=("langsmith.trace.session_name",),
     session_id=("langsmith.metadata.thread_id", "langsmith.metadata.session_id"),
     user_id=("langsmith.metadata.user_id",),
@@ -177,6 +193,7 @@ GENAI = Convention(
     agent_name=("gen_ai.agent.name",),
     session_id=("gen_ai.conversation.id",),
     lists={"gen_ai.prompt.": "input", "gen_ai.completion.": "output"},
+    placeholders={"gen_ai.response.model": ("unknown", "None", "N/A")},
 )
 OPENLLMETRY = Convention(
     type=("traceloop.span.kind", "llm.request.type"),
@@ -234,6 +251,31 @@ SEMANTIC_KERNEL = Convention(
     output=("gen_ai.agent.invocation_output",),
     counts=("gen_ai.response.",),
 )
+LOGFIRE = Convention(input=("request_data",), output=("response_data",))
+SENTRY = Convention(
+    input=("gen_ai.request.messages", "gen_ai.tool.input"),
+    output=("gen_ai.response.text", "gen_ai.tool.output"),
+    tool_calls=("gen_ai.response.tool_calls",),
+)
+GENKIT = Convention(
+    type=("genkit:metadata:subtype",),
+    types={"model": "llm", "embedder": "embedding", "tool.v2": "tool", "flow": "chain", "util": "chain"},
+    input=("genkit:input",),
+    output=("genkit:output",),
+    session_id=("genkit:sessionId",),
+    encoded=("genkit:input", "genkit:output"),
+    placeholders=dict.fromkeys(("genkit:input", "genkit:output"), ("<redacted>",)),
+)
+LIVEKIT = Convention(
+    input=_livekit("user_input", "function_tool.arguments"),
+    output=_livekit("response.text", "function_tool.output"),
+    tool_name=("lk.function_tool.name",),
+    tool_call_id=("lk.function_tool.id",),
+    plain=_livekit("user_input", "response.text"),
+    placeholders=dict.fromkeys(_livekit("response.text"), ("",)),  # Of a turn that only calls tools.
+)
+# Pipecat's names, and the first that people think of.
+BARE = Convention(input=("input",), output=("output",))
 OPENTELEMETRY = Convention(
     session_id=("session.id",),
     user_id=("user.id", "enduser.id"),
@@ -248,5 +290,6 @@ LANGGRAPH = Convention(
 
 CONVENTIONS = (
     *(LANGFUSE, OPENINFERENCE, MLFLOW, VERCEL_AI, LANGSMITH, SPRING_AI, GENAI, OPENLLMETRY, PYDANTIC_AI, LITELLM),
-    *(GOOGLE_ADK, CLAUDE_CODE, SEMANTIC_KERNEL, OPENTELEMETRY, LANGGRAPH),
+    *(GOOGLE_ADK, CLAUDE_CODE, SEMANTIC_KERNEL, LOGFIRE, SENTRY, GENKIT, LIVEKIT, BARE),
+    *(OPENTELEMETRY, LANGGRAPH),
 )

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ingest.adapters.failures import fail
-from ingest.adapters.fields import mapping
+from ingest.adapters.fields import label, mapping
 from ingest.adapters.jsontext import as_text
 from ingest.adapters.otlp.attributes import Attributes
 from ingest.content.shapes import leaves
 from ingest.record import CONTENT_DROPPED
 from tracelens_client.wire import Error, Span
 
+LIVEKIT_TOOL = "lk.function_tool.name"
 _REPR = re.compile(r"<[A-Za-z_][\w.]*(?: object|\(|>$)|[A-Z]\w*\((?:\w+=|\)$)")
 _LLAMAINDEX_AGENT = re.compile(r"\w*Agent\w*\.run")
 
@@ -68,6 +69,30 @@ def _spring_ai(span: Span, found: Attributes) -> None:
         span.type = "retriever"
 
 
+def _livekit_tool(span: Span, found: Attributes) -> None:
+    if found.rest.get("lk.function_tool.is_error"):
+        fail(span, Error(message=as_text(span.output)))
+
+
+def _genkit(span: Span, found: Attributes) -> None:
+    if span.type in ("llm", "embedding"):
+        span.model = span.model or label(found.rest["genkit:name"])
+
+
+def _logfire(span: Span, found: Attributes) -> None:
+    """Its wrappers of OpenAI's and Anthropic's clients once gave their spans no type."""
+    if not span.type and "messages" in mapping(span.input):
+        span.type = "llm"
+
+
+BY_ATTRIBUTE = {
+    "spring.ai.kind": _spring_ai,
+    LIVEKIT_TOOL: _livekit_tool,
+    "genkit:name": _genkit,
+    "request_data": _logfire,
+}
+
+
 def habits(name: str, scope: str, attributes: dict[str, Any]) -> Callable[[Span, Attributes], None] | None:
     """Of the framework that sent a span, if it has any."""
     if scope.endswith(".llama_index"):
@@ -78,4 +103,4 @@ def habits(name: str, scope: str, attributes: dict[str, Any]) -> Callable[[Span,
         return _strands
     if name.startswith("claude_code."):
         return _claude_code
-    return _spring_ai if "spring.ai.kind" in attributes else None
+    return next((habit for key, habit in BY_ATTRIBUTE.items() if key in attributes), None)

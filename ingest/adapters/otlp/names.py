@@ -12,7 +12,7 @@ OWN_NAME = {"tool": "tool_name", "agent": "agent_name", "llm": "call_name"}
 GENERIC = {
     "tool": re.compile(
         r"(?:execute_tool|tools/call|tool_call|running tool):?(?: (.+))?"
-        r"|ai\.toolCall|claude_code\.tool|\w*Tool\.\w*call\w*"
+        r"|function_tool|ai\.toolCall|claude_code\.tool|\w*Tool\.\w*call\w*"
     ),
     "agent": re.compile(r"invoke_agent(?: (.+))?|agent run|agent_run \[.+\]|.+\.workflow"),
     "llm": re.compile(r"(?:chat|generate_content)(?: .+)?|response|generation|call_llm|ai\.\w+\.do\w+"),

@@ -61,7 +61,8 @@ class Resource:
         self.descriptions = Descriptions(delivery)
 
     def add(self, sent: OtelSpan, scope: str) -> None:
-        events = sent.events and otel_payloads.absorb_events(sent.attributes, sent.events)
+        events = sent.events + otel_payloads.listed_events(sent.attributes)
+        events = events and otel_payloads.absorb_events(sent.attributes, events)
         found = Attributes(sent.attributes)
         span = _translate(sent, found, scope)
         rest = found.rest
@@ -133,7 +134,8 @@ def _kind(span: Span, found: Attributes) -> str | None:
     if source and unknown and span.model and any("tokens" in key for key in found.counted):
         found.rest[source.key] = kind
         return "llm"
-    return kind or ("llm" if span.model else "tool" if "tool_call_id" in found.sources else None)
+    is_tool = "tool_call_id" in found.sources or frameworks.LIVEKIT_TOOL in found.rest
+    return kind or ("llm" if span.model else "tool" if is_tool else None)
 
 
 def _read_tool(span: Span, found: Attributes) -> None:

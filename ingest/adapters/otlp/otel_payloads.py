@@ -20,6 +20,18 @@ PART_KEYS = ("text", "json", "image", "document", "reasoningContent", "cachePoin
 RARE_FIELDS = frozenset(("system", "tool_calls", "documents"))
 
 
+def listed_events(values: dict[str, Any]) -> list[Event]:
+    """Logfire and Pydantic AI may list a call's message events in one attribute, which this takes out."""
+    if "events" not in values:
+        return []
+    listed = jsontext.embedded(values["events"]) if isinstance(values["events"], str) else values["events"]
+    names = (*MESSAGE_EVENTS, "gen_ai.choice")
+    if not isinstance(listed, list) or not all(mapping(fields).get("event.name") in names for fields in listed):
+        return []
+    del values["events"]
+    return [{"name": fields.pop("event.name"), "time": None, "attributes": fields} for fields in listed]
+
+
 def absorb_events(values: dict[str, Any], events: list[Event]) -> list[Event]:
     """Rewrite the events that carry content as the attributes that mean the same. Returns the other events."""
     others, asked, answered, results = [], [], [], []

@@ -21,7 +21,8 @@ NAMES = {
     "output_token_count output_tokens_total",
     "cache_read_tokens": "cache_read cache_read_tokens cache_read_input_tokens cache_read_input_token_count "
     "cached_tokens cached_input_tokens input_cache_read input_cached_tokens input_tokens_cached cached_content_tokens "
-    "cached_content_token_count prompt_cache_hit_tokens cached_prompt_text_tokens priority_cache_read flex_cache_read",
+    "cached_content_token_count prompt_cache_hit_tokens cached_prompt_text_tokens priority_cache_read flex_cache_read "
+    "cached_prompt_tokens",
     "cache_write_tokens": "cache_write cache_write_tokens cache_write_input_tokens cache_write_input_token_count "
     "cache_creation cache_creation_tokens cache_creation_input_tokens input_cache_creation input_cache_write "
     "input_cache_write_tokens",
@@ -91,6 +92,8 @@ def read_usage(sent: Any, *, model: str | None = None, cache: Literal["within", 
     _include(counts, apart, total)
     if total and all(side in counts for side in SIDES):
         _place_the_rest(counts, total, cache_in_total)
+    elif total and 0 < counts.get("input_tokens", 0) < total:
+        counts["output_tokens"] = total - counts["input_tokens"]
     counts.pop("tool_prompt", None)
     return Usage(**{field: min(amount, MOST) for field, amount in counts.items()}) if counts else None
 

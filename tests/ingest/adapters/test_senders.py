@@ -139,3 +139,109 @@ def test_a_sub_agents_thread_is_not_the_traces():
     root = {"id": "r", "trace_id": "r", "extra": {"metadata": {"thread_id": "a"}}}
     inner = {"id": "s", "trace_id": "r", "parent_run_id": "r", "extra": {"metadata": {"thread_id": "z"}}}
     assert merge.assemble([read_batch(encode({"post": [root, inner]}))])[0].trace.session_id == "a"
+
+
+def used(**counts):
+    return {f"gen_ai.usage.{name}": value for name, value in counts.items()}
+
+
+def vercel(provider, facts, **counts):
+    values = {"ai.operationId": "ai.streamText.doStream", "ai.response.providerMetadata": dumps({provider: facts})}
+    return values | {f"ai.usage.{name}": value for name, value in counts.items()}
+
+
+CACHED = Usage(input_tokens=600, output_tokens=9, cache_read_tokens=200, cache_write_tokens=100)
+DETAILS = {"cache_read": 200, "cache_creation": 100}
+ANTHROPICS = {"input_tokens": 300, "output_tokens": 1, "cache_read_input_tokens": 200}
+ANTHROPICS["cache_creation_input_tokens"] = 100
+FILED_ELSEWHERE = {
+    "as a Python dict": used(input_tokens=600, output_tokens=9, input_token_details=str(DETAILS)),
+    "in LangSmith's metadata": used(input_tokens=600, output_tokens=9)
+    | {"langsmith.metadata.usage_metadata": dumps({"input_tokens": 600, "input_token_details": DETAILS})},
+    "in OpenInference's metadata": {
+        "llm.token_count.prompt": 300,
+        "llm.token_count.completion": 9,
+        "llm.token_count.total": 609,
+        "metadata": dumps(used(cache_read_input_tokens=200, cache_write_input_tokens=100)),
+    },
+    "Vercel 4": vercel(
+        "anthropic",
+        {"cacheReadInputTokens": 200, "cacheCreationInputTokens": 100},
+        promptTokens=300,
+        completionTokens=9,
+    ),
+    "Vercel 5": vercel("anthropic", {"usage": ANTHROPICS}, inputTokens=300, outputTokens=9, totalTokens=309),
+    "Vercel 5 on Bedrock": vercel(
+        "bedrock", {"usage": {"cacheWriteInputTokens": 100}}, inputTokens=300, outputTokens=9, cachedInputTokens=200
+    ),
+    "Vercel 6, which counts them itself": vercel(
+        "bedrock",
+        {"usage": {"cacheWriteInputTokens": 100}},
+        **{"inputTokens": 600, "outputTokens": 9, "cachedInputTokens": 200, "inputTokenDetails.cacheWriteTokens": 100},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILED_ELSEWHERE)
+def test_cached_tokens_are_found_wherever_they_were_filed(name):
+    assert one(CHAT | FILED_ELSEWHERE[name]).usage == CACHED
+
+
+def test_vercel_passes_on_a_stated_cost_and_unlisted_reasoning():
+    counts = {"promptTokens": 70, "completionTokens": 20}
+    assert one(vercel("openrouter", {"usage": counts | {"cost": 0.5}}, **counts)).usage.cost == 0.5
+    geminis = {"promptTokenCount": 70, "candidatesTokenCount": 20, "thoughtsTokenCount": 15}
+    assert one(vercel("google", {"usageMetadata": geminis}, **counts)).usage.output_tokens == 35
+
+
+def test_a_total_is_no_output_but_may_be_all_that_shows_a_count():
+    reply = {"usage_metadata": {"prompt_token_count": 361, "candidates_token_count": 53}}
+    mislabelled = used(input_tokens=361, output_tokens=414) | {"gcp.vertex.agent.llm_response": dumps(reply)}
+    assert one(CHAT | mislabelled).usage == Usage(input_tokens=361, output_tokens=53)
+    assert one(CHAT | used(input_tokens=30, total_tokens=50)).usage == Usage(input_tokens=30, output_tokens=20)
+    assert one({"gen_ai.operation.name": "embeddings", "llm.usage.total_tokens": 50}).usage == Usage(input_tokens=50)
+
+
+ASKED, SAID = {"role": "user", "content": "Weather?"}, {"role": "assistant", "content": "Rain."}
+DIALECTS = {
+    "Logfire's events": CHAT
+    | {
+        "events": dumps(
+            [ASKED | {"event.name": "gen_ai.user.message"}, {"message": SAID, "event.name": "gen_ai.choice"}]
+        )
+    },
+    "Logfire's wrappers": {
+        "request_data": dumps({"model": "claude-sonnet-4-5", "messages": [ASKED]}),
+        "response_data": dumps({"message": SAID}),
+    },
+    "Pipecat": CHAT | {"input": dumps([ASKED]), "output": "Rain."},
+    "Sentry": CHAT | {"gen_ai.request.messages": dumps([ASKED]), "gen_ai.response.text": "Rain."},
+    "Genkit": {
+        "genkit:metadata:subtype": "model",
+        "genkit:name": "claude-sonnet-4-5",
+        "genkit:input": dumps({"messages": [{"role": "user", "content": [{"text": "Weather?"}]}]}),
+        "genkit:output": dumps({"message": {"role": "model", "content": [{"text": "Rain."}]}}),
+    },
+    "empty attributes beside full ones": CHAT
+    | {"input.value": "", "output.value": "", "gen_ai.response.model": ""}
+    | {"gen_ai.input.messages": dumps([ASKED]), "gen_ai.output.messages": dumps([SAID])},
+    "a stream that LangChain joined": {
+        "openinference.span.kind": "LLM",
+        "input.value": "Weather?",
+        "output.value": dumps(SAID | {"response_metadata": {"model_name": "claude-sonnet-4-5" * 2}}),
+    },
+}
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_a_call_has_its_model_question_and_answer(name):
+    call = one(DIALECTS[name])
+    said = content.main_text(call.input, "input"), content.main_text(call.output, "output")
+    assert (call.type, call.model, said) == ("llm", "claude-sonnet-4-5", ("Weather?", "Rain."))
+
+
+def test_livekits_tools():
+    values = {"lk.function_tool.name": "book", "lk.pii.function_tool.arguments": '{"day": 7}'}
+    values |= {"lk.pii.function_tool.output": "no table", "lk.function_tool.is_error": True}
+    tool = one(values, name="function_tool")
+    assert (tool.type, tool.name, tool.input, tool.error) == ("tool", "book", {"day": 7}, Error(message="no table"))
