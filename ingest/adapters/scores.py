@@ -73,7 +73,7 @@ class EventDelivery(Delivery, kw_only=True):
 def read_langfuse(body: bytes) -> Delivery:
     """One score, or a list of them."""
     sent, delivery = jsontext.parse(body), Delivery()
-    each(sent if isinstance(sent, list) else [sent], lambda item: _add_langfuse(item, delivery), delivery, "scores")
+    each(sent if isinstance(sent, list) else [sent], lambda item: add_langfuse(item, delivery), delivery, "scores")
     return delivery
 
 
@@ -85,13 +85,13 @@ def read_langfuse_events(body: bytes) -> EventDelivery:
     def add(event: dict[str, Any]) -> None:
         if event.get("type") != "score-create":
             raise BadInput("only scores are read here; send traces over OTLP, as Langfuse's clients do from version 3")
-        _add_langfuse(event.get("body"), delivery)
+        add_langfuse(event.get("body"), delivery)
 
     each(events, add, delivery, "batch")
     return delivery
 
 
-def _add_langfuse(item: Any, delivery: Delivery) -> None:
+def add_langfuse(item: Any, delivery: Delivery) -> None:
     check_depth(item)
     sent = convert(item, LangfuseScore)
     value, comment = fitted(sent.value, sent.comment)

@@ -52,7 +52,9 @@ def top_spans(record: Record) -> list[Span]:
 def question_of(record: Record) -> str:
     asked = (record.trace.metadata or {}).get("question")
     said = (span.output for span in record.spans if span.type == "user")
-    inputs = (asked, *said, *(span.input for span in top_spans(record)), *(span.input for span in _speakers(record)))
+    # In a log every message is a top span, a tool's reply too.
+    tops = [span for span in top_spans(record) if span.type != "tool" or len(record.spans) == 1]
+    inputs = (asked, *said, *(span.input for span in (*tops, *_speakers(record))))
     return next((main_text(value, "input") for value in inputs if value is not None), "")
 
 

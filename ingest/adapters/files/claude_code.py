@@ -79,6 +79,8 @@ class ClaudeCode:
         elif uuid or "message" in line:
             continued = parent or line.get("logicalParentUuid") or "sessionId" not in line
             self.whole.setdefault(session_id, not continued)
+        if line.get("type") == "result":
+            _count_the_rest(self._thread(session_id, None), mapping(line.get("usage")))
         attached = mapping(line.get("attachment"))
         if attached.get("type") in ATTACHMENTS:
             line = line | {"type": "user", "isMeta": True, "message": {"content": _as_lines(attached)}}
@@ -98,6 +100,15 @@ class ClaudeCode:
     def finish(self) -> None:
         for thread in self.threads.values():
             thread.end_turn()
+
+
+def _count_the_rest(thread: Thread, stated: dict[str, Any]) -> None:
+    """A printed reply has the output count of its first token. Only the run's last line has the whole."""
+    usages = [step.usage for step in thread.steps if step.usage]
+    rest = (tokens.count(stated.get("output_tokens")) or 0) - sum(usage.output_tokens or 0 for usage in usages)
+    if usages and rest > 0:
+        usages[-1].output_tokens = (usages[-1].output_tokens or 0) + rest
+    thread.end_turn()
 
 
 def _as_lines(value: Any) -> str:

@@ -83,8 +83,7 @@ class Rollout:
         total = mapping(info.get("total_token_usage"))
         if not info or (total and total == self.total):
             return
-        added = {name: (tokens.count(total[name]) or 0) - (tokens.count(self.total.get(name)) or 0) for name in total}
-        usage, self.total = _usage(mapping(info.get("last_token_usage")) or added), total
+        usage, self.total = _usage(mapping(info.get("last_token_usage")) or _added(total, self.total)), total
         if self.reply and self.reply.usage is None:
             self.reply.usage = usage
         else:
@@ -118,11 +117,12 @@ class Rollout:
 
 
 class Exec:
-    """It prints neither the prompt nor the model's name, and one count of tokens for a turn."""
+    """It prints neither the prompt nor the model's name, and after each turn the tokens of its thread so far."""
 
     def __init__(self, done: list[Delivery]) -> None:
         self.done = done
         self.session = Session(done, APP, "codex", whole=False)
+        self.totals: dict[str, dict[str, Any]] = {}
 
     @staticmethod
     def recognises(line: dict[str, Any]) -> bool:
@@ -136,8 +136,10 @@ class Exec:
             case "item.completed":
                 self._read_item(mapping(line.get("item")))
             case "turn.completed":
+                thread, total = self.session.facts["session_id"], mapping(line.get("usage"))
                 if said := [step for step in self.session.steps if step.role == "assistant"]:
-                    said[-1].usage = _usage(mapping(line.get("usage")))
+                    said[-1].usage = _usage(_added(total, self.totals.get(thread, {})))
+                self.totals[thread] = total
                 self.finish()
             case "turn.failed":
                 self.session.add(Step("assistant", error=_error(line)))
@@ -165,6 +167,12 @@ def _is_context(parts: Any) -> bool:
 def _error(failed: dict[str, Any]) -> Error:
     code = failed.get("exit_code")
     return Error(message=label(mapping(failed.get("error")).get("message")) or (f"exit code {code}" if code else None))
+
+
+def _added(total: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
+    """A total that has fallen was begun again."""
+    added = {name: (tokens.count(total[name]) or 0) - (tokens.count(before.get(name)) or 0) for name in total}
+    return added if min(added.values(), default=0) >= 0 else total
 
 
 def _usage(counts: dict[str, Any]) -> Usage | None:

@@ -1,4 +1,4 @@
-"""Langfuse's traces and observations: downloaded, exported in bulk, or from its API.
+"""Langfuse's traces, observations and scores: downloaded, exported in bulk, or from its API.
 
 Each is rewritten as the span that Langfuse's own client would have sent us.
 """
@@ -8,16 +8,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ingest.adapters import jsontext, native, tokens
+from ingest.adapters import jsontext, native, scores, tokens
 from ingest.adapters.fields import check_depth, each, label, mapping
 from ingest.adapters.files import span_dumps
-from ingest.adapters.files.times import nanoseconds
+from ingest.adapters.files.times import moment, nanoseconds
+from ingest.adapters.files.turns import fingerprint
 from ingest.adapters.otlp import otel
 from ingest.content.shapes import Side, main_text
 from ingest.delivery import Delivery
 from tracelens_client.wire import Span
 
 TRACE_FIELDS = ("sessionId", "userId", "tags", "release", "htmlPath", "bookmarked")
+# An enriched observation says these of its trace.
+OF_TRACE = {
+    "trace.name": "traceName", "session.id": "sessionId", "user.id": "userId", "trace.tags": "tags",
+    "release": "release", "environment": "environment",
+}
 COSTS = ("totalCost", "calculatedTotalCost")
 KEPT = ("modelParameters", "promptName", "promptVersion", "level", "statusMessage")
 _SNAKE = re.compile(r"_([a-z])")
@@ -27,7 +33,8 @@ def recognises(value: dict[str, Any]) -> bool:
     if isinstance(value.get("observations"), list):
         return True
     fields = _camel(value) if "id" in value and "span_id" not in value and "run_type" not in value else {}
-    return _is_observation(fields) or ("timestamp" in fields and not fields.keys().isdisjoint(TRACE_FIELDS))
+    is_trace = "timestamp" in fields and not fields.keys().isdisjoint(TRACE_FIELDS)
+    return is_trace or _is_observation(fields) or _is_score(fields)
 
 
 def translate(value: dict[str, Any]) -> Delivery:
@@ -36,18 +43,36 @@ def translate(value: dict[str, Any]) -> Delivery:
     if _is_observation(fields):
         _add_observation(fields, delivery)
         return delivery
+    if _is_score(fields):
+        _add_score(fields, delivery)
+        return delivery
     trace = _camel(mapping(fields.get("trace"))) or fields
     observations = _objects(fields.get("observations") or trace.get("observations"))
     known = {"traceId": trace.get("id")}
     each(observations, lambda item: _add_observation(known | _camel(item), delivery), delivery, "observations")
     if "id" in trace:
-        _describe(trace | {"scores": fields.get("scores") or trace.get("scores")}, delivery)
+        _describe(trace, delivery)
         _add_root(trace, delivery)
+    given = _objects(fields.get("scores") or trace.get("scores"))
+    each(given, lambda item: _add_score(known | _camel(item), delivery), delivery, "scores")
     return delivery
 
 
 def _is_observation(fields: dict[str, Any]) -> bool:
     return fields.keys() >= {"id", "traceId", "type", "startTime"}
+
+
+def _is_score(fields: dict[str, Any]) -> bool:
+    return fields.keys() >= {"id", "name", "dataType"}
+
+
+def _add_score(sent: dict[str, Any], delivery: Delivery) -> None:
+    """One of a dataset's run is about nothing that we hold."""
+    said = {key: value for key, value in sent.items() if value not in (None, "")}
+    if "traceId" in said or "sessionId" in said:
+        words = None if said.get("dataType") == "BOOLEAN" else said.get("stringValue")
+        read = {"value": words or said.get("value"), "timestamp": moment(said.get("timestamp"))}
+        scores.add_langfuse({"id": fingerprint(said)} | said | read, delivery)
 
 
 def _add_observation(sent: dict[str, Any], delivery: Delivery) -> None:
@@ -68,9 +93,8 @@ def _add_observation(sent: dict[str, Any], delivery: Delivery) -> None:
         "usage_details": usage if any(map(tokens.count, usage.values())) else None,
         "cost_details": cost and {"total": cost},
     }
-    of_trace = {"trace.name": "traceName", "session.id": "sessionId", "user.id": "userId"}
     attributes |= {f"langfuse.observation.{key}": value for key, value in own.items() if value is not None}
-    attributes |= {f"langfuse.{key}": sent[field] for key, field in of_trace.items() if sent.get(field)}
+    attributes |= {f"langfuse.{key}": sent[field] for key, field in OF_TRACE.items() if sent.get(field)}
     attributes |= {f"metadata.{key}": value for key, value in metadata.items()}
     attributes |= {key: sent[key] for key in KEPT if sent.get(key) not in (None, "", {}, "DEFAULT")}
     span = otel.OtelSpan(
@@ -91,7 +115,6 @@ def _add_observation(sent: dict[str, Any], delivery: Delivery) -> None:
 
 
 def _describe(trace: dict[str, Any], delivery: Delivery) -> None:
-    scores = {str(s.get("name")): s.get("stringValue") or s.get("value") for s in _objects(trace["scores"])}
     tags = _parsed(trace.get("tags"))
     described = {
         "trace_id": label(trace["id"]),
@@ -101,7 +124,7 @@ def _describe(trace: dict[str, Any], delivery: Delivery) -> None:
         "pipeline_version": label(trace.get("version") or trace.get("release")),
         "environment": label(trace.get("environment")),
         "tags": [tag for tag in map(label, tags) if tag] if isinstance(tags, list) else None,
-        "metadata": mapping(_parsed(trace.get("metadata"))) | ({"scores": scores} if scores else {}) or None,
+        "metadata": mapping(_parsed(trace.get("metadata"))) or None,
     }
     # What Langfuse says of the trace beats what one observation's attributes do, such as a sub-agent's session.
     said = {field: value for field, value in described.items() if value is not None and field != "metadata"}

@@ -157,3 +157,20 @@ def test_chats_with_no_id_stay_apart_and_get_the_same_id_each_time():
     assert first != second == records(json.dumps(other, indent=2).encode())[0].trace.trace_id
     mixed = [message | {"conversation_id": number} for message in CHAT for number in (1, 2)]
     assert [(r.trace.session_id, len(r.spans)) for r in records(lines(mixed))] == [("1", 2), ("2", 2)]
+
+
+def test_claude_codes_last_printed_line_has_the_output_that_its_replies_lack():
+    printed = [line for line in samples.PRINTED["Claude Code"] if line["type"] != "result"]
+    [record] = records(lines([*printed, {"type": "result", "session_id": "s1", "usage": {"output_tokens": 100}}]))
+    assert (tokens(record), question_of(record)) == ((12, 100), "")
+
+
+def test_a_resumed_codex_thread_prints_its_earlier_tokens_again():
+    def turn(said, used):
+        return [
+            {"type": "thread.started", "thread_id": "s1"},
+            {"type": "item.completed", "item": {"type": "agent_message", "text": said}},
+            {"type": "turn.completed", "usage": {"input_tokens": used, "output_tokens": used // 10}},
+        ]
+
+    assert list(map(tokens, records(lines(turn("Monday.", 50) + turn("Yes.", 80))))) == [(50, 5), (30, 3)]

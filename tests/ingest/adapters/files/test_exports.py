@@ -120,3 +120,18 @@ def test_no_value_in_any_place_crashes_a_reader_or_gives_a_span_that_cannot_be_s
     with suppress(BadInput):
         for delivery in reading.read(io.BytesIO(samples.lines(values))):
             msgspec.json.decode(msgspec.json.encode(delivery), type=Batch)
+
+
+def test_langfuses_bulk_export_has_scores_and_rows_that_describe_their_trace():
+    at = {"trace_id": "t1", "environment": "prod", "session_id": "", "timestamp": "2026-05-29 13:46:19.963000"}
+    row = at | {"id": "o1", "type": "SPAN", "start_time": at["timestamp"], "parent_observation_id": ""}
+    scores = [
+        at | {"id": "a", "name": "tone", "data_type": "CATEGORICAL", "value": 0, "string_value": "rude"},
+        at | {"id": "b", "name": "right", "data_type": "BOOLEAN", "value": 1, "string_value": "True"},
+    ]
+    deliveries = list(reading.read(io.BytesIO(samples.lines([row | {"tags": ["beta"], "release": "v7"}, *scores]))))
+    [record] = assemble(deliveries)
+    assert (record.trace.tags, record.trace.pipeline_version, record.trace.environment) == (["beta"], "v7", "prod")
+    read = [(score.trace_id, score.name, score.value) for delivery in deliveries for score in delivery.scores]
+    assert read == [("t1", "tone", "rude"), ("t1", "right", True)]
+    assert {trace.trace_id for delivery in deliveries for trace in delivery.traces} == {"t1"}
