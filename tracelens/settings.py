@@ -1,4 +1,4 @@
-"""Every setting comes from the environment; docs/operations.md lists them."""
+"""Every setting comes from the environment; docs/settings.md lists them."""
 
 import os
 import secrets

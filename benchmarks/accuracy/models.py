@@ -1,6 +1,6 @@
 """Measures the model mode on real runs, beside the same model given the whole log in one prompt, and beside no model.
 
-The model is the one in TRACELENS_MODEL. docs/models.md has the method.
+The model is the one in TRACELENS_MODEL. docs/figures.md has the method.
 """
 
 import argparse

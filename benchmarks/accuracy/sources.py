@@ -1,4 +1,4 @@
-"""Labelled runs, by source. docs/accuracy.md says where each comes from."""
+"""Labelled runs, by source. docs/figures.md says where each comes from."""
 
 import io
 import json

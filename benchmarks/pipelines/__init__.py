@@ -1,1 +1,1 @@
-"""Root-cause accuracy on traced pipelines with injected faults. See docs/accuracy.md."""
+"""Root-cause accuracy on traced pipelines with injected faults. See docs/figures.md."""

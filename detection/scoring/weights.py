@@ -1,4 +1,4 @@
-"""The fitted weights. `python -m benchmarks.accuracy.fit` writes the file, and docs/accuracy.md says how."""
+"""The fitted weights. `python -m benchmarks.accuracy.fit` writes the file."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache

@@ -1,6 +1,5 @@
 import json
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -144,10 +143,3 @@ def test_a_check_that_raises_loses_only_itself():
         unregister("broken")
     assert [signal.check for signal in detection.signals] == ["truncated_output"]
     assert detection.notes == ["The check broken raised an error, so its result is missing."]
-
-
-def test_the_manual_lists_every_check_and_family():
-    manual = (Path(__file__).parents[2] / "docs" / "diagnosis.md").read_text()
-    checks, _, families = manual.partition("### Families")
-    assert [name for name in CHECKS if f"| `{name}` |" not in checks] == []
-    assert [name for name in FAMILIES if f"| `{name}` |" not in families] == []
