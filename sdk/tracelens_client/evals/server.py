@@ -1,15 +1,11 @@
 """Talks to TraceLens for the runner, for replay and for the terminal."""
 
 import time
-from http.client import HTTPException
 from typing import Any, TypeVar
-from urllib.error import HTTPError, URLError
-from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
 import msgspec
 
-from tracelens_client.exporters.connection import why_unreachable
+from tracelens_client.connection import Connection, Response, Unreachable
 from tracelens_client.startup import current_settings
 
 T = TypeVar("T")
@@ -22,11 +18,6 @@ class EvalError(Exception):
     """The run, replay or request could not be made. The message says why."""
 
 
-class _NoRedirects(HTTPRedirectHandler):
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        """It would carry the key to another address."""
-
-
 class Server:
     def __init__(self) -> None:
         try:
@@ -36,8 +27,8 @@ class Server:
         if not self.settings.api_key:
             raise EvalError("Set TRACELENS_API_KEY to an API key, and TRACELENS_ENDPOINT to the server's address.")
         self.endpoint = self.settings.endpoint
-        is_local = urlsplit(self.endpoint).hostname in ("localhost", "127.0.0.1", "::1")
-        self._open = build_opener(_NoRedirects, ProxyHandler({} if is_local else None)).open
+        headers = {"Authorization": f"Bearer {self.settings.api_key}"}
+        self._connection = Connection(self.endpoint, headers, "TRACELENS", timeout=TIMEOUT)
         self._patience = FIRST_PATIENCE
 
     def get(self, path: str, kind: type[T]) -> T:
@@ -47,22 +38,19 @@ class Server:
         return self._decode(self.send(path, msgspec.json.encode(body)), kind)
 
     def send(self, path: str, body: bytes | None) -> bytes:
-        headers = {"Authorization": f"Bearer {self.settings.api_key}", "Content-Type": "application/json"}
         deadline = time.monotonic() + self._patience
         while True:
             try:
-                with self._open(Request(self.endpoint + path, body, headers), timeout=TIMEOUT) as response:
-                    reply: bytes = response.read()
-            except HTTPError as error:
-                with error:
-                    problem = f"{self.endpoint} answered {error.code}: {_reason(error)}"
-                if error.code not in (429, 502, 503, 504):
-                    raise EvalError(problem) from None
-            except (OSError, HTTPException) as error:
-                problem = why_unreachable(self.endpoint, error.reason if isinstance(error, URLError) else error)
+                response = self._connection.request("GET" if body is None else "POST", path, body)
+            except Unreachable as error:
+                problem = str(error)
             else:
-                self._patience = PATIENCE
-                return reply
+                if response.status < 300:
+                    self._patience = PATIENCE
+                    return response.body
+                problem = f"{self.endpoint} answered {response.status}: {_reason(response)}"
+                if response.status not in (429, 502, 503, 504):
+                    raise EvalError(problem)
             if time.monotonic() > deadline:
                 raise EvalError(problem)
             time.sleep(RETRY_PAUSE)
@@ -74,8 +62,8 @@ class Server:
             raise EvalError(f"{self.endpoint} does not answer as TraceLens does ({error}).") from None
 
 
-def _reason(error: HTTPError) -> str:
+def _reason(response: Response) -> str:
     try:
-        return str(msgspec.json.decode(error.read())["error"])
-    except (ValueError, LookupError, TypeError, OSError, HTTPException):
-        return f"{error.reason}. Check TRACELENS_ENDPOINT."
+        return str(msgspec.json.decode(response.body)["error"])
+    except (ValueError, LookupError, TypeError):
+        return f"{response.reason}. Check TRACELENS_ENDPOINT."

@@ -11,7 +11,7 @@ import msgspec
 from tracelens_client import wire
 from tracelens_client.exporters.background import BackgroundExporter
 from tracelens_client.exporters.base import Destination, Packet, to_batch
-from tracelens_client.exporters.connection import Connection
+from tracelens_client.exporters.http import connect, deliver
 from tracelens_client.settings import checked_key, checked_url, environment
 from tracelens_client.version import __version__
 
@@ -50,7 +50,7 @@ class LangSmith(Destination):
 
     def __init__(self, endpoint: str, api_key: str, *, project: str, workspace_id: str | None = None) -> None:
         headers = {"x-api-key": api_key} | ({"x-tenant-id": workspace_id} if workspace_id else {})
-        self._connection = Connection(endpoint.rstrip("/"), headers, "LANGSMITH")
+        self._connection = connect(endpoint, headers, "LANGSMITH")
         self._project = project
         self._places: OrderedDict[str, _Place] = OrderedDict()
         self._roots: OrderedDict[str, str] = OrderedDict()
@@ -134,7 +134,7 @@ class LangSmith(Destination):
         return {"run_id": run_id, "trace_id": _uuid(trace_id), "feedback_source": {"type": "api"}}
 
     def _request(self, method: str, path: str, body: Json) -> None:
-        self._connection.request(method, path, msgspec.json.encode(body))
+        deliver(self._connection, method, path, msgspec.json.encode(body))
 
 
 def _metadata(span: wire.Span, trace: wire.Trace) -> Json:
