@@ -51,13 +51,13 @@ class Sink(ThreadingHTTPServer):
     def ended(self):
         return [span["name"] for span in self.received() if "end_time" in span]
 
-    def run(self, code, cwd=None, **env):
+    def run(self, code, cwd=None, status=0, **env):
         """Runs Python in a new process that is set up to send here."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
         settings = {"TRACELENS_ENDPOINT": self.url, "TRACELENS_API_KEY": "key", "LANGSMITH_ENDPOINT": self.url}
         command = [sys.executable, "-c", textwrap.dedent(code)]
         done = subprocess.run(command, env=inherited | settings | env, cwd=cwd, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == status, done.stderr
         return done
 
 

@@ -1,3 +1,4 @@
+import signal
 import threading
 
 import pytest
@@ -193,6 +194,71 @@ def test_spans_are_sent_at_exit_even_from_an_exit_handler(sink):
 def test_exit_with_the_server_down_says_what_was_lost(sink):
     done = sink.run("import tracelens_client as tl; tl.span('a').end()", TRACELENS_ENDPOINT="http://127.0.0.1:9")
     assert "dropped 1 span" in done.stderr
+
+
+SLOW_EXPORTER = """
+        import os, signal, threading, time, tracelens_client as tl
+        from tracelens_client.exporters import background
+        from tracelens_client.exporters.server import TraceLens
+        def configure(url=os.environ["TRACELENS_ENDPOINT"]):
+            tl.configure(exporter=background.BackgroundExporter(TraceLens(url, "key"), interval=6000))
+        def terminate():
+            os.kill(os.getpid(), signal.SIGTERM)
+"""
+
+
+def test_sigterm_sends_what_is_queued_and_what_is_running_and_then_ends_the_process(sink):
+    code = """
+        configure()
+        tl.span("done").end()
+        with tl.span("running"):
+            terminate()
+            print("went on")
+    """
+    assert sink.run(SLOW_EXPORTER + code, status=-signal.SIGTERM).stdout == ""
+    assert (sink.ended(), [span["name"] for span in sink.received()]) == (["done"], ["done", "running"])
+
+
+def test_sigterm_ends_the_process_even_if_the_flush_is_stuck(sink):
+    code = """
+        background._before_sigterm._timeout = 0.05
+        configure()
+        (exporter,), held = background._exporters, threading.Event()
+        threading.Thread(target=lambda: (exporter._lock.acquire(), held.set(), time.sleep(600))).start()
+        held.wait()
+        terminate()
+    """
+    sink.run(SLOW_EXPORTER + code, status=-signal.SIGTERM)
+
+
+def test_an_apps_own_sigterm_handler_stays_in_charge(sink):
+    code = """
+        for own in (signal.SIG_IGN, lambda *_: None):
+            signal.signal(signal.SIGTERM, own)
+            configure()
+            tl.span("before").end()
+            assert signal.getsignal(signal.SIGTERM) is own
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        configure()
+        if os.fork() == 0:
+            os._exit(signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL)
+        assert os.wait()[1] == 0
+        previous = signal.signal(signal.SIGTERM, lambda *details: previous(*details))
+        terminate()
+        tl.span("after").end()
+    """
+    sink.run(SLOW_EXPORTER + code)
+    assert sorted(sink.ended()) == ["after", "before", "before"]
+
+
+def test_a_finished_trace_does_not_wait_for_the_interval(sink, monkeypatch):
+    monkeypatch.setattr(background, "SENDS_PER_INTERVAL", 10**6)
+    send_to(sink.url, interval=6000)
+    for count in (1, 2):
+        with tl.span("root"):
+            record()
+        eventually(lambda count=count: sink.ended() == ["step", "root"] * count)
+    assert len(sink.requests) == 2
 
 
 def test_forked_children_send_their_own_spans_once(sink):

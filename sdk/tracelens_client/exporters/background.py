@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tracelens_client.exporters.base import Destination, Exporter, Packet, Unacceptable, Unavailable, count_of
+from tracelens_client.exporters.sigterm import BeforeSigterm
 from tracelens_client.log import logger
 from tracelens_client.spans import Flushed
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 FIRST_BACKOFF, MAX_BACKOFF, MAX_RETRY_AFTER = 0.25, 30.0, 300.0
 EXIT_TIMEOUT = 5.0
+SENDS_PER_INTERVAL = 20  # At most, for batches that are not full.
 LONG_BACKLOG, CATCH_UP = 2000, 20  # Past this many waiting spans, batches are that many times larger.
 IDLE_TICKS = 30  # The thread ends after this many empty intervals, and starts again when it is needed.
 DROP_REPORT_INTERVAL = 60.0
@@ -32,7 +34,10 @@ _jitter = random.SystemRandom()
 
 
 class BackgroundExporter(Exporter):
-    """Sends when a batch is full, and every `interval` seconds. A span that runs longer is sent while it runs."""
+    """Sends when a batch is full, when a trace ends, and every `interval` seconds.
+
+    A span that runs longer than the interval is sent while it runs.
+    """
 
     def __init__(self, destination: Destination, *, interval: float = 1.0, max_bytes: int = 128 * 2**20) -> None:
         self.destination, self.interval, self.max_bytes = destination, interval, max_bytes
@@ -40,6 +45,7 @@ class BackgroundExporter(Exporter):
         self._wait_after_export = 0.0  # Seconds.
         self._start_afresh()
         _exporters.add(self)
+        _watch_sigterm()
 
     def _start_afresh(self) -> None:
         # Reentrant, because the garbage collector can close a traced generator on a thread that holds it.
@@ -55,7 +61,7 @@ class BackgroundExporter(Exporter):
         self._reported_at = -DROP_REPORT_INTERVAL
         self._problem: str | None = None
         self._outage: Unavailable | None = None
-        self._killable = False
+        self._killable = self._trace_ended = False
 
     def started(self, span: RecordedSpan) -> None:
         if self.wants_starts:
@@ -91,6 +97,7 @@ class BackgroundExporter(Exporter):
         return Flushed(pending, dropped)
 
     def _enqueue(self, packets: Sequence[Packet]) -> None:
+        wakes = False
         with self._lock:
             for packet in packets:
                 if self._bytes + packet.size > self.max_bytes:
@@ -99,8 +106,11 @@ class BackgroundExporter(Exporter):
                 self._queue.append(packet)
                 self._bytes += packet.size
                 self._accepted += 1
-                self._queued_spans += packet.kind == "spans"
-            if not self._sending and self._has_full_batch():
+                if packet.kind == "spans":
+                    self._queued_spans += 1
+                elif not self._trace_ended:  # A trace's own fields go with its outermost span; flags come after it.
+                    self._trace_ended = wakes = True
+            if not self._sending and (wakes or self._has_full_batch()):
                 self._changed.notify_all()
 
     def _has_full_batch(self) -> bool:
@@ -132,18 +142,23 @@ class BackgroundExporter(Exporter):
             except RuntimeError as error:
                 self._thread = None
                 self._report(f"It cannot start its thread: {error}.")
+            _watch_sigterm()
             if (multiprocessing := sys.modules.get("multiprocessing")) and multiprocessing.parent_process():
                 from multiprocessing.util import Finalize
 
                 # Its children skip atexit, and a pool kills its workers as soon as it has their results.
                 Finalize(None, self._at_exit, exitpriority=0)
-                self._killable = multiprocessing.current_process().daemon
+                self._killable = _is_pool_worker()
 
     def _work(self) -> None:
-        idle, due = 0, time.monotonic() + self.interval
+        pause = self.interval / SENDS_PER_INTERVAL
+        idle, due, earliest = 0, time.monotonic() + self.interval, time.monotonic() + pause
         while True:
             with self._lock:
-                self._changed.wait_for(self._is_urgent, due - time.monotonic())
+                self._changed.wait_for(lambda: self._trace_ended or self._is_urgent(), due - time.monotonic())
+                # A finished trace does not wait for the interval, since a process can be killed without warning.
+                if self._trace_ended and not self._changed.wait_for(self._is_urgent, earliest - time.monotonic()):
+                    self._wanted, self._trace_ended = self._accepted, False
                 if time.monotonic() >= due:
                     self._announce(self.interval)
                     self._wanted, due = self._accepted, time.monotonic() + self.interval
@@ -155,6 +170,7 @@ class BackgroundExporter(Exporter):
             if batch:
                 idle = 0
                 self._deliver(batch)
+                earliest = time.monotonic() + pause
             with self._lock:
                 self._sending = []
                 self._settled += len(batch)
@@ -288,7 +304,21 @@ def _flush_all() -> None:
         exporter._at_exit()
 
 
+_before_sigterm = BeforeSigterm(_flush_all, EXIT_TIMEOUT + 1)
+
+
+def _watch_sigterm() -> None:
+    if not _is_pool_worker():  # Its pool waits for it to end, and it has sent each trace already.
+        _before_sigterm.install()
+
+
+def _is_pool_worker() -> bool:
+    multiprocessing = sys.modules.get("multiprocessing")
+    return bool(multiprocessing and multiprocessing.current_process().daemon)
+
+
 def _after_fork() -> None:
+    _before_sigterm.uninstall()  # Until the child traces something itself.
     # What is queued is the parent's to send, and its thread does not exist here.
     for exporter in _exporters:
         exporter._start_afresh()
