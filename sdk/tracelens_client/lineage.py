@@ -3,12 +3,12 @@
 import weakref
 from contextlib import suppress
 from enum import Enum
-from itertools import islice, repeat
+from itertools import islice
 from typing import Any
 
 MAX_VALUES = 1024  # Remembered for one trace; the older half goes when it is full.
 MAX_ITEMS = 16  # Looked at in one container.
-MIN_TEXT = 4  # Python shares shorter strings between strangers, as it does numbers.
+MIN_TEXT = 4  # Python shares shorter strings between unrelated values, as it does numbers.
 _SHARED = (int, float, type(None), Enum, type)
 
 
@@ -40,15 +40,18 @@ class Lineage:
                 made[id(item)] = (held, span_id, position)
 
     def sources(self, value: Any, depth: int = 2) -> list[str]:
-        if not self._made:
-            return []
-        found, pending = [], [(value, depth)]
-        for item, depth in pending:  # Each container is read in one call, so another thread cannot change it midway.
-            known, kind = self._made.get(id(item)), type(item)
-            if known and _holds(known[0], item):
-                found.append(known[1])
-            elif depth and (kind is dict or kind is list or kind is tuple):
-                pending += zip(islice(item.values() if kind is dict else item, MAX_ITEMS), repeat(depth - 1))
+        made = self._made
+        found: list[str] = []
+        level = [value] if made else []
+        while level:
+            below: list[Any] = []
+            for item in level:  # Each container is read in one call, so another thread cannot change it midway.
+                known, kind = made.get(id(item)), type(item)
+                if known and _holds(known[0], item):
+                    found.append(known[1])
+                elif depth and (kind is dict or kind is list or kind is tuple):
+                    below += islice(item.values() if kind is dict else item, MAX_ITEMS)
+            level, depth = below, depth - 1
         return found
 
     def clear(self) -> None:

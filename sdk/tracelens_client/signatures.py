@@ -26,7 +26,7 @@ class Signature:
 
     def arguments(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments given, by name. `inspect.Signature.bind` would cost as much as the rest of a span."""
-        named = dict(zip(self._positional, args, strict=False))
+        named = dict(zip(self._positional, args))  # noqa: B905 (the keyword makes the call twice as slow)
         if len(args) > len(named):
             named[self._rest] = args[len(named) :]
         named.update(kwargs)

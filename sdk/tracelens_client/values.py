@@ -18,16 +18,21 @@ from tracelens_client.sizes import SMALL
 MAX_REPR = 2000
 MAX_CELLS = 10**7  # Of an array, which can be far larger than its memory.
 MAX_EFFORT = 16 * sizes.FREE_BYTES
+_EXACT = frozenset((int, bool, type(None)))
 _UNSTORABLE = "[\0\ud800-\udfff]"
 
 
 def to_json(value: Any) -> bytes:
     """NUL and lone surrogates become U+FFFD, NaN and Infinity become strings, and integers keep every digit."""
     is_tangled = True
-    with suppress(Exception):
-        is_tangled = type(value) is not str and sizes.written_size(value) is None
+    try:
+        if _is_plain(value):
+            return _encode(value)
+        is_tangled = sizes.written_size(value) is None
         if not is_tangled:
             return _encode_sound(value)
+    except Exception:  # `suppress` would cost as much as encoding a kilobyte.
+        pass
     try:
         return _encode(_Repair(is_tangled).of(value))
     except Exception:  # As when the app is itself at the recursion limit.
@@ -47,6 +52,19 @@ def _from_plain(kind: Any, value: Any) -> Any:
 
 def clean_text(text: str) -> str:
     return re.sub(_UNSTORABLE, "\ufffd", text)
+
+
+def _is_plain(value: Any) -> bool:
+    """Text, or a few named texts and integers, as most arguments are. These need no measuring and no repair."""
+    if type(value) is not dict:
+        return type(value) is str and "\0" not in value
+    if len(value) > sizes.REPEATS:
+        return False
+    for key, item in value.items():
+        kind = type(item)
+        if type(key) is not str or "\0" in key or ("\0" in item if kind is str else kind not in _EXACT):
+            return False
+    return True
 
 
 def _encode_sound(value: Any) -> bytes:
