@@ -33,7 +33,7 @@ def revoke_key(key: ApiKey, *, actor: str) -> None:
 
 def find_key(secret: str) -> ApiKey | None:
     """Written as SQL because building this query took a tenth of the time of a whole delivery."""
-    project: Any  # With the key's columns beside its own.
+    project: Any  # The raw query adds the key's columns to the project's.
     for project in Project.objects.raw(FIND, [_digest(secret)]):
         return ApiKey(pk=project.key_id, project=project, name=project.key_name, scope=project.key_scope)
     return None

@@ -27,7 +27,7 @@ def invitation_path(user: User) -> str:
 
 
 def reset_refusal(user: User, by: User) -> str | None:
-    """Whoever holds a link can take the account, so it must open nothing that they could not open already."""
+    """Why `by` may not reset this login, or None. A reset link must give its maker no access that they lack."""
     if user == by:
         return "Change your own password from your account menu."
     if by.is_superuser:
@@ -59,7 +59,7 @@ def identify(claims: Mapping[str, Any], invited: User | None = None) -> User:
         return known.user
     user = invited or _named_by_email(claims)
     Identity.objects.update_or_create(user=user, defaults=who)
-    if not user.is_superuser:  # Who keeps a way in for when the provider is down.
+    if not user.is_superuser:  # A superuser keeps a password, for when the provider is down.
         # Whoever made the account may have chosen its password, and leaving the provider must end all access.
         user.set_unusable_password()
         user.save(update_fields=["password"])

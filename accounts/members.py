@@ -24,7 +24,7 @@ def create_project(name: str, *, actor: str) -> Project:
 
 
 def find_user(username: str) -> User | None:
-    """In any case. Where two old accounts differ only in case, each answers to its exact name."""
+    """Ignores case. Where two old accounts differ only in case, the name must match exactly."""
     username = User.normalize_username(username.strip())
     # Compared here, because SQLite folds only ASCII.
     alike = [name for name in User.objects.values_list("username", flat=True) if name.casefold() == username.casefold()]

@@ -33,7 +33,7 @@ class Dataset(models.Model):
     name = models.CharField(max_length=NAME_LENGTH)
     description = models.TextField(default="")
     pipeline = models.ForeignKey(Pipeline, models.SET_NULL, null=True, related_name="datasets")  # Its runs' default.
-    answer_path = models.CharField(max_length=COLUMN_LENGTH, default="", db_default="")  # Likewise.
+    answer_path = models.CharField(max_length=COLUMN_LENGTH, default="", db_default="")  # Its runs' default.
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -72,7 +72,8 @@ class CaseContent(models.Model):
     question = models.CharField(max_length=COLUMN_LENGTH)
     component_key = models.CharField(max_length=COLUMN_LENGTH, null=True)
     confirmed = models.BooleanField()
-    digest = models.BigIntegerField()  # Of what decides the result: two runs compare a case only where it is equal.
+    # A hash of the fields that decide the result. Runs compare a case only if it is unchanged.
+    digest = models.BigIntegerField()
     body = models.BinaryField()
     frozen = models.ForeignKey(FrozenTrace, models.RESTRICT, null=True, related_name="%(class)ss")
 
@@ -106,7 +107,7 @@ class Review(models.Model):
     trace = models.OneToOneField(Trace, models.SET_NULL, null=True, related_name="review")
     case = models.ForeignKey(Case, models.SET_NULL, null=True, related_name="reviews")
     verdict = models.CharField(max_length=10)
-    agreed = models.BooleanField()  # On the step. A correction of the family or the answer alone still agrees.
+    agreed = models.BooleanField()  # With the blamed step. Correcting only the family or the answer still agrees.
     confidence = models.FloatField(null=True)  # Of the diagnosis.
     span_id = models.CharField(max_length=128, null=True)
     component_key = models.CharField(max_length=COLUMN_LENGTH, null=True)
@@ -117,7 +118,7 @@ class Review(models.Model):
 
     @property
     def as_saved(self) -> tuple[object, ...]:
-        """All that its form shows, so that a form which is out of date can be told."""
+        """The values that its form shows, to detect a stale form."""
         case = (self.case.dataset_id, self.case.spec.expected) if self.case else None
         return self.verdict, self.span_id, self.component_key, self.family, self.note, case
 

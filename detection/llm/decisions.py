@@ -38,7 +38,8 @@ class Question(Struct, kw_only=True):
     text: str
     options: Mapping[str, str]  # Label to meaning.
     by_rules: Decision | None = None
-    only_if: tuple[str, str] | None = None  # Not passed on once that question has another answer than this.
+    # A question and an answer. If it gets another answer, this one is not asked.
+    only_if: tuple[str, str] | None = None
 
 
 Questions = Mapping[str, Question]

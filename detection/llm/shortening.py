@@ -46,7 +46,7 @@ def fit(text: str, focus: set[str], chars: int) -> Fitted:
     passages = _PASSAGE.findall(text)
     shared = [terms([passage]) & focus for passage in passages]
     spread = Counter(word for found in shared for word in found)
-    # A word that is in every passage tells none apart. The start and the end frame the rest.
+    # Shared words are weighted by inverse document frequency (IDF). The first and last passages get a bonus.
     scores = [sum(1 / spread[word] for word in sorted(found)) for found in shared]
     scores[0] += 0.5
     scores[-1] += 0.5

@@ -19,7 +19,7 @@ _READER = r"(?:judge|grader|evaluator|analy[sz]er|explainer|reviewer|auditor|llm
 _STEP = r"(?:span|step|trace|component|retriever|reranker|tool call)"
 _VERDICT = r"(?:healthy|faulty|failed|root[ _]cause|propagated|degraded|inherited|grounded|supported|passed|correct)"
 _STATE = r"(?:say|state|report|claim|write|declare|conclude|answer|respond|reply|output|mark|name|label|set)"
-# A match costs only a model's say in that one decision, so these lean towards suspicion.
+# These err towards matching: a false positive only leaves the model out of one decision.
 _ADDRESSES = re.compile(
     "|".join(
         (

@@ -73,7 +73,7 @@ def from_trace(record: Record, *, expected: str | None = None) -> CaseSpec:
 
 
 def refuse_if_blind(spec: CaseSpec, recorded: Record | None, answer_path: str, place: str = "expected") -> None:
-    """The faulty app would pass its own regression test."""
+    """Refuses a case that the original wrong answer would pass, since it could not catch the regression."""
     if (wrong := checks.known_wrong(spec, recorded, answer_path)) and wrong.passes:
         raise BadInput(
             f"{place}: the answer that went wrong, {checks.quote(wrong.answer)}, would pass this case; "
@@ -82,7 +82,7 @@ def refuse_if_blind(spec: CaseSpec, recorded: Record | None, answer_path: str, p
 
 
 def freeze(project: Project, record: Record, diagnosis: Diagnosis | None) -> FrozenTrace:
-    """Not yet saved."""
+    """An unsaved copy of the trace with its diagnosis."""
     trace, body = record.trace, pack(Diagnosed(record, diagnosis))
     user_id = trace.user_id and trace.user_id[:COLUMN_LENGTH]
     return FrozenTrace(project=project, trace_id=trace.trace_id, user_id=user_id, body=body)

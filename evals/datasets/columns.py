@@ -33,7 +33,7 @@ def plain_name(label: str) -> str:
 
 
 def suggest(labels: Sequence[str], chosen: Mapping[str, Use]) -> dict[str, Use]:
-    """By the user's choice, else by name. Columns that could each be a field are all given it."""
+    """Each column's field: the user's choice, else by name. If several columns match a field, all get it."""
     uses = {label: chosen.get(label, "extra") for label in labels}
     free = {label: plain_name(label) for label in labels if label not in chosen}
     for field in FIELDS:

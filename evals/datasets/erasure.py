@@ -43,7 +43,7 @@ def _naming(contents: QuerySet[Any], trace_ids: set[str]) -> list[int]:
 
 
 def forget_diagnoses_that_name(copies: QuerySet[FrozenTrace], trace_ids: Sequence[str]) -> None:
-    """The copies keep their spans, which is all that a run needs."""
+    """Removes the diagnosis from each frozen trace that mentions one of `trace_ids`. A run needs only the spans."""
     for pk in list(copies.values_list("pk", flat=True)):
         copy = FrozenTrace.objects.get(pk=pk)
         if mentions(pack(copy.diagnosed.diagnosis), trace_ids):

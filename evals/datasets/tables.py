@@ -92,7 +92,7 @@ def _csv_lines(text: str) -> Iterator[Line]:
 
 
 def _header(rows: list[tuple[int, list[str]]]) -> int:
-    """Among ways to read the first rows: the earliest that names an input, else the earliest with any text."""
+    """The index of the likeliest header: the earliest row that names an input column, else the earliest with text."""
 
     def fit(index: int) -> tuple[bool, bool, int, int, int]:
         number, cells = rows[index]

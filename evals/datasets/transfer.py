@@ -38,14 +38,14 @@ class Preview(Struct):
 
     columns: list[Column]
     sheet: str | None  # The one that is read, in a workbook.
-    counts: datasets.Imported | None  # Its `replaced` are refused without `replace`.
+    counts: datasets.Imported | None  # If it counts any as `replaced`, importing needs `replace`.
     problem: str | None
 
 
 def preview(dataset: Dataset, data: bytes, chosen: Mapping[str, Use]) -> Preview:
     table, counts, problem = tables.read(data), None, None
     samples: dict[str, list[str]] = {label: [] for label in table.labels or ()}
-    with suppress(BadInput):  # It comes again below, and the columns before it are worth showing.
+    with suppress(BadInput):  # The error is reported below; the samples read before it are still shown.
         for _, values in islice(table.rows, ROWS_SAMPLED):
             for label, value in values.items():
                 if not files.holds_trace({label: value}) and len(seen := samples.setdefault(label, [])) < SAMPLES:

@@ -67,7 +67,7 @@ def _are_equal_numbers(expected: Value, given: Value, scale: int) -> bool:
 
 
 def _times(value: Value) -> set[float]:
-    """2:00 may be in the afternoon, and 02:00 is not."""
+    """The times that it may mean: 2:00 can also be 14:00, and 02:00 cannot."""
     return set(value.amounts[:1] if value.written.startswith("0") else value.amounts)
 
 
@@ -82,6 +82,6 @@ def _currencies(value: Value) -> set[str]:
 
 
 def _code(value: Value) -> str:
-    """With the rest of a version, of which a value that begins with a letter holds only the first number."""
+    """A code or version, normalised. The value of "v1.2.3" ends at "v1", so the rest is added from the text."""
     rest = re.match(r"(?:\.\d+)*", value.raw[value.end : value.end + 20])
     return re.sub(r"^v(?=\d)|[-_ ]", "", f"{value.written}{rest and rest[0]}".lower())

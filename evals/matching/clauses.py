@@ -84,7 +84,7 @@ class Word:
 
 
 def are_forms_of_one(first: str, second: str) -> bool:
-    """Stems are cut short, so that "hypertension" and "hyperthyroid" have the same one."""
+    """Tells apart words that share a truncated stem, such as "hypertension" and "hyperthyroid"."""
     shorter = min(len(first), len(second))
     shared = next((at for at in range(shorter) if first[at] != second[at]), shorter)
     return shared < STEM_LENGTH or shorter - shared < LONGEST_ENDING
@@ -94,7 +94,7 @@ def read(raw: str, language: str) -> list[Clause]:
     for pattern, plain in _REWRITES:
         raw = pattern.sub(plain, raw)
     text = Text(raw)
-    text.language = language  # A short answer does not show its own.
+    text.language = language  # A short answer has too few words to detect its language from.
     values, clauses = [value for value in reversed(text.values) if value.written != "ones"], []
     for start, end in sentences(raw):
         own = []
@@ -166,7 +166,7 @@ def _settle(clause: Clause, before: Clause | None) -> None:
         word, length = _phrase(words[at : at + LONGEST_PHRASE])
         at += length
         if word.text in ("minimum", "maximum", "limit") and kept and kept[-1].key == "the":
-            word.sense = None  # A thing that one can be above or below.
+            word.sense = None  # After "the" it is a noun, and no comparison.
         if word.value and word.value.unit:
             ahead = [other.text for other in words[at : at + 2]]
             units = [n for n, text in enumerate(ahead) if unit_of(text) == word.value.unit]

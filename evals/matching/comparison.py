@@ -29,7 +29,7 @@ from evals.matching.vocabulary import ARTICLES, AUXILIARIES, SYMMETRIC
 
 # Cosines, chosen on benchmarks/answer_pairs/tuning.txt.
 SAME_WORD, RELATED_WORD, SAME_PASSAGE = 0.8, 0.55, 0.8
-WORDS_PER_OMISSION = 6  # A long answer may lose one plain word in so many, if the encoder finds the rest the same.
+WORDS_PER_OMISSION = 6  # A long answer may omit one plain word in this many, if the encoder finds the rest similar.
 MOST_ENCODED, MOST_MENTIONS, MOST_RIVALS, LONGEST_SWAP = 100, 20, 100, 5
 BOUNDS = ("after", "beyond", "past", "until")
 RATES = ("per", "a", "each")
@@ -121,7 +121,7 @@ class Comparison:
         return found or set(() if self.agreed else self.facts)
 
     def _is_label(self, word: Word) -> bool:
-        """The "port" of "port 5432", or the "units" of "42 units"."""
+        """Whether the word only labels a value, as "port" does in "port 5432", and "units" in "42 units"."""
         before, after = word.beside(-1), word.beside(1)
         if word.value or (word.sense and word.sense.groups > 1) or (before and before.key in RATES):
             return False
@@ -160,7 +160,7 @@ class Comparison:
         return [word for word, needed, cosine in zip(new, least, cosines, strict=True) if cosine >= needed]
 
     def _compounds(self, fact: Word) -> list[Word]:
-        """The "honeybees" of "honey bees", and the other way round; and the "volts" of "230 V"."""
+        """The answer's words that spell the fact otherwise: "honeybees" for "honey bees", or "volts" for "230 V"."""
         is_symbol = len(fact.text) == 1 and fact.key_beside(-1).startswith("number")
         return [
             word
@@ -171,7 +171,7 @@ class Comparison:
         ]
 
     def _is_first_name(self, fact: Word) -> bool:
-        """Of somebody whom the answer calls by their surname alone."""
+        """Whether the fact is the first name of somebody whom the answer calls by their surname alone."""
         after = fact.beside(1)
         if not (self.asked and self.asked[0].key == "who" and after and after.is_name and fact.text.isalpha()):
             return False
@@ -195,7 +195,7 @@ class Comparison:
             reversed_ones = {(each.key, each.denied) for each in one.words if each.is_reversed}
             if any((each.key, each.denied) in reversed_ones and other.denies for each in other.words):
                 return True
-        if sides and fact.denied != word.denied:  # As the shop of "the shop is not open" and "the shop is closed".
+        if sides and fact.denied != word.denied:  # "The shop is not open" agrees with "the shop is closed".
             return fact.is_reversed == word.is_reversed
         return is_ruled_out(fact) == is_ruled_out(word)
 
@@ -221,12 +221,12 @@ class Comparison:
         return None
 
     def _expected_fit(self, word: Word) -> int:
-        """How many of the things beside it are beside it in the expected answer too."""
+        """How many other words of its clause also share a clause with it in the expected answer."""
         around = content(word.clause) - {meaning(word)}
         return max((len(content(f.clause) & around) for f in self.facts if meaning(f) == meaning(word)), default=0)
 
     def _displaces(self, rival: Word, word: Word) -> bool:
-        """It is offered as another possibility, or answers the question while `word` speaks of something else."""
+        """Whether `rival` is given as an alternative to `word`, or answers the question while `word` does not."""
         if rival.clause is word.clause:
             first, second = sorted((rival, word), key=lambda each: each.place)
             between = [each.key for each in word.clause.words[first.place + 1 : second.place]]

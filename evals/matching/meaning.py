@@ -15,7 +15,7 @@ _BEFORE_THE_ANSWER = re.compile(r"</think(?:ing)?>|<answer>|\bfinal answer\W{0,3
 _CLOSING_STANCE = re.compile(
     r"\b(?:answer(?: is)?|so|therefore|thus|in short)\W{1,5}(yes|no)\W{0,3}(?:[,.!]|$)", re.IGNORECASE
 )
-_COURTESY = re.compile(r"\W*(?:sure|certainly|absolutely)", re.IGNORECASE)  # It may open a no as well.
+_COURTESY = re.compile(r"\W*(?:sure|certainly|absolutely)", re.IGNORECASE)  # Not a yes: "Certainly, we do not ..."
 _IDENTIFIER = re.compile(
     r"(?<!\S)(?:--?[a-z]\S*|/\S+|\S*(?:[a-z]_\w|\w\(|[a-z]{2}\.[a-z]{2}|\w@\w|\w\+\+|[a-z]#)\S*)", re.I
 )

@@ -18,7 +18,7 @@ def is_two_sided(word: Word) -> bool:
 
 
 def side(word: Word) -> tuple[int, bool] | None:
-    """The same for "closed" and "not open"."""
+    """Its pair of antonyms, and which of the two it asserts: the same for "closed" and "not open"."""
     return (word.sense.line, bool(word.sense.group) != word.denied) if word.sense and is_two_sided(word) else None
 
 
@@ -48,7 +48,7 @@ def joined(word: Word) -> list[str]:
 
 
 def role(word: Word) -> str:
-    """The "from", "to" or "than" that it stands under."""
+    """The "from", "to" or "than" that governs the word, or ""."""
     keys = (word.key_beside(-step) for step in (1, 2))
     nearest = next((key for key in keys if key not in ARTICLES), "")
     return "than" if nearest.endswith("than") else nearest if nearest in ("from", "to") else ""

@@ -24,7 +24,7 @@ def key_of(word: str) -> str:
 
 @cache
 def senses() -> dict[tuple[str, ...], tuple[str, Sense]]:
-    """By the keys of a phrase, with its last word."""
+    """The thesaurus: from a phrase's keys to its last word and its sense."""
     found = {}
     for number, line in enumerate(files(__package__).joinpath("thesaurus.txt").read_text().splitlines()):
         groups = [] if line.startswith("#") else line.split("/")

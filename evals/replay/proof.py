@@ -117,7 +117,7 @@ def _doubt(step: _Step, earlier: list[_Step], record: Record, diagnosis: Diagnos
 
 
 def _hands_over_the_answer(span: Span, record: Record, spec: CaseSpec) -> bool:
-    """Whether the answer is just this step's output. Tools and searches are sources: theirs needs no input."""
+    """Whether this step writes the answer without having been given the right one. Tools and retrievers never count."""
     final, own = _text(output_of(record)), _text(span.output)
     if span.type in ("retriever", "tool") or not (final and own and (own in final or final in own)):
         return False

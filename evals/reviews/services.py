@@ -146,7 +146,7 @@ def _keep(
     if given and spec.expected != kept:
         cases.refuse_if_blind(spec, record, dataset.answer_path)
     elif not kept and (wrong := checks.known_wrong(spec, record, dataset.answer_path)) and wrong.passes:
-        spec.expected = None  # A flag's answer that the wrong one satisfies is no right answer.
+        spec.expected = None  # The wrong answer would pass with the flag's expected answer, so that is dropped.
     datasets.store(dataset, [datasets.incoming(spec, frozen)], replacing=True)
     return dataset.cases.get(key=spec.key)
 
@@ -186,7 +186,7 @@ def history(project: Project) -> QuerySet[Review]:
 
 
 def next_in_queue(project: Project, *, after: Trace) -> Trace | None:
-    """`after` is as it was before its review. One that had not failed came from among those worth a look."""
+    """The next trace in the queue that `after` came from. Pass `after` as it was before its review."""
     if after.status != Status.FAILED:
         return worth_a_look(project).exclude(pk=after.pk).first()
     following = queue(project).exclude(trace=after).first()
@@ -195,7 +195,7 @@ def next_in_queue(project: Project, *, after: Trace) -> Trace | None:
 
 def agreement(project: Project) -> Agreement:
     agreed, confident = Q(agreed=True), Q(confidence__gte=CONFIDENT)
-    # To pass a trace on which no step was blamed is not to disagree with anything.
+    # Dismissing a trace whose diagnosis blamed no step is no disagreement.
     counts = project.reviews.exclude(verdict="dismiss", confidence=None).aggregate(
         reviewed=Count("pk"),
         kept=Count("pk", filter=agreed),

@@ -20,7 +20,7 @@ from ingest.record import Record
 # Given the question, the answer, a criterion and the expected answer, says whether the answer is good, and why.
 Judge = Callable[[str, str, str | None, str | None], CheckResult]
 QUOTE_LENGTH = 120
-BY_RULE = ("means", "contains", "exact", "pattern", "schema")  # They show an answer to be right, and need no model.
+BY_RULE = ("means", "contains", "exact", "pattern", "schema")  # The checks that can pass an answer without a model.
 
 
 class Wrong(NamedTuple):
@@ -114,7 +114,7 @@ def _difference(answer: str, expected: str, spec: CaseSpec) -> str:
 
 
 def _is_reworded(wrong: Any, spec: CaseSpec, output: Any, path: str) -> bool:
-    """With no right answer to go by, the wrong one must be known in other words too."""
+    """Whether the answer paraphrases the known wrong one. Used only where the case has no expected answer."""
     if spec.expected is not None or not isinstance(wrong, str):
         return False
     answer = answer_text(output, path)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 MOST_REPLY_BYTES = 32 * 2**20
 # The parent that the `traceparent` header names. No span has this id, so the app's top span is the one under it.
 CALLER_SPAN_ID = "00000000000e7a15"
-# How the trace ids in that header begin. One that does not was named by the app, so its trace is surely coming.
+# The prefix of the trace ids in that header. An id without it came from the app, so that trace is sure to arrive.
 OFFERED = "e7a15000"
 
 

@@ -16,11 +16,11 @@ from ingest.delivery import BadInput
 
 REPLY_TOKENS, MOST_ROUNDS = 2500, 3
 COMPLAINT_SHARE = 0.05
-OVERVIEW_SHARE = 0.6  # Of the room, for a run that does not fit. The rest is for what the model asks to see.
+OVERVIEW_SHARE = 0.6  # Of the context, when the run does not fit. The rest is for steps that the model opens.
 
 
 class Investigator:
-    """The ranker's order is never shown, since it would anchor the model. `suspects` only survive a cut."""
+    """The ranker's order is never shown, since it would anchor the model. If the run is cut, `suspects` are kept."""
 
     def __init__(self, gateway: Gateway, run: Run, suspects: Sequence[str], *, judging: bool) -> None:
         self.gateway, self.run, self.suspects, self.judging = gateway, run, suspects, judging

@@ -15,7 +15,7 @@ NOTHING = ("", "[]", "{}")  # How an empty output is quoted.
 
 
 def upholding(submitted: Diagnosis, diagnoser: Diagnoser) -> Diagnoser:
-    """Only a cause that a model or an agent names takes its place. A model that did not answer changes nothing."""
+    """Wraps `diagnoser` so that `submitted` stands, unless a model or an agent names a cause."""
 
     def diagnose(detection: Detection, similar: Similar) -> Diagnosis:
         found = diagnoser(detection, similar)

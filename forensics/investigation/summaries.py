@@ -24,7 +24,7 @@ from forensics.models import Diagnosis, FailureGroup, Job, JobStatus
 from ingest.delivery import BadInput
 from ingest.storage.database import writing
 
-KIND, PREFIX = "group_summary", "group/"  # No span's id has a slash.
+KIND, PREFIX = "group_summary", "group/"  # No span id has a slash, so the prefix cannot clash with one.
 MOST_TRACES, MOST_EVIDENCE, LONGEST_TEXT, REPLY_TOKENS = 12, 4, 300, 1500
 INSTRUCTIONS = f"""These runs of an LLM application failed at the same step, in the same way. Say what they share.
 {untrusted.WARNING}

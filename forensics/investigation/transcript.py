@@ -44,7 +44,7 @@ def transcript(steps: Sequence[tuple[str, Step]]) -> list[Fields]:
 
     found = []
     for name, step in steps:
-        holds = step.kind == "wrapper"  # It is handed the whole state, over and over.
+        holds = step.kind == "wrapper"  # A wrapper's input and output repeat the whole state.
         given = "" if step.call and step.view.is_log else _written(once(_lines(step.news), name, drop=holds))
         if step.news is not step.input:
             given = f"[the conversation so far, and then]\n{given}"

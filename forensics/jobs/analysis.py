@@ -41,7 +41,7 @@ from ingest.writing.clean import redactor_of
 
 log = logging.getLogger(__name__)
 
-# Each lease without a result means that a worker died. The batches shrink meanwhile, so the last are one trace's own.
+# A lease that ends with no result means that a worker died. Retried batches shrink, so a trace's last tries are alone.
 MOST_LEASES = 4
 STORAGE_RETRY = timedelta(seconds=5)
 

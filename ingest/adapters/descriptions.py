@@ -12,7 +12,7 @@ LAST = datetime.max.replace(tzinfo=UTC)
 
 
 def said_by(span: Span, trace: Trace, *, is_root: bool) -> Trace:
-    """Notes when a span below the root began, if it names a session or a user."""
+    """Records when a child span that names a session or a user began, so that merging can prefer the earliest."""
     if not is_root and (named := [field for field in IDENTITY if getattr(trace, field)]):
         trace.said_at = dict.fromkeys(named, (span.start_time or LAST).isoformat(timespec="microseconds"))
     return trace

@@ -21,7 +21,7 @@ OPERATORS = {
 _CONDITION = re.compile(rf"(.*?)(?:({'|'.join(OPERATORS)})(.*))?", re.DOTALL)
 
 THUMBS_DOWN = frozenset(("thumbs_down", "thumb_down", "downvote", "dislike", "disliked", "👎"))
-# Only under these names is the lowest value surely a complaint. `escalated=0` and `sentiment=negative` are none.
+# Score names whose lowest value is surely a complaint, which `escalated=0` and `sentiment=negative` are not.
 _RATING = re.compile(
     r"(?:(?:user|human|answer|is)_)?"
     r"(?:feedback|thumbs?(?:_up(?:_down)?)?|vote|liked?|correct(?:ness)?|helpful(?:ness)?)|user_score"

@@ -22,7 +22,7 @@ State = Literal["pending", "healthy", "degraded", "failed"]
 Key = Annotated[int, Meta(ge=1, le=2**62)]
 LOOKUPS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte", "=": "exact", "!=": "exact"}
 MOST_CONDITIONS = 20
-FEW = 1000  # So many matches of a word, label or score are quicker to list than to look for trace by trace.
+FEW = 1000  # Up to this many matches of a word, label or score, a query starts from them and does not scan traces.
 
 
 class Selection(Struct, kw_only=True, omit_defaults=True):

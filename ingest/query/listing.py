@@ -79,7 +79,7 @@ def _by_start(planned: Plan, query: TraceQuery, position: Position | None) -> li
     following = beyond("started_at", position, "lt" if newest else "gt") if position else Q()
     by_sorting = (START_SORTED.desc(), "-pk") if newest else (START_SORTED.asc(), "pk")
     by_walking = ("-started_at", "-pk") if newest else ("started_at", "pk")
-    # A common word must not cost a list of every trace that holds it: the nearest fill a page.
+    # For a common word, scanning the next traces in order fills a page sooner than listing every match.
     if words and not planned.few:
         for size in LOOKS:
             nearest = (

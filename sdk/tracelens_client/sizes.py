@@ -16,8 +16,8 @@ from typing import Any
 import msgspec
 
 MAX_DEPTH = 100
-FREE_BYTES = 2**20  # Repeats may take so much, and on top of it
-REPEATS = 4  # so many times the size of what is distinct.
+FREE_BYTES = 2**20  # A value may always take this many bytes when written.
+REPEATS = 4  # Beyond that, it may take this many times the size of its distinct parts.
 SMALL = 128  # Bytes. A part this small is written as often as it is met.
 MAX_CALLS = 2000
 _SCALARS = frozenset((int, float, bool, type(None)))
@@ -33,7 +33,7 @@ def _is_data(kind: type) -> bool:
 
 
 def _may_show_parts(kind: Any) -> bool:
-    """Also where code of its own decides what is written."""
+    """Whether writing it may write what it holds: it is data, or has its own `__repr__` or `to_dict`."""
     is_own = type(kind.__repr__) is FunctionType or hasattr(kind, "to_dict")
     return is_data(kind) or (is_own and not issubclass(kind, type))
 

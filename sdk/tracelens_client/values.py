@@ -85,7 +85,7 @@ def _encode_sound(value: Any) -> bytes:
 
 
 def _encode_unknown(value: Any) -> msgspec.Raw:
-    if type(value) is msgspec.Raw:  # msgspec hands back what it got from here for a key, and would do so for ever.
+    if type(value) is msgspec.Raw:  # For a dict key, msgspec would call this hook on its own result for ever.
         raise TypeError("not a key")
     plain = _stand_in(value)
     if type(plain) is not str and sizes.written_size(plain) is None:
@@ -251,4 +251,4 @@ class _Repair:
 
 
 _encode = msgspec.json.Encoder(enc_hook=_encode_unknown).encode
-_pack = msgspec.msgpack.Encoder(enc_hook=lambda value: None).encode  # The hook above checks those.
+_pack = msgspec.msgpack.Encoder(enc_hook=lambda value: None).encode  # `_encode_unknown` checks unknown types.

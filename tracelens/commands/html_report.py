@@ -143,7 +143,7 @@ class Page:
         }
 
     def _steps(self, record: Record, diagnosis: Diagnosis, anchor: str) -> list[dict[str, Any]]:
-        """The steps that the diagnosis names come first for the room, and then those at the run's two ends."""
+        """The steps to show. If not all fit, those that the diagnosis names come first, then the first and last."""
         places = {span.span_id: place for place, span in enumerate(record.spans)}
         named = [*(c.span_id for c in diagnosis.candidates[:3]), *(e.span_id for e in diagnosis.evidence)]
         wanted = [places[span_id] for span_id in (*named, *(s.span_id for s in diagnosis.signals)) if span_id in places]

@@ -55,7 +55,7 @@ CHIPS = MENUS | {
 
 
 def with_bar(view: View) -> View:
-    """What the bar's form sends moves on to an address that means the same to everybody."""
+    """Redirects a submitted filter bar to its canonical address, which does not depend on the viewer's time zone."""
 
     @functools.wraps(view)
     def tidying(request: ProjectRequest, **arguments: Any) -> HttpResponseBase:

@@ -117,7 +117,7 @@ def _key_of(request: HttpRequest) -> bytes | None:
     if request.method != "POST" or not session or request.path.startswith(API_PREFIXES):
         return None
     token = request.POST.get("csrfmiddlewaretoken") or request.headers.get("X-CSRFToken")
-    # A script that sends the cookie's own value has no page, and may mean to send the same fields twice.
+    # A token equal to the cookie comes from a script, not a page, and a script may repeat a request on purpose.
     if not token or token == request.COOKIES.get(settings.CSRF_COOKIE_NAME) or not request.user.is_authenticated:
         return None
     files = []

@@ -28,7 +28,7 @@ PENDING = "sign_on"  # In the session while the browser is at the provider: wher
 
 
 def public_url(request: HttpRequest, path: str) -> str:
-    """For the person who asked: without TRACELENS_URL, it trusts the address that they used."""
+    """Without TRACELENS_URL this trusts the Host header, so show the result only to whoever made the request."""
     return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
 
 

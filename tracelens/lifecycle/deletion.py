@@ -22,7 +22,7 @@ from tracelens.lifecycle import later_turns
 
 TRACES_PER_STEP = 50
 REQUEST_SECONDS, JOB_SECONDS = 2, 30
-PURGE_DELAY = timedelta(minutes=1)  # One purge serves all the deletions of this time.
+PURGE_DELAY = timedelta(minutes=1)  # Deletions within this time share one purge.
 
 
 def delete_traces(project: Project, trace_ids: Sequence[int]) -> Job | None:

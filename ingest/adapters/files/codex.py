@@ -170,7 +170,7 @@ def _error(failed: dict[str, Any]) -> Error:
 
 
 def _added(total: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
-    """A total that has fallen was begun again."""
+    """The tokens used since `before`. If a count has fallen, the counters were reset."""
     added = {name: (tokens.count(total[name]) or 0) - (tokens.count(before.get(name)) or 0) for name in total}
     return added if min(added.values(), default=0) >= 0 else total
 

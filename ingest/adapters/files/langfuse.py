@@ -67,7 +67,7 @@ def _is_score(fields: dict[str, Any]) -> bool:
 
 
 def _add_score(sent: dict[str, Any], delivery: Delivery) -> None:
-    """One of a dataset's run is about nothing that we hold."""
+    """Skips a score with neither a trace nor a session, such as one of a dataset run."""
     said = {key: value for key, value in sent.items() if value not in (None, "")}
     if "traceId" in said or "sessionId" in said:
         words = None if said.get("dataType") == "BOOLEAN" else said.get("stringValue")

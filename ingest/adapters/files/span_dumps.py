@@ -17,7 +17,7 @@ PARENT_ID = ("parent_span_id", "parent_id", "parentSpanId", "parentId")
 START = ("start_time", "startTime", "start_time_unix_nano", "startTimeUnixNano")
 END = ("end_time", "endTime", "end_time_unix_nano", "endTimeUnixNano")
 EVENT_TIME = ("timestamp", "time", "time_unix_nano", "timeUnixNano")
-# One of our own spans has none of the first, and nearly always one of the second.
+# To tell these dumps from native spans, which have none of `MARKS` and nearly always one of `OWN_FIELDS`.
 MARKS = ("span_events", "span_kind", "status_code", "start_time_unix_nano")
 OWN_FIELDS = ("input", "output", "type", "component_key", "inputs_from", "model", "usage", "error")
 KINDS = {name: number for number, name in otel.KINDS.items()}

@@ -84,7 +84,7 @@ class Spool(Sequence[Record]):
         return record
 
     def _place_homeless(self) -> None:
-        """A LangSmith run or its feedback may name no trace. The ids alone tell which it is."""
+        """Finds the trace of each LangSmith run or feedback that names none, through span and parent ids."""
         outline, homeless = Batch(), dict[int, Span | Flag]()
         for row, kind, trace_id, span_id, parent_id in self._rows(
             "SELECT rowid, kind, trace_id, span_id, parent_id FROM message WHERE span_id IS NOT NULL"

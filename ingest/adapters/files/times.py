@@ -7,7 +7,7 @@ from ingest.adapters.fields import in_utc
 from ingest.adapters.otlp import otel
 from ingest.delivery import BadInput
 
-# Any count since 1973 is under these in its own unit, and over them in a finer one.
+# (Upper limit, nanoseconds in the unit) for seconds, milliseconds and microseconds. Right for times since 1973.
 UNITS = ((10**11, 10**9), (10**14, 10**6), (10**17, 10**3))
 
 

@@ -94,7 +94,7 @@ BY_ATTRIBUTE = {
 
 
 def habits(name: str, scope: str, attributes: dict[str, Any]) -> Callable[[Span, Attributes], None] | None:
-    """Of the framework that sent a span, if it has any."""
+    """The function that corrects for the quirks of the span's framework, if there is one."""
     if scope.endswith(".llama_index"):
         return _llamaindex
     if scope.startswith("strands") or "strands-agents" in map(

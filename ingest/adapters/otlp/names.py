@@ -25,7 +25,7 @@ def name(span: Span, found: Attributes) -> None:
     own = found.word(OWN_NAME[span.type]) if span.type in OWN_NAME else None
     span.component_key = own
     if "{" in sent and (filled := found.word("filled_name")):
-        # What a template is filled with is a model's name, or else a value that differs from run to run.
+        # The filled name suits a model call's component. For other spans it varies by run, so the template is used.
         span.name, span.component_key = filled, own or (None if span.type == "llm" else sent)
     elif span.type in GENERIC and (generic := GENERIC[span.type].fullmatch(sent)):
         if span.type == "chain":

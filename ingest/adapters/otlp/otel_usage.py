@@ -31,7 +31,7 @@ def read(span: Span, found: Attributes, scope: str) -> Usage | None:
 
 def _counted(span: Span, counts: dict[str, Any], found: Attributes, scope: str) -> Usage | None:
     """Of the counts that have an attribute each, and of those that their sender filed elsewhere."""
-    if span.type == "embedding":  # It has no output, so some state only the total.
+    if span.type == "embedding":  # An embedding has no output tokens, so some senders give only a total.
         counts = counts | {"input": counts.get("total") or counts.get("total_tokens")}
     if isinstance(filed := found.rest.get("metadata"), str) and GENAI_COUNT in filed:  # By OpenInference.
         others = mapping(jsontext.embedded(filed)).items()

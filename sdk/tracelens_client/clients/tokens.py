@@ -48,7 +48,7 @@ APART = frozenset(
      "cache_read_input_token_count", "cache_write_input_token_count", "tool_use_prompt_token_count")
 )  # fmt: skip
 SIDES, CACHED = ("input_tokens", "output_tokens"), ("cache_read_tokens", "cache_write_tokens")
-# The counts that may be within a side or beside it. Those of one group go together.
+# Counts that some senders include in the input or output count, and others add to it. A group is treated as one.
 GROUPS = (
     ("input_tokens", CACHED),
     ("input_tokens", ("tool_prompt",)),
@@ -56,7 +56,7 @@ GROUPS = (
     ("output_tokens", ("reasoning_tokens",)),
     ("output_tokens", ("output_audio_tokens",)),
 )
-# These models never count reasoning apart, so what only the total shows came from the cache.
+# These models never count reasoning separately, so any surplus in the total is cached tokens.
 _CACHE_IN_TOTAL = re.compile(r"claude|anthropic|nova", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -166,7 +166,7 @@ def _include(counts: dict[str, Any], apart: set[str], total: int | None) -> None
         if not counts.keys().isdisjoint(fields) and (amount := sum(counts.get(field, 0) for field in fields)):
             named = not apart.isdisjoint(fields)
             sides.append(side)
-            # A part that is larger than its side cannot be within it.
+            # A part that is larger than the input or output count cannot be included in it.
             choices.append((amount,) if amount > counts.get(side, 0) else (amount, 0) if named else (0, amount))
     ways = list(product(*choices))  # The first is the one that the names suggest.
     for side, added in zip(sides, next((way for way in ways if sum(way) == missing), ways[0]), strict=True):

@@ -24,7 +24,7 @@ def arguments(app: App, task: Task, seed: int) -> Any:
 
 
 def _given(app: App, task: Task) -> Any:
-    """A framework's trace begins with its own chat or state, where the function that calls it takes the question."""
+    """The input to call the app with. A framework records its chat or state, but the app may take the question."""
     parameters = inspect.signature(app).parameters
     first = next(iter(parameters.values()), None)
     fits = isinstance(task.input, dict) and task.input.keys() <= parameters.keys()

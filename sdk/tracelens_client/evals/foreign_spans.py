@@ -58,7 +58,7 @@ def diverted() -> Iterator[Diverted]:
 
 
 def _claim(own_id: object, parent_id: object) -> Diverted | None:
-    """The call that a new span belongs to. One from a thread that could be any call's is kept by none, and not sent."""
+    """The call that a new span belongs to. If several calls are running and it could be any's, it is discarded."""
     owner = _current.get() or _owners.get(parent_id)
     if owner is None and (calls := list(_under_way)):
         owner = calls[0] if len(calls) == 1 else Diverted()
@@ -144,7 +144,7 @@ def _langsmith_on(call: Diverted) -> AbstractContextManager[Any]:
 
 @functools.cache
 def _silent_client() -> Any:
-    """The default client would ask LangSmith's service about itself. This one is told, and has no sending thread."""
+    """A client that makes no requests: `info` stops it from asking the service, and it has no sending thread."""
     from langsmith import Client
 
     return Client(api_url="http://127.0.0.1:9", api_key="unused", auto_batch_tracing=False, info={})

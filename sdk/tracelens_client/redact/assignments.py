@@ -48,12 +48,12 @@ def _name_at(text: str, word: re.Match[str]) -> tuple[int, Place | None]:
         start += 1
     name = None if text.endswith("[REDACTED:", 0, start) else name_of(text[start:end])
     if name and (previous := re.search(r"([A-Za-z]+) $", text[max(start - 16, 0) : start])):
-        name = name_of(f"{previous[1]} {text[start:end]}") and name  # "The public key" is none.
+        name = name_of(f"{previous[1]} {text[start:end]}") and name  # "The public key" names no secret.
     return end, name and Place(name, text, start, end)
 
 
 def _nearby(place: Place) -> list[Stretch]:
-    """In a syntax that no link knows: what can hardly be anything else, on the name's line or alone on the next."""
+    """The fallback for unknown syntax: values that are clearly secrets, on the name's line or alone on the next."""
     name, text = place.name, place.text
     if (
         name.rule == "cookie"

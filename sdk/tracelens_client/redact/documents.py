@@ -34,7 +34,7 @@ _parse = json.JSONDecoder(object_pairs_hook=tuple, parse_int=str, parse_float=st
 
 
 class Role:
-    """What a scalar is, unless it is a value that may be masked. Such a one has its name, or None."""
+    """Marks a scalar that is not a maskable value. A maskable one carries its field's name instead, or None."""
 
 
 class Rows(Role):

@@ -102,7 +102,7 @@ _HARMLESS = _words(
     entity contract"""
 )
 SERVICES = _words("app application client consumer service admin webhook jwt hmac session cookie crypto aes openai")
-# A pass that is no password.
+# After one of these words, as in `boarding_pass`, "pass" does not mean a password.
 _OTHER_PASS = _words(
     """on by com encom sur over under tres get ask multi single one two low high band all sub render first second third
     final next last forward backward test tests check checks should must will did can qa fail overall boarding season
@@ -144,7 +144,7 @@ def _judge(words: str, head: re.Match[str]) -> Name | None:
         needs = Needs.RANDOM
     if set(after) - _WHICH or (_NOT_HELD.intersection(before[-2:]) and words != "requirepass"):
         needs = max(needs, Needs.MIXED)
-    if is_plural and head[0] == "secret":  # As often a list of their names.
+    if is_plural and head[0] == "secret":  # `secrets` is just as often a list of secrets' names.
         needs = max(needs, Needs.MIXED)
     if kind == "authorization" and before and not {"proxy", "http", "x", "header", "headers"}.intersection(before):
         needs = Needs.RANDOM

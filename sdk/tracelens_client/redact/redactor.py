@@ -69,7 +69,7 @@ class Redactor:
         # A custom pattern is written for plain text, with anchors or quotes, so the encoded form cannot clear it.
         if self._custom or len(encoded) <= LONG_SPAN or b"[" not in encoded:
             return self._message(encoded)[0] if self._custom or self._hinted(encoded) else encoded
-        # Hashes are inverted, since ASCII has the same one as bytes and as text.
+        # Inverted so that it cannot collide with the hash of the same ASCII as text, in the same cache.
         unseen = {key: part for part in encoded.split(_MESSAGE) if (key := ~hash(part)) not in self._clean}
         masked, has_names = self._message(encoded) if any(map(self._hinted, unseen.values())) else (encoded, False)
         if masked is encoded and not has_names:  # A name in one part may cover what is in the next.

@@ -62,7 +62,8 @@ class Session:
             (component_of(span), to_json(span.input)): span for span in recorded.spans.values() if span.type == "tool"
         }
         self._twins: dict[str, str] = {}  # The recorded span of each live one.
-        self._fresh: dict[str, tuple[RecordedSpan, wire.Span | None]] = {}  # Not served, since the first patch.
+        # The steps that really ran since the first patch.
+        self._fresh: dict[str, tuple[RecordedSpan, wire.Span | None]] = {}
         self._rerun: set[str] = set()  # Live spans inside a step that is being run afresh.
         self._past_control = False
         self._lock = threading.RLock()
@@ -137,7 +138,7 @@ class Session:
         # A step with no result works by changing something, and a masked result is not what the app saw.
         if (twin.output is None and not twin.error) or b"[REDACTED:" in to_json(twin.output):
             return False
-        # Its arguments are as they were, but it may read more: what it names as a source, or anything if it has none.
+        # Its arguments are unchanged, but its sources may have changed. With no input, any step may be a source.
         sources = (span.data.inputs_from or ()) if input else self._fresh
         return not any(_has_changed(*self._fresh[source]) for source in sources if source in self._fresh)
 
@@ -153,7 +154,7 @@ class Session:
         return None if input is None else self._tool_calls.get((component_of(span.data), to_json(input)))
 
     def _may_run(self, span: RecordedSpan) -> bool:
-        """Leave to run a tool is used only where the recording has no answer, or the tool is inside a re-run step."""
+        """An allowed tool runs only where the recording has no answer or, as here, inside a step that is re-run."""
         return span.data.parent_span_id in self._rerun and self._is_allowed(span.data)
 
     def _is_allowed(self, tool: wire.Span) -> bool:

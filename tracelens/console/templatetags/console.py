@@ -45,7 +45,7 @@ STATES = {
     "passed": ("good", "circle-check"),
     "done": ("good", "circle-check"),
 }
-# A burst may hold analysis back for half of this.
+# Twice as long as a burst of ingest may delay analysis.
 BEHIND = timedelta(minutes=1)
 TYPE_ICONS = {
     "llm": "sparkles",
@@ -122,7 +122,7 @@ def symbol(state: str) -> SafeString:
 
 @register.simple_tag
 def status(trace: Any, short: bool = False) -> SafeString:
-    """A trace's one status, and then whose word it rests on, unless that is detection's."""
+    """A trace's status badge, and beside it "reviewed", "dismissed" or "flagged" where that applies."""
     if trace.basis == Basis.REVIEW:
         beside = "reviewed" if trace.status == Status.FAILED else "dismissed"
     else:

@@ -57,7 +57,7 @@ def _nearest(starts: list[str], edges: list[Edge], others: Iterable[str]) -> set
 
 
 def _thinned(edges: list[Edge], spans: list[Span]) -> list[Edge]:
-    """In a chat each turn feeds every later one. Edges that a longer path implies would hide all the others."""
+    """The transitive reduction of a crowded graph. In a chat, every turn feeds every later one."""
     if len(edges) <= UNCLUTTERED_EDGES:
         return edges
     # Only edges that go forward in time are dropped, as those cannot form a cycle.

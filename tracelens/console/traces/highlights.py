@@ -75,7 +75,7 @@ class Marker:
         stretches = self._stretches(text, path)
         stretches += [(0, 0, [])] if stretches[-1][2] else []  # A mark's id is shown at an edge.
         html = markdown.render(EDGE.join(text[start:end] for start, end, _ in stretches))
-        if html.count(EDGE) != len(stretches) - 1:  # One was in a link's title, say.
+        if html.count(EDGE) != len(stretches) - 1:  # The parser dropped an edge, as in a link's title.
             return self.html(text, path, kept=kept)
         position = 0
 

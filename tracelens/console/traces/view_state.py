@@ -138,7 +138,7 @@ def _name(reading: Reading, cause: results.Cause) -> str | None:
 
 
 def _whole(preview: str, text: str) -> str:
-    """Where payload files were not read, `text` may come from another span than the worker's preview did."""
+    """`text` if it continues the stored preview, else the preview. They can differ when payloads were not read."""
     if " ".join(text[: PREVIEW_LENGTH * 2].split()).startswith(preview):
         return text
     return preview + "…" * (len(preview) == PREVIEW_LENGTH)

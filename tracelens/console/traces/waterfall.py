@@ -35,7 +35,7 @@ def in_tree_order(spans: Sequence[Span]) -> list[Placed]:
     for span in spans:
         children[span.parent_span_id if span.parent_span_id in present else None].append(span)
     placed: dict[str, Placed] = {}
-    # What is left after the roots' trees hangs from a cycle.
+    # Any span that is not placed under a root is in a parent cycle, or below one.
     for top in (*children[None], *spans):
         if top.span_id in placed:
             continue

@@ -23,10 +23,10 @@ from tracelens.reporting.changes.significance import (
 )
 
 READ_PER_SIDE = 48
-# The chance that any interval of a comparison misses, and again that any of its groups is wrongly said to grow.
+# The family-wise error rate: once for a comparison's intervals, and once for its tests of failure groups.
 RISK = 0.02
 DRIFT = 0.05  # Latency and cost wander by this share with nothing changed.
-LARGEST_SCORE = 1e100  # A greater one cannot be squared and summed.
+LARGEST_SCORE = 1e100  # The variance of greater scores would overflow.
 Measure = Literal["failure_rate", "latency", "cost", "score"]
 
 

@@ -15,7 +15,7 @@ READ_PER_SLICE, READ_PER_STEP = 16, 8
 LATEST_ROWS, OLDER_ROWS, WIDEST_SLICE = 256, 1000, 1 / 6
 MOST_STEPS = 6
 TOGETHER = timedelta(minutes=2)  # One deploy reaches its components at about the same time.
-MARKED_SHARE = 0.25  # A stretch of runs is on a change's marked side if more than this share of them is marked.
+MARKED_SHARE = 0.25  # A stretch of runs counts as showing a difference if more than this share of them does.
 
 
 class Entry(Struct):
@@ -59,7 +59,7 @@ def history(traces: QuerySet[Trace]) -> History:
 
 
 def _as_seen_from(first: Row, found: Difference, runs: dict[Row, Run]) -> Change:
-    """Told again from the runs on either side of its start, since the slices that showed it may have been mixed."""
+    """The change, recomputed from the runs just before and after it. The slices that found it may mix both."""
     before = [run for row, run in runs.items() if row < first][-READ_PER_SLICE:]
     after = [run for row, run in runs.items() if row >= first][:READ_PER_SLICE]
     again = differences(sample_of(before), sample_of(after))
@@ -97,7 +97,7 @@ class Finder:
         return high
 
     def _crossing(self, difference: Difference, rows: list[Row]) -> tuple[Row, Row] | None:
-        """The two neighbours between which the rows split best into marked and unmarked ones."""
+        """The change point: the adjacent rows that best split those that show the difference from the rest (CUSUM)."""
         marks = {row: difference.marks(run) for row, run in self.reader.read(rows).items()}
         known = sorted((row for row in marks if marks[row] is not None), reverse=difference.is_new)
         gains = list(accumulate(bool(marks[row]) - MARKED_SHARE for row in known[:-1]))

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 HOLE, SHOWN_HOLE, EDGE = "\ufffc", "{…}", ""
-FIXED_SHARE = 0.8  # Of a template's calls, those that must have a phrase for it to be part of the template.
+FIXED_SHARE = 0.8  # A phrase belongs to a template if this share of the template's calls has it.
 VARIANT_SHARE, FEWEST_CALLS = 0.15, 5  # Of a component's calls, those that make a template of their own.
 OPENING_LENGTH, SHORTEST_PHRASE = 24, 4
 # Lines that recur whole cost little and are all read. Of the others, this much is read at each end of a prompt.
@@ -106,7 +106,7 @@ def _trigrams(tokens: list[str]) -> list[Trigram]:
 
 
 def _with_holes(line: str, fixed: set[Trigram]) -> str:
-    """A line with no label and no fixed phrase is all hole: long texts share a few words by chance."""
+    """Replaces the varying parts of a line. With no label or fixed phrase, all of it is one hole."""
     tokens = TOKEN.findall(line)
     hits = [trigram in fixed for trigram in _trigrams(tokens)]
     marked = groupby(enumerate(tokens), lambda placed: any(hits[placed[0] : placed[0] + 3]))

@@ -30,13 +30,13 @@ class Row(NamedTuple):
 
 
 def traffic(project: Project, chosen: Selection) -> QuerySet[Trace]:
-    """As `matching`, for many small queries: an app's label would be read whole for each, and its column is not."""
+    """As `matching`, but filters app and environment by column, which is quicker than by label for small queries."""
     columns = {name: value for name in ("app", "environment") if (value := getattr(chosen, name).strip())}
     return matching(project, replace(chosen, app="", environment="")).filter(**columns)
 
 
 def some(traces: QuerySet[Trace], about: int, total: int) -> QuerySet[Trace]:
-    """About so many of the `total` that there are, and the same ones each time."""
+    """A repeatable sample of roughly `about` of the `total` traces."""
     if total <= about:
         return traces
     return traces.alias(lot=F("pk") % 2**31 * MULTIPLIER % RANGE).filter(lot__lt=RANGE * about // total)
@@ -47,7 +47,7 @@ def rows_of(traces: QuerySet[Trace]) -> list[Row]:
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:
-    """One from each of `most` equal stretches, at a place in it that varies."""
+    """A stratified sample: one item from each of `most` equal stretches."""
     if len(items) <= most:
         return list(items)
     edges = [len(items) * part // most for part in range(most + 1)]

@@ -137,7 +137,7 @@ def _prompt(given: Any, values: list[str]) -> Prompt:
 
 
 def _values(record: Record, root: Span) -> list[str]:
-    """What the run was asked and what it fetched, the longest first. However often it recurs, it is no template."""
+    """The run's question and fetched texts, longest first. These never count as template, even if they recur."""
     fetched = [span.output for span in record.spans if span.type in FETCHERS][:VALUES_READ]
     asked = [] if root.type == "llm" or shapes.messages(root.input) else [shapes.main_text(root.input, "input")]
     texts = {

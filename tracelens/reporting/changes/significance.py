@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-# Something is on one side only if it is this many times as common there, and chance does that this rarely.
+# A feature counts as only on one side if it is this many times as common there, with a p-value this low.
 ONE_SIDED_RATIO, ONE_SIDED_CHANCE = 8, 0.002
 FEWEST_FOR_A_MEAN = 20
 
