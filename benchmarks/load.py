@@ -89,7 +89,7 @@ def batches(spans: int, seed: int) -> Iterator[list[Step]]:
 def as_otlp(steps: list[Step]) -> bytes:
     request = ExportTraceServiceRequest()
     resource = request.resource_spans.add()
-    resource.resource.attributes.append(_attribute("service.name", APP))
+    resource.resource.attributes.append(attribute("service.name", APP))
     scope = resource.scope_spans.add()
     for step in steps:
         values = {"openinference.span.kind": step.type.upper(), "input.value": step.input, "output.value": step.output}
@@ -108,7 +108,7 @@ def as_otlp(steps: list[Step]) -> bytes:
                 start_time_unix_nano=step.start_ns,
                 end_time_unix_nano=step.end_ns,
                 status=Status(code=Status.STATUS_CODE_OK),
-                attributes=[_attribute(key, value) for key, value in values.items()],
+                attributes=[attribute(key, value) for key, value in values.items()],
             )
         )
     return request.SerializeToString()
@@ -205,7 +205,7 @@ def _lane(url: str, path: str, headers: dict[str, str], bodies: list[bytes]) -> 
     return statuses
 
 
-def _attribute(key: str, value: str | int) -> KeyValue:
+def attribute(key: str, value: str | int) -> KeyValue:
     return KeyValue(
         key=key, value=AnyValue(string_value=value) if isinstance(value, str) else AnyValue(int_value=value)
     )
