@@ -26,6 +26,14 @@ class Basis(models.TextChoices):
     DETECTION = "detection"
 
 
+class Lane(models.IntegerChoices):
+    """The queues of traces that are due. A large trace never holds up a small one, nor a backlog a flagged one."""
+
+    FLAGGED = 0
+    SMALL = 1
+    LARGE = 2
+
+
 class Trace(models.Model):
     """A run. The columns beside `details` are derived, for lists and filters.
 
@@ -45,12 +53,16 @@ class Trace(models.Model):
     started_at = models.DateTimeField()  # Never later than `received_at`, whatever the sender's clock said.
     span_count = models.PositiveIntegerField(default=0)
     stored_bytes = models.PositiveBigIntegerField(default=0)
+    sent_bytes = models.PositiveBigIntegerField(db_default=0)  # As JSON, with every repeat.
     flagged = models.BooleanField(default=False)
 
     # The queue of record. `revision` counts deliveries, so that a worker can tell when more came while it worked.
     closed = models.BooleanField(default=False)  # Its root has ended, or the sender said that it is complete.
     revision = models.PositiveIntegerField(default=1)
     due_at = models.DateTimeField(null=True)
+    lane = models.PositiveSmallIntegerField(choices=Lane.choices, db_default=Lane.SMALL.value)
+    running = models.BooleanField(db_default=False)  # It is due before its end, so the analysis is provisional.
+    leased_at = models.DateTimeField(null=True)  # When its latest analysis began.
     leased_until = models.DateTimeField(null=True)
     attempts = models.PositiveSmallIntegerField(db_default=0)
 
@@ -89,6 +101,7 @@ class Trace(models.Model):
                 condition=Q(session_id__isnull=False),
             ),
             models.Index(fields=["due_at"], name="trace_due", condition=Q(due_at__isnull=False)),
+            models.Index(fields=["lane", "due_at"], name="trace_lane", condition=Q(due_at__isnull=False)),
             *(
                 models.Index(
                     fields=["project", field, "id"], name=f"trace_{field}", condition=Q(**{f"{field}__isnull": False})

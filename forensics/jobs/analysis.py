@@ -44,6 +44,7 @@ log = logging.getLogger(__name__)
 # A lease that ends with no result means that a worker died. Retried batches shrink, so a trace's last tries are alone.
 MOST_LEASES = 4
 STORAGE_RETRY = timedelta(seconds=5)
+STILL_RUNNING = "This run was still going when it was analysed. It is analysed again when it ends."
 
 
 def analyse_due(trace_ids: Sequence[int]) -> None:
@@ -174,14 +175,23 @@ def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser, *, replac
         entry = search.Entry(trace.pk, search.indexed_words(stored), words.of_spans(messages))
     record = stored.record(messages)
     detection = detector.detect(record, trace)
+    if trace.running:
+        detection = _provisional(detection)
     before = current_diagnosis(trace) if trace.analysed_revision else None
     if before and before.result.explained_by == "agent":
         diagnoser = upholding(before.result, diagnoser if replacing else by_rules)
     diagnosis = diagnoser(detection, partial(_similar, detector.project, trace.pk))
-    if not record.flags and not trace.analysed_revision:
+    is_first = not trace.analysed_revision or (before and STILL_RUNNING in before.result.notes)
+    if is_first and not (record.flags or trace.running):
         detector.learn(detection)
     detection.view.release()
     return storing.outcome(trace, record, diagnosis, entry, through)
+
+
+def _provisional(detection: Detection) -> Detection:
+    """A run that goes on may yet make up for an error, so it has not failed."""
+    health = "degraded" if detection.health == "failed" else detection.health
+    return replace(detection, health=health, notes=[STILL_RUNNING, *detection.notes])
 
 
 def _similar(project: Project, own_pk: int, text: str) -> Iterator[Record]:

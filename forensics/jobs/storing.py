@@ -24,6 +24,7 @@ from ingest.storage.database import insert, stamp, update, writing
 from ingest.storage.packing import pack
 from ingest.storage.parts import digest
 from ingest.writing import scores
+from ingest.writing.schedule import ABANDONED
 from tracelens_client.wire import Score
 
 NEW_DIAGNOSIS = (
@@ -131,11 +132,19 @@ def store(project: Project, found: Sequence[Outcome], detector: Detector, *, aga
             search.write([o.entry for o in fresh if o.entry])
             write_signals({o.trace.pk: o.signals for o in fresh})
             write(project, fresh)
+            _await_the_end([o.trace.pk for o in fresh if o.trace.running])
             detector.save_baselines()
         if len(fresh) < len(found):
             rows.update(leased_until=None, attempts=0)
             rows.filter(revision=F("analysed_revision")).update(due_at=None)
     return len(fresh)
+
+
+def _await_the_end(running: list[int]) -> None:
+    """A provisional analysis is followed by a final one, even if nothing more comes."""
+    if running:
+        unchanged = Trace.objects.filter(pk__in=running, due_at=None)
+        unchanged.update(running=False, revision=F("revision") + 1, due_at=timezone.now() + ABANDONED)
 
 
 def store_words(stored: Stored) -> None:

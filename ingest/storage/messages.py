@@ -38,11 +38,11 @@ class Content(Struct, omit_defaults=True):
 
 
 class NewMessage:
-    __slots__ = ("body", "digest", "parts", "payload", "shares", "size", "span")
+    __slots__ = ("body", "digest", "parts", "payload", "sent_bytes", "shares", "size", "span")
 
     def __init__(self, span: Span, encoded: bytes) -> None:
         """One that `shares` is ready to be written only after `share`."""
-        self.span, self.digest = span, digest(encoded)
+        self.span, self.digest, self.sent_bytes = span, digest(encoded), len(encoded)
         self.shares = len(encoded) > (LARGEST_WHOLE_CHAT if isinstance(span.input, dict | list) else LARGEST_WHOLE)
         self.body = b"" if self.shares else compress(encoded)
         self.size = len(self.body)

@@ -13,7 +13,7 @@ from ingest import models
 from ingest.delivery import Delivery
 from ingest.storage.database import chunks
 from ingest.storage.packing import pack, unpack
-from ingest.writing.rows import ABANDONED
+from ingest.writing.schedule import ABANDONED
 from tracelens_client.wire import Flag, Score, Span
 
 PLACEHOLDER = "parked"  # Stands for the trace id, which must be a valid one to be read back.

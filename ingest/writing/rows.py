@@ -1,7 +1,7 @@
 """Writes what a delivery says of each trace, in a few statements, and marks those traces as due."""
 
 from collections import defaultdict
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import msgspec
 from django.utils import timezone
@@ -16,25 +16,25 @@ from ingest.models import COLUMN_LENGTH, PENDING
 from ingest.storage.database import chunks, insert, stamp, update
 from ingest.storage.messages import NewMessage
 from ingest.writing import flags, scores
+from ingest.writing.schedule import ABANDONED, QUIET, Before, lane_of, paced
 from tracelens_client.wire import Flag, Trace
 
 MAX_SPANS_PER_TRACE = 100_000
-QUIET = timedelta(seconds=2)
-ABANDONED = timedelta(minutes=5)
 
 DESCRIPTION = ("details", "app", "pipeline_version", "environment", "session_id", "user_id")
 NEW_TRACE = (
     *("project_id", "trace_id", *DESCRIPTION, "name", "received_at", "started_at", "span_count", "stored_bytes"),
-    *("flagged", "closed", "revision", "due_at", "health"),
+    *("sent_bytes", "flagged", "closed", "revision", "due_at", "lane", "health"),
 )
 NEW_SPAN = ("trace_id", "span_id", "digest", "name", "global_id", "payload", "body", "parts")
 # The update takes the row's lock, so that deliveries to one trace follow each other on PostgreSQL too.
 CLAIM = (
     "ON CONFLICT (project_id, trace_id) DO UPDATE SET revision = ingest_trace.revision + 1 "
-    "RETURNING trace_id, id, revision, details, span_count, closed"
+    "RETURNING trace_id, id, revision"
 )
-EXTEND = ", ".join(f"{column} = %s" for column in (*DESCRIPTION, "span_count", "closed", "due_at")) + (
-    ", stored_bytes = stored_bytes + %s, flagged = flagged OR %s, health = COALESCE(%s, health), attempts = 0"
+REPLACED = (*DESCRIPTION, "span_count", "sent_bytes", "flagged", "closed", "due_at", "lane", "running")
+EXTEND = ", ".join(f"{column} = %s" for column in REPLACED) + (
+    ", stored_bytes = stored_bytes + %s, health = COALESCE(%s, health), attempts = 0"
 )
 
 
@@ -79,6 +79,10 @@ class Arrival:
     def size(self) -> int:
         return sum(message.size for message in self.messages.values())
 
+    @property
+    def sent_bytes(self) -> int:
+        return sum(message.sent_bytes for message in self.messages.values())
+
     def due(self, now: datetime, closed: bool) -> datetime:
         if self.complete or (self.flags and not self.messages):
             return now
@@ -96,20 +100,10 @@ def write(project: Project, arrivals: Arrivals, *, global_ids: bool, actor: str)
     # Sorted, so that concurrent deliveries lock traces in the same order.
     rows = [_new_trace(project, arrivals[trace_id], now) for trace_id in sorted(arrivals)]
     claimed = insert(models.Trace, NEW_TRACE, rows, CLAIM)
-    by_key = {pk: arrivals[trace_id] for trace_id, pk, *_ in claimed}
+    by_key = {pk: arrivals[trace_id] for trace_id, pk, _ in claimed}
     if any(arrival.shares_with not in (None, pk) for pk, arrival in by_key.items()):
         raise PartsMissing  # That trace has been deleted since.
-    known = _drop_repeats({pk: by_key[pk] for _, pk, revision, *_ in claimed if revision > 1})
-    changes = [
-        (*change, pk)
-        for _, pk, revision, details, count, closed in claimed
-        if revision > 1 and (change := _change(by_key[pk], details, count, bool(closed), known[pk], now))
-    ]
-    if changes:
-        update(models.Trace, EXTEND, changes)
-    # A repeat or a score is no new revision, which would outdate an analysis that is under way.
-    if unchanged := {pk for _, pk, revision, *_ in claimed if revision > 1} - {change[-1] for change in changes}:
-        update(models.Trace, "revision = revision - 1", zip(unchanged))
+    _extend({pk: by_key[pk] for _, pk, revision in claimed if revision > 1}, now)
     spans = [
         (pk, *key, (m.span.name or "")[:COLUMN_LENGTH], global_ids, m.payload, m.body, m.parts)
         for pk, arrival in by_key.items()
@@ -126,25 +120,49 @@ def _new_trace(project: Project, arrival: Arrival, now: datetime) -> tuple[objec
     trace, closed = arrival.trace, arrival.complete or arrival.root_ended
     started = min([now, *(m.span.start_time for m in arrival.messages.values() if m.span.start_time)])
     count = _within_limit(trace, len({span_id for span_id, _ in arrival.messages}))
+    sent_bytes, flagged = arrival.sent_bytes, bool(arrival.flags)
     return (
         *(project.pk, trace.trace_id, *_description(trace), (trace.name or arrival.root_name)[:PREVIEW_LENGTH]),
-        *(stamp(now), stamp(started), count, arrival.size, bool(arrival.flags), closed, 1),
-        *(stamp(arrival.due(now, closed) if count else None), PENDING),
+        *(stamp(now), stamp(started), count, arrival.size, sent_bytes, flagged, closed, 1),
+        *(
+            stamp(arrival.due(now, closed) if count else None),
+            lane_of(count, sent_bytes, flagged=flagged).value,
+            PENDING,
+        ),
     )
 
 
-def _change(
-    arrival: Arrival, details: bytes, count: int, was_closed: bool, known: set[str], now: datetime
-) -> tuple[object, ...] | None:
-    stored = msgspec.json.decode(details, type=Trace)
+def _extend(arrivals: dict[int, Arrival], now: datetime) -> None:
+    """For the traces that were stored before."""
+    known, changes = _drop_repeats(arrivals), {}
+    for keys in chunks(list(arrivals)):
+        for pk, *columns in models.Trace.objects.filter(pk__in=keys).values_list("pk", *Before._fields):
+            if change := _change(arrivals[pk], Before(*columns), known[pk], now):
+                changes[pk] = (*change, pk)
+    if changes:
+        update(models.Trace, EXTEND, changes.values())
+    # A repeat or a score is no new revision, which would outdate an analysis that is under way.
+    if unchanged := arrivals.keys() - changes:
+        update(models.Trace, "revision = revision - 1", zip(unchanged))
+
+
+def _change(arrival: Arrival, before: Before, known: set[str], now: datetime) -> tuple[object, ...] | None:
+    stored = msgspec.json.decode(before.details, type=Trace)
     trace = merge_trace(stored, arrival.trace)
-    closed = was_closed or arrival.complete or arrival.root_ended
     if not (arrival.messages or arrival.flags or arrival.complete or trace != stored):
         return None
-    count = _within_limit(trace, count + len({span_id for span_id, _ in arrival.messages} - known))
-    due = stamp(arrival.due(now, closed) if count else None)
-    health = PENDING if arrival.messages else None
-    return (*_description(trace), count, closed, due, arrival.size, bool(arrival.flags), health)
+    closed, flagged = before.closed or arrival.complete or arrival.root_ended, before.flagged or bool(arrival.flags)
+    count = _within_limit(trace, before.span_count + len({span_id for span_id, _ in arrival.messages} - known))
+    sent_bytes = before.sent_bytes + arrival.sent_bytes
+    due = settled = arrival.due(now, closed)
+    if arrival.messages and before.span_count and closed == before.closed and not arrival.flags:
+        due = paced(before, settled, now)
+    running = due < settled and not (closed or flagged)
+    return (
+        *(*_description(trace), count, sent_bytes, flagged, closed, stamp(due if count else None)),
+        *(lane_of(count, sent_bytes, flagged=flagged).value, running),
+        *(arrival.size, PENDING if arrival.messages else None),
+    )
 
 
 def _description(trace: Trace) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from forensics.models import Job
 from ingest.models import Trace
 from ingest.storage.database import writing
-from ingest.writing.rows import ABANDONED
+from ingest.writing.schedule import ABANDONED
 from tracelens.server.tasks import LEASE
 
 SKEW = timedelta(seconds=10)  # Between the clocks of machines that share a database.

@@ -14,12 +14,13 @@ from django.utils import timezone
 from django_q.tasks import async_task
 
 from forensics.models import Job
-from ingest.models import Span, Trace
+from ingest.models import Lane, Span, Trace
 from ingest.storage.database import writing
 from tracelens.server import tasks
 
 # A task costs about 10 ms, and its results are written under SQLite's one lock.
-TRACES_PER_TASK, SPANS_PER_TASK = 200, 2000
+TRACES_PER_TASK, SPANS_PER_TASK, BYTES_PER_TASK = 200, 2000, 32 * 2**20
+TRACES_IN_A_HURRY = 10  # Flagged ones, and any that take the last free worker.
 # After a worker dies, its traces go out in ever smaller batches, until the one that killed it is alone.
 BATCH_SHRINK = 16
 TRACE_TIMEOUT_SECONDS = 600
@@ -31,7 +32,7 @@ STUCK_SECONDS = 8
 class Dispatcher:
     def __init__(self) -> None:
         # The first row of each task that is out: the task is over when that row is no longer leased.
-        self.batches: list[int] = []
+        self.batches: dict[int, Lane] = {}
         self.quick_jobs: list[int] = []
         self.slow_jobs: list[int] = []
         self._unanswered_since: float | None = None
@@ -44,7 +45,7 @@ class Dispatcher:
 
     @property
     def _free(self) -> int:
-        """Workers with no task. Only a quick job, for which a person waits, may take the last."""
+        """Workers with no task. The last is kept for work that is soon over."""
         return int(settings.Q_CLUSTER["workers"]) - len(self.batches) - len(self.quick_jobs) - len(self.slow_jobs)
 
     @property
@@ -54,7 +55,7 @@ class Dispatcher:
         return since is not None and tasks.last_start.value < since < time.monotonic() - STUCK_SECONDS
 
     def tick(self) -> None:
-        self.batches = _still_leased(Trace, self.batches)
+        self.batches = {pk: self.batches[pk] for pk in _still_leased(Trace, list(self.batches))}
         self.quick_jobs = _still_leased(Job, self.quick_jobs)
         self.slow_jobs = _still_leased(Job, self.slow_jobs)
         self._send_jobs()
@@ -70,14 +71,30 @@ class Dispatcher:
                 out += self._send(Job, [pk], tasks.run_job)
 
     def _send_traces(self) -> None:
-        # One batch more than there are cores, where a worker is spare, covers the wait between two tasks.
-        room = min(self._free - 1, settings.ANALYSIS_PROCESSES + 1 - len(self.batches))
-        due = _due(Trace, LONGEST_WAIT if self._bursting() else timedelta()).order_by("due_at")
-        for _ in range(room):
-            batch = list(_one_batch(due.values_list("pk", "span_count", "attempts")[:TRACES_PER_TASK]))
-            if not batch:
+        overdue = LONGEST_WAIT if self._bursting() else timedelta()
+        if not _due(Trace).exists():
+            return
+        while self._free:
+            # Flagged traces first, then the lane whose first trace has waited longest.
+            waiting = {lane: _waiting(lane, overdue) for lane in Lane if self._has_room(lane)}
+            heads = [(lane != Lane.FLAGGED, rows[0].due_at, lane) for lane, rows in waiting.items() if rows]
+            if not heads:
                 return
-            self.batches += self._send(Trace, batch, tasks.analyse_traces, timeout=TRACE_TIMEOUT_SECONDS)
+            lane = min(heads)[2]
+            most = TRACES_IN_A_HURRY if lane == Lane.FLAGGED or self._free == 1 else TRACES_PER_TASK
+            batch = list(_one_batch(waiting[lane], most))
+            if not (sent := self._send(Trace, batch, tasks.analyse_traces, timeout=TRACE_TIMEOUT_SECONDS)):
+                return
+            self.batches[sent[0]] = lane
+
+    def _has_room(self, lane: Lane) -> bool:
+        """Each lane of small traces can always have one batch out, whatever else is under way."""
+        out = list(self.batches.values())
+        if lane != Lane.LARGE and lane not in out:
+            return True
+        # One batch more than there are cores covers the wait between two tasks.
+        cores: int = settings.ANALYSIS_PROCESSES
+        return self._free > 1 and len(out) <= cores and (lane != Lane.LARGE or out.count(lane) < cores)
 
     def _bursting(self) -> bool:
         now = time.monotonic()
@@ -97,9 +114,9 @@ class Dispatcher:
             won = list(_due(model).filter(pk__in=ids).select_for_update(skip_locked=True).values_list("pk", flat=True))
             if not won:
                 return []
-            model.objects.filter(pk__in=won).update(
-                leased_until=timezone.now() + tasks.LEASE, attempts=F("attempts") + 1
-            )
+            now = timezone.now()
+            lease = {"leased_until": now + tasks.LEASE} | ({"leased_at": now} if model is Trace else {})
+            model.objects.filter(pk__in=won).update(attempts=F("attempts") + 1, **lease)
             async_task(f"{task.__module__}.{task.__name__}", won, q_options=options)
         self._unanswered_since = sent_at
         return won[:1]
@@ -114,10 +131,16 @@ def _still_leased(model: tasks.Leased, ids: list[int]) -> list[int]:
     return list(model.objects.filter(pk__in=ids, leased_until__gte=timezone.now()).values_list("pk", flat=True))
 
 
-def _one_batch(due: QuerySet[Any, tuple[int, int, int]]) -> Iterator[int]:
-    spans, most = 0, TRACES_PER_TASK
-    for taken, (pk, span_count, attempts) in enumerate(due):
-        spans, most = spans + span_count, min(most, TRACES_PER_TASK // BATCH_SHRINK**attempts)
-        if taken and (spans > SPANS_PER_TASK or taken >= most):
+def _waiting(lane: Lane, overdue: timedelta) -> list[Any]:
+    due = _due(Trace, timedelta() if lane == Lane.FLAGGED else overdue).filter(lane=lane).order_by("due_at")
+    return list(due.values_list("pk", "span_count", "sent_bytes", "attempts", "due_at", named=True)[:TRACES_PER_TASK])
+
+
+def _one_batch(waiting: list[Any], most: int) -> Iterator[int]:
+    spans = size = 0
+    for taken, row in enumerate(waiting):
+        spans, size = spans + row.span_count, size + row.sent_bytes
+        most = min(most, TRACES_PER_TASK // BATCH_SHRINK**row.attempts)
+        if taken and (spans > SPANS_PER_TASK or size > BYTES_PER_TASK or taken >= most):
             return
-        yield pk
+        yield row.pk

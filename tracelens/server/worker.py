@@ -14,7 +14,7 @@ from tracelens.server import clock, tasks
 from tracelens.server.dispatcher import Dispatcher
 
 log = logging.getLogger(__name__)
-IDLE_TICK, BUSY_TICK, OUTAGE_TICK = 0.15, 0.03, 1.0
+TICK, JOB_TICK, OUTAGE_TICK = 0.1, 0.03, 1.0
 GRACE_SECONDS, CLOCK_CHECK_SECONDS = 3, 5
 # Analysis leaves a worker some 60 MB larger, and litellm 200 MB. After this long with no trace, fresh ones take over.
 REST_SECONDS = 30
@@ -59,4 +59,4 @@ def _dispatch(cluster: Cluster, stopping: list[bool]) -> None:
         if dispatcher.batches or tasks.grown.value:
             tasks.grown.value = False
             rested_at = time.monotonic() + REST_SECONDS
-        time.sleep(BUSY_TICK if dispatcher.busy else IDLE_TICK)
+        time.sleep(JOB_TICK if dispatcher.quick_jobs or dispatcher.slow_jobs else TICK)

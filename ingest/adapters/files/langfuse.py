@@ -21,8 +21,12 @@ from tracelens_client.wire import Span
 TRACE_FIELDS = ("sessionId", "userId", "tags", "release", "htmlPath", "bookmarked")
 # An enriched observation says these of its trace.
 OF_TRACE = {
-    "trace.name": "traceName", "session.id": "sessionId", "user.id": "userId", "trace.tags": "tags",
-    "release": "release", "environment": "environment",
+    "trace.name": "traceName",
+    "session.id": "sessionId",
+    "user.id": "userId",
+    "trace.tags": "tags",
+    "release": "release",
+    "environment": "environment",
 }
 COSTS = ("totalCost", "calculatedTotalCost")
 KEPT = ("modelParameters", "promptName", "promptVersion", "level", "statusMessage")
