@@ -43,11 +43,17 @@ class Judgement(Struct, kw_only=True):
 
 
 class Edge(Struct, frozen=True):
-    """Data flowed from the output of `source` into the input of `target`."""
+    """Data flowed from the output of `source` into the input of `target`. `how` says how that is known.
+
+    `declared`: by `inputs_from` or a link. `tool_call`: by a call's id or name. `history`: the target goes on with the
+    source's conversation. `text`, `value`: its input holds the source's text, or a short value. `carried`: only its
+    output does. `returned`, `error`: a parent passed on its child's result. `order`: it came next after a route, a
+    vector, an empty result or an error, none of which shows in an input.
+    """
 
     source: str
     target: str
-    how: str  # "declared", "tool_call", or the way it was inferred.
+    how: str
 
 
 class CheckSetting(Struct, omit_defaults=True, kw_only=True):
