@@ -15,6 +15,7 @@ services:
   postgres:
     image: postgres:17.11
     restart: unless-stopped
+    command: ["postgres", "-c", "wal_recycle=off"]  # So that an erasure can remove the log that holds the erased text.
     volumes: ["database:/var/lib/postgresql/data"]
     environment:
       POSTGRES_USER: tracelens

@@ -20,7 +20,9 @@ def forget_user(project: Project, user_ids: Sequence[str]) -> None:
     live = project.traces.filter(user_id__in=user_ids).values_list("trace_id", flat=True)
     # A copy may have been made before its trace said whose it is, or imported with that masked.
     unnamed = Q(user_id=None) | Q(user_id__contains="[REDACTED")
-    frozen = project.frozen_traces.filter(Q(user_id__in=user_ids) | (unnamed & Q(trace_id__in=live)))
+    copied = project.frozen_traces.filter(user_id__in=user_ids).values("trace_id")
+    of_theirs = Q(trace_id__in=live) | Q(trace_id__in=copied)
+    frozen = project.frozen_traces.filter(Q(user_id__in=user_ids) | (unnamed & of_theirs))
     trace_ids = {*live, *frozen.values_list("trace_id", flat=True)}
     # A case from a CSV file has no copy of its trace, but still names it.
     loose_cases = _naming(Case.objects.filter(dataset__project=project), trace_ids)

@@ -2,7 +2,6 @@
 
 import time
 
-from django.apps import apps
 from django.conf import settings
 from django.db import connection
 
@@ -12,12 +11,6 @@ PAGES_PER_STEP = 500
 READER_WAIT_MS = 100  # Writers wait while a checkpoint waits for readers.
 SMALL_BYTES = 16 * 2**20
 MOST_BYTES_REWRITTEN = 256 * 2**20  # Writers wait for a rewrite, and give up after `LOCK_WAIT_SECONDS`.
-SAMPLED_BUT_EMPTY = """
-    SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod)
-    FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
-    JOIN pg_stats s ON (s.schemaname, s.tablename, s.attname) = (current_schema(), c.relname, a.attname)
-    WHERE c.oid = ANY(%s::regclass[]) AND c.reltuples = 0 AND a.attlen < 0
-"""
 
 
 def merge_index(seconds: float) -> None:
@@ -63,32 +56,28 @@ def empty_log(seconds: float) -> bool:
         _pragma(f"busy_timeout={settings.LOCK_WAIT_SECONDS * 1000}")
 
 
-def drop_copies(*, quickly: bool) -> None:
-    """Drops the copies that the database made of deleted rows. `quickly` does so only in a small database."""
+def drop_copies(seconds: float, *, quickly: bool) -> bool:
+    """Drops the copies that the database made of deleted rows. `quickly` does so only in a small database.
+
+    False if readers were in the way for all of this time.
+    """
     if connection.in_atomic_block:
-        return
+        return True
     if connection.vendor == "postgresql":
-        _sample_again(quickly)
-        return
+        from ingest.storage import vacuum  # A server on SQLite does not load psycopg.
+
+        return (quickly and vacuum.size() > SMALL_BYTES) or vacuum.drop_copies(seconds, MOST_BYTES_REWRITTEN)
+    # The log is emptied first as well: rewriting beside a long reader would only add the whole file to it.
+    if not empty_log(seconds):
+        return False
     # `secure_delete` zeroes a deleted row, but not the copy that stayed behind when it once moved to another page.
     size = (_pragma("page_count") - _pragma("freelist_count")) * _pragma("page_size")
     if size > (SMALL_BYTES if quickly else MOST_BYTES_REWRITTEN):
         shrink(seconds=1)
-        return
-    with turn_to_write(), connection.cursor() as cursor:
-        cursor.execute("VACUUM")
-
-
-def _sample_again(quickly: bool) -> None:
-    """PostgreSQL's planner keeps samples of each column."""
-    tables = [model._meta.db_table for model in apps.get_models() if not model._meta.proxy]
-    with connection.cursor() as cursor:
-        if quickly and cursor.execute("SELECT pg_total_relation_size('ingest_span')").fetchone()[0] > SMALL_BYTES:
-            return
-        cursor.execute(f"ANALYZE {', '.join(tables)}")
-        # An empty table keeps its old samples, until a column is given a type, even the same one.
-        for table, column, kind in cursor.execute(SAMPLED_BUT_EMPTY, [tables]).fetchall():
-            cursor.execute(f'ALTER TABLE {table} ALTER COLUMN "{column}" TYPE {kind}')
+    else:
+        with turn_to_write(), connection.cursor() as cursor:
+            cursor.execute("VACUUM")
+    return empty_log(seconds)
 
 
 def refresh_statistics() -> None:

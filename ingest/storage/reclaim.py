@@ -1,27 +1,20 @@
 """Removes the payload files and labels that no trace needs any more."""
 
-import fcntl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
-from django.db import connection
 from django.db.models import Exists, OuterRef
-from django.utils import timezone
 
 from accounts.models import Project
 from ingest.models import DeletedPayload, Label, Span, TraceLabel
 from ingest.storage import free_space, payloads
 from ingest.storage.database import chunks, writing
+from ingest.storage.locks import POLL_SECONDS, locked
 
 SETTLE_SECONDS = 5
 FILES_PER_STEP = 100
-# A payload is saved moments before the row that names it, so only a file much older than that is an orphan.
-ORPHAN_AGE = timedelta(hours=2)
 FOLDERS_PER_SWEEP = 3
-PAYLOAD_LOCK = 0x7061796C
 
 
 class PayloadsKept(payloads.StorageUnavailable):
@@ -29,48 +22,22 @@ class PayloadsKept(payloads.StorageUnavailable):
         super().__init__("a backup is running, and needs the payloads until it ends")
 
 
-@contextmanager
-def keeping_payloads() -> Iterator[None]:
-    """Meanwhile no machine removes a file that a row names now. The lock ends with its process."""
-    if connection.vendor == "sqlite":
-        with _lock_file(fcntl.LOCK_EX):
-            yield
-        return
-    while not _advisory("pg_try_advisory_lock"):
-        time.sleep(0.05)
-    try:
-        yield
-    finally:
-        _advisory("pg_advisory_unlock")
+def keeping_payloads() -> AbstractContextManager[bool]:
+    """Meanwhile no machine removes a file that a row names now."""
+    return locked("payloads", shared=False, wait=True)
 
 
 @contextmanager
 def _removing_payloads() -> Iterator[None]:
-    if connection.vendor == "sqlite":
-        with _lock_file(fcntl.LOCK_SH | fcntl.LOCK_NB):
-            yield
-        return
-    if not _advisory("pg_try_advisory_lock_shared"):
-        raise PayloadsKept
-    try:
-        yield
-    finally:
-        _advisory("pg_advisory_unlock_shared")
-
-
-@contextmanager
-def _lock_file(mode: int) -> Iterator[None]:
-    with Path(f"{connection.settings_dict['NAME']}-payloads").open("ab", buffering=0) as file:
-        try:
-            fcntl.flock(file, mode)
-        except BlockingIOError:
-            raise PayloadsKept from None
+    with locked("payloads", shared=True, wait=False) as got:
+        if not got:
+            raise PayloadsKept
         yield
 
 
-def _advisory(function: str) -> bool:
-    with connection.cursor() as cursor:
-        return bool(cursor.execute(f"SELECT {function}(%s)", [PAYLOAD_LOCK]).fetchone()[0])
+def saving_payloads() -> AbstractContextManager[bool]:
+    """Hold it from saving a file until its row is committed, or the file could be taken for an orphan."""
+    return locked("saving", shared=True, wait=True)
 
 
 def remove_deleted_payloads(seconds: float) -> bool:
@@ -87,14 +54,36 @@ def remove_deleted_payloads(seconds: float) -> bool:
 
 
 def sweep_orphans(project: Project, turn: int) -> None:
-    """Remove the payloads that a crash left without a row. Each turn looks into a few hours' folders, in rotation."""
-    youngest = f"{project.payload_folder}/{timezone.now() - ORPHAN_AGE:{payloads.HOUR_FORMAT}}"
-    hours = [hour for hour in payloads.listing(project.payload_folder) if hour < youngest]
+    """Each turn looks into a few hours' folders, in rotation."""
+    hours = payloads.listing(project.payload_folder)
     for step in range(min(FOLDERS_PER_SWEEP, len(hours))):
-        for names in chunks(payloads.listing(hours[(turn * FOLDERS_PER_SWEEP + step) % len(hours)])):
-            with _removing_payloads():
-                named = Span.objects.filter(payload__in=names).values_list("payload", flat=True)
-                payloads.delete(set(names).difference(named))
+        remove_orphans([hours[(turn * FOLDERS_PER_SWEEP + step) % len(hours)]], seconds=0)
+
+
+def remove_orphans(hours: Iterable[str], seconds: float) -> bool:
+    """Of the files that a crash or an outage left without a row. False if deliveries never paused in this time."""
+    orphans = [name for hour in hours for name in unnamed(payloads.listing(hour))]
+    deadline = time.monotonic() + seconds
+    while orphans and not _nobody_is_saving():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(POLL_SECONDS)
+        orphans = unnamed(orphans)
+    for names in chunks(unnamed(orphans), FILES_PER_STEP):
+        with _removing_payloads():
+            payloads.delete(names)
+    return True
+
+
+def _nobody_is_saving() -> bool:
+    with locked("saving", shared=False, wait=False) as got:
+        return got
+
+
+def unnamed(files: Sequence[str]) -> list[str]:
+    """Those that no row names."""
+    rows = (Span.objects.filter(payload__in=some).values_list("payload", flat=True) for some in chunks(files))
+    return sorted(set(files).difference(*rows))
 
 
 def remove_payloads(project: Project) -> None:

@@ -1,15 +1,16 @@
 """The one way in: every protocol, file and page stores through `ingest`."""
 
 import uuid
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 
 from msgspec.structs import replace
 
 from accounts.models import Project
 from ingest.content.scores import flag_of
 from ingest.delivery import Delivery
-from ingest.storage import messages, payloads
-from ingest.storage.database import writing
+from ingest.storage import messages, payloads, reclaim
+from ingest.storage.database import OUTAGES, writing
 from ingest.writing import parking, scores
 from ingest.writing.aliases import with_aliases
 from ingest.writing.clean import redactor_of
@@ -76,15 +77,29 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
     for trace_id in delivery.complete:
         arrivals[trace_id].complete = True
 
+    def commit() -> set[str]:
+        with writing():
+            used = write(project, arrivals, global_ids=delivery.global_span_ids, actor=actor)
+            scores.write(project, of_sessions)
+            parking.park(project, homeless)
+        return used
+
+    may_save = any(message.shares for arrival in arrivals.values() for message in arrival.messages.values())
+    with reclaim.saving_payloads() if may_save else nullcontext():
+        _commit_with_payloads(project, arrivals, commit)
+
+
+def _commit_with_payloads(project: Project, arrivals: Arrivals, commit: Callable[[], set[str]]) -> None:
     saved = _share(project, arrivals)
     refusal = None
     while True:
         try:
-            with writing():
-                used = write(project, arrivals, global_ids=delivery.global_span_ids, actor=actor)
-                scores.write(project, of_sessions)
-                parking.park(project, homeless)
+            used = commit()
             break
+        except OUTAGES:  # The sender will send them again.
+            with suppress(*OUTAGES):
+                _discard(reclaim.unnamed(list(saved)))
+            raise
         except PartsMissing:
             saved |= _share(project, arrivals)
         except TraceFull as error:
@@ -107,6 +122,6 @@ def _share(project: Project, arrivals: Arrivals) -> set[str]:
     return {message.payload for own in larger.values() for message in own if message.payload}
 
 
-def _discard(names: set[str]) -> None:
+def _discard(names: Iterable[str]) -> None:
     with suppress(payloads.StorageUnavailable):  # The orphan sweep gets what is left.
         payloads.delete(names)

@@ -50,10 +50,24 @@ def files(server):
         yield from ((stored.key, stored.get()["Body"].read()) for stored in bucket.objects.all())
 
 
+def database_files(server):
+    """PostgreSQL's tables and indexes as they are on disk, and its log if it removes old ones. For one store only."""
+    if not (url := server.env.get("DATABASE_URL")) or "TRACELENS_S3_BUCKET" in server.env:
+        return
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute("CHECKPOINT")
+        folders = "SELECT 'base/' || oid FROM pg_database WHERE datname = current_database()"
+        folders += " UNION SELECT 'pg_wal' WHERE current_setting('wal_recycle') = 'off'"
+        paths = f"SELECT folder || '/' || pg_ls_dir(folder) FROM ({folders}) f (folder)"
+        read = f"SELECT path, pg_read_binary_file(path, 0, 1e8::int, true) FROM ({paths}) p (path)"
+        read += " WHERE path ~ '/[0-9A-F]+$'"
+        yield from ((path, held or b"") for path, held in database.execute(read, binary=True))
+
+
 def holders(server, marker):
     """Where the marker is, plain or in any compressed frame, live or left behind."""
     found = set()
-    for place, content in (*rows(server), *files(server)):
+    for place, content in (*rows(server), *files(server), *database_files(server)):
         texts = [content]
         for frame in FRAME.finditer(content):
             with suppress(zstandard.ZstdError):
@@ -90,6 +104,19 @@ class Planter:
         self.post(f"/v1/traces/{trace_id}/flags", {"reason": f"{marker} complained", "expected": f"30 days, {marker}"})
         diagnosis = self.server.diagnose(trace_id)
         self.post(f"/v1/diagnoses/{diagnosis['id']}/feedback", {"verdict": verdict, "note": f"Rang {marker}."})
+
+    def long_chat(self):
+        """Whose history is stored once, in parts."""
+        history = [{"role": "user", "content": f"{self.marker} {n} " * (1000 if n == 2 else 150)} for n in range(4)]
+        self.post("/v1/ingest/batch", {"traces": [{"trace_id": "chat", "user_id": self.user}]})
+        for n in range(4):
+            call = {"trace_id": "chat", "span_id": str(n), "type": "llm", "input": history[: n + 1], "output": "Yes."}
+            self.post("/v1/ingest/batch", {"spans": [call], "complete": ["chat"]})
+
+    def orphan(self):
+        """A payload whose delivery died before its commit."""
+        stored = next(self.server.data.rglob("*.json.zst"))
+        stored.with_name("orphan.json.zst").write_bytes(zstandard.compress(self.marker.encode()))
 
     def other_protocols(self):
         attributes = {"user.id": self.user, "input.value": self.marker}
@@ -151,15 +178,18 @@ def test_nothing_is_left_once_a_deletion_says_that_it_is_done(running_server, st
         erased.reviewed_trace("confirmed", "confirm")
         erased.reviewed_trace("dismissed", "dismiss")
         erased.other_protocols()
+        erased.long_chat()
         Planter(server, DELETED).reviewed_trace("deleted", "dismiss")
         Planter(server, KEPT).reviewed_trace("kept", "confirm")
         if store == "folder":
             crowd(server)
+            erased.orphan()
         erased.cases()
         server.drain()
         planted = holders(server, ERASED)
         assert {"ingest_span", "evals_review", "evals_result", "evals_frozentrace"} <= planted
         assert any(place.endswith(".zst") for place in planted)
+        assert any(place.startswith("base/") for place in planted) == ("DATABASE_URL" in server.env and store != "s3")
 
         job = erased.post("/v1/erasures/user", {"user_id": erased.user})["job_id"]
         eventually(lambda: server.http.get(f"/v1/jobs/{job}").json()["status"] == "done")
@@ -195,7 +225,7 @@ def test_the_copies_that_moved_rows_leave_in_sqlites_pages_are_dropped():
             cursor.execute("UPDATE moving SET said = who || hex(zeroblob(100)) WHERE said IS NULL")
         cursor.execute("DELETE FROM moving WHERE who = %s", [ERASED])
     assert copies() > 0
-    free_space.drop_copies(quickly=True)
+    assert free_space.drop_copies(60, quickly=True)
     assert copies() == 0
     with connection.cursor() as cursor:
         cursor.execute("DROP TABLE moving")

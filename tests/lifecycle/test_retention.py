@@ -1,17 +1,22 @@
 import random
 import re
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
+from unittest import mock
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.db import OperationalError, connections
 from django.utils import timezone
 
 from accounts.models import Project
 from forensics.jobs import queue as jobs
 from ingest.models import Span, Trace
 from ingest.storage import payloads, reclaim
+from ingest.writing import store
 from tests.stories import rag
 from tracelens.lifecycle import housekeeping, retention
 
@@ -98,13 +103,36 @@ def test_erasing_a_project_needs_its_slug_and_leaves_nothing(project, api, send,
     assert (kept(), Project.objects.get().slug, payloads.listing(project.payload_folder)) == ({"theirs"}, "other", [])
 
 
-def test_the_sweep_removes_old_orphans_only(project, send):
+def test_the_sweep_removes_orphans_but_no_file_whose_row_may_still_come(project, send):
     send(spans=[bulky("t", 9000)])
-    orphan, named = (default_storage.save(f"{project.payload_folder}/2026010100/{n}", ContentFile(b"x")) for n in "ab")
-    young = Span.objects.get().payload
-    Span.objects.update(payload=named)
-    reclaim.sweep_orphans(project, turn=7)
-    assert [default_storage.exists(name) for name in (orphan, named, young)] == [False, True, True]
+    files = (
+        Span.objects.get().payload,
+        default_storage.save(f"{project.payload_folder}/2026010100/a", ContentFile(b"x")),
+    )
+
+    def left_by_a_sweep():
+        reclaim.sweep_orphans(project, turn=7)
+        return [default_storage.exists(name) for name in files]
+
+    saving, swept = threading.Event(), threading.Event()
+
+    def deliver():
+        with closing(connections["default"]), reclaim.saving_payloads():
+            saving.set()
+            swept.wait(30)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(deliver)
+        assert saving.wait(30)
+        meanwhile = left_by_a_sweep()
+        swept.set()
+    assert (meanwhile, left_by_a_sweep()) == ([True, True], [True, False])
+
+
+def test_a_refused_delivery_leaves_no_payload(project, api, monkeypatch):
+    monkeypatch.setattr(store, "write", mock.Mock(side_effect=OperationalError("database is locked")))
+    assert api.post("/v1/ingest/batch", {"spans": [bulky("t", 9000)]}).status_code == 503
+    assert [payloads.listing(hour) for hour in payloads.listing(project.payload_folder)] == [[]]
 
 
 def test_deleting_returns_disk_even_if_the_database_was_being_read(running_server):

@@ -15,7 +15,7 @@ from forensics.models import Diagnosis, Job, JobStatus
 from ingest.models import DeletedPayload, Span, Trace
 from ingest.query import search
 from ingest.query.selectors import read_stored
-from ingest.storage import free_space, reclaim
+from ingest.storage import free_space, payloads, reclaim
 from ingest.storage.database import OUTAGES, chunks, writing
 from ingest.storage.payloads import StorageUnavailable
 from tracelens.lifecycle import later_turns
@@ -62,17 +62,23 @@ def purge(*, quickly: bool = False) -> None:
             raise jobs.TryAgain("payloads are still being removed")
     except StorageUnavailable as error:
         raise jobs.TryAgain(str(error)) from error
-    # The log is emptied first as well: rewriting beside a long reader would only add the whole file to it.
-    if free_space.empty_log(seconds):
-        free_space.drop_copies(quickly=quickly)
-        if free_space.empty_log(seconds):
-            return
-    raise jobs.TryAgain("a backup or another long reader still needs the database's log")
+    if not free_space.drop_copies(seconds, quickly=quickly):
+        raise jobs.TryAgain("a backup or another long reader still needs the deleted rows")
+
+
+def purge_orphans(project: Project, latest_hours: int = 0) -> None:
+    """A payload with no row does not say whose it is, so all of them go. Raises `TryAgain`."""
+    try:
+        if not reclaim.remove_orphans(payloads.listing(project.payload_folder)[-latest_hours:], JOB_SECONDS):
+            raise jobs.TryAgain("payloads are still being stored")
+    except StorageUnavailable as error:
+        raise jobs.TryAgain(str(error)) from error
 
 
 @jobs.handler("purge", attempts=10)
 def _purge(job: Job) -> None:
     remove_rows(job.project, [])
+    purge_orphans(job.project, reclaim.FOLDERS_PER_SWEEP)  # The sweep reaches the earlier ones in turn.
     purge()
 
 

@@ -15,7 +15,7 @@ from ingest.storage.database import writing
 from ingest.storage.payloads import StorageUnavailable
 from ingest.writing import scores
 from ingest.writing.aliases import ever_stored_as
-from tracelens.lifecycle.deletion import JOB_SECONDS, purge, remove_rows
+from tracelens.lifecycle.deletion import JOB_SECONDS, purge, purge_orphans, remove_rows
 
 TRACES_PER_STEP = 1000
 
@@ -74,6 +74,7 @@ def _erase_user(job: Job) -> None:
     forget_user(project, user_ids)  # Somebody may have made a case meanwhile.
     with writing():
         Job.objects.filter(pk=job.pk).update(arguments={"user_ids": []})  # An ended job is kept for days.
+    purge_orphans(project)
     _clear_up()
 
 
