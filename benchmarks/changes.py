@@ -69,6 +69,35 @@ def plant(kind: str, calls: list[Json], rng: Random) -> Callable[[Json], None] |
     return lambda span: span.update(input=_rewritten(span.get("input"), lambda text: text.replace(old, new)))
 
 
+def first_calls(pool: list[Json]) -> dict[str, list[Json]]:
+    """By component: its first model call in each run."""
+    calls = defaultdict(list)
+    for run in pool:
+        firsts = {span["component_key"]: span for span in run["spans"][::-1] if span.get("type") == "llm"}
+        for component, span in firsts.items():
+            calls[component].append(span)
+    return calls
+
+
+def replayed(
+    run: Json, trace_id: str, at: datetime, rng: Random, edits: dict[str, Callable[[Json], None]], harmed: str
+) -> list[Json]:
+    """Makes a recorded run's spans those of a new trace, in which the last call of `harmed` fails."""
+    spans = run["spans"]
+    began, pace = min(datetime.fromisoformat(span["start_time"]) for span in spans), rng.lognormvariate(0, 0.4)
+    for span in spans:
+        span["trace_id"] = trace_id
+        for name in {"start_time", "end_time"} & span.keys():
+            span[name] = (at + (datetime.fromisoformat(span[name]) - began) * pace).isoformat()
+        if span.get("type") == "llm" and (edit := edits.get(span["component_key"])):
+            edit(span)
+    if hit := [span for span in spans if span.get("component_key") == harmed]:
+        for span in spans:
+            if span is hit[-1] or not span.get("parent_span_id"):
+                span.update(status="error", error={"type": "BadRequest", "message": "rejected"}, output=None)
+    return spans
+
+
 def traffic(
     pool: list[Json], rng: Random, edits: dict[str, Callable[[Json], None]], harmed: str
 ) -> tuple[Json, datetime]:
@@ -81,19 +110,9 @@ def traffic(
             metadata = {"plan": rng.choice(("free", "pro")), "region": rng.choice(("eu", "us", "apac"))}
             trace = {"trace_id": f"t{place}", "pipeline_version": version, "user_id": f"u{rng.randrange(40)}"}
             batch["traces"].append(trace | {"metadata": metadata})
-            spans, fails = deepcopy(run["spans"]), side and metadata["plan"] == "free" and rng.random() < HARM
-            began, pace = min(datetime.fromisoformat(span["start_time"]) for span in spans), rng.lognormvariate(0, 0.4)
-            for span in spans:
-                span["trace_id"] = trace["trace_id"]
-                for name in {"start_time", "end_time"} & span.keys():
-                    span[name] = (start + GAP * place + (datetime.fromisoformat(span[name]) - began) * pace).isoformat()
-                if side and span.get("type") == "llm" and (edit := edits.get(span["component_key"])):
-                    edit(span)
-            if fails and (hit := [span for span in spans if span.get("component_key") == harmed]):
-                for span in spans:
-                    if span is hit[-1] or not span.get("parent_span_id"):
-                        span.update(status="error", error={"type": "BadRequest", "message": "rejected"}, output=None)
-            batch["spans"] += spans
+            fails = side and metadata["plan"] == "free" and rng.random() < HARM
+            at, made = start + GAP * place, edits if side else {}
+            batch["spans"] += replayed(deepcopy(run), trace["trace_id"], at, rng, made, harmed if fails else "")
     return batch, start + GAP * PER_SIDE
 
 
@@ -150,11 +169,7 @@ def main() -> None:
         for path in paths[:TUNING_APPS] if options.tuning else paths[TUNING_APPS:]:
             rng, lines = Random(f"{path.name} {options.seed}"), lzma.decompress(path.read_bytes()).splitlines()
             pool = [run for line in lines if "spans" in (run := json.loads(line)["trace"])]
-            calls = defaultdict(list)
-            for run in pool:
-                firsts = {span["component_key"]: span for span in run["spans"][::-1] if span.get("type") == "llm"}
-                for component, span in firsts.items():
-                    calls[component].append(span)
+            calls = first_calls(pool)
             components = sorted(component for component in calls if len(calls[component]) >= len(pool) / 3)
             for _ in range(options.rounds if components else 0):
                 harmed, *others = rng.sample(components, len(components))

@@ -1,28 +1,33 @@
-"""The 95th percentile of each console page's time on a running server, as a Markdown table.
+"""The median and 95th percentile of each console page's time, on a server that holds the traffic of `benchmarks.fill`.
 
 A time is one request over a kept-alive connection, until the last byte, so it is a little more than the server's own.
-With --grow-to, the project is first filled to that many spans and the workers are waited for; give it twice to compare.
+Each page is asked for with changing arguments, taken from both ends of what is stored.
 """
 
 import html
-import json
 import random
 import re
 import statistics
-import time
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import click
 import httpx
 
-from benchmarks import load
+from benchmarks import fill
 
-QUICK, SLOW = 50, 200  # Targets in milliseconds.
+QUICK, SLOW = 50, 200  # Targets in milliseconds: for pages, and for searches and comparisons.
 WARM_UP = 3
-TURNS_A_SESSION, USERS, VERSIONS, FLAGGED_ONE_IN, DAYS = 4, 500, 8, 50, 30
-APPS, SCORED_ONE_IN = 2, 5
-Page = tuple[str, int, Callable[[], str]]
+BASE = "/p/default/"
+COMMON_WORDS, RARER_WORDS = ("the", "and", "you", "for", "is"), ("vaccination", "croissant", "warranty", "overdraft")
+SETTINGS = ("setup", "agents", "checks", "scores", "masking", "webhook", "members", "keys", "models", "pipelines", "audit")
+
+
+class Page(NamedTuple):
+    name: str
+    target: int
+    addresses: Sequence[str]
 
 
 def log_in(url: str, username: str, password: str) -> httpx.Client:
@@ -34,122 +39,80 @@ def log_in(url: str, username: str, password: str) -> httpx.Client:
     return client
 
 
-def body(steps: list[load.Step], rng: random.Random, first_trace: int) -> bytes:
-    """The usual load, spread over a month, with the sessions, versions, flags and so on that pages filter by."""
-    back = rng.randrange(DAYS * 86400) * 10**9
-    batch = json.loads(load.as_native([s._replace(start_ns=s.start_ns - back, end_ns=s.end_ns - back) for s in steps]))
-    for number, trace in enumerate(batch["traces"], first_trace):
-        session = number // TURNS_A_SESSION
-        trace |= {"session_id": f"chat-{session}", "user_id": f"user-{session % USERS}"}
-        trace |= {"pipeline_version": f"v{number % VERSIONS}", "app": f"app-{session % APPS}"}
-        trace |= {"metadata": {"plan": "free" if session % 10 else "paid", "request": f"r{number}"}}
-        if number % SCORED_ONE_IN == 0:
-            score = {"trace_id": trace["trace_id"], "name": "stars", "value": rng.randint(1, 5)}
-            batch.setdefault("scores", []).append(score)
-        if number % FLAGGED_ONE_IN == 0:
-            batch.setdefault("flags", []).append({"trace_id": trace["trace_id"], "reason": "wrong"})
-    return json.dumps(batch).encode()
-
-
-def grow(url: str, key: str, spans: int) -> None:
-    headers = {"Authorization": f"Bearer {key}"}
-
-    def stats() -> dict:
-        return httpx.get(f"{url}/v1/stats", headers=headers, timeout=120).raise_for_status().json()
-
-    have = stats()
-    rng, per_batch = random.Random(have["spans"]), load.BATCH // len(load.STEPS)
-    batches = enumerate(load.batches(max(spans - have["spans"], 0), seed=have["spans"]))
-    while part := [body(steps, rng, have["traces"] + n * per_batch) for n, steps in islice(batches, 200)]:
-        load.post(url, "native", headers, part)
-    while stats()["pending_traces"]:
-        time.sleep(2)
-
-
-def pages(client: httpx.Client, base: str, rng: random.Random) -> list[Page]:
-    """Each page is asked for with changing arguments, taken from both ends of what is stored."""
+def pages(read: Callable[[str], str]) -> list[Page]:
+    """`read` gives the HTML of one of the project's pages, for its links."""
 
     def links(address: str, pattern: str) -> list[str]:
-        return [html.unescape(link) for link in re.findall(pattern, client.get(base + address).text)]
+        return list(dict.fromkeys(map(html.unescape, re.findall(pattern, read(address)))))
 
-    ends = ("traces?limit=500", "traces?limit=500&sort=oldest")
-    traces = [link for end in ends for link in links(end, rf'href="{base}(traces/[^"]+)"')]
-    cursors = [link for end in ends for link in links(end, r'href="[^"]*(cursor=[^"&]+)')]
-    sessions = links("sessions?limit=200", rf'href="{base}(sessions/conversation[^"]+)"')
-    if not traces:
-        raise click.ClickException("the project has no traces; give --grow-to and --key")
-    listed: list[Page] = [
-        ("List", QUICK, lambda: "traces"),
-        ("List, a later page", QUICK, lambda: f"traces?{rng.choice(cursors or [''])}"),
-        ("List, sorted", QUICK, lambda: f"traces?sort={rng.choice(['oldest', 'duration', 'tokens', 'cost'])}"),
-        ("Filter by status or flag", QUICK, lambda: "traces?" + rng.choice(["status=failed", "flagged=true"])),
-        (
-            "Filter by metadata",
-            QUICK,
-            lambda: f"traces?metadata.{rng.choice(['plan=free', 'plan=paid', 'request=r7'])}",
-        ),
-        ("Filter by score", QUICK, lambda: f"traces?score=stars<{rng.randint(2, 5)}"),
-        ("Filter by time", QUICK, lambda: f"traces?window={rng.choice(['1h', '24h', '7d', '30d'])}"),
-        ("Filter by user", QUICK, lambda: f"traces?user=user-{rng.randrange(USERS)}"),
-        ("Filter by component", QUICK, lambda: f"traces?component={rng.choice(load.STEPS)[0]}"),
-        ("Filter by model and version", QUICK, lambda: f"traces?model={load.MODEL}&version=v{rng.randrange(VERSIONS)}"),
-        ("Trace", QUICK, lambda: rng.choice(traces)),
-        ("Failures", QUICK, lambda: f"failures?window={rng.choice(['24h', '7d', '30d'])}"),
-        ("Failures, filtered", QUICK, lambda: f"failures?{rng.choice(['app=app-0', 'version=v1'])}"),
-        ("Sessions", QUICK, lambda: "sessions"),
-        ("Sessions, filtered", QUICK, lambda: f"sessions?{rng.choice(['app=app-0', 'status=failed', 'user=user-7'])}"),
-        ("Review", QUICK, lambda: f"review?show={rng.choice(['waiting', 'suspicious'])}"),
-        ("Search, a common word", SLOW, lambda: f"traces?q={rng.choice(load.WORDS[:18])}"),
-        ("Search, a rare word", SLOW, lambda: f"traces?q={rng.choice([load.RARE_WORD, *load.WORDS[-5:]])}"),
-        ("Search, three words", SLOW, lambda: f"traces?q={'+'.join(rng.sample(load.WORDS, 3))}"),
-        ("Search, sorted by cost", SLOW, lambda: f"traces?q={rng.choice(load.WORDS[:500])}&sort=cost"),
-        (
-            "Dashboard",
-            QUICK,
-            lambda: f"dashboard?window={rng.choice(['24h', '30d'])}&by={rng.choice(['component', 'model', 'version'])}",
-        ),
-        ("Dashboard of an app", QUICK, lambda: f"dashboard?window={rng.choice(['24h', '30d'])}&app=app-0"),
-        ("Dashboard, filtered by metadata", SLOW, lambda: "dashboard?window=7d&metadata.plan=paid"),
-    ]
-    return listed + ([("One session", QUICK, lambda: rng.choice(sessions))] if sessions else [])
+    def each(pattern: str, values: Sequence[object]) -> list[str]:
+        return [pattern.format(value) for value in values]
+
+    def traces(query: str) -> list[str]:
+        ends = (f"traces?limit=200&sort={sort}&{query}" for sort in ("newest", "oldest"))
+        return [link for end in ends for link in links(end, rf'href="{BASE}(traces/[^"?]+)"')]
+
+    failed, groups = traces("status=failed"), links("failures?window=30d", r"failures/(\d+)/origin")
+    apps, versions = each("app={}", [*fill.TRAFFIC]), each("version=v{}", range(len(fill.DEPLOYS) + 1))
+    plans, windows = each("metadata.plan={}", ["free", "pro"]), each("window={}", ["24h", "7d", "30d"])
+    users, now = each("user=user-{}", range(50)), datetime.now(UTC)
+    dates = [f"since={now - timedelta(days=days, hours=5):%FT%RZ}&until={now:%FT%RZ}" for days in (1, 9, 20)]
+    deploys = [f"before_version=v{n}&version=v{n + 1}" for n in range(len(fill.DEPLOYS))]
+    cursors = links("traces?limit=500", r'href="[^"]*(cursor=[^"&]+)')
+    listed = {
+        "List": ["traces", *each("traces?{}", cursors)],
+        "List, sorted": each("traces?sort={}", ["oldest", "duration", "tokens", "cost", "suspicion"]),
+        "List by status, flag or period": each("traces?{}", ["status=failed", "flagged=true", *windows, *dates]),
+        "List by app, version or user": each("traces?{}", [*apps, *versions, *users[:5]]),
+        "List by metadata or score": each("traces?{}", [*plans, "metadata.request=r7", "score=stars<2", "score=tone=curt"]),
+        "List of a group": each("traces?group={}", groups),
+        "List's filter dialog": ["trace-list/filters"],
+        "Trace": traces("") + failed,
+        "Failures": each("failures?{}", windows),
+        "Failures of an app or version": each("failures?window=30d&{}", apps + versions),
+        "Failures by metadata or dates": each("failures?{}", [*each("window=30d&{}", plans), *dates]),
+        "A group's origin": each("failures/{}/origin", groups),
+        "A group's summary": each("failures/{}/summary", groups),
+        "Sessions": ["sessions"],
+        "Sessions, filtered": each("sessions?{}", [*apps, *versions[:2], "status=failed", *users[:2]]),
+        "One session": links("sessions?limit=200", rf'href="{BASE}(sessions/conversation[^"]+)"'),
+        "Review": each("review?show={}", ["waiting", "waiting&page=20", "suspicious", "reviewed"]),
+        "Dashboard, with score charts": [f"dashboard?{w}&by={by}" for w in windows for by in ("component", "model")],
+        "Dashboard of an app or version": each("dashboard?window=30d&{}", apps + versions),
+        "Dashboard between dates": each("dashboard?{}", dates),
+        "Changes": ["changes", *each("changes?{}", apps)],
+        "Alerts": ["settings/alerts", "settings/alerts/rules/new"],
+        "Data settings": ["settings/data"],
+        "Other settings, datasets and runs": [*each("settings/{}", SETTINGS), "datasets", "datasets/1", "runs"],
+    }
+    searches = {
+        "Search, a common word": each("traces?q={}", COMMON_WORDS),
+        "Search, a rarer word or three": each("traces?q={}", [*RARER_WORDS, "book+the+vaccination", "zeppelin"]),
+        "Search, sorted by cost": each("traces?sort=cost&q={}", COMMON_WORDS + RARER_WORDS),
+        "Compare two traces": each("{}/compare", failed),
+        "Compare versions": ["changes/compare", *each("changes/compare?{}", deploys)],
+        "Compare an app's versions": [f"changes/compare?{app}&{pair}" for app, pair in zip(apps, deploys, strict=True)],
+        "Compare periods": each("changes/compare?{}", [*windows[:2], f"{apps[0]}&window=7d"]),
+        "Changes, searched by period or metadata": each("changes?{}", [*windows, *plans]),
+        "Dashboard, searched by metadata or score": [
+            f"dashboard?{window}&{chosen}" for window in windows for chosen in (*plans, "score=stars<2")
+        ],
+    }
+    return [Page(name, target, found) for target, part in ((QUICK, listed), (SLOW, searches)) for name, found in part.items()]
 
 
-def measure(client: httpx.Client, base: str, requests: int) -> dict[tuple[str, int], tuple[float, float]]:
-    """By page and target: the 95th percentile, and the mean size of the reply, which shows a page that was empty."""
-    results = {}
-    for name, target, address in pages(client, base, random.Random(0)):
-        replies = [client.get(base + address()).raise_for_status() for _ in range(WARM_UP + requests)][WARM_UP:]
+def in_turn(page: Page, requests: int) -> list[str]:
+    """Each of its addresses as often as the others, or a sample of them."""
+    shuffled = random.Random(0).sample(page.addresses, len(page.addresses))
+    return [shuffled[number % len(shuffled)] for number in range(requests)]
+
+
+def table(client: httpx.Client, requests: int) -> Iterator[str]:
+    """The size of the reply shows a page that was empty."""
+    yield "| Page | Target | Median | p95 | HTML |\n|---|--:|--:|--:|--:|"
+    for page in pages(lambda address: client.get(BASE + address).raise_for_status().text):
+        replies = [client.get(BASE + one).raise_for_status() for one in in_turn(page, WARM_UP + requests)][WARM_UP:]
         times = [reply.elapsed.total_seconds() * 1000 for reply in replies]
-        size = statistics.mean(len(reply.content) for reply in replies)
-        results[name, target] = statistics.quantiles(times, n=20, method="inclusive")[-1], size
-    return results
-
-
-@click.command(help=__doc__)
-@click.argument("url")
-@click.option("--username", default="admin", show_default=True)
-@click.option("--password", required=True, envvar="TRACELENS_INIT_PASSWORD")
-@click.option("--project", default="default", show_default=True)
-@click.option("--requests", default=60, show_default=True, type=click.IntRange(2), help="For each page.")
-@click.option("--grow-to", "sizes", multiple=True, type=int, metavar="SPANS")
-@click.option("--key", envvar="TRACELENS_INIT_API_KEY", help="A full key of the project, for --grow-to.")
-def main(url: str, username: str, password: str, project: str, requests: int, sizes: tuple[int], key: str) -> None:
-    if sizes and not key:
-        raise click.UsageError("--grow-to needs --key")
-    columns = {}
-    for size in sorted(sizes) or [None]:
-        if size:
-            grow(url, key, size)
-        title = f"p95 at {size:,} spans" if size else "p95"
-        columns[title] = measure(log_in(url, username, password), f"/p/{project}/", requests)
-    runs = list(columns.values())
-    titles = ["Page", "Target", *columns, *["Ratio"] * (len(runs) > 1), "HTML"]
-    click.echo(f"| {' | '.join(titles)} |\n|---|{'--:|' * (len(titles) - 1)}")
-    for page, (last, size) in runs[-1].items():
-        ratio = [f"{last / runs[0][page][0]:.1f}"] if len(runs) > 1 else []
-        times = [f"{run[page][0]:.0f} ms" for run in runs]
-        click.echo(f"| {' | '.join([page[0], f'{page[1]} ms', *times, *ratio, f'{size / 1000:.0f} KB'])} |")
-
-
-if __name__ == "__main__":
-    main()
+        median, high = statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
+        size, mark = statistics.mean(len(reply.content) for reply in replies), "**" * (high > page.target)
+        yield f"| {page.name} | {page.target} ms | {median:.0f} ms | {mark}{high:.0f} ms{mark} | {size / 1000:.0f} KB |"
