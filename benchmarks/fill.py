@@ -31,7 +31,11 @@ COPY = "copies.copy"
 # What differs in a copy, as SQL, beside its trace, its session and its times.
 CHANGED = {
     "ingest_trace": {"id": "copies.new_id", "trace_id": f"old.trace_id || '-' || {COPY}"},
-    "ingest_score": {"score_id": f"old.score_id || '-' || {COPY}", "time": "old.time + copies.seconds"},
+    "ingest_score": {
+        "score_id": f"old.score_id || '-' || {COPY}",
+        "time": "old.time + copies.seconds",
+        "day": f"(old.time + copies.seconds) / {DAY}",
+    },
     "forensics_diagnosis": {"tally": "copies.tally"},
 }
 
@@ -74,8 +78,12 @@ def seed(rng: Random, spans: int) -> tuple[list[Json], int]:
 def _trace(number: int, app: str, version: str) -> Json:
     session = number // TURNS_A_SESSION
     return {
-        **{"trace_id": f"t{number}", "session_id": f"chat-{session}", "user_id": f"user-{session % USERS}"},
-        **{"app": app, "environment": "production", "pipeline_version": version},
+        "trace_id": f"t{number}",
+        "session_id": f"chat-{session}",
+        "user_id": f"user-{session % USERS}",
+        "app": app,
+        "environment": "production",
+        "pipeline_version": version,
         "metadata": {"plan": ("free", "pro", "pro", "team")[session % 4], "request": f"r{number}"},
     }
 
@@ -110,7 +118,7 @@ def fill(folder: Path, spans: int) -> None:
     with connection.cursor() as cursor:  # What a server that had grown to this size would have done on the way.
         cursor.execute("VACUUM ANALYZE" if connection.vendor == "postgresql" else "PRAGMA analysis_limit=1000")
         cursor.execute("CHECKPOINT" if connection.vendor == "postgresql" else "ANALYZE")
-    for diagnosis in reviews.queue(project)[:REVIEWS]:
+    for diagnosis in reviews.Queue(project)[:REVIEWS]:
         reviews.review(diagnosis, reviews.Feedback(verdict="confirm"), actor="admin")
 
 

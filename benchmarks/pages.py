@@ -21,7 +21,19 @@ QUICK, SLOW = 50, 200  # Targets in milliseconds: for pages, and for searches an
 WARM_UP = 3
 BASE = "/p/default/"
 COMMON_WORDS, RARER_WORDS = ("the", "and", "you", "for", "is"), ("vaccination", "croissant", "warranty", "overdraft")
-SETTINGS = ("setup", "agents", "checks", "scores", "masking", "webhook", "members", "keys", "models", "pipelines", "audit")
+SETTINGS = (
+    "setup",
+    "agents",
+    "checks",
+    "scores",
+    "masking",
+    "webhook",
+    "members",
+    "keys",
+    "models",
+    "pipelines",
+    "audit",
+)
 
 
 class Page(NamedTuple):
@@ -64,7 +76,9 @@ def pages(read: Callable[[str], str]) -> list[Page]:
         "List, sorted": each("traces?sort={}", ["oldest", "duration", "tokens", "cost", "suspicion"]),
         "List by status, flag or period": each("traces?{}", ["status=failed", "flagged=true", *windows, *dates]),
         "List by app, version or user": each("traces?{}", [*apps, *versions, *users[:5]]),
-        "List by metadata or score": each("traces?{}", [*plans, "metadata.request=r7", "score=stars<2", "score=tone=curt"]),
+        "List by metadata or score": each(
+            "traces?{}", [*plans, "metadata.request=r7", "score=stars<2", "score=tone=curt"]
+        ),
         "List of a group": each("traces?group={}", groups),
         "List's filter dialog": ["trace-list/filters"],
         "Trace": traces("") + failed,
@@ -98,7 +112,11 @@ def pages(read: Callable[[str], str]) -> list[Page]:
             f"dashboard?{window}&{chosen}" for window in windows for chosen in (*plans, "score=stars<2")
         ],
     }
-    return [Page(name, target, found) for target, part in ((QUICK, listed), (SLOW, searches)) for name, found in part.items()]
+    return [
+        Page(name, target, found)
+        for target, part in ((QUICK, listed), (SLOW, searches))
+        for name, found in part.items()
+    ]
 
 
 def in_turn(page: Page, requests: int) -> list[str]:

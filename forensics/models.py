@@ -63,7 +63,9 @@ class Diagnosis(models.Model):
             models.Index(fields=["group", "id"], name="diagnosis_group", condition=Q(group__isnull=False)),
             models.Index(fields=["exchange"], name="diagnosis_exchange", condition=Q(group__isnull=False)),
             models.Index(
-                fields=["project", "id"], name="diagnosis_failing", condition=Q(current=True, group__isnull=False)
+                fields=["project", "id", "trace", "current", "group"],
+                name="diagnosis_failing",
+                condition=Q(current=True, group__isnull=False),
             ),
         ]
 
@@ -126,11 +128,13 @@ class Rollup(models.Model):
     key = models.CharField(max_length=COLUMN_LENGTH)
     app = models.CharField(max_length=COLUMN_LENGTH, default="")
     environment = models.CharField(max_length=COLUMN_LENGTH, default="")
+    version_key = models.BigIntegerField(default=0)  # From `labels.key_of`.
     sums = models.BinaryField()  # A `forensics.groups.tallies.Sums`, as MessagePack.
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["project", "seconds", "dimension", "start", "key", "app", "environment"], name="rollup_once"
+                fields=["project", "seconds", "dimension", "start", "key", "app", "environment", "version_key"],
+                name="rollup_once",
             )
         ]

@@ -22,7 +22,7 @@ from ingest.query.selectors import load_span
 from ingest.storage.database import writing
 from ingest.storage.packing import pack, unpack
 
-BLAME_LABELS = (LabelKind.CAUSE, LabelKind.FAMILY, LabelKind.GROUP)
+BLAME_LABELS = (LabelKind.CAUSE, LabelKind.FAMILY)
 BLAME_COLUMNS = ("component_key", "family", "span_id", "earlier_turn")
 
 
@@ -62,8 +62,8 @@ class Placed(NamedTuple):
     @property
     def labels(self) -> labels.Labels:
         cause = self.standing.cause
-        values = (cause.component_key, cause.family, self.group_id) if cause else ()
-        return {labels.label(kind, str(value)) for kind, value in zip(BLAME_LABELS, values, strict=False) if value}
+        values = (cause.component_key, cause.family) if cause else ()
+        return {labels.label(kind, value) for kind, value in zip(BLAME_LABELS, values, strict=False) if value}
 
 
 def of_traces(traces: Sequence[Trace]) -> dict[int, Standing]:
@@ -120,7 +120,9 @@ def rule(trace: Trace, *, failed: bool, span_id: str | None, component_key: str 
         Diagnosis.objects.filter(pk=diagnosis.pk).update(group=placed.group_id, tally=pack(placed.tally))
         labels.write(trace.project, {trace.pk: placed.labels}, replacing=BLAME_LABELS)
         groups.drop_emptied(trace.project, [diagnosis.group_id] if diagnosis.group_id else [])
-        Trace.objects.filter(pk=trace.pk).update(status=placed.standing.status, basis=placed.standing.basis)
+        Trace.objects.filter(pk=trace.pk).update(
+            status=placed.standing.status, basis=placed.standing.basis, failure_group=placed.group_id
+        )
 
 
 def _decide(finding: Finding, ruling: Ruling | None) -> Standing:

@@ -7,6 +7,9 @@ from ingest.content.summary import PREVIEW_LENGTH
 # Indexed copies of a sender's text are cut to this length; the whole value stays in the packed message.
 COLUMN_LENGTH = 200
 PENDING = "pending"
+# In the indexes that pages scan, so that filtering and counting by them reads no row.
+SCANNED = ("started_at", "id", "span_count", "app", "environment", "pipeline_version")
+SOURCE_KEYS = ("app_key", "environment_key", "version_key")
 
 
 class Status(models.TextChoices):
@@ -73,6 +76,7 @@ class Trace(models.Model):
     health = models.CharField(max_length=10, default=PENDING)
     status = models.CharField(max_length=10, choices=Status.choices, db_default=Status.PENDING)
     basis = models.CharField(max_length=10, choices=Basis.choices, db_default=Basis.DETECTION)
+    failure_group = models.BigIntegerField(null=True)  # The key of a `forensics.FailureGroup`.
     suspicion = models.FloatField(null=True)
     question = models.CharField(max_length=PREVIEW_LENGTH, db_default="")
     answer = models.CharField(max_length=PREVIEW_LENGTH, db_default="")
@@ -83,13 +87,15 @@ class Trace(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "trace_id"], name="trace_once")]
         indexes = [
-            models.Index(fields=["project", "id", "span_count"], name="trace_arrival"),
-            models.Index(fields=["project", "started_at", "id", "span_count"], name="trace_start"),
-            *(
-                models.Index(fields=["project", field, "started_at", "id"], name=f"trace_{field}")
-                for field in ("health", "status")
+            models.Index(fields=["project", "id", "span_count", "stored_bytes"], name="trace_arrival"),
+            models.Index(fields=["project", *SCANNED, "status", "duration_ms", "cost"], name="trace_start"),
+            models.Index(fields=["project", "status", *SCANNED, "failure_group", "flagged"], name="trace_status"),
+            models.Index(fields=["project", "health", "started_at", "id"], name="trace_health"),
+            models.Index(
+                fields=["project", "started_at", "id", "stored_bytes", "flagged"],
+                name="trace_flagged",
+                condition=Q(flagged=True),
             ),
-            models.Index(fields=["project", "started_at", "id"], name="trace_flagged", condition=Q(flagged=True)),
             models.Index(
                 fields=["project", "started_at", "id", "session_id"],
                 name="trace_in_session",
@@ -180,12 +186,20 @@ class Score(models.Model):
     created_at = models.DateTimeField()
     # Where charts count it, in Unix time: at its trace's start, so null until that has been analysed.
     time = models.BigIntegerField(null=True)
+    day = models.IntegerField(null=True)  # Of `time`, since 1970. In the index, it spares a chart the sorting.
+    # Its trace's app, environment and version, from `labels.key_of`.
+    app_key = models.BigIntegerField(null=True)
+    environment_key = models.BigIntegerField(null=True)
+    version_key = models.BigIntegerField(null=True)
     flag_digest = models.BigIntegerField(null=True)  # Of the flag that it raised.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "score_id"], name="score_once")]
         indexes = [
-            models.Index(fields=["project", "time", "name", "kind", "label", "number"], name="score_time"),
+            models.Index(
+                fields=["project", "day", "name", "kind", "label", "time", "number", "trace", *SOURCE_KEYS],
+                name="score_time",
+            ),
             models.Index(fields=["project", "name", "number", "label", "trace"], name="score_value"),
             models.Index(fields=["project", "session_id"], name="score_session", condition=Q(session_id__isnull=False)),
         ]
@@ -228,7 +242,6 @@ class LabelKind(models.TextChoices):
     METADATA = "metadata"  # A key and its value.
     CAUSE = "cause"  # The component that is blamed.
     FAMILY = "family"
-    GROUP = "group"  # A failure group's key.
 
 
 class Label(models.Model):

@@ -117,7 +117,7 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
 else:
     DATABASES["default"]["OPTIONS"] = {
         "connect_timeout": LOCK_WAIT_SECONDS,
-        "options": f"-c lock_timeout={LOCK_WAIT_SECONDS}s",
+        "options": f"-c lock_timeout={LOCK_WAIT_SECONDS}s -c jit=off",
         **DATABASES["default"].get("OPTIONS", {}),
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, F, Q, QuerySet
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -153,26 +153,42 @@ def _keep(
 
 def review_of(trace: Trace) -> Review | None:
     """`outdated` says that the trace has been diagnosed otherwise since, and waits in the queue again."""
-    outdated = Exists(_unreviewed().filter(trace=trace))
+    outdated = Exists(_unreviewed(Review.objects.filter(trace=trace)).filter(trace=trace))
     found = Review.objects.filter(trace=trace).annotate(outdated=outdated)
     return found.select_related("case__dataset__project").first()
 
 
-def queue(project: Project) -> QuerySet[Diagnosis]:
-    """Diagnoses of failed or flagged traces that nobody has reviewed: the flagged first, then the newest."""
-    waiting = _unreviewed().filter(project=project)
-    return waiting.select_related("trace").defer("body", "tally").order_by("-trace__flagged", "-pk")
+class Queue:
+    """Diagnoses of failed or flagged traces that nobody has reviewed: the flagged first, then the newest.
+
+    It is counted and sorted on indexes alone, and only a slice's rows are read.
+    """
+
+    def __init__(self, project: Project, *, without: Trace | None = None) -> None:
+        self.waiting = (
+            _unreviewed(project.reviews.all()).filter(project=project).exclude(trace=without.pk if without else 0)
+        )
+        self.flagged = project.traces.filter(flagged=True).values("pk")
+
+    def count(self) -> int:
+        return self.waiting.count()
+
+    def __getitem__(self, part: slice) -> list[Diagnosis]:
+        order = ExpressionWrapper(Q(trace__in=self.flagged), BooleanField()).desc(), "-pk"
+        keys = list(self.waiting.order_by(*order).values_list("pk", flat=True)[part])
+        found = Diagnosis.objects.select_related("trace").defer("body", "tally").in_bulk(keys)
+        return [found[pk] for pk in keys if pk in found]
 
 
-def _unreviewed() -> QuerySet[Diagnosis]:
+def _unreviewed(reviews: QuerySet[Review]) -> QuerySet[Diagnosis]:
     """A flag can change a diagnosis. A review holds for the new one if it says the same, or named the step itself.
 
     A trace that was dismissed is in a group only if it has been flagged since.
     """
-    same_cause = Q(span_id=OuterRef("span_id")) & (Q(verdict="correct") | Q(family=OuterRef("family")))
-    stands = Q(verdict="correct", agreed=False) | same_cause
-    reviewed = Exists(Review.objects.filter(stands, trace=OuterRef("trace")))
-    return Diagnosis.objects.filter(~reviewed, current=True, group__isnull=False)
+    same_step, same_family = Q(span_id=F("trace__diagnoses__span_id")), Q(family=F("trace__diagnoses__family"))
+    stands = Q(verdict="correct", agreed=False) | (same_step & (Q(verdict="correct") | same_family))
+    reviewed = reviews.filter(stands, trace__diagnoses__current=True).values("trace__diagnoses")
+    return Diagnosis.objects.filter(current=True, group__isnull=False).exclude(pk__in=reviewed)
 
 
 def worth_a_look(project: Project) -> QuerySet[Trace]:
@@ -189,8 +205,7 @@ def next_in_queue(project: Project, *, after: Trace) -> Trace | None:
     """The next trace in the queue that `after` came from. Pass `after` as it was before its review."""
     if after.status != Status.FAILED:
         return worth_a_look(project).exclude(pk=after.pk).first()
-    following = queue(project).exclude(trace=after).first()
-    return following.trace if following else None
+    return next((diagnosis.trace for diagnosis in Queue(project, without=after)[:1]), None)
 
 
 def agreement(project: Project) -> Agreement:

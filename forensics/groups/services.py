@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Window
+from django.db.models import Exists, F, OuterRef, Q, Window
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import RowNumber
 from django.utils import timezone
@@ -14,7 +13,8 @@ from msgspec import Struct
 from accounts import audit
 from accounts.models import Project
 from forensics.families import FAMILIES
-from forensics.groups import rollups, webhooks
+from forensics.groups import webhooks
+from forensics.groups.summing import Summed
 from forensics.groups.tallies import Sums
 from forensics.models import Diagnosis, FailureGroup, GroupStatus
 from ingest.models import Basis, Status, Trace
@@ -69,7 +69,6 @@ class GroupPage(Struct):
     next: int | None  # The cursor of the next page.
     counts: dict[str, int]  # Of groups, by status.
     grouped: int  # The matching traces in all of them.
-    left_out: int  # Matching traces that were too many to count: the oldest.
 
 
 def assign(project: Project, failures: Iterable[Failure]) -> dict[tuple[str, str, str], int]:
@@ -144,7 +143,8 @@ def ranked(
     project: Project, chosen: Selection, *, status: str = GroupStatus.OPEN, limit: int = 50, cursor: int = 0
 ) -> GroupPage:
     """The greatest impact first. With no filter but a period, the groups with no failure in it follow."""
-    starts, sums, left_out = rollups.read(project, chosen, ["group"])
+    summed = Summed(project, chosen, ["group"])
+    starts, sums = summed.starts, summed.sums
     groups = project.failure_groups.annotate(reopener=F("reopened_by__trace_id")).order_by("-last_seen", "-pk")
     shown = [group for group in groups if str(group.pk) in sums["group"] or not chosen.narrowing]
     listed = [
@@ -160,7 +160,6 @@ def ranked(
         next=end if end < len(listed) else None,
         counts={name: sum(group.status == name for group in shown) for name in GroupStatus.values},
         grouped=sum(period.count for periods in sums["group"].values() for period in periods.values()),
-        left_out=left_out,
     )
 
 
@@ -180,20 +179,20 @@ def _ranked(group: FailureGroup, reopener: str | None, by_start: dict[int, Sums]
 
 
 def _add_examples(project: Project, chosen: Selection, groups: dict[int, RankedGroup], each: int = 3) -> None:
-    """The latest to be analysed, among those that match if there is more to match than a period and an app."""
+    """The latest, among those that match if there is more to match than a period and an app."""
     if not groups:
         return
     if chosen.narrowing - {"app"}:
-        failed = matching(project, chosen).filter(status=Status.FAILED)
-        rank = Window(RowNumber(), partition_by="group", order_by="-pk")
-        found = Diagnosis.objects.filter(trace__in=failed, current=True, group__in=list(groups))
-        keys: Any = list(found.annotate(rank=rank).filter(rank__lte=each).values_list("pk", flat=True))
+        failed = matching(project, chosen).filter(status=Status.FAILED, failure_group__in=list(groups))
+        rank = Window(RowNumber(), partition_by="failure_group", order_by="-pk")
+        latest = list(failed.annotate(rank=rank).filter(rank__lte=each).values_list("pk", flat=True))
+        wanted = Q(trace__in=latest, current=True, group__in=list(groups))
     else:
         # One short index walk for each group, in one query; a window function would read every diagnosis.
         newest = 'SELECT id FROM forensics_diagnosis WHERE group_id = %s AND "current" ORDER BY id DESC LIMIT %s'
         walks = " UNION ALL ".join([f"SELECT id FROM ({newest}) g"] * len(groups))
-        keys = RawSQL(walks, [value for pk in groups for value in (pk, each)])
-    rows = Diagnosis.objects.filter(pk__in=keys).order_by("-pk")
+        wanted = Q(pk__in=RawSQL(walks, [value for pk in groups for value in (pk, each)]))
+    rows = Diagnosis.objects.filter(wanted).order_by("-pk")
     for row in rows.values_list(
         "pk", "group_id", "trace__trace_id", "trace__question", "verdict", "component_key", "family", "trace__basis"
     ):

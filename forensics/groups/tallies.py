@@ -1,8 +1,10 @@
 """What one trace adds to the sums behind charts and trends. Pure."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +12,7 @@ from msgspec.structs import replace
 
 from ingest.content.summary import Summary, duration_ms
 from ingest.models import COLUMN_LENGTH
+from ingest.query.labels import key_of
 from ingest.record import Record
 from tracelens_client.wire import Usage
 
@@ -53,14 +56,19 @@ class Sums(Struct, array_like=True):
             self.cost += usage.cost or 0
             self.unpriced += usage.cost is None
 
-    def percentile(self, share: float) -> float | None:
-        """Latency in milliseconds."""
-        remaining = share * sum(self.latency.values())
-        for position, count in sorted(self.latency.items()):
-            remaining -= count
-            if count and remaining <= 0:
-                return float(2 ** (position / BINS_PER_DOUBLING))
-        return None
+    def times(self, factor: float) -> "Sums":
+        counts = (self.count, self.failed, self.flagged, self.input_tokens, self.output_tokens, self.unpriced)
+        count, failed, flagged, read, written, unpriced = (round(value * factor) for value in counts)
+        latency = {position: round(hits * factor) for position, hits in self.latency.items()}
+        return Sums(count, failed, flagged, read, written, self.cost * factor, unpriced, latency)
+
+    def percentiles(self, *shares: float) -> list[float | None]:
+        """Latencies in milliseconds."""
+        positions = sorted(self.latency)
+        running = list(accumulate(map(self.latency.__getitem__, positions)))
+        if not running or running[-1] <= 0:
+            return [None] * len(shares)
+        return [2 ** (positions[bisect_left(running, share * running[-1])] / BINS_PER_DOUBLING) for share in shares]
 
 
 class Tally(Struct, array_like=True):
@@ -69,6 +77,7 @@ class Tally(Struct, array_like=True):
     parts: list[tuple[str, str, Sums]]
     app: str = ""
     environment: str = ""
+    version_key: int = 0
 
     def entries(self, group_id: int | None) -> list[tuple[str, str, Sums]]:
         group = [("group", str(group_id), self.whole)] if group_id else []
@@ -110,7 +119,7 @@ def tally(record: Record, summary: Summary, usage: Mapping[str, Usage]) -> Tally
         *(("component", key, sums) for key, sums in components.items()),
         *(("model", key, sums) for key, sums in models.items()),
     ]
-    return Tally(int(summary.started_at.timestamp()), whole, parts, app, environment)
+    return Tally(int(summary.started_at.timestamp()), whole, parts, app, environment, key_of(version))
 
 
 def _sums_for(by_name: defaultdict[str, Sums], name: str | None) -> Sums:

@@ -34,7 +34,7 @@ NEW_DIAGNOSIS = (
 # A delivery that came while the worker was busy has raised `revision`: the trace then stays due.
 ANALYSED = (
     "name = %s, question = %s, answer = %s, started_at = %s, duration_ms = %s, tokens = %s, cost = %s, "
-    "status = %s, basis = %s, suspicion = %s, "
+    "status = %s, basis = %s, failure_group = %s, suspicion = %s, "
     "indexed_through = %s, analysed_revision = %s, analysis_error = '', leased_until = NULL, attempts = 0, "
     "health = CASE WHEN revision = %s THEN %s ELSE health END, "
     "due_at = CASE WHEN revision = %s THEN NULL ELSE COALESCE(due_at, received_at) END"
@@ -197,6 +197,6 @@ def _trace_row(o: Outcome, place: standing.Placed) -> tuple[object, ...]:
     return (
         *(summary.name, summary.question, summary.answer, stamp(summary.started_at), summary.duration_ms),
         *(o.totals.input_tokens + o.totals.output_tokens or None, o.totals.cost),
-        *(place.standing.status, place.standing.basis, o.suspicion, o.indexed_through, revision),
+        *(place.standing.status, place.standing.basis, place.group_id, o.suspicion, o.indexed_through, revision),
         *(revision, o.health, revision, o.trace.pk),
     )

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from accounts.models import Project
 from ingest.content.scores import Condition, read_condition
 from ingest.delivery import BadInput
-from ingest.models import Label, LabelKind, Status, Trace, TraceLabel
+from ingest.models import COLUMN_LENGTH, Label, LabelKind, Status, Trace, TraceLabel
 from ingest.query import labels, search
 from ingest.query.periods import Window, start_of
 from ingest.query.selectors import visible
@@ -22,6 +22,8 @@ State = Literal["pending", "healthy", "degraded", "failed"]
 Key = Annotated[int, Meta(ge=1, le=2**62)]
 LOOKUPS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte", "=": "exact", "!=": "exact"}
 MOST_CONDITIONS = 20
+# Where a trace came from, and its column. Rollups and scores are kept apart by these.
+SOURCES = {"app": "app", "environment": "environment", "version": "pipeline_version"}
 FEW = 1000  # Up to this many matches of a word, label or score, a query starts from them and does not scan traces.
 
 
@@ -57,8 +59,17 @@ class Selection(Struct, kw_only=True, omit_defaults=True):
     @property
     def narrowing(self) -> set[str]:
         """The names of the filters in use, apart from the period."""
-        used = {name for name, value in self.fields().items() if value or value is False}
+        used = {
+            name
+            for name, value in self.fields().items()
+            if (value.strip() if isinstance(value, str) else value) or value is False
+        }
         return used - {"window", "since", "until"}
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """Those of `SOURCES` that are in use, as they are stored."""
+        return {name: value for name in SOURCES if (value := getattr(self, name).strip()[:COLUMN_LENGTH])}
 
     def default_to(self, window: Window) -> None:
         if not (self.window or self.since or self.until):
@@ -139,10 +150,13 @@ def plan(project: Project, chosen: Selection) -> Plan:
         "user_id__in": _spellings(project, chosen.user),
     }
     columns = {"status": chosen.fields().get("status"), "health": chosen.health, "flagged": chosen.flagged}
-    columns |= {"started_at__gte": since, "started_at__lt": until, **narrow}
+    columns |= {"started_at__gte": since, "started_at__lt": until, "failure_group": chosen.group, **narrow}
+    columns |= {SOURCES[name]: value for name, value in chosen.sources.items()}
     parts = [*_labelled(project, chosen), *(_scored(project, read_condition(one)) for one in chosen.score)]
     given = {name: value for name, value in columns.items() if value is not None}
     traces = visible(project).filter(*(condition for condition, _ in parts), **given)
+    if chosen.group:  # For the index.
+        traces = traces.filter(status=Status.FAILED)
     if text and not is_id:
         found = search.matching(text)
         traces, words = (traces, Words(*found)) if found else (traces.none(), None)
@@ -153,8 +167,8 @@ def plan(project: Project, chosen: Selection) -> Plan:
 def _labelled(project: Project, chosen: Selection) -> Iterator[tuple[Q, bool]]:
     wanted = [labels.of_metadata(key, value) for key, value in chosen.metadata.items()]
     for kind in LabelKind:
-        if kind != LabelKind.METADATA and (value := getattr(chosen, kind)) is not None and str(value).strip():
-            wanted.append(labels.label(kind, str(value)))
+        if kind not in (LabelKind.METADATA, *SOURCES) and (value := getattr(chosen, kind)).strip():
+            wanted.append(labels.label(kind, value))
     for kind_name, value in wanted:
         label = Label.objects.filter(project=project, kind=kind_name, value=value).values_list("pk", flat=True).first()
         yield _having(TraceLabel.objects.filter(label=label or 0))

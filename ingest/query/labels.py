@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from accounts.models import Project
@@ -10,6 +11,7 @@ from ingest.content.scores import shown
 from ingest.models import COLUMN_LENGTH, Label, LabelKind, TraceLabel
 from ingest.record import Record
 from ingest.storage.database import chunks, insert
+from ingest.storage.parts import digest
 
 Labels = set[tuple[str, str]]
 MOST_IN_A_MENU = 200
@@ -17,6 +19,12 @@ MOST_IN_A_MENU = 200
 
 def label(kind: LabelKind, value: str) -> tuple[str, str]:
     return kind.value, value.strip()[:COLUMN_LENGTH]
+
+
+@lru_cache(maxsize=1024)
+def key_of(text: str) -> int:
+    """Stands for a text where an index has no room for it."""
+    return digest(text.encode()) if text else 0
 
 
 def of_metadata(key: str, value: str) -> tuple[str, str]:
@@ -66,7 +74,7 @@ def write(project: Project, labels: Mapping[int, Labels], *, replacing: Sequence
 def choices(project: Project) -> dict[str, list[str]]:
     """For menus: the values of each kind."""
     found: defaultdict[str, list[str]] = defaultdict(list)
-    for kind in (kind for kind in LabelKind.values if kind not in (LabelKind.METADATA, LabelKind.GROUP)):
+    for kind in (kind for kind in LabelKind.values if kind != LabelKind.METADATA):
         labels = Label.objects.filter(project=project, kind=kind).order_by("value")
         found[kind] += labels.values_list("value", flat=True)[:MOST_IN_A_MENU]
     return found

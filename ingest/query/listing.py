@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, OrderBy, Q
 from django.db.models.functions import Least
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ LOOKS = (600, 6000)  # How many of the nearest traces are tried before all of th
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 # Ordered by the bare column, SQLite walks the whole project's index of starts to save a sort of a few rows.
 START_SORTED = Least("started_at", "received_at")
+Order = tuple[str | OrderBy, str]
 
 
 class TraceQuery(TraceFilter, kw_only=True):
@@ -43,10 +44,7 @@ class Position(NamedTuple):
 def list_traces(project: Project, query: TraceQuery) -> Page:
     column, position = FIGURES.get(query.sort), _read_cursor(query)
     planned = plan(project, query)
-    if column:
-        found = _by_figure(planned.traces, column, position, query.limit + 1)
-    else:
-        found = _by_start(planned, query, position)
+    found = _by_figure(planned, column, position, query.limit + 1) if column else _by_start(planned, query, position)
     if len(found) <= query.limit:
         return Page(found, None)
     last = found[query.limit - 1]
@@ -75,32 +73,36 @@ def beyond(column: str, position: Position, side: str = "lt") -> Q:
 
 
 def _by_start(planned: Plan, query: TraceQuery, position: Position | None) -> list[Trace]:
-    newest, wanted, words = query.sort == "newest", query.limit + 1, planned.words
+    newest = query.sort == "newest"
     following = beyond("started_at", position, "lt" if newest else "gt") if position else Q()
     by_sorting = (START_SORTED.desc(), "-pk") if newest else (START_SORTED.asc(), "pk")
     by_walking = ("-started_at", "-pk") if newest else ("started_at", "pk")
-    # For a common word, scanning the next traces in order fills a page sooner than listing every match.
-    if words and not planned.few:
-        for size in LOOKS:
-            nearest = (
-                planned.unsearched.filter(following).order_by(*by_walking).values_list("pk", flat=True)[: size + wanted]
-            )
-            if not (pks := list(nearest)):
-                return []
-            near = words.held(f" AND rowid BETWEEN {min(pks)} AND {max(pks)}")
-            found = list(Trace.objects.filter(near, pk__in=nearest).order_by(*by_sorting)[:wanted])
-            if len(found) == wanted or len(pks) < size + wanted:
-                return found
-    return list(planned.traces.filter(following).order_by(*by_sorting if planned.few else by_walking)[:wanted])
+    return _first(planned, following, by_walking, by_sorting, query.limit + 1)
 
 
-def _by_figure(traces: QuerySet[Trace], column: str, position: Position | None, wanted: int) -> list[Trace]:
-    having = traces.filter(**{f"{column}__isnull": False}).order_by(f"-{column}", "-pk")
-    lacking = traces.filter(**{f"{column}__isnull": True}).order_by("-pk")
+def _by_figure(planned: Plan, column: str, position: Position | None, wanted: int) -> list[Trace]:
+    lacking = planned.traces.filter(**{f"{column}__isnull": True}).order_by("-pk")
     if position and position.value is None:
         return list(lacking.filter(pk__lt=position.pk)[:wanted])
-    found = list((having.filter(beyond(column, position)) if position else having)[:wanted])
+    having = Q(**{f"{column}__isnull": False}) & (beyond(column, position) if position else Q())
+    found = _first(planned, having, (f"-{column}", "-pk"), ((F(column) + 0).desc(), "-pk"), wanted)
     return found + list(lacking[: wanted - len(found)])
+
+
+def _first(planned: Plan, among: Q, by_walking: Order, by_sorting: Order, wanted: int) -> list[Trace]:
+    """The two orders are the same, but only the first lets the database walk an index."""
+    # For a common word, scanning the next traces in order fills a page sooner than listing every match.
+    if planned.words and not planned.few:
+        nearest = planned.unsearched.filter(among).order_by(*by_walking).values_list("pk", flat=True)
+        for size in LOOKS:
+            if not (pks := list(nearest[: size + wanted])):
+                return []
+            near = planned.words.held(f" AND rowid BETWEEN {min(pks)} AND {max(pks)}")
+            found = list(Trace.objects.filter(near, pk__in=pks).order_by(*by_sorting)[:wanted])
+            if len(found) == wanted or len(pks) < size + wanted:
+                return found
+    order = by_sorting if planned.few or planned.words else by_walking
+    return list(planned.traces.filter(among).order_by(*order)[:wanted])
 
 
 def _read_cursor(query: TraceQuery) -> Position | None:

@@ -1,8 +1,9 @@
 """The stretches of time that lists, charts and counts cover. They are the same in every time zone."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
+from django.db.models import BigIntegerField, Func
 from django.utils import timezone
 
 MINUTES, HOUR, DAY = 300, 3600, 86400
@@ -16,6 +17,17 @@ WINDOWS: dict[str, tuple[int, int]] = {
     "30d": (DAY, 30),
     "90d": (DAY, 90),
 }
+
+
+class UnixTime(Func):
+    """A column of times, in whole seconds."""
+
+    template = "floor(date_part('epoch', %(expressions)s))::bigint"
+    output_field = BigIntegerField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        template = "CAST(strftime('%%%%s', substr(%(expressions)s, 1, 19)) AS integer)"
+        return self.as_sql(compiler, connection, template=template, **extra)
 
 
 def start_of(window: Window) -> datetime:

@@ -3,16 +3,27 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from operator import add
+from typing import NamedTuple
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Sum
 from msgspec import Struct
 
 from accounts.models import Project
 from ingest.models import Score, ScoreKind, Trace
-from ingest.query.filters import Selection, matching
+from ingest.query.filters import SOURCES, Selection, matching
+from ingest.query.labels import key_of
+from ingest.query.periods import DAY
 from tracelens_client import wire
 
 MOST_LABELS = 8
+LARGEST = 1e100  # The variance of greater scores would overflow.
+
+
+class Moments(NamedTuple):
+    values: int
+    total: float
+    squares: float
 
 
 class StoredScore(Struct):
@@ -79,31 +90,45 @@ def names(project: Project, most: int = 200) -> list[str]:
     return found
 
 
-def matching_scores(project: Project, chosen: Selection) -> QuerySet[Score]:
-    """Those of the traces that match. A session's score is in the period in which it was given."""
+def _matching(project: Project, chosen: Selection) -> list[QuerySet[Score]]:
+    """Those of the traces that match, in parts. A session's score is in the period in which it was given."""
     since, until = chosen.period
-    scores = project.scores.filter(time__gte=int(since.timestamp()) if since else -(2**62))
-    if until:
-        scores = scores.filter(time__lt=int(until.timestamp()))
+    first, end = int(since.timestamp()) if since else -(2**40), int(until.timestamp()) if until else 2**40
+    scores = project.scores.filter(day__range=(first // DAY, end // DAY), time__gte=first, time__lt=end)
     if not chosen.narrowing:
-        return scores
+        return [scores]
     traces = matching(project, chosen)
-    return scores.filter(
-        Q(Exists(traces.filter(pk=OuterRef("trace"))))
-        | Q(
-            Q(session_id__isnull=False),
-            Exists(traces.filter(session_id__isnull=False, session_id=OuterRef("session_id"))),
-        )
-    )
+    if chosen.narrowing <= set(SOURCES):
+        own = scores.filter(**{f"{name}_key": key_of(value) for name, value in chosen.sources.items()})
+    else:
+        own = scores.filter(trace__in=traces.values("pk"))
+    shared = project.scores.filter(session_id__isnull=False)
+    if not shared.exists():
+        return [own]
+    has_a_turn = Exists(traces.filter(session_id__isnull=False, session_id=OuterRef("session_id")))
+    return [own, shared.filter(has_a_turn, time__gte=first, time__lt=end)]
+
+
+def moments(project: Project, chosen: Selection) -> dict[str, Moments]:
+    """By name, of the scores that are numbers or booleans."""
+    found: dict[str, Moments] = {}
+    squares = Sum(F("number") * F("number"), filter=~Q(number__range=(-1 / LARGEST, 1 / LARGEST)), default=0)
+    for scores in _matching(project, chosen):
+        days = scores.filter(number__range=(-LARGEST, LARGEST)).values_list("day", "name")
+        for _, name, *sums in days.annotate(given=Count("*"), total=Sum("number"), squares=squares):
+            found[name] = Moments(*map(add, found.get(name, Moments(0, 0, 0)), sums))
+    return found
 
 
 def series(project: Project, chosen: Selection, starts: range) -> list[ScoreSeries]:
     """The most often given first."""
-    steps = matching_scores(project, chosen).annotate(step=(F("time") - starts.start) / starts.step)
-    rows = steps.values_list("name", "kind", "label", "step").annotate(given=Count("*"), total=Sum("number"))
+    unit, seconds = (F("day"), DAY) if starts.step >= DAY else (F("time") / starts.step, starts.step)
     grouped: defaultdict[tuple[str, str], list[tuple[str | None, int, int, float]]] = defaultdict(list)
-    for name, kind, label, step, count, total in rows:
-        grouped[name, kind].append((label, min(step, len(starts) - 1), count, total or 0))
+    for scores in _matching(project, chosen):
+        units = scores.annotate(unit=unit).values_list("unit", "name", "kind", "label")
+        for number, name, kind, label, count, total in units.annotate(given=Count("*"), total=Sum("number")):
+            step = min(max(number * seconds - starts.start, 0) // starts.step, len(starts) - 1)
+            grouped[name, kind].append((label, step, count, total or 0))
     found = [_series(name, kind, own, len(starts)) for (name, kind), own in grouped.items()]
     return sorted(found, key=lambda one: (-one.count, one.name, one.kind))
 

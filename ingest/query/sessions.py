@@ -87,6 +87,9 @@ def list_sessions(project: Project, query: SessionQuery) -> SessionList:
         if started_at is None:
             raise BadInput("cursor: the trace that ended the previous page is gone; start from the first page")
         lasts = lasts.filter(beyond("started_at", Position(query.cursor, started_at)))
+    if query.sources and not planned.few:  # The index of sessions cannot skip what came after an old version.
+        latest = planned.traces.order_by("-started_at").values_list("started_at", flat=True).first()
+        lasts = lasts.filter(started_at__lte=latest) if latest else lasts.none()
     order = START_SORTED.desc() if planned.few else "-started_at"
     found = list(lasts.order_by(order, "-pk")[: query.limit + 1])
     page = found[: query.limit]

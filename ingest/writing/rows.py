@@ -166,8 +166,9 @@ def _change(arrival: Arrival, before: Before, known: set[str], now: datetime) ->
 
 
 def _description(trace: Trace) -> tuple[object, ...]:
-    texts = (trace.app, trace.pipeline_version, trace.environment, trace.session_id, trace.user_id)
-    app, version, environment, session, user = ((text or "")[:COLUMN_LENGTH] for text in texts)
+    sources = (trace.app, trace.pipeline_version, trace.environment)
+    app, version, environment = ((text or "").strip()[:COLUMN_LENGTH] for text in sources)
+    session, user = ((text or "")[:COLUMN_LENGTH] for text in (trace.session_id, trace.user_id))
     return msgspec.json.encode(trace), app, version, environment, session or None, user or None
 
 

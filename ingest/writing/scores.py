@@ -14,7 +14,10 @@ from accounts.models import Project
 from ingest import models
 from ingest.content.scores import OPERATORS, read_condition
 from ingest.delivery import BadInput
-from ingest.models import COLUMN_LENGTH, ScoreKind
+from ingest.models import COLUMN_LENGTH, SOURCE_KEYS, ScoreKind
+from ingest.query.filters import SOURCES
+from ingest.query.labels import key_of
+from ingest.query.periods import DAY
 from ingest.storage.database import chunks, insert, stamp, update, writing
 from ingest.storage.parts import digest
 from ingest.writing import flags
@@ -23,9 +26,10 @@ from ingest.writing.masking import mask_score
 from tracelens_client.redact import Redactor
 from tracelens_client.wire import Flag, Score
 
+PLACE = ("time", "day", *SOURCE_KEYS)
 COLUMNS = (
     *("trace_id", "span_id", "session_id", "name", "kind", "number", "label", "comment", "expected", "author"),
-    *("created_at", "time", "flag_digest"),
+    *("created_at", *PLACE, "flag_digest"),
 )
 REPLACING = "ON CONFLICT (project_id, score_id) DO UPDATE SET " + ", ".join(f'"{c}" = excluded."{c}"' for c in COLUMNS)
 
@@ -55,7 +59,8 @@ def write(project: Project, given: Sequence[Given]) -> None:
     for part in chunks(list({each.score.score_id: each for each in given}.values()), 200):
         named = project.traces.filter(trace_id__in={score.trace_id for score, _ in part if score.trace_id})
         traces = {
-            trace.trace_id: trace for trace in named.only("trace_id", "started_at", "analysed_revision", "project")
+            trace.trace_id: trace
+            for trace in named.only("trace_id", "started_at", "analysed_revision", "project", *SOURCES.values())
         }
         earlier = _flags_raised(project.scores.filter(score_id__in=[score.score_id for score, _ in part]))
         rows = [
@@ -71,21 +76,29 @@ def _row(score: Score, flag: Flag | None, trace: models.Trace | None, now: datet
         held: tuple[object, ...] = ScoreKind.LABEL.value, None, value
     else:
         held = (ScoreKind.BOOLEAN if isinstance(value, bool) else ScoreKind.NUMBER).value, float(value), None
-    counted_at = created_at if trace is None else trace.started_at if trace.analysed_revision else None
+    place = _place(created_at) if trace is None else (None,) * len(PLACE)
+    if trace and trace.analysed_revision:
+        place = _place(trace.started_at, [getattr(trace, column) for column in SOURCES.values()])
     return (
         # In LangSmith a root run has its trace's id.
         *(trace and trace.pk, None if score.span_id == score.trace_id else score.span_id),
         *(score.session_id and score.session_id[:COLUMN_LENGTH], score.name, *held, score.comment, score.expected),
-        *((score.author or "")[:COLUMN_LENGTH], stamp(created_at), counted_at and int(counted_at.timestamp())),
+        *((score.author or "")[:COLUMN_LENGTH], stamp(created_at), *place),
         flag and flags.digest_of(flag),
     )
 
 
+def _place(at: datetime, sources: Sequence[str] = ()) -> tuple[int | None, ...]:
+    time = int(at.timestamp())
+    return time, time // DAY, *(map(key_of, sources) if sources else [None] * len(SOURCES))
+
+
 def count_at(starts: Mapping[int, datetime]) -> None:
     """Moves the scores of these traces to their starts. Call inside the transaction that has set those."""
-    scored = models.Score.objects.filter(trace__in=list(starts)).values_list("pk", "trace_id")
-    if rows := [(int(starts[trace_pk].timestamp()), pk) for pk, trace_pk in scored]:
-        update(models.Score, '"time" = %s', rows)
+    columns = [f"trace__{column}" for column in SOURCES.values()]
+    scored = models.Score.objects.filter(trace__in=list(starts)).values_list("pk", "trace_id", *columns)
+    if rows := [(*_place(starts[trace_pk], sources), pk) for pk, trace_pk, *sources in scored]:
+        update(models.Score, ", ".join(f'"{column}" = %s' for column in PLACE), rows)
 
 
 def delete(score: models.Score, *, actor: str) -> None:

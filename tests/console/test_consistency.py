@@ -12,7 +12,7 @@ from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forensics.groups import rollups
+from forensics.groups import summing
 from ingest.query import filters
 from ingest.query.filters import TraceFilter, count
 from tests.console.samples import Html, span
@@ -31,6 +31,7 @@ runs = st.fixed_dictionaries(
         "found": st.booleans(),
         "at": st.sampled_from([NOW - age for age in AGES]),
         "app": st.sampled_from(["bot", "mail"]),
+        "pipeline_version": st.sampled_from(["v1", " v2"]),
         "session_id": st.sampled_from(["s1", "s2"]),
         "metadata": st.sampled_from([{"plan": "free"}, {"plan": "paid"}]),
     }
@@ -40,10 +41,24 @@ periods = st.sampled_from(
     [
         *({"window": window} for window in ("24h", "7d", "90d")),
         {"since": (NOW - timedelta(days=7)).isoformat(), "until": (NOW - timedelta(hours=5, seconds=-2)).isoformat()},
+        {
+            "since": (NOW - timedelta(days=6.9, seconds=2)).isoformat(),
+            "until": (NOW - timedelta(minutes=1)).isoformat(),
+        },
         {"until": (NOW - timedelta(hours=6)).isoformat()},
     ]
 )
-narrowings = st.sampled_from([{}, {"app": "bot"}, {"metadata.plan": "free"}, {"score": "stars<3"}, {"q": "kettle"}])
+narrowings = st.sampled_from(
+    [
+        {},
+        {"app": "bot"},
+        {"version": "v1"},
+        {"app": "bot", "version": "v2"},
+        {"metadata.plan": "free"},
+        {"score": "stars<3"},
+        {"q": "kettle"},
+    ]
+)
 
 
 def review(api, trace_id, verdict, **more):
@@ -70,6 +85,7 @@ def test_the_pages_counts_agree_whatever_was_done(api, send, work, signed_in, mo
             told["flagged"], told["overtaken"] = False, False
         elif what == "score":
             api.post("/v1/scores", {"trace_id": name, "name": "stars", "value": 2})
+            told["scored"] = True
         elif what == "late span":
             send(spans=[span("late", name, parent_span_id="root")])
         elif what == "delete":
@@ -92,6 +108,8 @@ def test_the_pages_counts_agree_whatever_was_done(api, send, work, signed_in, mo
         board = api.get("/v1/dashboard", query).json()
         assert (board["overall"]["total"]["count"], board["overall"]["total"]["failed"]) == (len(rows), len(failed))
         assert +Counter({row["key"]: row["total"]["failed"] for row in board["rows"]}) == blamed
+        starred = [row for row in rows if told[row["trace_id"]].get("scored")]
+        assert sum(score["count"] for score in board["scores"] if score["name"] == "stars") == len(starred)
         sessions = api.get("/v1/sessions", query).json()["results"]
         assert (sum(s["turns"] for s in sessions), sum(s["failed"] for s in sessions)) == (len(rows), len(failed))
         exported = csv.DictReader(io.StringIO(api.get("/v1/export", query | {"format": "csv"}).getvalue().decode()))
@@ -172,8 +190,13 @@ def test_nothing_is_left_out_of_the_dashboard_unsaid(api, send, signed_in, monke
     assert "6 more, together" in Html(client.get("/p/shop/dashboard?by=version")).text
     assert Html(client.get("/p/shop/dashboard?by=version&key=54")).texts("dd")[0] == "1"
     assert client.get("/p/shop/dashboard?key=nothing").status_code == 400
-    monkeypatch.setattr(rollups, "MOST_TALLIES", 50)
-    assert "the oldest 6 are left out" in Html(client.get("/p/shop/dashboard?flagged=false")).text
+    monkeypatch.setattr(summing, "MOST_TALLIES", 50)
+    monkeypatch.setattr(summing, "SAMPLE", 28)
+    board = api.get("/v1/dashboard?flagged=false").json()
+    assert (board["overall"]["total"]["count"], board["overall"]["total"]["cost"]) == (56, 2)
+    assert 24 <= board["sampled"] <= 32
+    assert 50 <= board["rows"][0]["total"]["count"] <= 60
+    assert f"estimated from {board['sampled']} traces" in Html(client.get("/p/shop/dashboard?flagged=false")).text
 
 
 @pytest.mark.parametrize("page", ["traces", "failures", "sessions", "dashboard"])

@@ -9,12 +9,11 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ingest.delivery import BadInput
-from ingest.query.filters import Selection
+from ingest.query.filters import Selection, matching
 from tracelens.api.base import Endpoint, operation
 from tracelens.reporting.changes.comparison import VersionComparison, compare
 from tracelens.reporting.changes.history import History, history
 from tracelens.reporting.changes.onset import Origin, origin
-from tracelens.reporting.changes.sampling import traffic
 
 
 class Sides(Selection, kw_only=True):
@@ -47,7 +46,7 @@ class Sides(Selection, kw_only=True):
 class Changes(Endpoint):
     @operation("List changes of prompts, models, parameters and tools", query=Selection, reply=History)
     def get(self, query: Selection) -> History:
-        return history(traffic(self.project, query))
+        return history(matching(self.project, query))
 
 
 class SideBySide(Endpoint):

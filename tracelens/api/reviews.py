@@ -81,7 +81,7 @@ class TraceReview(Endpoint):
 class Queue(Endpoint):
     @operation("List the diagnoses that wait for review, and the agreement rate", query=Slice, reply=ReviewQueue)
     def get(self, query: Slice) -> ReviewQueue:
-        waiting = reviews.queue(self.project)
+        waiting = reviews.Queue(self.project)
         results = [
             QueuedDiagnosis(
                 *(d.pk, d.trace.trace_id, d.trace.flagged, d.trace.question),

@@ -13,7 +13,7 @@ from accounts.models import Role
 from evals.runs.diff import Piece, marked
 from ingest.delivery import BadInput
 from ingest.query import labels
-from ingest.query.filters import Selection
+from ingest.query.filters import Selection, matching
 from tracelens.api.base import read_address
 from tracelens.api.changes import Sides
 from tracelens.console import filtering, formats
@@ -22,7 +22,6 @@ from tracelens.reporting.changes.comparison import RISK, Outcome, compare
 from tracelens.reporting.changes.differences import Change
 from tracelens.reporting.changes.history import history
 from tracelens.reporting.changes.onset import origin
-from tracelens.reporting.changes.sampling import traffic
 
 TIMES = ("before_since", "before_until", "since", "until")
 VERSIONS = ("before_version", "version")
@@ -54,9 +53,11 @@ class OutcomeRow(NamedTuple):
 @filtering.with_bar
 def history_page(request: ProjectRequest) -> HttpResponse:
     query = filtering.read(request, Selection)
-    found = history(traffic(request.project, query))
+    found = history(matching(request.project, query))
     since, until = query.period
-    first = since or traffic(request.project, query).order_by("started_at").values_list("started_at", flat=True).first()
+    first = (
+        since or matching(request.project, query).order_by("started_at").values_list("started_at", flat=True).first()
+    )
     edges = [until, *(entry.at for entry in found.entries), first]
     entries = [
         (entry, _shown(entry.changes), _comparison_url(request, edges[place + 2], entry.at, edges[place]))
@@ -118,7 +119,7 @@ def _read_sides(request: ProjectRequest) -> Sides:
     query = read_address(given, Sides, beside=("by",))
     if "by" in given or query.before_version or query.since or query.window:
         return query
-    latest = traffic(request.project, replace(query, version="")).exclude(pipeline_version="").order_by("-started_at")
+    latest = matching(request.project, replace(query, version="")).exclude(pipeline_version="").order_by("-started_at")
     versions = latest.values_list("pipeline_version", flat=True)
     later = query.version or versions.first()
     if later and (earlier := versions.exclude(pipeline_version=later).first()):

@@ -40,8 +40,7 @@ def page(request: ProjectRequest) -> HttpResponseBase:
         "tabs": found.counts,
         "total": found.counts[query.status],
         "failed": failed,
-        "left_out": found.left_out,
-        "ungrouped": max(failed - found.grouped - found.left_out, 0),
+        "ungrouped": max(failed - found.grouped, 0),
         "has_model": bool(configured().model),
         "has_apps": len({group.app for group in found.results}) > 1,
     }

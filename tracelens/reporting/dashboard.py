@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from accounts.models import Project
-from forensics.groups import rollups
+from forensics.groups.summing import Summed
 from forensics.groups.tallies import Sums, total
 from ingest.delivery import BadInput
 from ingest.models import Status
@@ -49,12 +49,15 @@ class Dashboard(Struct):
     rest: Figures | None  # Their sum.
     scores: list[scores.ScoreSeries]
     pending: int  # Matching traces that count once they have been analysed.
-    left_out: int  # Matching traces that were too many to read: the oldest.
+    # If not 0, the filter matches too many traces to read. Scores and the overall count, failures and cost are still
+    # exact, and the other figures are estimated from so many traces.
+    sampled: int
 
 
 def dashboard(project: Project, chosen: Selection, *, by: Split = "component", key: str | None = None) -> Dashboard:
     """`key` names a row that must be among those listed."""
-    starts, sums, left_out = rollups.read(project, chosen, ["all", by])
+    summed = Summed(project, chosen, ["all", by])
+    starts, sums = summed.starts, summed.sums
     split = sums[by]
     if key is not None and key not in split:
         raise BadInput(f"key: no trace in this period has the {by} “{key[:200]}”")
@@ -72,24 +75,30 @@ def dashboard(project: Project, chosen: Selection, *, by: Split = "component", k
         rest=_figures(total(period for name in rest for period in split[name].values())) if rest else None,
         scores=scores.series(project, chosen, starts),
         pending=matching(project, chosen).filter(status=Status.PENDING).count(),
-        left_out=left_out,
+        sampled=summed.sampled,
     )
 
 
 def _series(key: str, by_start: dict[int, Sums], starts: range) -> Series:
-    return Series(key, _figures(total(by_start.values())), [_figures(by_start.get(s, Sums())) for s in starts])
+    return Series(
+        key, _figures(total(by_start.values())), [_figures(by_start[s]) if s in by_start else IDLE for s in starts]
+    )
 
 
 def _figures(sums: Sums) -> Figures:
+    p50, p95, p99 = sums.percentiles(0.5, 0.95, 0.99)
     return Figures(
         count=sums.count,
         failed=sums.failed,
         failure_rate=min(sums.failed / sums.count, 1) if sums.count else None,
-        p50_ms=sums.percentile(0.5),
-        p95_ms=sums.percentile(0.95),
-        p99_ms=sums.percentile(0.99),
+        p50_ms=p50,
+        p95_ms=p95,
+        p99_ms=p99,
         input_tokens=sums.input_tokens,
         output_tokens=sums.output_tokens,
         cost=None if sums.unpriced and sums.cost < 1e-12 else round(max(sums.cost, 0), 10),
         unpriced_calls=sums.unpriced,
     )
+
+
+IDLE = _figures(Sums())

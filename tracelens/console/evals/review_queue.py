@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.shortcuts import render
 from msgspec import Struct
@@ -25,8 +24,8 @@ class Tab(Struct):
 @project_view(get=Role.VIEWER)
 def page(request: ProjectRequest) -> HttpResponseBase:
     show, project = read_address(request.GET, Tab, beside=("page",)).show, request.project
-    lists: dict[str, QuerySet[Any]] = {
-        "waiting": reviews.queue(project),
+    lists: dict[str, Any] = {
+        "waiting": reviews.Queue(project),
         "suspicious": reviews.worth_a_look(project)[:MOST_SUSPICIOUS],
         "reviewed": reviews.history(project),
     }

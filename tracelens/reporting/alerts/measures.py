@@ -5,13 +5,12 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, NamedTuple
 
-from django.db.models import Avg, Count
 from msgspec import Meta, Struct
 
 from accounts.models import Project
 from ingest.models import COLUMN_LENGTH
 from ingest.query.filters import TraceFilter, count, matching
-from ingest.query.scores import matching_scores
+from ingest.query.scores import moments
 from tracelens.console import formats
 
 Name = Annotated[str, Meta(max_length=COLUMN_LENGTH)]
@@ -56,8 +55,8 @@ def _failure_rate(project: Project, traces: TraceFilter, limit: Limit) -> float 
 
 
 def _mean_score(project: Project, traces: TraceFilter, limit: Limit) -> float | None:
-    found = matching_scores(project, traces).filter(name=limit.score).aggregate(n=Count("number"), mean=Avg("number"))
-    return float(found["mean"]) if found["n"] >= limit.at_least else None
+    found = moments(project, traces).get(limit.score)
+    return found.total / found.values if found and found.values >= limit.at_least else None
 
 
 def _cost(project: Project, traces: TraceFilter, _: Limit) -> float:
@@ -70,10 +69,8 @@ def _latency(project: Project, traces: TraceFilter, limit: Limit) -> float | Non
     return durations[math.ceil(0.95 * len(durations)) - 1] / 1000 if len(durations) >= limit.at_least else None
 
 
-def _traffic(project: Project, traces: TraceFilter, limit: Limit) -> float:
-    """By its own columns, since a trace gets its labels only once it is analysed, and a backlog is no silence."""
-    columns = {name: value for name, value in (("app", limit.app), ("environment", limit.environment)) if value}
-    return matching(project, TraceFilter(since=traces.since)).filter(**columns).count()
+def _traffic(project: Project, traces: TraceFilter, _: Limit) -> float:
+    return matching(project, traces).count()
 
 
 class Measure(NamedTuple):

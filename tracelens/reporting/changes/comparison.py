@@ -3,16 +3,16 @@
 from collections import Counter
 from typing import Any, Literal
 
-from django.db.models import Avg, Count, F, Q, QuerySet
+from django.db.models import Avg, Count, F, Q
 from msgspec import Struct
 
 from accounts.models import Project
-from forensics.models import Diagnosis
-from ingest.models import Status, Trace
+from ingest.models import Status
 from ingest.query.filters import Selection, matching
-from ingest.query.scores import matching_scores
+from ingest.query.samples import some
+from ingest.query.scores import moments
 from tracelens.reporting.changes.differences import Change, differences, sample_of
-from tracelens.reporting.changes.sampling import Reader, rows_of, some, spread
+from tracelens.reporting.changes.sampling import Reader, rows_of, spread
 from tracelens.reporting.changes.significance import (
     Interval,
     Mean,
@@ -26,7 +26,6 @@ READ_PER_SIDE = 48
 # The family-wise error rate: once for a comparison's intervals, and once for its tests of failure groups.
 RISK = 0.02
 DRIFT = 0.05  # Latency and cost wander by this share with nothing changed.
-LARGEST_SCORE = 1e100  # The variance of greater scores would overflow.
 Measure = Literal["failure_rate", "latency", "cost", "score"]
 
 
@@ -70,10 +69,10 @@ class Side:
             ("latency", ""): _mean(sums, "duration_ms"),
             ("cost", ""): _mean(sums, "cost"),
         }
-        scores = matching_scores(project, chosen).filter(number__range=(-LARGEST_SCORE, LARGEST_SCORE))
-        for row in scores.values("name").annotate(**_moments("number")):
-            self.means["score", row["name"]] = _mean(dict(row), "number")
-        self.groups = groups_in(project, traces)
+        for name, (values, total, squares) in sorted(moments(project, chosen).items()):
+            self.means["score", name] = Mean(values, total / values, squares / values)
+        grouped = traces.filter(status=Status.FAILED, failure_group__isnull=False).values_list("failure_group")
+        self.groups = Counter[int](dict(grouped.annotate(Count("pk"))))
         rows = spread(rows_of(some(traces, 4 * READ_PER_SIDE, self.traces)), READ_PER_SIDE)
         self.runs = list(Reader().read(rows).values())
 
@@ -98,11 +97,6 @@ def compare(project: Project, earlier: Selection, later: Selection) -> VersionCo
             rising.append(RisingGroup(pk, groups[pk].component_key, groups[pk].family, *sides, grew))
     sizes = (before.traces, after.traces), (len(before.runs), len(after.runs))
     return VersionComparison(*sizes, changes, _outcomes(before, after), rising)
-
-
-def groups_in(project: Project, traces: QuerySet[Trace]) -> Counter[int]:
-    found = Diagnosis.objects.filter(project=project, current=True, group__isnull=False, trace__in=traces)
-    return Counter(dict(found.values_list("group").annotate(Count("pk"))))
 
 
 def _outcomes(before: Side, after: Side) -> list[Outcome]:

@@ -7,8 +7,9 @@ from django.db.models import QuerySet
 from msgspec import Struct
 
 from ingest.models import Trace
+from ingest.query.samples import some
 from tracelens.reporting.changes.differences import KINDS, Change, Difference, Sample, Subject, differences, sample_of
-from tracelens.reporting.changes.sampling import Reader, Row, rows_of, some, spread
+from tracelens.reporting.changes.sampling import Reader, Row, rows_of, spread
 from tracelens.reporting.changes.setups import Kind, Run
 
 READ_PER_SLICE, READ_PER_STEP = 16, 8

@@ -10,9 +10,9 @@ from forensics.models import FailureGroup
 from ingest.content.shapes import leaves
 from ingest.models import LabelKind, Status, Trace, TraceLabel
 from ingest.query.filters import TraceFilter, matching
+from ingest.query.samples import some
 from ingest.query.selectors import details, visible
 from tracelens.reporting.changes.history import READ_PER_SLICE, Entry, history
-from tracelens.reporting.changes.sampling import some
 from tracelens.reporting.changes.significance import Share, chance_of_more
 
 LOOK_BACK, EARLIEST = timedelta(days=14), datetime.min.replace(tzinfo=UTC)

@@ -6,20 +6,16 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-from django.db.models import F, QuerySet
-from msgspec.structs import replace
+from django.db.models import QuerySet
 
-from accounts.models import Project
 from ingest.models import Trace
-from ingest.query.filters import Selection, matching
+from ingest.query.samples import MULTIPLIER, RANGE
 from ingest.query.selectors import Stored, read_stored
 from tracelens.reporting.changes import setups
 from tracelens.reporting.changes.setups import Run
 from tracelens_client.wire import Span
 
 T = TypeVar("T")
-# Knuth's multiplicative hash: every nth key would fall in step with traffic that takes turns.
-MULTIPLIER, RANGE = 2654435761, 2**32
 # A long run repeats itself, and a large payload is a file or a request to S3. Its root is often sent last.
 FIRST_SPANS, LAST_SPANS, PAYLOADS_PER_STEP = 100, 10, 2
 
@@ -27,19 +23,6 @@ FIRST_SPANS, LAST_SPANS, PAYLOADS_PER_STEP = 100, 10, 2
 class Row(NamedTuple):
     at: datetime
     pk: int
-
-
-def traffic(project: Project, chosen: Selection) -> QuerySet[Trace]:
-    """As `matching`, but filters app and environment by column, which is quicker than by label for small queries."""
-    columns = {name: value for name in ("app", "environment") if (value := getattr(chosen, name).strip())}
-    return matching(project, replace(chosen, app="", environment="")).filter(**columns)
-
-
-def some(traces: QuerySet[Trace], about: int, total: int) -> QuerySet[Trace]:
-    """A repeatable sample of roughly `about` of the `total` traces."""
-    if total <= about:
-        return traces
-    return traces.alias(lot=F("pk") % 2**31 * MULTIPLIER % RANGE).filter(lot__lt=RANGE * about // total)
 
 
 def rows_of(traces: QuerySet[Trace]) -> list[Row]:
