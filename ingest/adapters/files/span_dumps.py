@@ -1,9 +1,9 @@
 """OpenTelemetry spans as plain JSON objects: from Phoenix, Strands, CloudWatch, MLflow or the console exporter."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from ingest.adapters.fields import check_depth, convert, label, mapping
+from ingest.adapters.files import phoenix
 from ingest.adapters.files.times import nanoseconds
 from ingest.adapters.otlp import logs, otel
 from ingest.adapters.otlp.ids import as_hex
@@ -21,20 +21,6 @@ EVENT_TIME = ("timestamp", "time", "time_unix_nano", "timeUnixNano")
 MARKS = ("span_events", "span_kind", "status_code", "start_time_unix_nano")
 OWN_FIELDS = ("input", "output", "type", "component_key", "inputs_from", "model", "usage", "error")
 KINDS = {name: number for number, name in otel.KINDS.items()}
-# Phoenix nests these lists, which OpenInference spreads over attributes. Other values are left whole.
-NESTED = (
-    "llm",
-    "retrieval",
-    "reranker",
-    "embedding",
-    "input",
-    "output",
-    "tool",
-    "session",
-    "user",
-    "tag",
-    "openinference",
-)
 
 
 def recognises(value: dict[str, Any]) -> bool:
@@ -87,27 +73,22 @@ def _check_ids(span: otel.OtelSpan) -> None:
 
 
 def _attributes(item: dict[str, Any]) -> dict[str, Any]:
-    # A data frame has a column for each attribute, and null wherever a span lacks it.
     columns = {key.removeprefix("attributes."): value for key, value in item.items() if key.startswith("attributes.")}
-    found: dict[str, Any] = {}
-    for key, value in (mapping(item.get("attributes")) | columns).items():
-        found.update(_spread(key, value) if key.partition(".")[0] in NESTED else [(key, value)])
-    if (kind := label(item.get("span_kind"))) and kind != "UNKNOWN" and kind.lower() not in (*KINDS, "internal"):
-        found.setdefault("openinference.span.kind", kind)
-    return {key: value for key, value in found.items() if value not in (None, "NaN")}
+    kind = label(item.get("span_kind")) or ""
+    return phoenix.attributes(_pairs(item), columns, None if kind.lower() in (*KINDS, "internal") else kind)
 
 
-def _spread(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if key.endswith((".value", ".metadata", "parameters", ".json_schema", ".arguments")):
-        yield key, value
-    elif isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _spread(f"{key}.{name}", inner)
-    elif isinstance(value, list) and value and isinstance(value[0], dict):
-        for number, inner in enumerate(value):
-            yield from _spread(f"{key}.{number}", inner)
-    elif value is not None:
-        yield key, value
+def _pairs(holder: dict[str, Any]) -> dict[str, Any]:
+    """Its attributes, which are an object, or OTLP's list in either spelling."""
+    held = holder.get("attributes")
+    return {str(pair.get("key")): _unwrapped(pair.get("value")) for pair in map(mapping, _list(held))} or mapping(held)
+
+
+def _unwrapped(value: Any) -> Any:
+    kind, held = next((pair for pair in mapping(value).items() if pair[1] is not None), ("", None))
+    if kind.startswith("array"):
+        return [_unwrapped(item) for item in _list(mapping(held).get("values"))]
+    return _pairs({"attributes": mapping(held).get("values")}) if kind.startswith("kvlist") else held
 
 
 def _failure(item: dict[str, Any]) -> str | None:
@@ -120,18 +101,18 @@ def _failure(item: dict[str, Any]) -> str | None:
 
 def _event(event: dict[str, Any]) -> dict[str, Any]:
     name = label(_first(event, ("name", "event_name"))) or ""
-    return otel.event(name, nanoseconds(_first(event, EVENT_TIME)), mapping(event.get("attributes")))
+    return otel.event(name, nanoseconds(_first(event, EVENT_TIME)), _pairs(event))
 
 
 def _log_record(trace_id: str, span_id: str, event: dict[str, Any]) -> logs.LogRecord:
     name, time = label(_first(event, ("event_name", "eventName", "name"))) or "", nanoseconds(_first(event, EVENT_TIME))
-    return logs.LogRecord(trace_id, span_id, name, time, event["body"], mapping(event.get("attributes")))
+    return logs.LogRecord(trace_id, span_id, name, time, event["body"], _pairs(event))
 
 
 def _link(link: dict[str, Any]) -> otel.Link:
     fields = mapping(link.get("context")) | link
     trace_id, span_id = (as_hex(_id(fields, keys)) or "" for keys in (TRACE_ID, SPAN_ID))
-    return otel.Link(trace_id, span_id, mapping(link.get("attributes")))
+    return otel.Link(trace_id, span_id, _pairs(link))
 
 
 def _id(fields: dict[str, Any], keys: tuple[str, ...]) -> str:

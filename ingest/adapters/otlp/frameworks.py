@@ -14,6 +14,7 @@ from tracelens_client.wire import Error, Span
 
 LIVEKIT_TOOL = "lk.function_tool.name"
 _REPR = re.compile(r"<[A-Za-z_][\w.]*(?: object|\(|>$)|[A-Z]\w*\((?:\w+=|\)$)")
+_METHOD = re.compile(r"[A-Z]\w+\.(?!forward|__call__|generate|invoke)\w+$")  # Not those of DSPy, smolagents or Agno.
 _LLAMAINDEX_AGENT = re.compile(r"\w*Agent\w*\.run")
 
 
@@ -95,7 +96,10 @@ BY_ATTRIBUTE = {
 
 def habits(name: str, scope: str, attributes: dict[str, Any]) -> Callable[[Span, Attributes], None] | None:
     """The function that corrects for the quirks of the span's framework, if there is one."""
-    if scope.endswith(".llama_index"):
+    # Phoenix's exports name no scope.
+    if scope.endswith(".llama_index") or (
+        not scope and "openinference.span.kind" in attributes and _METHOD.match(name)
+    ):
         return _llamaindex
     if scope.startswith("strands") or "strands-agents" in map(
         attributes.get, ("gen_ai.system", "gen_ai.provider.name")

@@ -135,3 +135,26 @@ def test_langfuses_bulk_export_has_scores_and_rows_that_describe_their_trace():
     read = [(score.trace_id, score.name, score.value) for delivery in deliveries for score in delivery.scores]
     assert read == [("t1", "tone", "rude"), ("t1", "right", True)]
     assert {trace.trace_id for delivery in deliveries for trace in delivery.traces} == {"t1"}
+
+
+SENT = {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.input.messages": json.dumps([{"role": "user", "content": QUESTION}]),
+    "gen_ai.output.messages": json.dumps([{"role": "assistant", "content": ANSWER}]),
+    "gen_ai.response.model": "gpt-5",
+}
+ADDED = {"output.value": '{"model": "gpt-5"}', "llm.input_messages.0.message.role": "user"}
+IN_PHOENIX = {
+    "get_spans": {"attributes": SENT | ADDED},
+    "a data frame": {
+        "attributes.gen_ai": {key.removeprefix("gen_ai."): value for key, value in SENT.items()},
+        **{f"attributes.{key}": value for key, value in ADDED.items()},
+    },
+    "otlpv1": {"attributes": [{"key": key, "value": {"string_value": text}} for key, text in (SENT | ADDED).items()]},
+}
+
+
+@pytest.mark.parametrize("form", IN_PHOENIX)
+def test_what_phoenix_adds_to_a_genai_span_does_not_hide_what_was_sent(form):
+    [record] = records([{"context": {"trace_id": "t", "span_id": "s"}, "span_kind": "LLM"} | IN_PHOENIX[form]])
+    assert (question_of(record), answer_of(record), record.spans[0].model) == (QUESTION, ANSWER, "gpt-5")
