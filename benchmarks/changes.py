@@ -1,6 +1,6 @@
 """Plants changes in seeded traffic, and counts how often they are found, and how often something is made up.
 
-    python -m benchmarks.changes [--tuning] [--rounds N] [--seed N]
+    python -m benchmarks.changes [--tuning] [--name-calls] [--rounds N] [--seed N]
 
 The traffic is drawn from the recorded apps in accuracy/apps, goes through ingest and analysis, and has another mix of
 questions after each deploy. A harmful deploy also makes the changed component fail for some users on the free plan, and
@@ -67,6 +67,16 @@ def plant(kind: str, calls: list[Json], rng: Random) -> Callable[[Json], None] |
     words[rng.randrange(len(words))] = rng.choice(("briefly", "always", "seldom"))
     new = {"word": " ".join(words), "addition": f"{old} {rng.choice(SENTENCES)}", "removal": ""}[kind]
     return lambda span: span.update(input=_rewritten(span.get("input"), lambda text: text.replace(old, new)))
+
+
+def name_calls_apart(pool: list[Json]) -> None:
+    """Most clients give all model calls one name. An app that names its steps has a last call and those before it."""
+    for run in pool:
+        calls = sorted(
+            (span for span in run["spans"] if span.get("type") == "llm"), key=lambda span: span["start_time"]
+        )
+        for span in calls[:-1]:
+            span["component_key"] += " (earlier)"
 
 
 def first_calls(pool: list[Json]) -> dict[str, list[Json]]:
@@ -161,6 +171,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--rounds", type=int, default=6, help="harmful and quiet deploys of each app")
+    parser.add_argument("--name-calls", action="store_true", help="only apps with several model calls, named apart")
     parser.add_argument("--seed", default="0")
     options, paths = parser.parse_args(), sorted(APPS.glob("*.xz"))
     results: defaultdict[str, list[bool]] = defaultdict(list)
@@ -169,9 +180,11 @@ def main() -> None:
         for path in paths[:TUNING_APPS] if options.tuning else paths[TUNING_APPS:]:
             rng, lines = Random(f"{path.name} {options.seed}"), lzma.decompress(path.read_bytes()).splitlines()
             pool = [run for line in lines if "spans" in (run := json.loads(line)["trace"])]
+            if options.name_calls:
+                name_calls_apart(pool)
             calls = first_calls(pool)
             components = sorted(component for component in calls if len(calls[component]) >= len(pool) / 3)
-            for _ in range(options.rounds if components else 0):
+            for _ in range(options.rounds if len(components) > options.name_calls else 0):
                 harmed, *others = rng.sample(components, len(components))
                 kinds = rng.sample(["model", "parameter", "tool", "word", "addition", "removal"], 6)
                 kind, edit = next((kind, edit) for kind in kinds if (edit := plant(kind, calls[harmed], rng)))

@@ -3,7 +3,7 @@
 A seed of 1,200 runs, drawn from four recorded apps of about ten spans and 20 KB a run, goes through the real ingest and
 analysis. It has sessions, users, metadata, scores, flags, failures and four deploys. Each day's runs are then copied in
 SQL, with new ids and sessions and later times, until they fill that day. Every row that belongs to a trace is copied,
-its search entry too, and the product's own code adds each copy to the rollups. Only the payload files are shared.
+its search entry too, and the product's own code makes the rollups and snapshots. Only the payload files are shared.
 
 So the tables and indexes have their true size, but the text has the seed's variety: no word is rarer than 1 in 1,200.
 """
@@ -105,6 +105,7 @@ def fill(folder: Path, spans: int) -> None:
     from forensics.jobs import analysis
     from ingest.adapters import native
     from ingest.writing.store import ingest
+    from tracelens.reporting.changes import snapshots
 
     if not first_start.set_up(password=PASSWORD, api_key=KEY):
         raise click.ClickException("the database is not empty")
@@ -120,6 +121,9 @@ def fill(folder: Path, spans: int) -> None:
         cursor.execute("CHECKPOINT" if connection.vendor == "postgresql" else "ANALYZE")
     for diagnosis in reviews.Queue(project)[:REVIEWS]:
         reviews.review(diagnosis, reviews.Feedback(verdict="confirm"), actor="admin")
+    made = -1
+    while made < (made := project.snapshots.count()):
+        snapshots.refresh(project)
 
 
 def _multiply(project: Any, times: int) -> None:

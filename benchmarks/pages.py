@@ -94,7 +94,7 @@ def pages(read: Callable[[str], str]) -> list[Page]:
         "Dashboard, with score charts": [f"dashboard?{w}&by={by}" for w in windows for by in ("component", "model")],
         "Dashboard of an app or version": each("dashboard?window=30d&{}", apps + versions),
         "Dashboard between dates": each("dashboard?{}", dates),
-        "Changes": ["changes", *each("changes?{}", apps)],
+        "Changes": ["changes", *each("changes?{}", apps + windows)],
         "Alerts": ["settings/alerts", "settings/alerts/rules/new"],
         "Data settings": ["settings/data"],
         "Other settings, datasets and runs": [*each("settings/{}", SETTINGS), "datasets", "datasets/1", "runs"],
@@ -107,7 +107,7 @@ def pages(read: Callable[[str], str]) -> list[Page]:
         "Compare versions": ["changes/compare", *each("changes/compare?{}", deploys)],
         "Compare an app's versions": [f"changes/compare?{app}&{pair}" for app, pair in zip(apps, deploys, strict=True)],
         "Compare periods": each("changes/compare?{}", [*windows[:2], f"{apps[0]}&window=7d"]),
-        "Changes, searched by period or metadata": each("changes?{}", [*windows, *plans]),
+        "Changes, read anew or by metadata": each("changes?{}", [*each("fresh=1&{}", windows), *plans]),
         "Dashboard, searched by metadata or score": [
             f"dashboard?{window}&{chosen}" for window in windows for chosen in (*plans, "score=stars<2")
         ],

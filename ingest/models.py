@@ -9,6 +9,7 @@ COLUMN_LENGTH = 200
 PENDING = "pending"
 # In the indexes that pages scan, so that filtering and counting by them reads no row.
 SCANNED = ("started_at", "id", "span_count", "app", "environment", "pipeline_version")
+COMPARED = ("status", "duration_ms", "cost")
 SOURCE_KEYS = ("app_key", "environment_key", "version_key")
 
 
@@ -88,8 +89,9 @@ class Trace(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "trace_id"], name="trace_once")]
         indexes = [
             models.Index(fields=["project", "id", "span_count", "stored_bytes"], name="trace_arrival"),
-            models.Index(fields=["project", *SCANNED, "status", "duration_ms", "cost"], name="trace_start"),
+            models.Index(fields=["project", *SCANNED, *COMPARED], name="trace_start"),
             models.Index(fields=["project", "status", *SCANNED, "failure_group", "flagged"], name="trace_status"),
+            models.Index(fields=["project", "pipeline_version", *SCANNED[:-1], *COMPARED], name="trace_version"),
             models.Index(fields=["project", "health", "started_at", "id"], name="trace_health"),
             models.Index(
                 fields=["project", "started_at", "id", "stored_bytes", "flagged"],

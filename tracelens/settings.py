@@ -117,7 +117,8 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
 else:
     DATABASES["default"]["OPTIONS"] = {
         "connect_timeout": LOCK_WAIT_SECONDS,
-        "options": f"-c lock_timeout={LOCK_WAIT_SECONDS}s -c jit=off",
+        # Compiling a page's query costs more than running it, and the default page cost is a spinning disk's.
+        "options": f"-c lock_timeout={LOCK_WAIT_SECONDS}s -c jit=off -c random_page_cost=1.1",
         **DATABASES["default"].get("OPTIONS", {}),
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

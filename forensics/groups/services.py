@@ -62,6 +62,9 @@ class RankedGroup(Struct):
     impact: int
     trend: list[int]
     examples: list[Example]
+    # Sentences, which follow a new group by a few minutes. The group's `origin` has the details.
+    began_with: list[str] = []
+    traits: list[str] = []
 
 
 class GroupPage(Struct):

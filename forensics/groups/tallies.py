@@ -4,11 +4,11 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ingest.content.summary import Summary, duration_ms
 from ingest.models import COLUMN_LENGTH
@@ -23,7 +23,7 @@ BINS_PER_DOUBLING = 8  # A percentile read from such bins is within 5% of the tr
 MOST_NAMES, OTHER_NAMES = 200, "(further names in long traces)"
 
 
-class Sums(Struct, array_like=True):
+class Sums(Struct, array_like=True, gc=False):
     count: int = 0
     failed: int = 0
     flagged: int = 0  # Of the failed.
@@ -127,8 +127,11 @@ def _sums_for(by_name: defaultdict[str, Sums], name: str | None) -> Sums:
     return by_name[key if key in by_name or len(by_name) < MOST_NAMES else OTHER_NAMES]
 
 
-def total(periods: Iterable[Sums]) -> Sums:
-    result = Sums()
-    for sums in periods:
-        result.add(sums)
+def total(parts: Iterable[Sums]) -> Sums:
+    *figures, latencies = zip(*map(astuple, [Sums(), *parts]), strict=True)
+    latency: dict[int, int] = {}
+    for position, count in chain.from_iterable(map(dict.items, latencies)):
+        latency[position] = latency.get(position, 0) + count
+    result = Sums(*map(sum, figures))
+    result.latency = latency
     return result

@@ -149,5 +149,15 @@ class Migration(migrations.Migration):
                 name="trace_flagged",
             ),
         ),
+        migrations.AddIndex(
+            model_name="trace",
+            index=models.Index(
+                fields=[
+                    *("project", "pipeline_version", "started_at", "id", "span_count", "app", "environment"),
+                    *("status", "duration_ms", "cost"),
+                ],
+                name="trace_version",
+            ),
+        ),
         migrations.RunPython(trim_sources, migrations.RunPython.noop),
     ]

@@ -95,8 +95,15 @@ class Words(NamedTuple):
     sql: str
     parameters: list[Any]
 
-    def held(self, also: str = "") -> Q:
-        return Q(pk__in=RawSQL(self.sql + also, self.parameters))
+    def held(self) -> Q:
+        return Q(pk__in=RawSQL(self.sql, self.parameters))
+
+    def held_by(self, trace_pks: list[int]) -> list[int]:
+        """In the order given. Left to join the two, PostgreSQL's planner can take seconds."""
+        with connection.cursor() as cursor:
+            cursor.execute(self.sql + search.among(trace_pks), self.parameters)
+            found = {pk for (pk,) in cursor.fetchall()}
+        return [pk for pk in trace_pks if pk in found]
 
     def are_common(self) -> bool:
         with connection.cursor() as cursor:

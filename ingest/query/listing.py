@@ -97,10 +97,9 @@ def _first(planned: Plan, among: Q, by_walking: Order, by_sorting: Order, wanted
         for size in LOOKS:
             if not (pks := list(nearest[: size + wanted])):
                 return []
-            near = planned.words.held(f" AND rowid BETWEEN {min(pks)} AND {max(pks)}")
-            found = list(Trace.objects.filter(near, pk__in=pks).order_by(*by_sorting)[:wanted])
+            found = planned.words.held_by(pks)[:wanted]
             if len(found) == wanted or len(pks) < size + wanted:
-                return found
+                return list(Trace.objects.filter(pk__in=found).order_by(*by_sorting))
     order = by_sorting if planned.few or planned.words else by_walking
     return list(planned.traces.filter(among).order_by(*order)[:wanted])
 

@@ -1,6 +1,6 @@
 """Even samples of many traces."""
 
-from django.db.models import F, QuerySet
+from django.db.models import BigIntegerField, ExpressionWrapper, F, QuerySet
 
 from ingest.models import Trace
 
@@ -12,4 +12,5 @@ def some(traces: QuerySet[Trace], about: int, total: int) -> QuerySet[Trace]:
     """A repeatable sample of roughly `about` of the `total` traces."""
     if total <= about:
         return traces
-    return traces.alias(lot=F("pk") % 2**31 * MULTIPLIER % RANGE).filter(lot__lt=RANGE * about // total)
+    lot = ExpressionWrapper(F("pk") % 2**31 * MULTIPLIER % RANGE, BigIntegerField())
+    return traces.alias(lot=lot).filter(lot__lt=RANGE * about // total)

@@ -73,3 +73,11 @@ def matching(query: str) -> tuple[str, list[Any]] | None:
     if connection.vendor == "sqlite":
         return "SELECT rowid FROM ingest_search WHERE ingest_search MATCH %s", [" ".join(f'"{w}"' for w in wanted)]
     return "SELECT rowid FROM ingest_search WHERE words @> %s::text[]", [wanted]
+
+
+def among(trace_pks: Sequence[int]) -> str:
+    """A condition to add to the SQL of `matching`. FTS5 would search once for each key, but can search one range."""
+    listed = f"rowid IN ({', '.join(map(str, trace_pks))})"
+    if connection.vendor == "sqlite":
+        return f" AND rowid BETWEEN {min(trace_pks)} AND {max(trace_pks)} AND +{listed}"
+    return f" AND {listed}"

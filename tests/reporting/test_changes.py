@@ -8,7 +8,7 @@ import pytest
 
 from accounts.models import Role
 from tests.stories import rag
-from tracelens.reporting.changes import history
+from tracelens.reporting.changes import history, snapshots
 
 START = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=20)
 
@@ -79,6 +79,57 @@ def test_a_harmful_deploy_from_the_history_to_its_group(api, traffic, signed_in)
     assert "/traces/t98" in traces.text
 
 
+def test_a_group_names_its_onset_and_the_history_is_kept_until_it_is_outgrown(project, api, send, traffic, signed_in):
+    traffic(100, deploy)
+    snapshots.refresh(project)
+    viewer, [group] = signed_in(Role.VIEWER), api.get("/v1/failures").json()["results"]
+    assert group["began_with"] == ["answer: the prompt changed", "The version went from v1 to v2"]
+    for address in ("failures", f"traces?group={group['id']}"):
+        page = viewer.get(f"/p/shop/{address}").text
+        assert "Began with: answer: the prompt changed, and 1 more change. Set apart by metadata.plan = f (100%" in page
+    assert "It began with the change of" in viewer.get(f"/p/shop/failures/{group['id']}/origin").text
+
+    def seen(query=""):
+        page = viewer.get(f"/p/shop/changes?{query}").text
+        return "As of" in page, "the prompt changed" in page, re.search(r"of (\d+) traces", page)[1]
+
+    send(**rag("late"))
+    assert (seen(), seen("fresh=1")) == ((True, True, "100"), (False, True, "101"))
+    snapshots.refresh(project)
+    assert seen() == (True, True, "101")
+    assert (seen("window=24h"), seen("window=1h")) == ((True, True, "101"), (True, False, "101"))
+    many = [rag(f"more{number}") for number in range(11)]
+    send(spans=[span for run in many for span in run["spans"]])
+    assert seen() == (False, True, "112")
+
+
+def test_a_snapshot_that_was_under_way_at_a_deletion_is_not_stored(project, api, send, monkeypatch):
+    def deleting(traces):
+        found = history.history(traces)
+        api.delete("/v1/traces/t")
+        return found
+
+    send(**rag("t", app=None))
+    monkeypatch.setattr(snapshots, "history", deleting)
+    snapshots.refresh(project)
+    assert not project.snapshots.exists()
+
+
+def test_a_change_whose_calls_fail_comes_first_though_the_run_gets_past_them(api, send):
+    runs = [rag(f"t{number}", at=at(number), pipeline_version=f"v{number // 20}") for number in range(40)]
+    for number, run in enumerate(runs):
+        answer = run["spans"][2]
+        hint = answer | {"span_id": "hint", "name": "hint", "component_key": "hint", "model": "small"}
+        if number >= 20:
+            answer["model"], hint["attributes"] = "large", {"temperature": 2}
+            hint |= {"status": "error", "error": {"message": "rejected"}, "output": None} if number % 2 else {}
+        run["spans"].append(hint)
+    send(traces=[run["traces"][0] for run in runs], spans=[span for run in runs for span in run["spans"]])
+    found = api.get("/v1/changes/comparison?before_version=v0&version=v1").json()
+    assert [change["component"] for change in found["changes"]] == ["hint", "answer"]
+    assert [(calls["component"], calls["before"], calls["after"]) for calls in found["failing"]] == [("hint", 0, 0.5)]
+
+
 def test_a_change_and_its_undoing_are_dated_to_the_trace_from_a_sample(api, traffic, monkeypatch):
     monkeypatch.setattr(history, "LATEST_ROWS", 40)
     monkeypatch.setattr(history, "OLDER_ROWS", 120)
@@ -107,14 +158,17 @@ def test_an_edit_in_a_prompt_that_is_stored_as_a_payload(api, traffic):
     assert change["after"] == change["before"].replace("400: be kind", "400: be bold")
 
 
-def test_an_erased_users_text_is_gone_from_the_templates(api, traffic, work):
+def test_an_erased_users_text_is_gone_from_the_templates(project, api, traffic, work):
     def personal(_, trace, call):
         trace["user_id"], call["input"] = "ann", f"You are talking to Ann Quillfeather.\n{call['input']}"
 
     traffic(10, personal)
+    snapshots.refresh(project)
     assert "Quillfeather" in api.get("/v1/changes").text
+    assert "Quillfeather" in str(snapshots.history_of(project))
     api.post("/v1/erasures/user", {"user_id": "ann"})
     work()
+    assert not project.snapshots.exists()
     assert api.get("/v1/changes").json() == {"entries": [], "current": [], "traces": 0, "traces_read": 0}
 
 

@@ -16,6 +16,7 @@ from ingest.query.filters import Selection, TraceFilter
 from ingest.query.selectors import find_trace
 from tracelens.api.base import Endpoint, operation
 from tracelens.reporting import dashboard
+from tracelens.reporting.changes import snapshots
 
 StatusName = Literal["open", "resolved", "ignored"]
 
@@ -45,7 +46,11 @@ class GroupQuery(Selection, kw_only=True):
         self.default_to("7d")
 
     def answer(self, project: Project) -> groups.GroupPage:
-        return groups.ranked(project, self, status=self.status, limit=self.limit, cursor=self.cursor)
+        page = groups.ranked(project, self, status=self.status, limit=self.limit, cursor=self.cursor)
+        listed = {group.id: group for group in page.results}
+        for pk, origin in snapshots.origins_of(project, listed).items():
+            listed[pk].began_with, listed[pk].traits = origin.sentences
+        return page
 
 
 class GroupChange(Struct):

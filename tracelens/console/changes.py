@@ -18,10 +18,10 @@ from tracelens.api.base import read_address
 from tracelens.api.changes import Sides
 from tracelens.console import filtering, formats
 from tracelens.console.access import ProjectRequest, project_url, project_view
+from tracelens.reporting.changes import snapshots
 from tracelens.reporting.changes.comparison import RISK, Outcome, compare
 from tracelens.reporting.changes.differences import Change
 from tracelens.reporting.changes.history import history
-from tracelens.reporting.changes.onset import origin
 
 TIMES = ("before_since", "before_until", "since", "until")
 VERSIONS = ("before_version", "version")
@@ -52,9 +52,12 @@ class OutcomeRow(NamedTuple):
 @project_view(get=Role.VIEWER)
 @filtering.with_bar
 def history_page(request: ProjectRequest) -> HttpResponse:
-    query = filtering.read(request, Selection)
-    found = history(matching(request.project, query))
+    query = filtering.read(request, Selection, beside=("fresh",))
     since, until = query.period
+    is_usual = query.narrowing <= {"app"} and not (until or "fresh" in request.GET)
+    stored = snapshots.history_of(request.project, query.sources.get("app", "")) if is_usual else None
+    found, as_of = stored or (history(matching(request.project, query)), None)
+    found.entries = [entry for entry in found.entries if not since or entry.at >= since]
     first = (
         since or matching(request.project, query).order_by("started_at").values_list("started_at", flat=True).first()
     )
@@ -63,7 +66,7 @@ def history_page(request: ProjectRequest) -> HttpResponse:
         (entry, _shown(entry.changes), _comparison_url(request, edges[place + 2], entry.at, edges[place]))
         for place, entry in enumerate(found.entries)
     ]
-    context = {"found": found, "entries": entries} | filtering.bar(request, query, any_time=True)
+    context = {"found": found, "as_of": as_of, "entries": entries} | filtering.bar(request, query, any_time=True)
     return render(request, "console/changes/history.html", context)
 
 
@@ -98,7 +101,7 @@ def comparison_page(request: ProjectRequest) -> HttpResponse:
 @project_view(get=Role.VIEWER)
 def origin_page(request: ProjectRequest, group_id: int) -> HttpResponse:
     group = request.project.failure_groups.get(pk=group_id)
-    found = origin(group)
+    found = snapshots.origin_of(group)
     context = {
         "group": group,
         "found": found,
@@ -132,7 +135,9 @@ def _shown(changes: list[Change]) -> list[Shown]:
 
 
 def _comparison_url(request: ProjectRequest, start: datetime | None, at: datetime, end: datetime | None) -> str:
-    query: dict[str, Any] = {name: values for name, values in request.GET.lists() if name not in (*TIMES, "window")}
+    query: dict[str, Any] = {
+        name: values for name, values in request.GET.lists() if name not in (*TIMES, "window", "fresh")
+    }
     periods = {"before_since": start, "since": at, "until": end}
     query |= {name: moment.replace(microsecond=0).isoformat() for name, moment in periods.items() if moment}
     return project_url(request, "comparison-of-sides", query=query)

@@ -28,7 +28,7 @@ MOST_SCORE_CHARTS = 6
 @filtering.with_bar
 def page(request: ProjectRequest) -> HttpResponse:
     query, key = filtering.read(request, DashboardQuery), request.GET.get("key")  # An empty key names a row too.
-    board = dashboard(request.project, query, by=query.by, key=key)
+    board = dashboard(request.project, query, by=query.by, key=key, brief=True)
     if not board.overall.total.count and setup.is_empty(request):
         return setup.empty_page(request, "Dashboard")
     focus = next((row for row in board.rows if row.key == key), None)
@@ -43,7 +43,7 @@ def page(request: ProjectRequest) -> HttpResponse:
         "tokens": series.total.input_tokens + series.total.output_tokens,
         "unit": rows_unit if focus else "traces",
         "rows_unit": rows_unit,
-        "rows": [(row, row.total, [period.count for period in row.periods]) for row in board.rows]
+        "rows": [(row, row.total, row.counts) for row in board.rows]
         + ([(None, board.rest, None)] if board.rest else []),
         "charts": CHARTS,
         "scores": scores,

@@ -77,7 +77,7 @@ def bar(request: ProjectRequest, query: Selection, *, any_time: bool = False) ->
     """For console/filter_bar.html."""
     given = [(name, value) for name, values in request.GET.lists() for value in values if value.strip()]
     chips = [(name, value) for name, value in given if name.partition(".")[0] in CHIPS]
-    own = (*TraceFilter.__struct_fields__, "cursor", "seen", "key", "sort")
+    own = (*TraceFilter.__struct_fields__, "cursor", "seen", "key", "sort", "fresh")
     return {
         "query": query,
         "windows": WINDOWS,

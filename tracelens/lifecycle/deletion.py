@@ -49,6 +49,8 @@ def remove_rows(project: Project, trace_ids: Sequence[int], *, expired: bool = F
         reclaim.forget_unused_labels(project)
         groups.drop_emptied(project)
         _forget_notes(project)
+        if not expired:
+            project.snapshots.all().delete()
     return deleted
 
 

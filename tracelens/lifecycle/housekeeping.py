@@ -17,6 +17,7 @@ from ingest.storage.database import writing
 from ingest.writing.store import release_parked
 from tracelens.console import idempotency
 from tracelens.lifecycle import retention
+from tracelens.reporting.changes import snapshots
 
 log = logging.getLogger(__name__)
 EVERY = timedelta(minutes=1)
@@ -48,6 +49,7 @@ def tidy(job: Job) -> None:
         "removing payloads": lambda: reclaim.remove_deleted_payloads(WORK_SECONDS),
         "shrinking": lambda: free_space.shrink(WORK_SECONDS),
         "refreshing statistics": free_space.refresh_statistics,
+        "working out what changed": lambda: snapshots.refresh(project),
         "emptying the log": lambda: free_space.empty_log(seconds=0),
     }
     for name, chore in chores.items():

@@ -58,6 +58,8 @@ def list_failures(caller: Caller, asked: FailureSearch) -> str:
             flagged=group.flagged or None,
             first_seen=group.first_seen,
             first_version=group.first_version,
+            began_with=group.began_with or None,
+            set_apart_by=group.traits or None,
             last_seen=group.last_seen,
             reopened_at=group.reopened_at,
             example=next(

@@ -36,6 +36,7 @@ class Figures(Struct):
 class Series(Struct):
     key: str
     total: Figures
+    counts: list[int]  # In each period.
     periods: list[Figures]
 
 
@@ -54,8 +55,10 @@ class Dashboard(Struct):
     sampled: int
 
 
-def dashboard(project: Project, chosen: Selection, *, by: Split = "component", key: str | None = None) -> Dashboard:
-    """`key` names a row that must be among those listed."""
+def dashboard(
+    project: Project, chosen: Selection, *, by: Split = "component", key: str | None = None, brief: bool = False
+) -> Dashboard:
+    """`key` names a row that must be among those listed. With `brief`, the other rows have no `periods`."""
     summed = Summed(project, chosen, ["all", by])
     starts, sums = summed.starts, summed.sums
     split = sums[by]
@@ -70,7 +73,7 @@ def dashboard(project: Project, chosen: Selection, *, by: Split = "component", k
         starts=[*map(moment, starts)],
         overall=_series("", sums["all"][""], starts),
         by=by,
-        rows=[_series(name, split[name], starts) for name in listed],
+        rows=[_series(name, split[name], starts, brief and name != key) for name in listed],
         more_rows=len(rest),
         rest=_figures(total(period for name in rest for period in split[name].values())) if rest else None,
         scores=scores.series(project, chosen, starts),
@@ -79,10 +82,10 @@ def dashboard(project: Project, chosen: Selection, *, by: Split = "component", k
     )
 
 
-def _series(key: str, by_start: dict[int, Sums], starts: range) -> Series:
-    return Series(
-        key, _figures(total(by_start.values())), [_figures(by_start[s]) if s in by_start else IDLE for s in starts]
-    )
+def _series(key: str, by_start: dict[int, Sums], starts: range, brief: bool = False) -> Series:
+    periods = [by_start.get(start) or Sums() for start in starts]
+    counts = [period.count for period in periods]
+    return Series(key, _figures(total(periods)), counts, [] if brief else [*map(_figures, periods)])
 
 
 def _figures(sums: Sums) -> Figures:
@@ -99,6 +102,3 @@ def _figures(sums: Sums) -> Figures:
         cost=None if sums.unpriced and sums.cost < 1e-12 else round(max(sums.cost, 0), 10),
         unpriced_calls=sums.unpriced,
     )
-
-
-IDLE = _figures(Sums())

@@ -30,3 +30,18 @@ class Rule(models.Model):
     value = models.FloatField(null=True)  # Null while there is too little to judge by.
     firing_since = models.DateTimeField(null=True)
     calm_since = models.DateTimeField(null=True)  # While it fires: since when it has been within its limit.
+
+
+class Snapshot(models.Model):
+    """A result of `changes.snapshots`. It can always be made again."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="snapshots", db_index=False)
+    subject = models.TextField()  # "app:NAME" or "group:ID".
+    body = models.BinaryField(null=True)  # A packed `History` or `Origin`. Null while the first is being made.
+    traces = models.PositiveIntegerField()  # How many its subject had.
+    made_at = models.DateTimeField()
+    checked_at = models.DateTimeField()  # When it was last found up to date.
+    last_trace = models.BigIntegerField()  # The project's greatest key at that time.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "subject"], name="snapshot_once")]

@@ -24,14 +24,13 @@ class Tab(Struct):
 @project_view(get=Role.VIEWER)
 def page(request: ProjectRequest) -> HttpResponseBase:
     show, project = read_address(request.GET, Tab, beside=("page",)).show, request.project
-    lists: dict[str, Any] = {
-        "waiting": reviews.Queue(project),
-        "suspicious": reviews.worth_a_look(project)[:MOST_SUSPICIOUS],
-        "reviewed": reviews.history(project),
-    }
-    shown = Paginator(lists[show], ROWS).get_page(request.GET.get("page"))
+    listed: Any = reviews.Queue(project) if show == "waiting" else reviews.history(project)
+    if show == "suspicious":
+        listed = list(reviews.worth_a_look(project).values_list("pk", flat=True)[:MOST_SUSPICIOUS])
+    shown = Paginator(listed, ROWS).get_page(request.GET.get("page"))
     context = {"page": shown, "agreement": reviews.agreement(project), "show": show, "reviews": project.reviews.count()}
     if show == "suspicious":
-        standings = standing.of_traces(list(shown))
-        context["suspects"] = [(trace, standings[trace.pk]) for trace in shown]
+        found = project.traces.in_bulk(list(shown))
+        standings = standing.of_traces(list(found.values()))
+        context["suspects"] = [(found[pk], standings[pk]) for pk in shown if pk in found]
     return render(request, "console/evals/review_queue.html", context)

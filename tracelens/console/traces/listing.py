@@ -18,6 +18,7 @@ from tracelens.api.browsing import ExportQuery, exported
 from tracelens.console import filtering
 from tracelens.console.access import ProjectRequest, project_url, project_view
 from tracelens.console.settings import setup
+from tracelens.reporting.changes import snapshots
 
 SORTS = {
     "newest": "Newest",
@@ -37,6 +38,8 @@ def page(request: ProjectRequest) -> HttpResponse:
     if not found.traces and setup.is_empty(request):
         return setup.empty_page(request, "Traces")
     context = filtering.bar(request, query, any_time=True) | _rows(request, query, found) | {"sorts": SORTS}
+    if query.group and (origin := snapshots.origins_of(request.project, [query.group]).get(query.group)):
+        context["onset"] = origin.sentences
     return render(request, "console/traces/list.html", context)
 
 

@@ -12,8 +12,8 @@ from django.db.models import Field, Model
 from ingest.delivery import BadInput
 
 FORMAT, MANIFEST, PAYLOADS = 1, "manifest.json", "payloads/"
-# Queues, logins in progress and failed logins mean nothing on another day. The search index is built again.
-LEFT_OUT = ("django_q", "sessions", "axes", "accounts.submission", "ingest.deletedpayload")
+# Queues, logins in progress and failed logins mean nothing on another day. What is derived is built again.
+LEFT_OUT = ("django_q", "sessions", "axes", "accounts.submission", "ingest.deletedpayload", "reporting.snapshot")
 ROWS_AT_ONCE = 1000
 Migration = tuple[str, str]
 encode_row = msgspec.json.Encoder(decimal_format="string").encode

@@ -1,6 +1,6 @@
 """Two versions or two periods side by side: what was set up differently, and what came of it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any, Literal
 
 from django.db.models import Avg, Count, F, Q
@@ -13,6 +13,7 @@ from ingest.query.samples import some
 from ingest.query.scores import moments
 from tracelens.reporting.changes.differences import Change, differences, sample_of
 from tracelens.reporting.changes.sampling import Reader, rows_of, spread
+from tracelens.reporting.changes.setups import Component
 from tracelens.reporting.changes.significance import (
     Interval,
     Mean,
@@ -48,10 +49,20 @@ class RisingGroup(Struct):
     beyond_chance: bool  # Or it is so rare that the earlier traces could have missed it.
 
 
+class FailingCalls(Struct):
+    """A changed component whose calls end in an error more often than before, beyond chance."""
+
+    app: str
+    component: str
+    before: float  # Shares of the runs that were read.
+    after: float
+
+
 class VersionComparison(Struct):
     traces: tuple[int, int]
     traces_read: tuple[int, int]
-    changes: list[Change]  # First those of the components that are blamed more than before.
+    changes: list[Change]  # First those of the components that fail, or are blamed, more than before.
+    failing: list[FailingCalls]
     outcomes: list[Outcome]
     groups: list[RisingGroup]  # Those on the later side only, and those that grew beyond chance.
 
@@ -83,12 +94,19 @@ class Side:
 def compare(project: Project, earlier: Selection, later: Selection) -> VersionComparison:
     before, after = Side(project, earlier), Side(project, later)
     groups = project.failure_groups.in_bulk({*before.groups, *after.groups})
-    blame: dict[str, float] = {}
+    old, new = sample_of(before.runs), sample_of(after.runs)
+    changes = [difference.change for difference in differences(old, new) if difference.change.kind != "version"]
+    changed = {Component(change.app, change.component) for change in changes}
+    failing = [
+        FailingCalls(*component, old[component].failures.rate, new[component].failures.rate)
+        for component in sorted(changed)
+        if chance_of_more(new[component].failures, old[component].failures) < RISK
+    ]
+    # A diagnosis may rightly blame another step, but a call that now fails still points at its own change.
+    harm = defaultdict(float, {(calls.app, calls.component): calls.after - calls.before for calls in failing})
     for pk, group in groups.items():
-        blame[group.component_key] = blame.get(group.component_key, 0) + after.share(pk).rate - before.share(pk).rate
-    found = differences(sample_of(before.runs), sample_of(after.runs))
-    changes = [difference.change for difference in found if difference.change.kind != "version"]
-    changes.sort(key=lambda change: -max(blame.get(change.component, 0), 0))
+        harm[group.app, group.component_key] += after.share(pk).rate - before.share(pk).rate
+    changes.sort(key=lambda change: -max(harm[change.app, change.component], 0))
     rising = []
     for pk in (pk for pk, _ in after.groups.most_common() if pk in groups):
         grew = chance_of_more(after.share(pk), before.share(pk)) < RISK / len(groups)
@@ -96,7 +114,7 @@ def compare(project: Project, earlier: Selection, later: Selection) -> VersionCo
             sides = before.groups[pk], after.groups[pk]
             rising.append(RisingGroup(pk, groups[pk].component_key, groups[pk].family, *sides, grew))
     sizes = (before.traces, after.traces), (len(before.runs), len(after.runs))
-    return VersionComparison(*sizes, changes, _outcomes(before, after), rising)
+    return VersionComparison(*sizes, changes, failing, _outcomes(before, after), rising)
 
 
 def _outcomes(before: Side, after: Side) -> list[Outcome]:

@@ -72,6 +72,7 @@ class Usage:
     def __init__(self, uses: list[tuple[str, Setup]]) -> None:
         self.runs = len(uses)
         self.settings = Counter(setting for _, setup in uses for setting in setup.settings)
+        self.failures = Share(sum(setup.failed for _, setup in uses), len(uses))
         self.people = {person for person, _ in uses}
         most = math.ceil(len(uses) * MOST_FROM_A_PERSON) if len(self.people) >= FEWEST_PEOPLE else len(uses)
         taken = Counter[str]()

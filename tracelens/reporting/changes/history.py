@@ -59,6 +59,16 @@ def history(traces: QuerySet[Trace]) -> History:
     return History(_entries([(at, change) for (at, _), change in dated.items()]), _current(samples), total, len(runs))
 
 
+def merged(histories: list[History]) -> History:
+    """Those of several apps, as one."""
+    return History(
+        _entries([(entry.at, change) for one in histories for entry in one.entries for change in entry.changes]),
+        sorted((current for one in histories for current in one.current), key=lambda c: (c.app, c.component)),
+        sum(one.traces for one in histories),
+        sum(one.traces_read for one in histories),
+    )
+
+
 def _as_seen_from(first: Row, found: Difference, runs: dict[Row, Run]) -> Change:
     """The change, recomputed from the runs just before and after it. The slices that found it may mix both."""
     before = [run for row, run in runs.items() if row < first][-READ_PER_SLICE:]

@@ -27,11 +27,21 @@ class Trait(Struct):
     in_group: float
     in_others: float
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.filter} = {self.value} ({self.in_group:.0%}, against {self.in_others:.0%})"
+
 
 class Origin(Struct):
     began_with: Entry | None
     traits: list[Trait]
     traces: int
+
+    @property
+    def sentences(self) -> tuple[list[str], list[str]]:
+        """The changes, its own component's first, and the traits."""
+        changes = self.began_with.changes if self.began_with else []
+        return [change.sentence for change in changes], [trait.sentence for trait in self.traits]
 
 
 def origin(group: FailureGroup) -> Origin:
@@ -43,7 +53,9 @@ def origin(group: FailureGroup) -> Origin:
     meanwhile = of_app.filter(started_at__range=(first, last))
     share = Share(size, max(meanwhile.count(), size))
     others = some(meanwhile, READ_PER_SIDE, share.of - size).exclude(pk__in=own.values("pk"))
-    return Origin(_began_with(of_app, share, first), _traits(some(own, READ_PER_SIDE, size), others), size)
+    if began_with := _began_with(of_app, share, first):
+        began_with.changes.sort(key=lambda change: change.component != group.component_key)
+    return Origin(began_with, _traits(some(own, READ_PER_SIDE, size), others), size)
 
 
 def _began_with(of_app: QuerySet[Trace], share: Share, first: datetime) -> Entry | None:

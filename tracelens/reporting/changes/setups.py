@@ -57,6 +57,7 @@ class Setup(Struct):
     settings: set[Setting] = field(default_factory=set)
     prompts: list[Prompt] = []
     calls: int = 0
+    failed: bool = False  # One of its calls raised an error of its own.
 
 
 class Run(Struct):
@@ -69,9 +70,11 @@ def read(record: Record) -> Run:
     trace, setups = record.trace, dict[Component, Setup]()
     root = next((span for span in record.spans if not span.parent_span_id), record.spans[0])
     values, app = _values(record, root), trace.app or ""
+    passed_up_to = {span.parent_span_id for span in record.spans if span.status == "error" and span.type in PARAMETERS}
     for span in record.spans:
         if span.type in PARAMETERS:
             setup = setups.setdefault(Component(app, span.component_key or ""), Setup())
+            setup.failed |= span.status == "error" and span.span_id not in passed_up_to
             if setup.calls < CALLS_READ:
                 _add_call(setup, span, values)
     steps = {span.component_key or "" for span in record.spans if span is not root}
