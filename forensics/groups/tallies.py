@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import accumulate, chain
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -132,6 +132,5 @@ def total(parts: Iterable[Sums]) -> Sums:
     latency: dict[int, int] = {}
     for position, count in chain.from_iterable(map(dict.items, latencies)):
         latency[position] = latency.get(position, 0) + count
-    result = Sums(*map(sum, figures))
-    result.latency = latency
-    return result
+    fields: list[Any] = [*map(sum, figures), latency]
+    return Sums(*fields)
