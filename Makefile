@@ -1,15 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint lock
+# Tests that wait for a live server leave their core idle, so four workers suit two cores.
+WORKERS ?= 4
+
+.PHONY: run test test-all lint lock
 
 run: .venv/server
 	@$(BIN)/tracelens install-encoder --optional
 	@exec $(BIN)/tracelens serve --demo $(ARGS)
 
-test: .venv/dev
+test: SELECT := -m "not slow"
+# Tests start many Python processes, and each would otherwise compile all that it imports.
+test test-all: export PYTHONDONTWRITEBYTECODE :=
+test test-all: .venv/dev
 	@$(BIN)/tracelens install-encoder --optional
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(SELECT) $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

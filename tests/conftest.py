@@ -1,3 +1,5 @@
+import fcntl
+import functools
 import gc
 import os
 import shutil
@@ -6,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 import msgspec
 import pytest
 from django.contrib.auth.models import User
+from django.db import connection
 from django.test import Client
 from hypothesis import HealthCheck, settings
 
@@ -18,6 +21,7 @@ from ingest.adapters import native
 from ingest.models import Trace
 from ingest.writing.store import ingest
 from tests.live import Server, scratch_database
+from tracelens.environment import DATABASE_FILE
 from tracelens.server import tasks  # noqa: F401 (every job handler)
 
 settings.register_profile(
@@ -29,6 +33,24 @@ settings.load_profile("seeded")
 for name in ("LANGSMITH_ENDPOINT", "LANGFUSE_BASE_URL", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "AWS_ENDPOINT_URL"):
     os.environ[name] = "http://127.0.0.1:9"
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="testing", AWS_SECRET_ACCESS_KEY="testing")
+
+
+gc.set_threshold(20_000)  # As in the server.
+
+# A test that uses one of these drives a browser, or an app on a real framework.
+SLOW_FIXTURES = {"chromium", "node", "run_app"}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+    yield
+    if hasattr(config, "workerinput"):
+        # Workers take whole files in this order. With the long ones first, they finish together.
+        live = {item.path for item in items if "running_server" in item.fixturenames or item.get_closest_marker("slow")}
+        items.sort(key=lambda item: item.path not in live)
 
 
 def pytest_collection_finish():
@@ -60,17 +82,63 @@ def postgres_url():
 
 
 @pytest.fixture(scope="session")
-def running_server(tmp_path_factory):
-    """`with running_server(*arguments, env={})` starts a server on empty storage of the kind that the suite runs on."""
+def migrated(request, tmp_path_factory):
+    """An empty SQLite database. Migrating takes seconds, so all the workers of a run copy this one."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if hasattr(request.config, "workerinput") else own
+    file = shared / "migrated" / DATABASE_FILE
+    with (shared / "migrated.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not file.exists():
+            Server(file.parent).migrate()
+    return file
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(request, django_db_modify_db_settings):
+    """Has pytest-django take a copy of `migrated` as its database."""
+    if connection.vendor != "sqlite":
+        return False
+    shutil.copy(request.getfixturevalue("migrated"), connection.settings_dict["TEST"]["NAME"])
+    return True
+
+
+@pytest.fixture(scope="session")
+def template(request, tmp_path_factory):
+    """`template(postgres_url)` gives a server that has its first project, admin and key, and is never started."""
+    with ExitStack() as stack:
+
+        @functools.cache
+        def set_up(postgres_url):
+            storage = {"DATABASE_URL": stack.enter_context(scratch_database(postgres_url))} if postgres_url else {}
+            server = Server(tmp_path_factory.mktemp("template"), env=storage)
+            if not postgres_url:
+                shutil.copy(request.getfixturevalue("migrated"), server.data)
+            server.migrate(set_up=True)
+            return server
+
+        yield set_up
+
+
+@pytest.fixture(scope="session")
+def running_server(tmp_path_factory, template):
+    """`with running_server(*arguments, env={})` starts a new server, on the kind of database that the suite runs on.
+
+    `env={"DATABASE_URL": ""}` asks for SQLite. With `first_start`, the server itself sets up an empty database.
+    """
 
     @contextmanager
-    def running(*arguments, env=None, **options):
+    def running(*arguments, env=None, first_start=False):
+        env, data = dict(env or {}), tmp_path_factory.mktemp("server") / "data"
+        postgres_url = env.pop("DATABASE_URL", os.environ.get("DATABASE_URL")) or None
         with ExitStack() as stack:
-            database = os.environ.get("DATABASE_URL")
-            storage = {"DATABASE_URL": stack.enter_context(scratch_database(database))} if database else {}
-            server = Server(
-                tmp_path_factory.mktemp("server") / "data", *arguments, env=storage | (env or {}), **options
-            )
+            original = None
+            if not first_start:
+                shutil.copytree(template(postgres_url).data, data)
+                original = template(postgres_url).env.get("DATABASE_URL")
+            if postgres_url:
+                env["DATABASE_URL"] = stack.enter_context(scratch_database(postgres_url, copy_of=original))
+            server = Server(data, *arguments, env=env)
             stack.callback(server.kill)
             yield server.start()
 

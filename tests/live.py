@@ -16,6 +16,9 @@ import psycopg
 
 KEY, PASSWORD = "test-key-0123456789abcdef", "test-password-0123"
 _claims = []
+MIGRATE = "from tracelens.commands.options import open_database; open_database(None, create=True)"
+SET_UP = f"from accounts.first_start import set_up; set_up(password={PASSWORD!r}, api_key={KEY!r})"
+CLOSE = "from django.db import connection; connection.close()"
 
 
 def eventually(check, seconds=120, what=""):
@@ -61,11 +64,12 @@ def living(processes):
 
 
 @contextmanager
-def scratch_database(server_url):
-    """The address of a new, empty database on a PostgreSQL server."""
+def scratch_database(server_url, *, copy_of=None):
+    """The address of a new database on a PostgreSQL server: an empty one, or a copy of the one at that address."""
+    template = f" TEMPLATE {urlsplit(copy_of).path[1:]}" if copy_of else ""
     name = f"live_{uuid.uuid4().hex}"
     with psycopg.connect(server_url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name}{template}")
     try:
         yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
     finally:
@@ -84,6 +88,11 @@ class Server:
         self.env = inherited | first | (env or {})
         self.http = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {KEY}"}, timeout=120)
         self.process = None
+
+    def migrate(self, set_up=False):
+        """Does to the database what a first start does, without serving."""
+        steps = (MIGRATE, SET_UP, CLOSE) if set_up else (MIGRATE, CLOSE)
+        subprocess.run([sys.executable, "-c", "\n".join(steps)], env=self.env, check=True)
 
     def start(self, wait=True):
         eventually(lambda: is_free(self.port), what="the last start's children to let the port go")

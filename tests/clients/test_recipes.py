@@ -33,6 +33,7 @@ def new_trace(server):
     return lambda: eventually(lambda: [r for r in listed() if r["answer"] and r["trace_id"] not in earlier])[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LIVE)
 def test_a_frameworks_recipe_sends_the_question_and_the_answer(server, new_trace, tmp_path, request, name):
     interpreter = sys.executable

@@ -11,7 +11,7 @@ import pytest
 
 from tests.live import eventually
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.slow]
 
 APPS = Path(__file__).parent / "frameworks"
 

@@ -166,7 +166,7 @@ def crowd(server):
     server.http.post("/v1/ingest/batch", json=batch).raise_for_status()
 
 
-@pytest.mark.parametrize("store", ["folder", "s3"])
+@pytest.mark.parametrize("store", ["folder", pytest.param("s3", marks=pytest.mark.slow)])
 def test_nothing_is_left_once_a_deletion_says_that_it_is_done(running_server, store):
     with ExitStack() as stack:
         env = {"TRACELENS_LOG_LEVEL": "INFO"}

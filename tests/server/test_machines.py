@@ -55,6 +55,7 @@ def payload(name):
 
 
 @pytest.mark.once
+@pytest.mark.slow
 def test_nothing_acknowledged_is_lost_or_doubled_and_every_trace_is_analysed(tmp_path):
     with ExitStack() as stack:
         postgres, (s3_url, s3) = Postgres(stack), start_s3(stack)

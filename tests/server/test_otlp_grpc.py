@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from ingest.content.shapes import main_text
-from tests.live import KEY, Server, free_port
+from tests.live import KEY, free_port
 
 pytestmark = pytest.mark.once
 HEADERS = {"x-api-key": KEY}
@@ -20,16 +20,13 @@ LONG = "Where is order 7? " * 300_000  # Past the 4 MB that gRPC takes by defaul
 
 
 @pytest.fixture(scope="module")
-def listening(tmp_path_factory):
+def listening(running_server):
     port = free_port()
     one_of_each = {f"TRACELENS_{kind}_PROCESSES": "1" for kind in ("WEB", "ANALYSIS", "SLOW_JOB")}
-    server = Server(tmp_path_factory.mktemp("grpc") / "data", env={"TRACELENS_GRPC_PORT": str(port), **one_of_each})
-    server.grpc = f"127.0.0.1:{port}"
-    try:
-        yield server.start()
+    with running_server(env={"TRACELENS_GRPC_PORT": str(port), **one_of_each}) as server:
+        server.grpc = f"127.0.0.1:{port}"
+        yield server
         assert server.stop() == 0
-    finally:
-        server.kill()
 
 
 def chat(span_exporter, log_exporter, question):

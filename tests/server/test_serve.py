@@ -15,7 +15,8 @@ def post(server, batch):
 
 
 def test_the_demo_starts_with_made_up_secrets_diagnoses_its_runs_and_stops_cleanly(running_server):
-    with running_server("--demo", env={"TRACELENS_INIT_API_KEY": "", "TRACELENS_INIT_PASSWORD": ""}) as server:
+    no_secrets = {"TRACELENS_INIT_API_KEY": "", "TRACELENS_INIT_PASSWORD": ""}
+    with running_server("--demo", env=no_secrets, first_start=True) as server:
         shown = dict(re.findall(r"(Password|API key): +(\S+)", server.log.read_text()))
         server.http.headers["Authorization"] = f"Bearer {shown['API key']}"
         eventually(lambda: "demo traces" in server.log.read_text())
