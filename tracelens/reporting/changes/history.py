@@ -1,7 +1,10 @@
 """When each set-up changed. Traffic is cut into slices, and a difference between two is followed down to a trace."""
 
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from django.db.models import QuerySet
 from msgspec import Struct
@@ -46,7 +49,7 @@ def history(traces: QuerySet[Trace]) -> History:
     runs = reader.read([row for part in slices for row in part])
     samples = [sample_of([runs[row] for row in part if row in runs]) for part in slices]
     finder = Finder(traces, reader, rows, total)
-    dated: dict[tuple[datetime, Subject], Change] = {}
+    starts: defaultdict[Subject, dict[Row, Difference]] = defaultdict(dict)
     last_changed: dict[Subject, int] = {}
     for later in range(1, len(slices)):
         # A slice in which the change came is like neither of its neighbours, so they are compared with each other.
@@ -55,8 +58,9 @@ def history(traces: QuerySet[Trace]) -> History:
                 if last_changed.get(found.subject, 0) <= earlier:
                     last_changed[found.subject] = later
                     first = finder.first_with(found, [row for part in slices[earlier : later + 1] for row in part])
-                    dated[first.at, found.subject] = _as_seen_from(first, found, runs)
-    return History(_entries([(at, change) for (at, _), change in dated.items()]), _current(samples), total, len(runs))
+                    starts[found.subject][first] = found
+    dated = [pair for own in starts.values() for pair in _retold(own, runs)]
+    return History(_entries(dated), _current(samples), total, len(runs))
 
 
 def merged(histories: list[History]) -> History:
@@ -69,12 +73,18 @@ def merged(histories: list[History]) -> History:
     )
 
 
-def _as_seen_from(first: Row, found: Difference, runs: dict[Row, Run]) -> Change:
-    """The change, recomputed from the runs just before and after it. The slices that found it may mix both."""
-    before = [run for row, run in runs.items() if row < first][-READ_PER_SLICE:]
-    after = [run for row, run in runs.items() if row >= first][:READ_PER_SLICE]
-    again = differences(sample_of(before), sample_of(after))
-    return next((other.change for other in again if other.subject == found.subject), found.change)
+def _retold(starts: dict[Row, Difference], runs: dict[Row, Run]) -> Iterator[tuple[datetime, Change]]:
+    """One subject's changes, each from the runs between it and its neighbours: the slices that showed it may be mixed."""
+    firsts = sorted(starts)
+    stretches: list[list[Run]] = [[] for _ in range(len(firsts) + 1)]
+    for row in sorted(runs):
+        stretches[bisect_right(firsts, row)].append(runs[row])
+    for first, (before, after) in zip(firsts, pairwise(stretches), strict=True):
+        found, again = (
+            starts[first],
+            differences(sample_of(before[-READ_PER_SLICE:]), sample_of(after[:READ_PER_SLICE])),
+        )
+        yield first.at, next((other.change for other in again if other.subject == found.subject), found.change)
 
 
 def _slices(rows: list[Row]) -> list[list[Row]]:
