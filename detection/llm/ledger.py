@@ -45,10 +45,12 @@ class Spend(Struct, kw_only=True):
     tokens: int
     dollars: float
 
-    def allows(self, policy: Policy, *, background: bool, estimate: float = 0) -> bool:
+    def allows(self, policy: Policy, *, background: bool, estimate: float | None) -> bool:
+        """A call with no known price counts only as a call."""
         share = BACKGROUND_SHARE if background else 1
         dollars = policy.daily_dollars * share
-        return self.calls < policy.daily_calls * share and self.dollars < dollars >= self.dollars + estimate
+        affordable = estimate is None or self.dollars < dollars >= self.dollars + estimate
+        return affordable and self.calls < policy.daily_calls * share
 
 
 class LoggedCall(Struct):
@@ -104,7 +106,7 @@ class ProjectLedger:
         with writing():
             row, _ = ModelPolicy.objects.select_for_update().get_or_create(project=self.project)
             policy, spent = msgspec.convert(row.body, Policy), spend_today(self.project)
-            if not spent.allows(policy, background=self.background, estimate=estimate or 0):
+            if not spent.allows(policy, background=self.background, estimate=estimate):
                 raise _over_budget(policy, background=self.background)
             if not spent.calls:
                 self.project.model_calls.filter(created_at__lt=_midnight() - LOG_KEPT).delete()

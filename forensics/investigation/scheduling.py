@@ -42,7 +42,8 @@ def by_policy(project: Project, analysed: Sequence[Outcome]) -> None:
             chosen[o.trace.pk] = suspicion
     if not chosen:
         return
-    affordable = spend_today(project).allows(policy, background=True)
+    spent = spend_today(project)  # The price list is too heavy to load here: only spending shows that there is a price.
+    affordable = spent.allows(policy, background=True, estimate=0 if spent.dollars else None)
     room = MOST_WAITING - project.jobs.filter(kind=KIND, due_at__isnull=False).count() if affordable else 0
     # Not those that have been deleted meanwhile, or whose outcome was dropped for another worker's.
     for trace in sorted(Trace.objects.filter(pk__in=chosen, due_at=None), key=lambda t: (-chosen[t.pk], t.pk)):

@@ -17,6 +17,7 @@ from detection.models import Experiment
 from detection.text import Texts
 from forensics.families import FAMILIES
 from forensics.gate.advice import is_safe_advice
+from forensics.groups.services import title_of
 from forensics.investigation import experiments
 from forensics.investigation.prompts import list_of
 from forensics.jobs import queue as jobs
@@ -85,7 +86,9 @@ def request_summary(group: FailureGroup, *, actor: str) -> GroupSummary:
         Experiment.objects.bulk_create(
             Experiment(project=project, trace_id=pk, span_id=key, job_id=job.pk) for pk in traces
         )
-        audit.record(project, actor=actor, action="group.summarise", target=f"{group.component_key}: {group.family}")
+        audit.record(
+            project, actor=actor, action="group.summarise", target=f"{group.component_key}: {title_of(group.family)}"
+        )
         started = summary_of(group)
     assert started
     return started

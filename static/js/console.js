@@ -151,6 +151,13 @@ function moveFocus(step) {
   if (row.dataset.row === "open") row.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
 }
 
+// A long page starts at what it was opened for, unless the browser is restoring a position.
+for (const holder of all("[data-opens-on]")) {
+  const target = holder.querySelector(holder.dataset.opensOn);
+  const isFresh = performance.getEntriesByType("navigation")[0]?.type === "navigate" && !location.hash;
+  if (isFresh && target?.getBoundingClientRect().top > innerHeight) target.scrollIntoView({ block: "center" });
+}
+
 let prefix = "";
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") for (const menu of all("details.menu[open]")) menu.open = false;

@@ -129,6 +129,8 @@ def test_the_audit_log_is_in_words(project, signed_in):
     checks = {"ungrounded_answer": {"enabled": False, "severity": None}}
     audit.record(project, actor="sam", action="checks.set", target="shop", checks=checks, kinds=["card", "ip"])
     audit.record(project, actor="sam", action="key.revoke", target="{0}")
+    audit.record(project, actor="sam", action="diagnosis.confirm", target="t", verdict="confirm", family="step_error")
     page = signed_in().get("/p/shop/settings/audit").text
+    assert ("Family: Step failed" in page, "Verdict" in page) == (True, False)
     for said in ("Changed the checks", "Ungrounded answer (Enabled: no)", "Kinds: card, ip", "Revoked the key {0}"):
         assert said in page

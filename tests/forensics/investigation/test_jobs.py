@@ -194,6 +194,14 @@ def test_over_budget_no_call_is_made_and_the_diagnosis_says_so(llm, api, send, a
     assert not llm.asked
 
 
+def test_a_budget_of_no_dollars_allows_a_model_with_no_price(llm, api, send, monkeypatch):
+    monkeypatch.setenv("TRACELENS_MODEL", "openai/our-own-model")
+    api.patch("/v1/models/policy", {"daily_dollars": 0, "sample_percent": 100})
+    llm.reports = PASSES
+    send(**rag("t"))
+    assert llm.asked
+
+
 def test_background_work_leaves_some_budget_for_people(llm, project, api, send, analyse):
     api.patch("/v1/models/policy", {"daily_calls": 10, "sample_percent": 100})
     ModelCall.objects.bulk_create([ModelCall(project=project, status="ok") for _ in range(8)])

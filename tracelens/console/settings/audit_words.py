@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from accounts.models import AuditEntry
+from forensics.groups.services import title_of
 from tracelens.console.formats import words
 
 VERBS = {
@@ -39,6 +40,9 @@ SENTENCES = {
     "diagnosis.submit": "Submitted a diagnosis of {}",
     "dataset.add_traces": "Added traces to the dataset {}",
     "dataset.import": "Imported cases into the dataset {}",
+    "flag.remove": "Removed a flag from {}",
+    "group.summarise": "Had a model summarise the group {}",
+    "score_rule.set": "Set when the score {} flags a trace",
     "span.rerun": "Ran a step of {} again",
 }
 
@@ -52,7 +56,10 @@ class Line(NamedTuple):
 def line(entry: AuditEntry) -> Line:
     thing, _, verb = entry.action.partition(".")
     pattern = SENTENCES.get(entry.action) or f"{VERBS.get(verb) or words(verb)} the {words(thing).lower()} {{}}"
-    return Line(entry, pattern.format(entry.target), _in_words(entry.detail))
+    detail = {name: value for name, value in entry.detail.items() if name != "verdict"}  # The sentence says it.
+    if detail.get("family"):
+        detail["family"] = title_of(detail["family"])
+    return Line(entry, pattern.format(entry.target), _in_words(detail))
 
 
 def _in_words(value: Any) -> str:

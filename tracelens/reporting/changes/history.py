@@ -74,7 +74,7 @@ def merged(histories: list[History]) -> History:
 
 
 def _retold(starts: dict[Row, Difference], runs: dict[Row, Run]) -> Iterator[tuple[datetime, Change]]:
-    """One subject's changes, each from the runs between it and its neighbours: the slices that showed it may be mixed."""
+    """One subject's changes, each from the runs up to its neighbours: the slices that showed it may be mixed."""
     firsts = sorted(starts)
     stretches: list[list[Run]] = [[] for _ in range(len(firsts) + 1)]
     for row in sorted(runs):
