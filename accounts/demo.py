@@ -9,7 +9,7 @@ from accounts.keys import create_key
 from accounts.members import create_project
 from accounts.models import ApiKey, Project, Scope
 
-KEY_NAME = "example apps, while they run"
+KEY_NAME = "example apps"
 
 
 @transaction.atomic
