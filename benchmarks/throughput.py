@@ -1,4 +1,7 @@
-"""Ingest beside MLflow: rate, rate with analysis, the other protocols, and disk. Prints a Markdown table."""
+"""Ingest beside MLflow: rate, rate with analysis, the other protocols, and disk. Prints a Markdown table.
+
+With `--data`, real agents' runs are a second load.
+"""
 
 import statistics
 import time
@@ -6,20 +9,21 @@ from pathlib import Path
 
 import click
 
-from benchmarks import load, servers
+from benchmarks import agent_runs, load, servers
 from benchmarks.servers import Running
 
 SETTLE_SECONDS = 10  # MLflow starts its job runners after it first answers.
 
 
-def stored_rate(server: Running, bodies: list[bytes], wire: str = "OTLP") -> float:
+def stored_rate(server: Running, bodies: list[bytes], wire: str = "OTLP", spans: int | None = None) -> float:
     """Spans a second, from the first request until the store counts them all."""
-    wanted = server.stored_spans() + len(bodies) * load.BATCH
+    spans = spans or len(bodies) * load.BATCH
+    wanted = server.stored_spans() + spans
     began = time.monotonic()
     load.post(server.url, wire, server.headers, bodies)
     while server.stored_spans() < wanted:
         time.sleep(0.05)
-    return len(bodies) * load.BATCH / (time.monotonic() - began)
+    return spans / (time.monotonic() - began)
 
 
 def drain(server: Running) -> None:
@@ -37,6 +41,28 @@ def median_rate(server: Running, spans: int, first_seed: int, rounds: int, wire:
     return statistics.median(rates)
 
 
+def on_real_runs(program: Path, postgres: str | None, runs: agent_runs.Runs) -> list[tuple[str, float, float]]:
+    with servers.mlflow(program, postgres) as peer:
+        time.sleep(SETTLE_SECONDS)
+        empty = peer.disk_bytes()
+        peer_rate = stored_rate(peer, runs.bodies, spans=runs.spans)
+        peer_disk = (peer.disk_bytes() - empty) / runs.spans
+    with servers.tracelens(postgres) as ours:
+        empty, began = ours.disk_bytes(), time.monotonic()
+        rate = stored_rate(ours, runs.bodies, spans=runs.spans)
+        drain(ours)
+        analysed_rate = runs.spans / (time.monotonic() - began)
+        assert ours.get("/v1/stats")["traces"] == runs.traces
+        assert not ours.get("/v1/traces", health="pending")["results"], "some traces were not analysed"
+        disk = (ours.disk_bytes() - empty) / runs.spans
+    sent = f"{runs.traces:,} real runs, {runs.spans:,} spans, {sum(map(len, runs.bodies)) / 1e6:,.0f} MB"
+    return [
+        (f"Stored spans a second, over {sent}", rate, peer_rate),
+        ("Stored, analysed and searchable, real runs", analysed_rate, peer_rate),
+        ("Disk bytes a span, real runs", disk, peer_disk),
+    ]
+
+
 @click.command(help=__doc__)
 @click.option(
     "--mlflow", "program", type=Path, required=True, help="MLflow's executable, in an environment of its own."
@@ -46,7 +72,11 @@ def median_rate(server: Running, spans: int, first_seed: int, rounds: int, wire:
 @click.option("--rounds", default=3, show_default=True)
 @click.option("--backlog", default=100_000, show_default=True, help="Spans to store, analyse and index.")
 @click.option("--seed", default=1, show_default=True)
-def main(program: Path, postgres: str | None, spans: int, rounds: int, backlog: int, seed: int) -> None:
+@click.option("--data", type=Path, help="The folder that holds real_runs/.")
+@click.option("--every", default=1, show_default=True, help="Take every so many of the real runs.")
+def main(
+    program: Path, postgres: str | None, spans: int, rounds: int, backlog: int, seed: int, data: Path | None, every: int
+) -> None:
     with servers.mlflow(program, postgres) as peer:
         time.sleep(SETTLE_SECONDS)
         empty = peer.disk_bytes()
@@ -71,10 +101,11 @@ def main(program: Path, postgres: str | None, spans: int, rounds: int, backlog: 
         (f"The same over {backlog:,} spans", long_rate, peer_rate),
         (f"Stored, analysed and searchable, over {backlog:,} spans", analysed_rate, peer_rate),
         ("Disk bytes a span", disk, peer_disk),
+        *(on_real_runs(program, postgres, agent_runs.build(data, every=every)) if data else ()),
     ]
     click.echo(f"| {'PostgreSQL' if postgres else 'SQLite'} | TraceLens | MLflow | Ratio |\n|---|---|---|---|")
     for measure, own, other in rows:
-        click.echo(f"| {measure} | {own:,.0f} | {other:,.0f} | {own / other:.2f} |")
+        click.echo(f"| {measure} | {own:,.0f} | {other:,.0f} | {own / other:.3g} |")
     for wire in ("native", "LangSmith"):
         click.echo(
             f"| Stored spans a second, {wire} | {rates[wire]:,.0f} | | {rates[wire] / rates['OTLP']:.0%} of OTLP |"
