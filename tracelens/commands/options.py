@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,18 +22,25 @@ data_option = click.option(
 project_option = click.option("--project", "slug", default="default", show_default=True, help="The project's slug.")
 
 
-def open_database(data: Path | None, *, create: bool = False) -> None:
-    """Start Django and bring the schema up to date."""
+def open_database(data: Path | None, *, create: bool = False, lean: bool = False) -> None:
+    """Start Django and bring the schema up to date. With `lean` that is done in a child, as it leaves 30 MB behind."""
     folder = data or data_folder()
     if not (create or os.environ.get("DATABASE_URL") or (folder / DATABASE_FILE).exists()):
         raise click.ClickException(f"{folder} holds no TraceLens data; name the server's folder with --data")
     with plain_errors():
         start_django(folder)
-        from tracelens.server import schema
+        from tracelens.server import schema, supervisor
 
-        with schema.alone():
-            schema.refuse_half_restored()
-            schema.migrate()
+        if lean and schema.is_behind():
+            supervisor.run_apart(_try_to_migrate)
+        schema.bring_up_to_date()
+
+
+def _try_to_migrate() -> None:
+    from tracelens.server import schema
+
+    with suppress(Exception):  # The caller meets it again, and says what it was.
+        schema.bring_up_to_date()
 
 
 @contextmanager

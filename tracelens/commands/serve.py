@@ -42,18 +42,18 @@ def serve(data: Path | None, host: str, port: int, grpc_port: int | None, demo: 
     # The web processes count in mapped files. In memory where possible: writing to one on a full disk is fatal.
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     counters = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="tracelens-", dir=in_memory)
-    open_database(data, create=True)
+    open_database(data, create=True, lean=True)
 
     from django.conf import settings
-    from django.core.wsgi import get_wsgi_application
-    from django.urls import get_resolver
 
     from detection.plugins import load_validators
-    from tracelens.server import otlp_grpc, supervisor, web, worker
+    from tracelens.server import preload
 
     load_validators(settings.VALIDATORS)
-    # Loaded before the fork, so that every process shares one copy and the first request is not slow.
-    application, _ = get_wsgi_application(), get_resolver().url_patterns
+    application = preload.application()
+
+    from tracelens.server import otlp_grpc, supervisor, web, worker
+
     children: dict[str, Callable[[], object]] = {} if only == "web" else {"worker": worker.work}
     address = ""
     if listener:

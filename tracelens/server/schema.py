@@ -27,9 +27,19 @@ def refuse_half_restored() -> None:
 
 def migrate() -> None:
     prepare()
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if is_behind():
         call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def is_behind() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def bring_up_to_date() -> None:
+    with alone():
+        refuse_half_restored()
+        migrate()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
+from functools import cache
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
@@ -48,6 +49,13 @@ def supervise(children: Mapping[str, Callable[[], object]], *, started: Callable
     return 0 if stopping else 1
 
 
+def run_apart(target: Callable[[], object]) -> None:
+    """In a process that takes its memory with it when it ends."""
+    _tie_descendants_to_their_parents()
+    connections.close_all()
+    _start("apart", target).join()
+
+
 def _start(name: str, target: Callable[[], object]) -> BaseProcess:
     child = multiprocessing.get_context("fork").Process(target=target, name=name)
     child.start()
@@ -71,6 +79,7 @@ def _close_database() -> None:
     connections.close_all()
 
 
+@cache
 def _tie_descendants_to_their_parents() -> None:
     """Without this, a SIGKILL would leave orphans that hold the port and the database."""
     if sys.platform == "linux":

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import networkx
-
 from detection.results import Edge
 from forensics.results import Diagnosis
 from tracelens_client.wire import Span
@@ -60,6 +58,8 @@ def _thinned(edges: list[Edge], spans: list[Span]) -> list[Edge]:
     """The transitive reduction of a crowded graph. In a chat, every turn feeds every later one."""
     if len(edges) <= UNCLUTTERED_EDGES:
         return edges
+    import networkx  # It takes 11 MB, and few graphs are crowded.
+
     # Only edges that go forward in time are dropped, as those cannot form a cycle.
     position = {span.span_id: index for index, span in enumerate(spans)}
     forward = networkx.DiGraph((e.source, e.target) for e in edges if position[e.source] < position[e.target])
