@@ -36,6 +36,7 @@ _OPPOSITES = [
     )
 ]
 _POLES = [poles for pair in _OPPOSITES for poles in (pair, pair[::-1])]
+_POLAR = frozenset().union(*(ours for ours, _ in _POLES))
 _TRENDS = {"up": "rose", "down": "fell"}
 _TREND = re.compile(r"\b(?:up|down)(?= (?:by )?\**[\d.,]+ ?(?:%|percent))")
 _STATUS = re.compile(r"""(?:status|state|decision|outcome|result)["']?: ?["']?(\w+)""", re.I)
@@ -45,6 +46,11 @@ _CLAUSE_END = re.compile(r"; |,? (?:and|but|while|whereas) ")
 class Opposite(NamedTuple):
     term: str
     instead: str  # As the source has it.
+
+
+def has_pole(words: Iterable[str], terms: Iterable[str]) -> bool:
+    """Whether a statement has a word with an opposite. Few have, and this is far quicker than `opposite`."""
+    return not (_POLAR.isdisjoint(terms) and _TRENDS.keys().isdisjoint(words))
 
 
 def opposite(statement: Text, answer: Text, source: Source) -> Opposite | None:

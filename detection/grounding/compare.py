@@ -6,7 +6,7 @@ from itertools import filterfalse, pairwise
 from math import log1p
 
 from detection.grounding import names
-from detection.grounding.antonyms import opposite
+from detection.grounding.antonyms import has_pole, opposite
 from detection.grounding.contradictions import Answered
 from detection.grounding.findings import Finding, Kind
 from detection.grounding.lexicon import FRAMING, GENERAL
@@ -99,7 +99,7 @@ class Statement:
             self.compare_names(language)
         if self.novel <= GENERAL and (NOT in self.sequence or not NEGATORS.isdisjoint(self.source.vocabulary)):
             self._compare_negation()
-        if found := opposite(Text(self.text), self.answer.text, self.source):
+        if has_pole(self.words, self.sequence) and (found := opposite(Text(self.text), self.answer.text, self.source)):
             [stretch, *_] = locate(self.text, {found.term}) or [(0, len(self.text))]
             self._find(
                 "opposite", *stretch, "opposite", "is the opposite of the input", hard=True, rival=("", found.instead)

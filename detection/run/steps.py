@@ -179,7 +179,7 @@ class Step:
     @lazy
     def heard(self) -> Payload:
         """Its news in one form, whether a log or its own input shows them. For comparing, and not for quoting."""
-        if not (self.context and (self.view.is_log or self.input.chat)):
+        if not (self.context and (self.view.is_log or self.news.chat or self.input.chat)):
             return self.news
         chat = [
             {"role": HEARD_AS.get(e.role, e.role), "content": e.text.raw} for e in self.context.new if e.role != "tools"

@@ -15,6 +15,7 @@ from ingest.query.selectors import Stored, read_stored
 from ingest.storage.database import writing
 
 MOST_QUERY_WORDS = 32
+MOST_REMEMBERED = 50_000
 
 
 class Entry:
@@ -25,8 +26,21 @@ class Entry:
         self.new_words = new_words and _digests(new_words)
 
 
+class _Digests(dict[bytes, str]):
+    """Most words of a trace were in the one before, and looking one up takes a tenth as long as hashing it."""
+
+    def __missing__(self, word: bytes) -> str:
+        if len(self) > MOST_REMEMBERED:
+            self.clear()
+        self[word] = found = hashlib.md5(word, usedforsecurity=False).hexdigest()[:12]
+        return found
+
+
+_digest = _Digests().__getitem__
+
+
 def _digests(spaced: str) -> str:
-    return " ".join([hashlib.md5(word, usedforsecurity=False).hexdigest()[:12] for word in spaced.encode().split()])
+    return " ".join(map(_digest, spaced.encode().split()))
 
 
 def indexed_words(stored: Stored) -> str | None:

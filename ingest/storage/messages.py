@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+from django.db import connection
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -73,8 +74,11 @@ def known_parts(project_pk: int, trace_ids: Sequence[str]) -> dict[str, tuple[in
     """For each of these traces that is stored, its key and the digests of its latest parts."""
     found = {}
     for some in chunks(trace_ids):
-        traces = models.Trace.objects.filter(project=project_pk, trace_id__in=some)
-        for trace_id, pk in traces.values_list("trace_id", "pk"):
+        with connection.cursor() as cursor:  # Asked for most deliveries, and the ORM would add a twentieth to each.
+            marks = ", ".join(["%s"] * len(some))
+            sql = f"SELECT trace_id, id FROM ingest_trace WHERE project_id = %s AND trace_id IN ({marks})"
+            stored = cursor.execute(sql, [project_pk, *some]).fetchall()
+        for trace_id, pk in stored:
             latest = _with_parts(pk).order_by("-pk").values_list("parts", flat=True)[:MOST_ROWS_RECALLED]
             found[trace_id] = pk, set(_digests(b"".join(latest)))
     return found
