@@ -87,7 +87,8 @@ def _span(trace_id: str, number: int, item: Any, calls: Calls) -> Span:
         _link_reply(span, label(turn.tool_call_id), calls)
     else:
         span.inputs_from, calls.replies = calls.replies or None, []
-    if made := [call for said in content.messages(message) or () for call in said.tool_calls]:
+    may_call = turn.tool_calls or not isinstance(turn.content, str)
+    if made := [call for said in (may_call and content.messages(message)) or () for call in said.tool_calls]:
         calls.made(span.span_id, made)
     if made or turn.tool_calls:
         span.output = message

@@ -107,4 +107,5 @@ def habits(name: str, scope: str, attributes: dict[str, Any]) -> Callable[[Span,
         return _strands
     if name.startswith("claude_code."):
         return _claude_code
-    return next((habit for key, habit in BY_ATTRIBUTE.items() if key in attributes), None)
+    known = BY_ATTRIBUTE.keys() & attributes.keys()
+    return BY_ATTRIBUTE[min(known)] if known else None

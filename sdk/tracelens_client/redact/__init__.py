@@ -1,7 +1,8 @@
 """Masks secrets and personal data. The SDK does it before sending, and the server again before storing.
 
 `rules` knows secrets by their shape, and `assignments` by a name beside them: `names` judges the name, `links` leads to
-the value, `syntax` reads it and `literals` judges it. `documents` looks inside JSON, and `escapes` behind encodings.
+the value, `syntax` reads it and `literals` judges it. `nearby` needs no link, and asks more of the value. `documents`
+looks inside JSON, and `escapes` behind encodings.
 """
 
 from tracelens_client.redact.markers import MARKER

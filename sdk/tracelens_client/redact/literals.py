@@ -63,6 +63,7 @@ _TERM = re.compile(
 _CODE_WORD = re.compile(
     r"(?i:b(?:ase)?(?:32|64)|sha\d|md5|[a-z]2[a-z]|i18n|l10n|k8s|utf8|win32|int\d|sqlite3|boto3|v\d)"
 )
+_NO_PASSWORD = r"^[@#$%]|[=/:]|@[\d.]+$|@\w+\.|#[a-z]+-|^(?i:issue|order|ticket|case|bug|invoice|pr)#"
 _CHANGE = re.compile(r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z](?![a-z]{2})")
 _IDENTIFIER = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-|[A-Za-z][a-z]{2,}[-_:/][a-z]{3,}[-_:/]|[a-z]+[:/]")
 
@@ -106,7 +107,7 @@ def is_password(text: str) -> bool:
     """Mixed as the rules for passwords demand, and unlike an id, a version or a name in code."""
     if not 7 <= len(text) <= 40 or not re.search("[a-z]", text) or not re.search(r"\d|[A-Za-z][@$][a-z]+!", text):
         return False
-    has_sign = re.search(r"[@#$%^&*!]", text) and not re.search(r"^[@#$%]|[=/:]|@[\d.]+$|@\w+\.", text)
+    has_sign = re.search(r"[@#$%^&*!]", text) and not re.search(_NO_PASSWORD, text)
     is_word_with_digits = re.fullmatch(r"(?:[A-Z][a-z]{2,})+\d{2,}|[A-Za-z]*[a-z]\d+[a-z][A-Za-z\d]*", text)
     is_hex = re.fullmatch(r"[\da-f]+", text)
     return bool(has_sign or (is_word_with_digits and not is_hex and not _CODE_WORD.search(text))) and is_mixed(text)

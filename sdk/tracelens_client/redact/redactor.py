@@ -1,5 +1,6 @@
 """Applies the rules to text and to JSON, at any depth of nesting and encoding."""
 
+import heapq
 import os
 import re
 import weakref
@@ -10,8 +11,7 @@ from typing import Any, cast
 
 import re2
 
-from tracelens_client.redact import assignments, documents, escapes
-from tracelens_client.redact.hints import HINT
+from tracelens_client.redact import assignments, documents, escapes, hints, nearby
 from tracelens_client.redact.literals import decoded, is_secret, is_value
 from tracelens_client.redact.markers import MARKER, Found, alias_of, marker, with_markers
 from tracelens_client.redact.names import Name
@@ -20,6 +20,7 @@ from tracelens_client.redact.rules import PERSONAL, PRIVATE_KEY, SECRETS, Rule
 MAX_PASSES = 8
 MAX_LAYERS = 12  # Of encoding, one inside the other.
 MAX_REMEMBERED = 20_000
+MOST_FOUND_KEPT = 20  # Of one text.
 LONG_SPAN = 4096  # Bytes. A longer one is scanned message by message.
 _MESSAGE = b'{"role":'
 SHORTEST_DATA = 1024  # An unbroken run of base64 this long is a file or a signature. No key is.
@@ -37,41 +38,52 @@ class Redactor:
         built_in = [*SECRETS, *map(_personal_rule, personal)]
         self._custom = [_custom_rule(name, pattern) for name, pattern in custom.items()]
         self._rules = [*built_in, *self._custom]
-        self._names_hint, self._base64_hint = len(self._rules), len(self._rules) + 1
+        self._sure_hint, self._common_hint, self._base64_hint = range(len(self._rules), len(self._rules) + 3)
         # Hashes of texts with nothing to mask. An agent sends its whole history again with every call.
         self._clean: set[int] = set()
+        self._found: dict[int, list[Found]] = {}  # For the other texts, where their secrets are. It holds no text.
         self._hinted = self._compile_hints()
         _redactors.add(self)
 
     def _compile_hints(self) -> Callable[[bytes], list[int] | None]:
         """A function that gives, in one pass, the indexes of all the rules that may match."""
-        hints = re2.Set.SearchSet(_options())
+        patterns = re2.Set.SearchSet(_options())
         escaped = escapes.ANY_ESCAPE if len(self._rules) > len(SECRETS) else escapes.HIDING
         for pattern in (
             *(rule.hint or rule.pattern for rule in self._rules),
-            HINT,
+            hints.SURE,
+            hints.COMMON,
             escapes.BASE64_HINT,
             escaped,
         ):
-            hints.Add(pattern)
+            patterns.Add(pattern)
         try:
-            hints.Compile()
+            patterns.Compile()
         except re2.error:
             raise ValueError("The masking rules are too large together. Shorten their repeat counts.") from None
-        return cast("Callable[[bytes], list[int] | None]", hints.Match)
+        return cast("Callable[[bytes], list[int] | None]", patterns.Match)
 
     def _compile_and_match(self, data: bytes) -> list[int] | None:
         self._hinted = self._compile_hints()
         return self._hinted(data)
 
+    def _may_hold_secrets(self, encoded: bytes) -> bool:
+        hinted = self._hinted(encoded)
+        if hinted == [self._common_hint]:
+            # One automaton for all would have far more states, and each takes time to build.
+            return any(_compile(pattern).search(encoded) for pattern in (hints.NAME, hints.NEARBY_IN_JSON))
+        return bool(hinted)
+
     def json(self, encoded: bytes) -> bytes:
         """Encoded JSON with its keys, strings and numbers masked: the very same object if there was nothing to mask."""
         # A custom pattern is written for plain text, with anchors or quotes, so the encoded form cannot clear it.
         if self._custom or len(encoded) <= LONG_SPAN or b"[" not in encoded:
-            return self._message(encoded)[0] if self._custom or self._hinted(encoded) else encoded
+            return self._message(encoded)[0] if self._custom or self._may_hold_secrets(encoded) else encoded
         # Inverted so that it cannot collide with the hash of the same ASCII as text, in the same cache.
         unseen = {key: part for part in encoded.split(_MESSAGE) if (key := ~hash(part)) not in self._clean}
-        masked, has_names = self._message(encoded) if any(map(self._hinted, unseen.values())) else (encoded, False)
+        masked, has_names = (
+            self._message(encoded) if any(map(self._may_hold_secrets, unseen.values())) else (encoded, False)
+        )
         if masked is encoded and not has_names:  # A name in one part may cover what is in the next.
             self._remember(unseen)
         return masked
@@ -109,11 +121,20 @@ class Redactor:
                 return self._document(text, scalars, self._custom)
         # A marker can open a word boundary for the next match. The limit keeps a long chain of those linear.
         for _ in range(MAX_PASSES):
-            found = self._find(text, hinted, MAX_LAYERS) if hinted else None
+            found = self._find_once(text, hinted) if hinted else None
             if not found or (masked := with_markers(text, found)) == text:
                 break
             text, hinted = masked, self._hints(masked)
         return text
+
+    def _find_once(self, text: str, hinted: list[int]) -> list[Found]:
+        if (found := self._found.get(hash(text))) is None:
+            found = self._find(text, hinted, MAX_LAYERS)
+            if len(self._found) >= MAX_REMEMBERED // MOST_FOUND_KEPT:
+                self._found.clear()
+            if len(found) <= MOST_FOUND_KEPT:
+                self._found[hash(text)] = found
+        return found
 
     def _hints(self, text: str) -> list[int]:
         return self._hinted(text.encode(errors="replace")) or []
@@ -145,9 +166,11 @@ class Redactor:
             text = _SURROGATE.sub("\ufffd", text)
         found = [one for index in sorted(hinted) if index < len(self._rules) for one in _find(self._rules[index], text)]
         layer = escapes.outer_layer(text) if layers else None
-        if self._names_hint in hinted:
-            hints = (match.span() for match in _compile(HINT).finditer(text))
-            found += assignments.find(text, hints, is_decoded=not layer)
+        if self._sure_hint in hinted or self._common_hint in hinted:
+            found += assignments.find(text, _places(hints.NAME, text))
+            if not layer:  # Until a text is decoded, any word with an escape looks like a password.
+                passwords = _places(hints.PASSWORD, text) if self._sure_hint in hinted else ()
+                found += nearby.find(text, heapq.merge(_places(hints.NEARBY, text), passwords))
         if layers and self._base64_hint in hinted:
             for start, end in _matches(escapes.BASE64, text):
                 if self._find_inside(decoded(text[start:end]), layers):
@@ -163,6 +186,10 @@ class Redactor:
     def alias(self, sent_id: str) -> str:
         """For the id of a user or a session. One marker for all that a rule hides would join everybody's sessions."""
         return sent_id if self.text(sent_id) == sent_id else alias_of(sent_id)
+
+
+def _places(pattern: str, text: str) -> Iterator[tuple[int, int]]:
+    return (match.span() for match in _compile(pattern).finditer(text))
 
 
 def _across_scalars(document: str, scalars: list[documents.Scalar], rules: Sequence[Rule]) -> dict[int, str]:

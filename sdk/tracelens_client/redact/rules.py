@@ -41,16 +41,20 @@ _BEGIN, _END = (rf"-{{4,5}} ?{word} [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-{{4,5}}" for wo
 # How the keys of other services begin.
 _KEY_PREFIXES = either(
     r"""nvapi- pcsk_ csk- fw_ jina_ e2b_ ABSKQmVk sb_secret_ sbp_ ntn_ secret_ lin_api_ ATATT3 shp(?:at|ss|ca)_
-    do[por]_v1_ glsa_ dckr_pat_ hvs\. AGE-SECRET-KEY- tgp_v1_ wandb_v1_ llx- phx_ rpa_ apify_api_ sntry[su]_ figd_
-    xkeysib- pat-\w\w\d- gl(?:rt|dt|ptt|cbt)- glc_ hvb\. dp\.(?:st|pt|sa)\. PMAK- NRAK- sq0(?:atp|csp)- pul- sqp_
-    rubygems_ pscale_(?:tkn|pw|oauth)_ tskey- nfp_ rnd_ fo1_ ops_eyJ CFPAT- AKCp cio_ bkua_ CCIPAT_ squ_ dt0c01\.
-    1//0 EAA[A-Z] HRKU- napi_ esecret_ pk_prod_ sl\.u\."""
+    do[por]_v1_ glsa_ dckr_pat_ hvs\. AGE-SECRET-KEY- tgp_v1_ wandb_v1_ llx- phx_ rpa_ apify_api_ sntry[su]_
+    figd_ xkeysib- pat-\w\w\d- gl(?:rt|dt|ptt|cbt)- glc_ hvb\. dp\.(?:st|pt|sa)\. PMAK- NRAK- sq0(?:atp|csp)-
+    pul- sqp_ rubygems_ pscale_(?:tkn|pw|oauth)_ tskey- nfp_ rnd_ fo1_ ops_eyJ CFPAT- AKCp cio_ bkua_ CCIPAT_
+    squ_ dt0c01\. 1//0 EAA[A-Z] HRKU- napi_ esecret_ pk_prod_ sl\.u\. ABSK bedrock-api-key- da2- dnkey-
+    dp\.(?:ct|scim|audit)\. IGQVJ v[1-4]\.local\. k[1-4]\.(?:local|secret)\. CLOJARS_ shp(?:pa|tka)_ cmVmdGtuO
+    ATBB ATCTT3 BBDC- dos_v1_ GR1348941 gl(?:agent|soat|ffct|oas|imt|ft)- NR(?:II|AA|IQ)- cf(?:at|ut|k)_ hvr\.
+    dckr_oat_ SWM(?:TKN|KEY)-1- sqa_ nyk_v0_ waka_ RGAPI- sgp_ tfp_ vc[piark]_ ph[ars]_ PMAT-
+    shippo_(?:live|test)_ duffel_(?:live|test)_ EZ[AT]K p8e- rdme_ pnu_ fm2_ cosmo_ sha256~ api_org_ A3-"""
 )
 # Ids and words begin like these too, so the rest has to have the key's exact form: Resend, Voyage, Firecrawl,
-# ElevenLabs, Modal, Mem0 and Airtable.
+# ElevenLabs, Modal, Mailgun, NuGet, Mem0 and Airtable.
 _SHORT_PREFIXED = (
     r"re_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}|pa-[\w-]{43}|fc-[0-9a-f]{32}|sk_[A-Za-z0-9]{32,}|a[ks]-[A-Za-z0-9]{22}"
-    r"|m0-[A-Za-z0-9]{40}|pat[A-Za-z0-9]{14}\.[0-9a-f]{64}"
+    r"|key-[0-9a-f]{32}|oy2[a-z0-9]{43}|m0-[A-Za-z0-9]{40}|pat[A-Za-z0-9]{14}\.[0-9a-f]{64}"
 )
 _LABELLED = r"[_-](?:live|prod|sk|pat|secret|api|token)[_-][A-Za-z0-9]{20,}"  # After the name of any service.
 # Not a plain word, or every "basic idea" would send its span down the slow path.
@@ -128,6 +132,9 @@ SECRETS = (
     _token("provider_key", r"dapi[0-9a-f]{32}"),
     _token("provider_key", rf"{_KEY_PREFIXES}[\w-]{{24,}}", is_random),
     _token("provider_key", rf"(?:{_SHORT_PREFIXED})\b", _is_scrambled),
+    Rule("provider_key", r"(\w{14}\.atlasv1\.[\w=-]{60,})", hint=r"\.atlasv1\."),
+    Rule("provider_key", r"\b([0-9a-f]{32}-us\d\d?)\b", hint=r"[0-9a-f]-us\d"),
+    Rule("azure_key", r"([A-Za-z0-9]{52}JQQJ9[A-Za-z0-9]{27,31}=*)", hint="JQQJ9"),
     _token("jwt", r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
     _token("provider_key", f"[a-z]{{2,12}}{_LABELLED}", _is_not_public, hint=_LABELLED),
     _token(
@@ -142,7 +149,7 @@ SECRETS = (
     Rule("cookie", r"<Cookie [\w.-]+=(\S+) for ", is_mixed),
     Rule("cookie", r"""Cookie\(version=\d, name='[^']*', value='([^']+)""", is_mixed, hint=r"Cookie\(version"),
     Rule("cookie", r"\t(?:TRUE|FALSE)\t\d+\t\S+\t(\S+)", is_mixed, hint=r"(?:TRUE|FALSE)(?:\t|\\+t)\d"),
-    Rule("url_password", r"""://[^\s:/"']*:([^\s/"\\]+)@[\w\[$/{]""", _is_url_password),
+    Rule("url_password", r"""://[^\s:/"']*:([^\s/"\\]+)@[\w\[$/{<]""", _is_url_password),
     # With a slash in it. After a host with a dot, that would be a path.
     Rule("url_password", r"""://[\w.%-]*:([^\s/"\\.,']+/[^\s"\\@,']*)@\w""", _is_url_password),
     Rule("url_password", r"https?://([\w-]{16,}):?(?:x-oauth-basic)?@", is_random),
@@ -225,13 +232,9 @@ SECRETS = (
     Rule(
         "secret",
         r"((?i:\b(?:user|admin|root|log ?in|sign ?in|account|l?ftp|ssh|smtp|wi-?fi|vpn|bcrypt|cred|u:))[^\n]*)",
-        lambda text: (
-            is_password(text)
-            and re.search("[A-Z]", text)
-            and not re.match(r"(?i:issue|order|ticket|case|bug|invoice)#", text)
-        ),
+        lambda text: is_password(text) and re.search("[A-Z]", text),
         parts=rf"""(?:[\s"'`,:]|^)([A-Za-z\d]+{_SIGN_AND_DIGIT}[A-Za-z\d!@#$%&*]*)(?:[\s"'`,)]|\.?$|\. )""",
-        hint=rf"[A-Za-z]{_SIGN_AND_DIGIT}",
+        hint=r"[A-Za-z](?:[a-z][!@#$]\d\d\d|\d+[a-z]*(?:[!#$]|@[A-Za-z\d]+(?:[^A-Za-z\d.]|\.[^a-z]|\.?$))|[@$][a-z]+\d)",
     ),
     Rule("secret", rf" -[uU] ?\S+ -[pP] ?{_ARGUMENT}", is_password, hint=r" -[uU] ?[\w.@$-]+ -[pP]"),
     # Whatever a variable of the environment is called, a generated value in mixed case is a key.

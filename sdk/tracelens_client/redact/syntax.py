@@ -6,11 +6,13 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tracelens_client.redact.literals import AUTH_SCHEME, JUDGED, is_mixed, is_secret, is_value, is_variable
-from tracelens_client.redact.names import Name, Needs, either, within
+from tracelens_client.redact.names import Name, Needs, either, name_of, within
 
 Stretch = tuple[int, int]
 NEAR = 256  # No pattern looks further ahead, so the time stays linear.
 
+_NAME_START = re.compile(r"[A-Za-z0-9_.-]*")  # Read backwards.
+_NAME_END = re.compile(r"[A-Za-z0-9_]{0,64}(?:[.-][A-Za-z0-9_]{1,32}){0,6}")
 _QUOTED = re.compile(
     r"(?:(?:new )?(?:Secret\w*|Some|String(?:::from)?|\[\]byte|Buffer\.from|bytes|Field|[\w.:]*(?:\.of|[.:]new|String"
     r"|Ptr|(?i:md5|sha\d*|crypt|hash\w*)))"
@@ -89,6 +91,18 @@ class Place(NamedTuple):
 def end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
     match = pattern.match(text, position)
     return match.end() if match else position
+
+
+def name_at(text: str, word_start: int, word_end: int) -> tuple[int, Place | None]:
+    """The end of the name that holds this word, and its place if it is that of a secret."""
+    start = word_start - end_of(_NAME_START, text[max(word_start - 64, 0) : word_start][::-1], 0)
+    end = word_end if text[word_end - 1] > "\u3000" else end_of(_NAME_END, text, word_end)  # Chinese has no spaces.
+    if text.endswith("\\", 0, start) and text[start] in "nrt":
+        start += 1
+    name = None if text.endswith("[REDACTED:", 0, start) else name_of(text[start:end])
+    if name and (previous := re.search(r"([A-Za-z]+) $", text[max(start - 16, 0) : start])):
+        name = name_of(f"{previous[1]} {text[start:end]}") and name  # "The public key" names no secret.
+    return end, name and Place(name, text, start, end)
 
 
 def quoted(text: str, position: int) -> Stretch | None:
