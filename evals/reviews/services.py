@@ -153,9 +153,11 @@ def _keep(
 
 def review_of(trace: Trace) -> Review | None:
     """`outdated` says that the trace has been diagnosed otherwise since, and waits in the queue again."""
-    outdated = Exists(_unreviewed(Review.objects.filter(trace=trace)).filter(trace=trace))
-    found = Review.objects.filter(trace=trace).annotate(outdated=outdated)
-    return found.select_related("case__dataset__project").first()
+    own = Review.objects.filter(trace=trace)
+    if not own.exists():  # As for most traces. The query below takes milliseconds to build.
+        return None
+    outdated = Exists(_unreviewed(own).filter(trace=trace))
+    return own.annotate(outdated=outdated).select_related("case__dataset__project").first()
 
 
 class Queue:

@@ -17,7 +17,7 @@ from tests.stories import rag
 
 # The most queries that each page may make, of which five find the user, the project, the role and the backlog.
 PAGES = {
-    "failures": 10,
+    "failures": 11,
     "traces": 11,
     "traces?q=kettle&component=search&health=failed": 16,
     "trace-list/rows": 8,

@@ -32,15 +32,15 @@ def page(request: ProjectRequest) -> HttpResponseBase:
         return setup.empty_page(request, "Failures")
     if query.cursor and not found.results:  # The last groups of the last page were resolved.
         return go_to(request, "failures", query=dict(request.GET.lists()) | {"cursor": 0})
-    failed = matching(request.project, query.of_traces(status="failed")).count()
+    ungrouped = matching(request.project, query.of_traces(status="failed")).filter(failure_group=None).count()
     context = filtering.bar(request, query) | {
         "groups": found.results,
         "next": found.next,
         "last": query.cursor + len(found.results),
         "tabs": found.counts,
         "total": found.counts[query.status],
-        "failed": failed,
-        "ungrouped": max(failed - found.grouped, 0),
+        "failed": found.grouped + ungrouped,
+        "ungrouped": ungrouped,
         "has_model": bool(configured().model),
         "has_apps": len({group.app for group in found.results}) > 1,
     }

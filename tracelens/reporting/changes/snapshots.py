@@ -4,6 +4,7 @@ Snapshots quote traces. A project's all go when somebody deletes a trace, and no
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -91,15 +92,19 @@ def refresh(project: Project) -> None:
 
 
 def _tasks(project: Project) -> Iterator[Task]:
+    of_apps, of_groups = _sizes(visible(project), "app"), _sizes(_grouped(project), "failure_group")
     for app in _apps(project):
-        traces = visible(project).filter(app=app)
-        size, latest = traces.aggregate(size=Count("pk"), latest=Max("pk", default=0)).values()
-        yield Task(f"app:{app}", size, latest, timedelta(0), partial(history, traces))
-    grouped = _grouped(project).values_list("failure_group").annotate(Count("pk"), Max("pk"))
-    sizes = {pk: (size, latest) for pk, size, latest in grouped if size >= FEWEST_TRACES}
+        work = partial(history, visible(project).filter(app=app))
+        yield Task(f"app:{app}", *of_apps[app], timedelta(0), work)
     for group in project.failure_groups.order_by("-last_seen"):
-        if group.pk in sizes:
-            yield Task(f"group:{group.pk}", *sizes[group.pk], ORIGIN_AGE, partial(origin, group))
+        if of_groups[group.pk][0] >= FEWEST_TRACES:
+            yield Task(f"group:{group.pk}", *of_groups[group.pk], ORIGIN_AGE, partial(origin, group))
+
+
+def _sizes(traces: QuerySet[Trace], column: str) -> defaultdict[object, tuple[int, int]]:
+    """For each value: its number of traces, and their greatest key."""
+    rows = traces.values_list(column).annotate(Count("pk"), Max("pk"))
+    return defaultdict(lambda: (0, 0), {value: (size, latest) for value, size, latest in rows})
 
 
 def _is_due(task: Task, old: Snapshot | None, now: datetime) -> bool:
