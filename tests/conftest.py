@@ -145,9 +145,9 @@ def running_server(tmp_path_factory, template):
     return running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(running_server):
-    """One live server that tests share: use ids of your own."""
+    """A live server that the tests of one file share: use ids of your own."""
     with running_server() as shared:
         yield shared
 

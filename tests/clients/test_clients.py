@@ -64,7 +64,8 @@ def test_openinference_under_opentelemetry(run_app, stored, server, openai_env):
 
     hidden, spans = stored(ids["hidden"], 5)
     assert spans["ChatCompletion"].get("output") is None
-    assert {signal["span_id"] for signal in hidden["signals"]} <= {spans["first try"]["span_id"]}
+    signals = {(signal["check"], signal["span_id"]) for signal in hidden["signals"]}
+    assert signals == {("span_error", spans["first try"]["span_id"]), ("no_content", spans["answer"]["span_id"])}
 
 
 def test_langfuse(run_app, stored, server, openai_env):

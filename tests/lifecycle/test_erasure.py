@@ -47,7 +47,9 @@ def files(server):
             yield path.name, path.read_bytes()
     if endpoint := server.env.get("TRACELENS_S3_ENDPOINT"):
         bucket = boto3.resource("s3", endpoint_url=endpoint, region_name="us-east-1").Bucket("payloads")
-        yield from ((stored.key, stored.get()["Body"].read()) for stored in bucket.objects.all())
+        for stored in bucket.objects.all():
+            with suppress(bucket.meta.client.exceptions.NoSuchKey):  # Deleted since it was listed.
+                yield stored.key, stored.get()["Body"].read()
 
 
 def database_files(server):

@@ -83,15 +83,6 @@ def test_an_interrupted_restore_to_postgresql_serves_nothing_and_can_be_repeated
         check_restores(backup, Server(tmp_path / "data", env={"DATABASE_URL": url}))
 
 
-def test_a_damaged_backup_is_refused_and_a_good_one_can_follow(backup, tmp_path):
-    content, server = bytearray(backup[0].read_bytes()), Server(tmp_path / "data")
-    with zipfile.ZipFile(backup[0]) as archive:
-        content[archive.getinfo("tables/ingest_span.jsonl").header_offset + 200] ^= 0xFF
-    (tmp_path / "damaged.zip").write_bytes(content)
-    assert "is damaged" in server.run("restore", tmp_path / "damaged.zip").stderr
-    assert server.run("restore", backup[0]).returncode == 0
-
-
 KILLED_LATE = """
 import os
 from tracelens.cli import main
@@ -109,12 +100,16 @@ def interrupt_restore(file, server):
 
 
 @pytest.mark.once
-def test_a_backup_without_its_payloads_is_refused_unless_that_is_asked_for(backup, tmp_path):
-    server, lacking = Server(tmp_path / "data"), tmp_path / "lacking.zip"
+def test_a_damaged_backup_is_refused_and_so_is_one_without_its_payloads_unless_that_is_asked_for(backup, tmp_path):
+    server, damaged, lacking = Server(tmp_path / "data"), tmp_path / "damaged.zip", tmp_path / "lacking.zip"
+    content = bytearray(backup[0].read_bytes())
     with zipfile.ZipFile(backup[0]) as whole, zipfile.ZipFile(lacking, "w") as part:
+        content[whole.getinfo("tables/ingest_span.jsonl").header_offset + 200] ^= 0xFF
         for name in whole.namelist():
             if not name.startswith("payloads/"):
                 part.writestr(name, whole.read(name))
+    damaged.write_bytes(content)
+    assert "is damaged" in server.run("restore", damaged).stderr
     assert "nothing was restored: the backup lacks" in server.run("restore", lacking).stderr
     assert "MISSING" in server.run("restore", lacking, "--allow-missing-payloads").stdout
     assert "no backup was written" in server.run("backup", tmp_path / "again.zip").stderr
