@@ -6,6 +6,7 @@ from benchmarks.pipelines import files
 from benchmarks.pipelines.generate import examples
 from benchmarks.pipelines.harness import Split, load, run
 
+pytestmark = pytest.mark.slow
 NO_DATA = Path()
 
 

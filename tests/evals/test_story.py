@@ -6,6 +6,9 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 QUESTION, RIGHT = "How long does the warranty on a steel frame last?", "12 years"
 SERVE_USERS = f"""

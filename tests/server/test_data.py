@@ -74,10 +74,12 @@ def check_restores(backup, server):
         server.kill()
 
 
+@pytest.mark.slow
 def test_an_interrupted_restore_to_sqlite_serves_nothing_and_can_be_repeated(backup, tmp_path):
     check_restores(backup, Server(tmp_path / "data"))
 
 
+@pytest.mark.slow
 def test_an_interrupted_restore_to_postgresql_serves_nothing_and_can_be_repeated(backup, tmp_path, postgres_url):
     with scratch_database(postgres_url) as url:
         check_restores(backup, Server(tmp_path / "data", env={"DATABASE_URL": url}))
