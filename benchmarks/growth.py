@@ -1,5 +1,6 @@
 """How cost grows with a trace: disk, analysis, waiting and memory. Prints a Markdown table."""
 
+import gc
 import json
 import random
 import statistics
@@ -60,6 +61,8 @@ def cpu_seconds(record: Record, baselines: dict[str, Baseline]) -> float:
 
 
 def analysis(data: Path | None) -> Iterator[Row]:
+    gc.freeze()
+    gc.set_threshold(20_000, 100)  # As in a worker.
     if data:
         cases = sources.read_cases(data / "real_runs" / "swe_gemini.jsonl.xz", "real", as_spans=True).cases
         baselines: dict[str, Baseline] = {}

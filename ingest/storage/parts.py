@@ -43,6 +43,7 @@ class Splitter:
     def __init__(self, known: set[int]) -> None:
         self._known = known
         self._new: dict[int, Node] = {}
+        self._cuts_text = bool(known)  # Most traces have one long text at most, and cutting it would be in vain.
 
     def split(self, value: Any) -> tuple[Node, dict[int, Node]]:
         """The value's node, and the new parts that it needs."""
@@ -71,7 +72,7 @@ class Splitter:
         return None
 
     def _text(self, text: str, depth: int) -> Node | None:
-        chunks = _chunks(text.encode()) if len(text) >= SHORTEST_CUT else []
+        chunks = _chunks(text.encode()) if self._cuts_text and len(text) >= SHORTEST_CUT else []
         return self._tree(JOINED, [self._node(chunk, depth + 1) for chunk in chunks]) if len(chunks) > 1 else None
 
     def _tree(self, kind: int, nodes: list[Node]) -> Node:

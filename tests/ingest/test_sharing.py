@@ -149,5 +149,5 @@ def test_a_lost_payload_takes_only_the_fields_that_need_it(project):
 @pytest.mark.parametrize("item", ["x\n", "ab\n", {"a": 1}, {"b": "c" * 300}])
 def test_one_item_repeated_many_times_reads_back(item):
     value = item * 20_000 if isinstance(item, str) else [item] * 5000
-    node, new = msgspec.json.decode(msgspec.json.encode(parts.Splitter(set()).split(value)))
+    node, new = msgspec.json.decode(msgspec.json.encode(parts.Splitter({0}).split(value)))
     assert parts.Joiner(lambda name: new[str(name)], {}).join(node) == value

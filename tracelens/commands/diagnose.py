@@ -40,7 +40,7 @@ def diagnose(files: tuple[str, ...], as_json: bool, page: str | None, model: str
     files, page = _files_and_page(files, page)
     if as_json and page == "-":
         raise click.UsageError("--json and --html - would both write to standard output")
-    gc.set_threshold(20_000)  # Most of what is made lives long, and the collector would walk it again and again.
+    gc.set_threshold(20_000, 100)  # Most of what is made lives long, and the collector would walk it again and again.
     from detection.plugins import load_validators
     from forensics.offline import diagnose_all
     from ingest.adapters.files.spool import Spool

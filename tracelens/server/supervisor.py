@@ -33,7 +33,7 @@ def supervise(children: Mapping[str, Callable[[], object]], *, started: Callable
     _tie_descendants_to_their_parents()
     connections.close_all()
     gc.freeze()  # The collector would write to every shared page, and so copy it into each child.
-    gc.set_threshold(20_000)  # A batch makes thousands of short-lived objects, none in a cycle.
+    gc.set_threshold(20_000, 100)  # A trace makes up to millions of objects, which are freed without the collector.
     running = {name: _start(name, target) for name, target in children.items()}
     started()
     deaths: list[float] = []
