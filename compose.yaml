@@ -13,7 +13,7 @@ services:
       postgres: { condition: service_healthy }
 
   postgres:
-    image: postgres:17.11
+    image: postgres:17.12
     restart: unless-stopped
     command: ["postgres", "-c", "wal_recycle=off"]  # So that an erasure can remove the log that holds the erased text.
     volumes: ["database:/var/lib/postgresql/data"]

@@ -18,10 +18,11 @@ SAMPLED_BUT_EMPTY = """
     JOIN pg_stats s ON (s.schemaname, s.tablename, s.attname) = (current_schema(), c.relname, a.attname)
     WHERE c.oid = ANY(%s::regclass[]) AND c.reltuples = 0 AND a.attlen < 0
 """
+# Autovacuum, which has no user, holds no row back.
 NOBODY_SEES_BEFORE = """
     SELECT pg_snapshot_xmin(pg_current_snapshot()) >= %(first)s::xid8 AND NOT EXISTS (
         SELECT FROM pg_stat_activity
-        WHERE datname = current_database() AND pid != pg_backend_pid() AND query NOT LIKE 'autovacuum:%%'
+        WHERE datname = current_database() AND pid != pg_backend_pid() AND usesysid IS NOT NULL
         AND age(backend_xmin) > age(%(first)s::xid8::xid)
     )
 """

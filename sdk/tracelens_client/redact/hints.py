@@ -25,7 +25,7 @@ SIGNING_IN = (
 GENERATED = r"(?:(?:\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z][a-z]?[A-Z\d])[\w+/-]*){3}"
 SIGNED = r"\d[A-Za-z]*[!#$%^&*]|[A-Za-z][!#$%^&*@][A-Za-z]*\d|\d@[A-Z]"
 
-_SHORT_PASSWORD = r"(?i:, pass [a-z]+\d)|(?:\b|_|\\[nrt])(?i:pwd?|pswd?|pword|psk|mdp|clave|heslo)\b"
+_SHORT_PASSWORD = rf"(?i:, pass [a-z]+\d)|(?:\b|_|\\[nrt])(?i:pwd?|pswd?|pword|psk|mdp|clave|heslo|{GLUED})\b"
 PASSWORD = f"(?i:{names.PASSWORD.replace('_', '[ _.-]')})|{_SHORT_PASSWORD}"
 # A word that is worth a closer look wherever it stands.
 SURE = f"(?i:{_SURE}|{names.FOREIGN_KEY})|{_SHORT_PASSWORD}"
@@ -57,7 +57,7 @@ WORD = re.compile(_WORDS, re.IGNORECASE)
 
 # For `nearby`. These serve `re` too.
 _CUE = (
-    rf"(?:\b|_|\\[nrt])((?i:{names.SHORT_PASSWORD}|{names.VAGUE}|{SIGNING_IN}))(?:s?\b|_|[A-Z])"
+    rf"(?:\b|_|\\[nrt])((?i:{names.SHORT_PASSWORD}|{GLUED}|{names.VAGUE}|{SIGNING_IN}))(?:s?\b|_|[A-Z])"
     r"|[a-z](Key|Token|Pass|Pwd)"
 )
 CUE = rf"((?i:{_SURE}|{names.FOREIGN_KEY}))|{_CUE}"

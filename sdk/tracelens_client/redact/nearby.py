@@ -26,7 +26,7 @@ _CUE = re.compile(CUE)
 _OTHERS = re.compile(
     r"(?:(?:(?<![a-z])(?i:ids?|uuid|hash|sha\d*|md5|digest|checksum|fingerprint|thumbprint|etag|commit|revision|version"
     r"|user(?:name)?|name|host|model|ref|request|trace|ticket|order|session|account|for|by|of|file|ssid|cursor)"
-    r"""|[a-z]I[dD])["'*]*(?:(?: is)? | ?[:=-]\** ?)["'`(<]?|[/.@#:]|\w\[)\Z"""
+    r"""|[a-z]I[dD])["'*]*(?:(?: is)? | ?[:=-]\** ?)["'`(<]?|[/.@#:]|\?v=|\w\[)\Z"""
 )
 _AFTER_A_USER = re.compile(r"(?<![\dD])(?<!id):\Z")  # Unlike `sha256:` and `id:`.
 _NAMED = re.compile(r"\d\.\d|^0x|^//|^[a-z]+[_-](?![a-z\d]{4}-)|[A-Za-z][a-z]{3}[-_.]|[a-z]{4}/[a-z]{3}|\.[a-z]{1,5}$")

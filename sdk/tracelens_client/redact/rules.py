@@ -30,7 +30,7 @@ _QUOTED = r"""(?:"([^"\n]+)"|'([^'\n]+)')"""
 _ARGUMENT = rf"""(?:{_QUOTED}|([^\s"'`\\-][^\s"'`\\]*))"""
 _OPTIONS = r"(?: (?:[^\n|;&]|\\\n)*?)?"
 _TAKES_SECRET = (
-    r"(?:[cC]onnect|[lL]ogin|[aA]uth|Credentials?|Client|Session|Fernet|[cC]rypt"
+    r"(?:[cC]onnect(?:ion)?|[lL]ogin|[aA]uth|Credentials?|Client|Session|Fernet|[cC]rypt"
     r"|(?i:hmac|aes)(?:\.new)?|KeySpec|bind(?:_s)?)\("
 )
 _SIGN_AND_DIGIT = r"(?:[a-z][!@#$]\d\d\d|\d+[a-z]*[@#$][A-Za-z]|\d+[a-z]*!|[@$][a-z]+\d)"
@@ -130,7 +130,7 @@ SECRETS = (
     _token("sendgrid_key", r"SG\.[\w-]{20,}\.[\w-]{20,}"),
     _token("provider_key", r"(?:hf_|gsk_|r8_|npm_|xai-|pplx-|tvly-(?:dev-)?)[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}"),
     _token("provider_key", r"dapi[0-9a-f]{32}"),
-    _token("provider_key", rf"{_KEY_PREFIXES}[\w-]{{24,}}", is_random),
+    _token("provider_key", rf"{_KEY_PREFIXES}[\w-]{{22,}}", is_random),
     _token("provider_key", rf"(?:{_SHORT_PREFIXED})\b", _is_scrambled),
     Rule("provider_key", r"(\w{14}\.atlasv1\.[\w=-]{60,})", hint=r"\.atlasv1\."),
     Rule("provider_key", r"\b([0-9a-f]{32}-us\d\d?)\b", hint=r"[0-9a-f]-us\d"),
