@@ -89,10 +89,10 @@ class _Index:
         self.records = records
 
     @cached_property
-    def positions(self) -> dict[str, set[int]]:
-        positions: defaultdict[str, set[int]] = defaultdict(set)
+    def positions(self) -> dict[bytes, set[int]]:
+        positions: defaultdict[bytes, set[int]] = defaultdict(set)
         for position, record in enumerate(self.records):
-            for word in words.of_spans(record.spans).split(" "):
+            for word in words.of_spans(record.spans):
                 positions[word].add(position)
         return positions
 
@@ -110,6 +110,6 @@ class _Index:
         return [self.records[position] for position in turns[: turns.index(asking)][-EARLIER_TURNS:]]
 
     def similar(self, asking: int, text: str) -> Iterator[Record]:
-        holders = sorted((self.positions.get(word, set()) for word in words.of_query(text)), key=len)
+        holders = sorted((self.positions.get(word.encode(), set()) for word in words.of_query(text)), key=len)
         found = sorted(set.intersection(*holders))[-SIMILAR_TRACES:] if holders else []
         return (self.records[position] for position in found if position != asking)

@@ -4,7 +4,7 @@ It holds a short digest of each word, since neither kind of index forgets a word
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import connection
@@ -19,11 +19,11 @@ MOST_REMEMBERED = 50_000
 
 
 class Entry:
-    def __init__(self, trace_pk: int, old_words: str | None, new_words: str | None) -> None:
+    def __init__(self, trace_pk: int, old_words: set[bytes] | None, new_words: set[bytes] | None) -> None:
         """`old_words` are those that are indexed for this trace now; only SQLite needs to be told."""
         self.trace_pk = trace_pk
-        self.old_words = old_words and _digests(old_words)
-        self.new_words = new_words and _digests(new_words)
+        self.old_words = None if old_words is None else _digests(old_words)
+        self.new_words = None if new_words is None else _digests(new_words)
 
 
 class _Digests(dict[bytes, str]):
@@ -39,15 +39,15 @@ class _Digests(dict[bytes, str]):
 _digest = _Digests().__getitem__
 
 
-def _digests(spaced: str) -> str:
-    return " ".join(map(_digest, spaced.encode().split()))
+def _digests(found: Iterable[bytes]) -> str:
+    return " ".join(map(_digest, found))
 
 
-def indexed_words(stored: Stored) -> str | None:
+def indexed_words(stored: Stored) -> set[bytes] | None:
     return _words_so_far(stored) if stored.trace.indexed_through and connection.vendor == "sqlite" else None
 
 
-def _words_so_far(stored: Stored) -> str:
+def _words_so_far(stored: Stored) -> set[bytes]:
     return words.of_spans(m.read() for m in stored.messages if m.pk <= stored.trace.indexed_through)
 
 
@@ -81,7 +81,9 @@ def rebuild() -> None:
 
 def matching(query: str) -> tuple[str, list[Any]] | None:
     """SQL that selects, as `rowid`, the traces with every word of a query; None if the query has no words."""
-    wanted = list(map(_digests, sorted(words.of_query(query), key=len, reverse=True)[:MOST_QUERY_WORDS]))
+    wanted = [
+        _digest(word.encode()) for word in sorted(words.of_query(query), key=len, reverse=True)[:MOST_QUERY_WORDS]
+    ]
     if not wanted:
         return None
     if connection.vendor == "sqlite":

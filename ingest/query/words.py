@@ -20,12 +20,13 @@ _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _NOT_A_WORD = re.compile(r"[^\w\x00-\x7f\u0900-\u0963\u0966-\u0dff]")  # Indic vowel signs are not \w.
 _FOLD = bytes(c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
+_SHAPE, _TOO_LONG = b"x" * 32 + b" " + b"x" * 223, b"x" * (LONGEST + 1)  # A table that keeps only the spaces.
 
 
-def of_spans(spans: Iterable[Span]) -> str:
-    """The distinct words of some span messages, separated by spaces."""
+def of_spans(spans: Iterable[Span]) -> set[bytes]:
+    """The words of some span messages, in UTF-8."""
     values = [[s.name, s.input, s.output, s.error and [s.error.type, s.error.message]] for s in spans]
-    return b" ".join(_split(list(map(without_media, _texts(values))), single_characters=True)).decode(errors="ignore")
+    return _split(map(without_media, _texts(values)), single_characters=True)
 
 
 def _texts(values: list[Any]) -> set[str]:
@@ -43,15 +44,18 @@ def _texts(values: list[Any]) -> set[str]:
 
 def of_query(query: str) -> list[str]:
     """Operators and punctuation are not syntax: a query is only its words."""
-    return sorted(word.decode(errors="ignore") for word in _split([query], single_characters=False))
+    return sorted(word.decode() for word in _split([query], single_characters=False))
 
 
-def _split(texts: list[str], *, single_characters: bool) -> set[bytes]:
+def _split(texts: Iterable[str], *, single_characters: bool) -> set[bytes]:
     plain = " ".join(
-        text if text.isascii() and "\\" not in text else _simplify(text, single_characters) for text in set(texts)
+        text if text.isascii() and "\\" not in text else _simplify(text, single_characters) for text in texts
     )
-    found = set(plain.encode().translate(_FOLD).split())
-    return found if max(map(len, found), default=0) <= LONGEST else {word[:LONGEST] for word in found}
+    folded = plain.encode().translate(_FOLD)
+    found = set(folded.split())
+    if _TOO_LONG not in folded.translate(_SHAPE):
+        return found
+    return {word if len(word) <= LONGEST else word[:LONGEST].decode(errors="ignore").encode() for word in found}
 
 
 def _simplify(text: str, single_characters: bool) -> str:
