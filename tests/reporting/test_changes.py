@@ -130,6 +130,29 @@ def test_a_change_whose_calls_fail_comes_first_though_the_run_gets_past_them(api
     assert [(calls["component"], calls["before"], calls["after"]) for calls in found["failing"]] == [("hint", 0, 0.5)]
 
 
+def test_a_small_apps_change_is_found_beside_a_busy_app(project, api, send, signed_in):
+    runs = []
+    for number in range(240):
+        app, late = "small" if number % 8 == 0 else "busy", number >= 120
+        runs.append(rag(f"t{number}", at=at(number), app=app, pipeline_version=f"v{late:d}", metadata={"plan": "f"}))
+        runs[-1]["spans"][2]["model"] = "large" if late and app == "small" else "tiny"
+    send(traces=[run["traces"][0] for run in runs], spans=[span for run in runs for span in run["spans"]])
+    [change] = api.get("/v1/changes/comparison?before_version=v0&version=v1").json()["changes"]
+    assert (change["app"], change["after"]) == ("small", "large")
+    entries = api.get("/v1/changes").json()["entries"]
+    assert [(datetime.fromisoformat(e["at"]), [(c["app"], c["kind"]) for c in e["changes"]]) for e in entries] == [
+        (at(121), [("busy", "version")]),
+        (at(120), [("small", "model"), ("small", "version")]),
+    ]
+
+    viewer, said = signed_in(Role.VIEWER), "the model went from tiny to large"
+    links = re.findall(r'href="([^"]+)">Compare before and after', viewer.get("/p/shop/changes").text)
+    assert [said in viewer.get(html.unescape(link)).text for link in links] == [False, True]
+    filtered = viewer.get("/p/shop/changes?metadata.plan=f").text
+    assert "This shows busy" in filtered and said not in filtered
+    assert said in viewer.get("/p/shop/changes" + html.unescape(re.search(r'href="([^"]+)">small<', filtered)[1])).text
+
+
 def test_a_change_and_its_undoing_are_dated_to_the_trace_from_a_sample(api, traffic, monkeypatch):
     monkeypatch.setattr(history, "LATEST_ROWS", 40)
     monkeypatch.setattr(history, "OLDER_ROWS", 120)

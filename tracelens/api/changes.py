@@ -12,7 +12,7 @@ from ingest.delivery import BadInput
 from ingest.query.filters import Selection, matching
 from tracelens.api.base import Endpoint, operation
 from tracelens.reporting.changes.comparison import VersionComparison, compare
-from tracelens.reporting.changes.history import History, history
+from tracelens.reporting.changes.history import History, of_each_app
 from tracelens.reporting.changes.onset import Origin, origin
 
 
@@ -46,7 +46,7 @@ class Sides(Selection, kw_only=True):
 class Changes(Endpoint):
     @operation("List changes of prompts, models, parameters and tools", query=Selection, reply=History)
     def get(self, query: Selection) -> History:
-        return history(matching(self.project, query))
+        return of_each_app(matching(self.project, query))
 
 
 class SideBySide(Endpoint):

@@ -21,7 +21,7 @@ from tracelens.console.access import ProjectRequest, project_url, project_view
 from tracelens.reporting.changes import snapshots
 from tracelens.reporting.changes.comparison import RISK, Outcome, compare
 from tracelens.reporting.changes.differences import Change
-from tracelens.reporting.changes.history import history
+from tracelens.reporting.changes.history import Entry, history, merged, of_each_app
 
 TIMES = ("before_since", "before_until", "since", "until")
 VERSIONS = ("before_version", "version")
@@ -53,21 +53,33 @@ class OutcomeRow(NamedTuple):
 @filtering.with_bar
 def history_page(request: ProjectRequest) -> HttpResponse:
     query = filtering.read(request, Selection, beside=("fresh",))
-    since, until = query.period
-    is_usual = query.narrowing <= {"app"} and not (until or "fresh" in request.GET)
-    stored = snapshots.history_of(request.project, query.sources.get("app", "")) if is_usual else None
-    found, as_of = stored or (history(matching(request.project, query)), None)
-    found.entries = [entry for entry in found.entries if not since or entry.at >= since]
-    first = (
-        since or matching(request.project, query).order_by("started_at").values_list("started_at", flat=True).first()
-    )
-    edges = [until, *(entry.at for entry in found.entries), first]
-    entries = [
-        (entry, _shown(entry.changes), _comparison_url(request, edges[place + 2], entry.at, edges[place]))
-        for place, entry in enumerate(found.entries)
-    ]
-    context = {"found": found, "as_of": as_of, "entries": entries} | filtering.bar(request, query, any_time=True)
-    return render(request, "console/changes/history.html", context)
+    (since, until), traces = query.period, matching(request.project, query)
+    as_of, read_app = None, query.sources.get("app", "")
+    if query.narrowing <= {"app"} and not (until or "fresh" in request.GET):
+        found, as_of = snapshots.history_of(request.project, read_app) or (of_each_app(traces), None)
+        unread = []
+    else:  # Reading takes a while for each app, so the others are a click away.
+        read_app = (
+            read_app or traces.exclude(app="").order_by("-started_at").values_list("app", flat=True).first() or ""
+        )
+        found = merged([history(traces.filter(app=app)) for app in {read_app, query.sources.get("app", "")}])
+        unread = (
+            []
+            if "app" in query.sources
+            else [app for app in snapshots.apps(request.project) if app not in ("", read_app)]
+        )
+    entries = [entry for entry in found.entries if not since or entry.at >= since]
+    first = since or traces.order_by("started_at").values_list("started_at", flat=True).first()
+    context = {
+        "found": found,
+        "as_of": as_of,
+        "read_app": read_app,
+        "unread": unread if read_app else [],
+        "entries": [
+            (entry, _shown(entry.changes), _comparison_url(request, entry, entries, first, until)) for entry in entries
+        ],
+    }
+    return render(request, "console/changes/history.html", context | filtering.bar(request, query, any_time=True))
 
 
 @project_view(get=Role.VIEWER)
@@ -134,11 +146,18 @@ def _shown(changes: list[Change]) -> list[Shown]:
     return [Shown(change, *marked(change.before, change.after)) for change in changes]
 
 
-def _comparison_url(request: ProjectRequest, start: datetime | None, at: datetime, end: datetime | None) -> str:
+def _comparison_url(
+    request: ProjectRequest, entry: Entry, entries: list[Entry], since: datetime | None, until: datetime | None
+) -> str:
+    """Compares the entry's app, from its change before this one to its change after it."""
+    times = [other.at for other in entries if other.app == entry.app]
+    start = max((at for at in times if at < entry.at), default=since)
+    end = min((at for at in times if at > entry.at), default=until)
     query: dict[str, Any] = {
         name: values for name, values in request.GET.lists() if name not in (*TIMES, "window", "fresh")
     }
-    periods = {"before_since": start, "since": at, "until": end}
+    periods = {"before_since": start, "since": entry.at, "until": end}
+    query |= {"app": entry.app} if entry.app else {}
     query |= {name: moment.replace(microsecond=0).isoformat() for name, moment in periods.items() if moment}
     return project_url(request, "comparison-of-sides", query=query)
 

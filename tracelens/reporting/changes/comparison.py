@@ -9,10 +9,9 @@ from msgspec import Struct
 from accounts.models import Project
 from ingest.models import Status
 from ingest.query.filters import Selection, matching
-from ingest.query.samples import some
 from ingest.query.scores import moments
 from tracelens.reporting.changes.differences import Change, differences, sample_of
-from tracelens.reporting.changes.sampling import Reader, rows_of, spread
+from tracelens.reporting.changes.sampling import Reader, of_every_app
 from tracelens.reporting.changes.setups import Component
 from tracelens.reporting.changes.significance import (
     Interval,
@@ -84,8 +83,7 @@ class Side:
             self.means["score", name] = Mean(values, total / values, squares / values)
         grouped = traces.filter(status=Status.FAILED, failure_group__isnull=False).values_list("failure_group")
         self.groups = Counter[int](dict(grouped.annotate(Count("pk"))))
-        rows = spread(rows_of(some(traces, 4 * READ_PER_SIDE, self.traces)), READ_PER_SIDE)
-        self.runs = list(Reader().read(rows).values())
+        self.runs = list(Reader().read(of_every_app(traces, self.traces, READ_PER_SIDE)).values())
 
     def share(self, group: int) -> Share:
         return Share(self.groups[group], max(self.failures.of, self.groups[group]))

@@ -26,6 +26,10 @@ class Entry(Struct):
     at: datetime  # The start of the first trace that is known to have it.
     changes: list[Change]
 
+    @property
+    def app(self) -> str:
+        return self.changes[0].app
+
 
 class Current(Struct):
     app: str
@@ -42,7 +46,10 @@ class History(Struct):
 
 
 def history(traces: QuerySet[Trace]) -> History:
+    """Of one app. In a sample of several, each would have too few runs to show a change."""
     total, reader = traces.count(), Reader()
+    if not total:
+        return History([], [], 0, 0)
     latest = rows_of(traces.order_by("-started_at", "-pk")[:LATEST_ROWS])
     rows = sorted({*latest, *rows_of(some(traces, OLDER_ROWS, total))})
     slices = [spread(part, READ_PER_SLICE) for part in _slices(rows)]
@@ -63,10 +70,14 @@ def history(traces: QuerySet[Trace]) -> History:
     return History(_entries(dated), _current(samples), total, len(runs))
 
 
+def of_each_app(traces: QuerySet[Trace]) -> History:
+    return merged([history(traces.filter(app=app)) for app in sorted(traces.values_list("app", flat=True).distinct())])
+
+
 def merged(histories: list[History]) -> History:
-    """Those of several apps, as one."""
+    """Those of several apps, as one. Each entry stays one app's."""
     return History(
-        _entries([(entry.at, change) for one in histories for entry in one.entries for change in entry.changes]),
+        sorted((entry for one in histories for entry in one.entries), key=lambda entry: entry.at, reverse=True),
         sorted((current for one in histories for current in one.current), key=lambda c: (c.app, c.component)),
         sum(one.traces for one in histories),
         sum(one.traces_read for one in histories),
@@ -105,6 +116,9 @@ class Finder:
 
     def first_with(self, difference: Difference, near: list[Row]) -> Row:
         low, high = self._crossing(difference, near) or (near[0], near[-1])
+        if difference.change.kind == "version" and difference.is_new:  # A column has it, so no trace need be read.
+            since = self.traces.filter(started_at__range=(low.at, high.at), pipeline_version=difference.mark[-1])
+            return next(iter(rows_of(since.order_by("started_at", "pk")[:1])), high)
         between = [row for row in self.rows if low < row < high]
         fetched = self.complete
         for _ in range(MOST_STEPS):

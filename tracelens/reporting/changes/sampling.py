@@ -1,6 +1,6 @@
 """Picks and reads a few of many traces. Nothing that is read is stored, so an erasure leaves none of it behind."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from django.db.models import QuerySet
 
 from ingest.models import Trace
-from ingest.query.samples import MULTIPLIER, RANGE
+from ingest.query.samples import MULTIPLIER, RANGE, some
 from ingest.query.selectors import Stored, read_stored
 from tracelens.reporting.changes import setups
 from tracelens.reporting.changes.setups import Run
@@ -18,6 +18,7 @@ from tracelens_client.wire import Span
 T = TypeVar("T")
 # A long run repeats itself, and a large payload is a file or a request to S3. Its root is often sent last.
 FIRST_SPANS, LAST_SPANS, PAYLOADS_PER_STEP = 100, 10, 2
+CANDIDATES, FEWEST_OF_AN_APP = 600, 16
 
 
 class Row(NamedTuple):
@@ -35,6 +36,16 @@ def spread(items: Sequence[T], most: int) -> list[T]:
         return list(items)
     edges = [len(items) * part // most for part in range(most + 1)]
     return [items[low + (high - low) * (low * MULTIPLIER % RANGE) // RANGE] for low, high in pairwise(edges)]
+
+
+def of_every_app(traces: QuerySet[Trace], total: int, about: int) -> list[Row]:
+    """A sample in which each app has its share, and a small app still has enough runs to show a change."""
+    found = some(traces, CANDIDATES, total).values_list("app", "started_at", "pk")
+    by_app: defaultdict[str, list[Row]] = defaultdict(list)
+    for app, at, pk in sorted(found):
+        by_app[app].append(Row(at, pk))
+    parts = (spread(rows, max(about * len(rows) // len(found), FEWEST_OF_AN_APP)) for rows in by_app.values())
+    return [row for part in parts for row in part]
 
 
 class Reader:

@@ -40,7 +40,7 @@ class Task(NamedTuple):
 
 def history_of(project: Project, app: str = "") -> tuple[History, datetime] | None:
     """Of one app or of all, with the time up to which it holds. None if there is none that is recent enough."""
-    subjects = [f"app:{name}" for name in ([app] if app else _apps(project))]
+    subjects = [f"app:{name}" for name in ([app] if app else apps(project))]
     stored = list(project.snapshots.filter(subject__in=subjects, body__isnull=False))
     if len(stored) < len(subjects):
         return None
@@ -93,7 +93,7 @@ def refresh(project: Project) -> None:
 
 def _tasks(project: Project) -> Iterator[Task]:
     of_apps, of_groups = _sizes(visible(project), "app"), _sizes(_grouped(project), "failure_group")
-    for app in _apps(project):
+    for app in apps(project):
         work = partial(history, visible(project).filter(app=app))
         yield Task(f"app:{app}", *of_apps[app], timedelta(0), work)
     for group in project.failure_groups.order_by("-last_seen"):
@@ -121,7 +121,8 @@ def _has_grown(before: int, now: int) -> bool:
     return abs(now - before) > GROWTH * before
 
 
-def _apps(project: Project) -> list[str]:
+def apps(project: Project) -> list[str]:
+    """First "", for the traces that name none."""
     return ["", *project.labels.filter(kind=LabelKind.APP).exclude(value="").values_list("value", flat=True)]
 
 
