@@ -103,7 +103,7 @@ def _add_call(setup: Setup, span: Span, values: list[str]) -> None:
 def _request(span: Span) -> dict[str, Any]:
     request = (span.attributes or {}) | (span.input if isinstance(span.input, dict) else {})
     for key in HOLDERS:
-        if isinstance(held := _parsed(request.get(key)), dict):
+        if key in request and isinstance(held := _parsed(request[key]), dict):
             request = held | request
     return request
 
