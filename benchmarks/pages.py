@@ -74,6 +74,7 @@ def pages(read: Callable[[str], str]) -> list[Page]:
     listed = {
         "List": ["traces", *each("traces?{}", cursors)],
         "List, sorted": each("traces?sort={}", ["oldest", "duration", "tokens", "cost", "suspicion"]),
+        "List of an app, sorted": [f"traces?sort={sort}&{app}" for sort in ("cost", "duration") for app in apps],
         "List by status, flag or period": each("traces?{}", ["status=failed", "flagged=true", *windows, *dates]),
         "List by app, version or user": each("traces?{}", [*apps, *versions, *users[:5]]),
         "List by metadata or score": each(
@@ -103,6 +104,9 @@ def pages(read: Callable[[str], str]) -> list[Page]:
         "Search, a common word": each("traces?q={}", COMMON_WORDS),
         "Search, a rarer word or three": each("traces?q={}", [*RARER_WORDS, "book+the+vaccination", "zeppelin"]),
         "Search, sorted by cost": each("traces?sort=cost&q={}", COMMON_WORDS + RARER_WORDS),
+        "Failures and sessions, searched": [
+            f"{page}q={word}" for page in ("failures?window=30d&", "sessions?") for word in ("the", *RARER_WORDS[:2])
+        ],
         "Compare two traces": each("{}/compare", failed),
         "Compare versions": ["changes/compare", *each("changes/compare?{}", deploys)],
         "Compare an app's versions": [f"changes/compare?{app}&{pair}" for app, pair in zip(apps, deploys, strict=True)],
@@ -111,6 +115,10 @@ def pages(read: Callable[[str], str]) -> list[Page]:
         "Dashboard, searched by metadata or score": [
             f"dashboard?{window}&{chosen}" for window in windows for chosen in (*plans, "score=stars<2")
         ],
+        "Dashboard, searched by status or a rarer word": each(
+            "dashboard?window=30d&{}", ["status=failed", "status=healthy", *each("q={}", RARER_WORDS)]
+        ),
+        "Dashboard and changes, for a word in every trace": ["dashboard?window=30d&q=the", "changes?q=the"],
     }
     return [
         Page(name, target, found)

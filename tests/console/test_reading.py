@@ -165,7 +165,9 @@ def test_a_frameworks_agent_reads_with_its_tools_by_name(sender, project, work, 
     record = next(record for record in recorded.records(sender) if turns.is_agent(record))
     ingest(project, Delivery(traces=[record.trace], spans=record.spans))
     work()
-    said = Html(signed_in().get(f"/p/shop/traces/{record.trace.trace_id}")).texts("a", "turn")
+    page = signed_in().get(f"/p/shop/traces/{record.trace.trace_id}")
+    assert page.text.count("Not recorded") < 2  # It does not open on an empty wrapper.
+    said = Html(page).texts("a", "turn")
     for tool in {step.name for step in record.spans if step.type == "tool"}:
         assert any(f"Calls {tool} " in turn for turn in said)
         assert any(turn.startswith(tool) for turn in said)

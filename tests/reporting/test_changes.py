@@ -98,9 +98,11 @@ def test_a_group_names_its_onset_and_the_history_is_kept_until_it_is_outgrown(pr
     snapshots.refresh(project)
     assert seen() == (True, True, "101")
     assert (seen("window=24h"), seen("window=1h")) == ((True, True, "101"), (True, False, "101"))
+    send(**rag("first", app="new"))
+    assert seen() == (True, True, "102")
     many = [rag(f"more{number}") for number in range(11)]
     send(spans=[span for run in many for span in run["spans"]])
-    assert seen() == (False, True, "112")
+    assert seen() == (False, True, "113")
 
 
 def test_a_snapshot_that_was_under_way_at_a_deletion_is_not_stored(project, api, send, monkeypatch):

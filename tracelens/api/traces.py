@@ -126,7 +126,7 @@ class OneTrace(Endpoint):
 
     @operation("Delete a trace with its payloads and index entry", status=204)
     def delete(self, trace_id: str) -> HttpResponse | None:
-        """Answers 202 with a `job_id` if a backup or an outage delays the removal of its last copies."""
+        """Answers 202 with a `job_id` if its last copies go later: from a large database, or after a backup."""
         job = delete_traces(self.project, [selectors.find_trace(self.project, trace_id).pk])
         audit.record(self.project, actor=self.actor, action="trace.delete", target=trace_id)
         return json_reply({"job_id": job.pk}, 202) if job else None

@@ -54,27 +54,21 @@ class OutcomeRow(NamedTuple):
 def history_page(request: ProjectRequest) -> HttpResponse:
     query = filtering.read(request, Selection, beside=("fresh",))
     (since, until), traces = query.period, matching(request.project, query)
-    as_of, read_app = None, query.sources.get("app", "")
+    app, as_of, read_alone = query.sources.get("app", ""), None, None
     if query.narrowing <= {"app"} and not (until or "fresh" in request.GET):
-        found, as_of = snapshots.history_of(request.project, read_app) or (of_each_app(traces), None)
-        unread = []
-    else:  # Reading takes a while for each app, so the others are a click away.
-        read_app = (
-            read_app or traces.exclude(app="").order_by("-started_at").values_list("app", flat=True).first() or ""
-        )
-        found = merged([history(traces.filter(app=app)) for app in {read_app, query.sources.get("app", "")}])
-        unread = (
-            []
-            if "app" in query.sources
-            else [app for app in snapshots.apps(request.project) if app not in ("", read_app)]
-        )
+        found, as_of = snapshots.history_of(request.project, app) or (of_each_app(traces), None)
+    elif app:
+        found = history(traces)
+    else:  # Each app takes a while to read, so the others are a click away. No filter can ask for traces with no app.
+        read_alone = traces.exclude(app="").order_by("-started_at").values_list("app", flat=True).first()
+        found = merged([history(traces.filter(app=name)) for name in {read_alone or "", ""}])
     entries = [entry for entry in found.entries if not since or entry.at >= since]
     first = since or traces.order_by("started_at").values_list("started_at", flat=True).first()
     context = {
         "found": found,
         "as_of": as_of,
-        "read_app": read_app,
-        "unread": unread if read_app else [],
+        "read_alone": read_alone,
+        "unread": read_alone and [name for name in snapshots.apps(request.project) if name not in ("", read_alone)],
         "entries": [
             (entry, _shown(entry.changes), _comparison_url(request, entry, entries, first, until)) for entry in entries
         ],

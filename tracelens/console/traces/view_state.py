@@ -79,8 +79,9 @@ class Reading:
 
     @cached_property
     def selected(self) -> str:
-        """The span that was asked for, else the root cause, else the first."""
-        wanted = (self.place.span, self.blamed)
+        """The span that was asked for, else the root cause, else the first that has content."""
+        filled = (span.span_id for span in self.record.spans if span.input is not None or span.output is not None)
+        wanted = (self.place.span, self.blamed, next(filled, None))
         return next((span_id for span_id in wanted if span_id in self.names), self.record.spans[0].span_id)
 
     def role(self, span_id: str) -> str:

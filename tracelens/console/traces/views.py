@@ -116,7 +116,7 @@ def review(request: ProjectRequest, trace_id: str, diagnosis_id: int) -> HttpRes
 def delete(request: ProjectRequest, trace_id: str) -> HttpResponseBase:
     unfinished = delete_traces(request.project, [find_trace(request.project, trace_id).pk])
     audit.record(request.project, actor=request.actor, action="trace.delete", target=trace_id)
-    later = " Its last copies go once the storage is free, as after a backup." if unfinished else ""
+    later = " Its last copies go in the background." if unfinished else ""
     messages.success(request, f"Trace {trace_id} was deleted.{later}")
     return go_to(request, "traces")
 

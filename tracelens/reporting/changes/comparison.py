@@ -41,6 +41,7 @@ class Outcome(Struct):
 
 class RisingGroup(Struct):
     id: int
+    app: str
     component_key: str
     family: str
     before: int  # Its traces on each side.
@@ -110,7 +111,7 @@ def compare(project: Project, earlier: Selection, later: Selection) -> VersionCo
         grew = chance_of_more(after.share(pk), before.share(pk)) < RISK / len(groups)
         if grew or not before.groups[pk]:
             sides = before.groups[pk], after.groups[pk]
-            rising.append(RisingGroup(pk, groups[pk].component_key, groups[pk].family, *sides, grew))
+            rising.append(RisingGroup(pk, groups[pk].app, groups[pk].component_key, groups[pk].family, *sides, grew))
     sizes = (before.traces, after.traces), (len(before.runs), len(after.runs))
     return VersionComparison(*sizes, changes, failing, _outcomes(before, after), rising)
 

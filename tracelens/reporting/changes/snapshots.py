@@ -40,15 +40,17 @@ class Task(NamedTuple):
 
 def history_of(project: Project, app: str = "") -> tuple[History, datetime] | None:
     """Of one app or of all, with the time up to which it holds. None if there is none that is recent enough."""
-    subjects = [f"app:{name}" for name in ([app] if app else apps(project))]
+    subjects = {f"app:{name}": name for name in ([app] if app else apps(project))}
     stored = list(project.snapshots.filter(subject__in=subjects, body__isnull=False))
-    if len(stored) < len(subjects):
+    if not stored:
         return None
     since = visible(project).filter(pk__gt=min(snapshot.last_trace for snapshot in stored))
     allowed = int(GROWTH * sum(snapshot.traces for snapshot in stored))
     if (since.filter(app=app) if app else since)[allowed:].exists():
         return None
-    return merged([unpack(one.body or b"", History) for one in stored]), min(one.checked_at for one in stored)
+    kept = {one.subject: unpack(one.body or b"", History) for one in stored}
+    each = [kept.get(subject) or history(visible(project).filter(app=name)) for subject, name in subjects.items()]
+    return merged(each), min(one.checked_at for one in stored)
 
 
 def origins_of(project: Project, group_ids: Iterable[int]) -> dict[int, Origin]:
