@@ -9,8 +9,6 @@ from ingest.storage.database import turn_to_write, writing
 
 PAGES_PER_STEP = 500
 READER_WAIT_MS = 100  # Writers wait while a checkpoint waits for readers.
-SMALL_BYTES = 16 * 2**20
-MOST_BYTES_REWRITTEN = 256 * 2**20  # Writers wait for a rewrite, and give up after `LOCK_WAIT_SECONDS`.
 
 
 def merge_index(seconds: float) -> None:
@@ -56,27 +54,32 @@ def empty_log(seconds: float) -> bool:
         _pragma(f"busy_timeout={settings.LOCK_WAIT_SECONDS * 1000}")
 
 
+def size() -> int:
+    """The bytes that `drop_copies` would rewrite."""
+    if connection.vendor == "postgresql":
+        from ingest.storage import vacuum  # A server on SQLite does not load psycopg.
+
+        return vacuum.size()
+    return (_pragma("page_count") - _pragma("freelist_count")) * _pragma("page_size")
+
+
 def drop_copies(seconds: float, *, quickly: bool) -> bool:
-    """Drops the copies that the database made of deleted rows. `quickly` does so only in a small database.
+    """Rewrites the database without the copies that it made of deleted rows. Writers wait meanwhile.
 
     False if readers were in the way for all of this time.
     """
     if connection.in_atomic_block:
         return True
     if connection.vendor == "postgresql":
-        from ingest.storage import vacuum  # A server on SQLite does not load psycopg.
+        from ingest.storage import vacuum
 
-        return (quickly and vacuum.size() > SMALL_BYTES) or vacuum.drop_copies(seconds, MOST_BYTES_REWRITTEN)
+        return vacuum.drop_copies(seconds, quickly=quickly)
     # The log is emptied first as well: rewriting beside a long reader would only add the whole file to it.
     if not empty_log(seconds):
         return False
     # `secure_delete` zeroes a deleted row, but not the copy that stayed behind when it once moved to another page.
-    size = (_pragma("page_count") - _pragma("freelist_count")) * _pragma("page_size")
-    if size > (SMALL_BYTES if quickly else MOST_BYTES_REWRITTEN):
-        shrink(seconds=1)
-    else:
-        with turn_to_write(), connection.cursor() as cursor:
-            cursor.execute("VACUUM")
+    with turn_to_write(), connection.cursor() as cursor:
+        cursor.execute("VACUUM")
     return empty_log(seconds)
 
 

@@ -18,7 +18,10 @@ class StorageUnavailable(Exception):
 
 def save(folder: str, packed: bytes) -> str:
     """Durable on return. The name tells a file's hour, so the orphan sweep can go an hour at a time."""
-    name = f"{folder}/{timezone.now():{HOUR_FORMAT}}/{secrets.token_hex(16)}.json.zst"
+    return save_as(f"{folder}/{timezone.now():{HOUR_FORMAT}}/{secrets.token_hex(16)}.json.zst", packed)
+
+
+def save_as(name: str, packed: bytes) -> str:
     with _reaching_storage():
         return default_storage.save(name, ContentFile(packed))
 

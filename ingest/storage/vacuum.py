@@ -26,8 +26,9 @@ NOBODY_SEES_BEFORE = """
         AND age(backend_xmin) > age(%(first)s::xid8::xid)
     )
 """
-# A recycled log file keeps its old bytes until they are written over, so a checkpoint would gain nothing.
-CAN_REMOVE_LOG = "SELECT current_setting('is_superuser') = 'on' AND current_setting('wal_recycle') = 'off'"
+MAY_CLEAR_LOG = "SELECT current_setting('is_superuser') = 'on'"
+RECYCLES_LOG = "SELECT current_setting('wal_recycle') = 'on'"
+LAST_LOG_FILE = "SELECT max(name) FROM pg_ls_waldir() WHERE name ~ '^[0-9A-F]{24}$'"
 
 
 def size() -> int:
@@ -35,16 +36,16 @@ def size() -> int:
         return sum(_sizes(cursor).values())
 
 
-def drop_copies(seconds: float, most_bytes: int) -> bool:
-    """Rewrites each table of up to `most_bytes`, and vacuums the others. False if other sessions were in the way."""
+def drop_copies(seconds: float, *, quickly: bool) -> bool:
+    """Rewrites each table. False if other sessions were in the way. `quickly` leaves the log's recycled files."""
     with connection.cursor() as cursor:
         sizes = _sizes(cursor)
         if not _outwait_readers(cursor, seconds):
             return False
         cursor.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_WAIT])
         try:
-            for table, held in sizes.items():
-                cursor.execute(f"VACUUM ({'FULL' if held <= most_bytes else 'INDEX_CLEANUP'}, ANALYZE) {table}")
+            for table in sizes:
+                cursor.execute(f"VACUUM (FULL, ANALYZE) {table}")
             # An empty table keeps its old samples, until a column is given a type, even the same one.
             for table, column, kind in cursor.execute(SAMPLED_BUT_EMPTY, [list(sizes)]).fetchall():
                 cursor.execute(f'ALTER TABLE {table} ALTER COLUMN "{column}" TYPE {kind}')
@@ -57,10 +58,27 @@ def drop_copies(seconds: float, most_bytes: int) -> bool:
             raise
         finally:
             cursor.execute("RESET lock_timeout")
-        if cursor.execute(CAN_REMOVE_LOG).fetchone()[0]:
-            cursor.execute("SELECT pg_switch_wal()")
-            cursor.execute("CHECKPOINT")
+        if cursor.execute(MAY_CLEAR_LOG).fetchone()[0]:
+            _clear_log(cursor, quickly)
     return True
+
+
+def _clear_log(cursor: Any, quickly: bool) -> None:
+    """A checkpoint removes old log files, or renames them for later use. Those keep their bytes until they are used."""
+    recycles = cursor.execute(RECYCLES_LOG).fetchone()[0]
+    if recycles and quickly:
+        return
+    _end_log_file(cursor)
+    cursor.execute("CHECKPOINT")
+    last = cursor.execute(LAST_LOG_FILE).fetchone()[0]
+    while recycles and _end_log_file(cursor) < last:
+        pass
+
+
+def _end_log_file(cursor: Any) -> str:
+    """Fills the rest of the current one with zeros, and returns its name."""
+    cursor.execute("SELECT pg_logical_emit_message(false, 'tracelens', '')")  # An unused file cannot be ended.
+    return str(cursor.execute("SELECT pg_walfile_name(pg_switch_wal())").fetchone()[0])
 
 
 def _sizes(cursor: Any) -> dict[str, int]:

@@ -11,7 +11,7 @@ from ingest.content.scores import flag_of
 from ingest.delivery import Delivery
 from ingest.storage import messages, payloads, reclaim
 from ingest.storage.database import OUTAGES, writing
-from ingest.writing import parking, scores
+from ingest.writing import held, parking, scores
 from ingest.writing.aliases import with_aliases
 from ingest.writing.clean import redactor_of
 from ingest.writing.masking import mask_flag, mask_span, mask_trace
@@ -21,6 +21,9 @@ from tracelens_client.wire import Flag, Score
 
 def ingest(project: Project, delivery: Delivery, *, actor: str = "") -> None:
     """Mask and store a delivery. On return it is durable; if this raises, sending it again is safe."""
+    if held.is_holding():
+        held.hold(project, delivery, actor)
+        return
     _store(project, delivery, actor)
     if delivery.global_span_ids:
         named = {m.span_id for kind in (delivery.spans, delivery.flags, delivery.scores) for m in kind if m.span_id}
@@ -36,6 +39,13 @@ def add_score(project: Project, score: Score, *, actor: str) -> str:
     score_id = score.score_id or uuid.uuid4().hex
     ingest(project, Delivery(scores=[replace(score, score_id=score_id)]), actor=actor)
     return score_id
+
+
+def release_held(project: Project) -> None:
+    """Stores what arrived during a rewrite of the database. Waits for one that is under way."""
+    for one in held.waiting(project):
+        with suppress(TraceFull):
+            ingest(project, one.delivery, actor=one.actor)
 
 
 def release_parked(project: Project, span_ids: set[str] | None = None) -> None:

@@ -6,6 +6,7 @@ import sqlite3
 import uuid
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from unittest import mock
 
 import boto3
 import msgspec
@@ -14,28 +15,34 @@ import pytest
 import zstandard
 from django.db import connection
 
-from ingest.storage import free_space
+from ingest.storage import free_space, payloads
 from ingest.storage.database import writing
+from ingest.writing import held
 from tests.live import eventually
 from tests.s3 import start_s3
 from tests.stories import rag
+from tracelens.lifecycle import deletion, housekeeping
 
 FRAME = re.compile(re.escape(zstandard.FRAME_HEADER))
 ERASED, DELETED, KEPT = "qzerasedqz", "qzdeletedqz", "qzkeptqz"
 
 
+def connect(server):
+    if url := server.env.get("DATABASE_URL"):
+        return closing(psycopg.connect(url, autocommit=True))
+    return closing(sqlite3.connect(server.data / "tracelens.sqlite3", timeout=60, isolation_level=None))
+
+
 def rows(server):
     """Every value of every table, as bytes."""
-    if url := server.env.get("DATABASE_URL"):
-        database = psycopg.connect(url)
+    if "DATABASE_URL" in server.env:
         tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
         samples = [
             "(SELECT most_common_vals::text, histogram_bounds::text FROM pg_stats WHERE schemaname = 'public') s"
         ]
     else:
-        database = sqlite3.connect(server.data / "tracelens.sqlite3")
         tables, samples = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'ingest_search'", []
-    with closing(database):
+    with connect(server) as database:
         for table in [name for (name,) in database.execute(tables).fetchall()] + samples:
             for row in database.execute(f"SELECT * FROM {table}").fetchall():
                 yield from ((table, value if isinstance(value, bytes) else str(value).encode()) for value in row)
@@ -63,7 +70,7 @@ def database_files(server):
         paths = f"SELECT folder || '/' || pg_ls_dir(folder) FROM ({folders}) f (folder)"
         read = f"SELECT path, pg_read_binary_file(path, 0, 1e8::int, true) FROM ({paths}) p (path)"
         read += " WHERE path ~ '/[0-9A-F]+$'"
-        yield from ((path, held or b"") for path, held in database.execute(read, binary=True))
+        yield from ((path, content or b"") for path, content in database.execute(read, binary=True))
 
 
 def holders(server, marker):
@@ -156,9 +163,9 @@ class Planter:
             self.post(f"/v1/datasets/{self.post('/v1/datasets', {'name': kind})['id']}/import", content=text)
 
 
-def crowd(server):
+def crowd(server, erased=ERASED):
     """Two users' rows, interleaved, and more of them than one transaction deletes."""
-    users = random.Random(0).choices([ERASED, KEPT], k=150)
+    users = random.Random(0).choices([erased, KEPT], k=150)
     batch = {
         "traces": [{"trace_id": f"c{n}", "user_id": f"{user}@shop.test"} for n, user in enumerate(users)],
         "spans": [
@@ -204,6 +211,67 @@ def test_nothing_is_left_once_a_deletion_says_that_it_is_done(running_server, st
         assert server.http.get("/v1/traces", params={"q": f"{KEPT} kettle"}).json()["results"][0]["trace_id"] == "kept"
         erased.post("/v1/erasures/project", {"slug": "default"})
         eventually(lambda: not holders(server, KEPT), what="the project's erasure")
+
+
+def in_postgresql_log(server, marker):
+    content = "pg_read_binary_file('pg_wal/' || name, 0, 1e8::int, true)"
+    with connect(server) as database:
+        found = f"SELECT name FROM pg_ls_waldir() WHERE position(%s in {content}) > 0"
+        return "DATABASE_URL" in server.env and database.execute(found, [marker.encode()]).fetchall()
+
+
+@pytest.mark.slow
+def test_a_large_database_is_rewritten_too_and_loses_nothing_that_arrives_meanwhile(running_server):
+    marker = uuid.uuid4().hex  # Other tests write to the same PostgreSQL log.
+    with running_server() as server:
+        with connect(server) as database:
+            ballast = random.Random(0).randbytes(deletion.SMALL_BYTES // 2 + 1).hex()
+            columns = "django_session (session_key, session_data, expire_date)"
+            database.execute(f"INSERT INTO {columns} VALUES ('ballast', '{ballast}', '2100-01-01 00:00:00')")
+        crowd(server, marker)
+        server.drain()
+        assert holders(server, marker)
+        assert bool(in_postgresql_log(server, marker)) == ("DATABASE_URL" in server.env)
+        job = server.http.post("/v1/erasures/user", json={"user_id": f"{marker}@shop.test"}).json()["job_id"]
+        sent, were_held = [], []
+
+        def send_until_done():
+            sent.append(f"meanwhile-{len(sent)}")
+            Planter(server, KEPT).post("/v1/ingest/batch", rag(sent[-1]))
+            were_held.extend(server.data.glob("**/held/*/*"))
+            return server.http.get(f"/v1/jobs/{job}").json()["status"] == "done"
+
+        eventually(send_until_done)
+        assert were_held
+        assert not holders(server, marker)
+        assert not in_postgresql_log(server, marker)
+        assert all(server.http.get(f"/v1/traces/{trace_id}").is_success for trace_id in sent)
+        assert "job_id" in server.http.delete(f"/v1/traces/{sent[0]}").json()  # Not done before the next rewrite.
+
+
+def test_cases_whose_user_was_masked_on_import_are_erased_by_that_marker(project, api, send, work):
+    send(**rag("copied", user_id="ann@shop.test"))
+    dataset = api.post("/v1/datasets", {"name": "imported"}).json()["id"]
+    api.post(f"/v1/datasets/{dataset}/traces", {"trace_ids": ["copied"]})
+    api.delete("/v1/traces/copied")
+    assert project.frozen_traces.update(user_id="[REDACTED:email]") == 1
+    api.post("/v1/erasures/user", {"user_id": "[REDACTED:email]"})
+    work()
+    assert not project.frozen_traces.exists()
+
+
+def test_what_a_crash_leaves_held_is_masked_and_is_stored_later(project, api, work):
+    run, secret = str(uuid.uuid4()), "sk-proj-" + "a1B2c3D4" * 5
+    with mock.patch.object(held, "is_holding", return_value=True):
+        api.post("/feedback", {"run_id": run, "key": "correctness", "score": 0, "comment": secret})
+        api.post("/runs", {"id": run, "trace_id": run, "name": "run", "run_type": "chain", "inputs": {"q": secret}})
+    folder = f"{held.FOLDER}/{project.payload_folder}"
+    assert [secret.encode() in zstandard.decompress(payloads.read(n)) for n in payloads.listing(folder)] == [False] * 2
+    assert not project.traces.exists()
+    payloads.save_as(f"{folder}/cut-short", payloads.read(payloads.listing(folder)[0])[:20])
+    housekeeping.schedule()
+    work()
+    assert (project.traces.get().flagged, project.scores.count(), payloads.listing(folder)) == (True, 1, [])
 
 
 @pytest.mark.once

@@ -4,12 +4,14 @@ import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
 import pytest
 
 from tests.live import Server, scratch_database
+from tests.s3 import start_s3
 from tests.stories import rag
 
 
@@ -77,6 +79,16 @@ def check_restores(backup, server):
 @pytest.mark.slow
 def test_an_interrupted_restore_to_sqlite_serves_nothing_and_can_be_repeated(backup, tmp_path):
     check_restores(backup, Server(tmp_path / "data"))
+
+
+@pytest.mark.slow
+@pytest.mark.once
+def test_a_restore_refuses_a_bucket_that_another_copy_uses(backup, tmp_path):
+    with ExitStack() as stack:
+        env = {"TRACELENS_S3_BUCKET": "payloads", "TRACELENS_S3_ENDPOINT": start_s3(stack)[0]}
+        first, second = (Server(tmp_path / name, env=env).run("restore", backup[0]) for name in ("first", "second"))
+    assert (first.returncode, second.returncode) == (0, 1)
+    assert "restore into a new bucket" in second.stderr
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """Removes traces and all that was derived from them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 
 from django.db.models import Exists, OuterRef
@@ -17,23 +17,32 @@ from ingest.query import search
 from ingest.query.selectors import read_stored
 from ingest.storage import free_space, payloads, reclaim
 from ingest.storage.database import OUTAGES, chunks, writing
+from ingest.storage.locks import locked
 from ingest.storage.payloads import StorageUnavailable
+from ingest.writing import held
+from ingest.writing.store import release_held
 from tracelens.lifecycle import later_turns
 
 TRACES_PER_STEP = 50
 REQUEST_SECONDS, JOB_SECONDS = 2, 30
-PURGE_DELAY = timedelta(minutes=1)  # Deletions within this time share one purge.
+STILL_READ = "a backup or another long reader still needs the deleted rows"
+SMALL_BYTES = 16 * 2**20  # A database that is rewritten in less time than writers will wait.
+# Deletions within this time share one purge. The larger the database, the longer that takes, and the longer the wait.
+PURGE_DELAY, BYTES_PER_DELAY = timedelta(minutes=1), 256 * 2**20
 
 
 def delete_traces(project: Project, trace_ids: Sequence[int]) -> Job | None:
-    """For a person's request. Returns the job that will finish it, if a backup or an outage is in the way."""
+    """For a person's request. Returns the job that will finish it, unless that could be done at once."""
+    size = free_space.size()
     with writing():  # First, so that no crash leaves the purge undone.
         job = project.jobs.filter(kind="purge", status=JobStatus.QUEUED).first()
-        job = job or jobs.enqueue(project, "purge", slow=True, due_at=timezone.now() + PURGE_DELAY)
+        due_at = timezone.now() + PURGE_DELAY * max(size / BYTES_PER_DELAY, 1)
+        job = job or jobs.enqueue(project, "purge", slow=True, due_at=due_at)
     remove_rows(project, trace_ids)
     with suppress(jobs.TryAgain, *OUTAGES):
-        purge(quickly=True)
-        return None
+        clear_payloads_and_log(REQUEST_SECONDS)
+        if size <= SMALL_BYTES and free_space.drop_copies(REQUEST_SECONDS, quickly=True):
+            return None
     return job
 
 
@@ -54,9 +63,8 @@ def remove_rows(project: Project, trace_ids: Sequence[int], *, expired: bool = F
     return deleted
 
 
-def purge(*, quickly: bool = False) -> None:
-    """Clears the bytes that deleted rows leave behind, or raises `TryAgain`."""
-    seconds = REQUEST_SECONDS if quickly else JOB_SECONDS
+def clear_payloads_and_log(seconds: float) -> None:
+    """The part of a purge that holds nobody up. Raises `TryAgain`."""
     with writing():
         Submission.objects.filter(reply__isnull=False).exclude(reply=b"").update(reply=b"")
     try:
@@ -64,8 +72,23 @@ def purge(*, quickly: bool = False) -> None:
             raise jobs.TryAgain("payloads are still being removed")
     except StorageUnavailable as error:
         raise jobs.TryAgain(str(error)) from error
-    if not free_space.drop_copies(seconds, quickly=quickly):
-        raise jobs.TryAgain("a backup or another long reader still needs the deleted rows")
+    if not free_space.empty_log(seconds):
+        raise jobs.TryAgain(STILL_READ)
+
+
+def purge() -> None:
+    """Clears the bytes that deleted rows leave behind, or raises `TryAgain`."""
+    # A rewrite also keeps its own job's lease from being renewed, so that the job may be handed out again.
+    with locked("purging", shared=False, wait=False) as got:
+        if not got:
+            raise jobs.TryAgain("another deletion is being finished")
+        clear_payloads_and_log(JOB_SECONDS)
+        with held.holding_deliveries() if free_space.size() > SMALL_BYTES else nullcontext():
+            dropped = free_space.drop_copies(JOB_SECONDS, quickly=False)
+        for project in Project.objects.all():
+            release_held(project)
+    if not dropped:
+        raise jobs.TryAgain(STILL_READ)
 
 
 def purge_orphans(project: Project, latest_hours: int = 0) -> None:

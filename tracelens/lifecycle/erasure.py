@@ -15,7 +15,8 @@ from ingest.storage.database import writing
 from ingest.storage.payloads import StorageUnavailable
 from ingest.writing import scores
 from ingest.writing.aliases import ever_stored_as
-from tracelens.lifecycle.deletion import JOB_SECONDS, purge, purge_orphans, remove_rows
+from ingest.writing.store import release_held
+from tracelens.lifecycle.deletion import JOB_SECONDS, clear_payloads_and_log, purge, purge_orphans, remove_rows
 
 TRACES_PER_STEP = 1000
 
@@ -64,6 +65,7 @@ def erase_project(project: Project) -> Job:
 @jobs.handler("erase_user", attempts=10)
 def _erase_user(job: Job) -> None:
     project, user_ids = job.project, job.arguments["user_ids"]
+    release_held(project)
     traces = project.traces.filter(user_id__in=user_ids)
     forget_user(project, user_ids)  # While the traces still say which cases came from them.
     with writing():  # Also in a session that other users share, and on their traces.
@@ -80,16 +82,21 @@ def _erase_user(job: Job) -> None:
 
 @jobs.handler("erase_project", attempts=10)
 def _erase_project(job: Job) -> None:
+    release_held(job.project)
     _remove_all(job.project, job.project.traces.all())
     forget_project(job.project)
     try:
         reclaim.remove_payloads(job.project)
     except StorageUnavailable as error:
         raise jobs.TryAgain(str(error)) from error
-    purge(quickly=True)  # This job goes with the project, so it waits here for whatever is in the way.
+    clear_payloads_and_log(JOB_SECONDS)  # This job goes with the project, so it waits here for what is in the way.
     with writing():
         job.project.delete()
-    _clear_up()
+    try:
+        _clear_up()
+    except jobs.TryAgain:
+        if other := Project.objects.filter(erasing=False).first():
+            jobs.enqueue(other, "purge", slow=True)
 
 
 def _remove_all(project: Project, traces: QuerySet[Trace]) -> None:

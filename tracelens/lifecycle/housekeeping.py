@@ -14,7 +14,7 @@ from forensics.jobs import queue as jobs
 from forensics.models import Job
 from ingest.storage import free_space, reclaim
 from ingest.storage.database import writing
-from ingest.writing.store import release_parked
+from ingest.writing.store import release_held, release_parked
 from tracelens.console import idempotency
 from tracelens.lifecycle import retention
 from tracelens.reporting.changes import snapshots
@@ -42,6 +42,7 @@ def tidy(job: Job) -> None:
     """A chore that fails does not hold up the others."""
     project, turn = job.project, int(timezone.now().timestamp() / EVERY.total_seconds())
     chores: dict[str, Callable[[], object]] = {
+        "releasing held deliveries": lambda: release_held(project),
         "releasing parked runs": lambda: release_parked(project),
         "retention": lambda: _retain(project),
         "pruning": lambda: _prune(project),

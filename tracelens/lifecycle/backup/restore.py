@@ -11,7 +11,7 @@ import msgspec
 from django.apps import apps
 from django.contrib.auth.models import User
 from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
+from django.core.files.storage import FileSystemStorage, default_storage
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -33,7 +33,7 @@ def restore(source: Path, *, allow_missing: bool = False) -> tables.Manifest:
     try:
         with zipfile.ZipFile(source) as archive, reclaim.keeping_payloads():  # Also keeps a second restore waiting.
             manifest = _check(archive, allow_missing)
-            _begin(manifest)
+            _begin(archive, manifest)
             _restore_payloads(archive)
             _restore_tables(archive, tables.models_at(manifest.migrations))
             schema.migrate()
@@ -58,18 +58,15 @@ def _check(archive: zipfile.ZipFile, allow_missing: bool) -> tables.Manifest:
         with archive.open(tables.entry_of(model)) as entry:
             if sum(1 for _ in entry) != manifest.rows[table]:
                 raise zipfile.BadZipFile(f"{table} does not have the {manifest.rows[table]:,} rows that were saved")
-    spans, held = models[Span._meta.db_table], set(archive.namelist())
-    column = [field.attname for field in tables.fields_of(spans)].index("payload")
-    with archive.open(tables.entry_of(spans)) as entry:
-        named = (msgspec.json.decode(line)[column] for line in entry)
-        missing = [name for name in named if name and tables.PAYLOADS + name not in held]
+    held, named = set(archive.namelist()), _column(archive, manifest, Span, "payload")
+    missing = [name for name in named if name and tables.PAYLOADS + name not in held]
     if missing and not allow_missing:
         raise tables.MissingPayloads("nothing was restored: the backup", missing)
     manifest.missing_payloads = len(missing)
     return manifest
 
 
-def _begin(manifest: tables.Manifest) -> None:
+def _begin(archive: zipfile.ZipFile, manifest: tables.Manifest) -> None:
     """Marks the database, and gives it the backup's schema, with no rows."""
     schema.prepare()
     present = set(connection.introspection.table_names())
@@ -78,6 +75,8 @@ def _begin(manifest: tables.Manifest) -> None:
             raise BadInput(
                 "this database already holds a project or a user; restore into a new data folder or an empty database"
             )
+        if not isinstance(default_storage, FileSystemStorage):
+            _refuse_shared_bucket(archive, manifest)
         with connection.cursor() as cursor:
             cursor.execute(f"CREATE TABLE {schema.RESTORING} (unused integer)")
     models = [*apps.get_models(include_auto_created=True), *tables.models_at(manifest.migrations)]
@@ -86,6 +85,22 @@ def _begin(manifest: tables.Manifest) -> None:
         for table in ours & present:
             editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
     MigrationExecutor(connection).migrate(manifest.migrations)
+
+
+def _refuse_shared_bucket(archive: zipfile.ZipFile, manifest: tables.Manifest) -> None:
+    """Two servers with the same folders would each take the other's new payloads for orphans, and remove them."""
+    for folder in _column(archive, manifest, Project, "payload_folder"):
+        if any(map(payloads.listing, payloads.listing(folder))):
+            raise BadInput(
+                f"the bucket already holds {folder}/, of the server that this backup came from; restore into a new bucket"
+            )
+
+
+def _column(archive: zipfile.ZipFile, manifest: tables.Manifest, model: type[Model], field: str) -> Iterator[Any]:
+    [saved] = (one for one in tables.models_at(manifest.migrations) if one._meta.db_table == model._meta.db_table)
+    column = [one.attname for one in tables.fields_of(saved)].index(field)
+    with archive.open(tables.entry_of(saved)) as entry:
+        yield from (msgspec.json.decode(line)[column] for line in entry)
 
 
 def _restore_payloads(archive: zipfile.ZipFile) -> None:

@@ -12,14 +12,18 @@ from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
+from accounts.models import Project
 from ingest.models import Span
 from ingest.storage import payloads, reclaim
 from ingest.storage.folder import sync_folder
+from ingest.writing.store import release_held
 from tracelens.lifecycle.backup import tables
 
 
 def save(target: Path, *, allow_missing: bool = False) -> tables.Manifest:
     """The file appears whole or not at all, and only its owner can read it."""
+    for project in Project.objects.all():
+        release_held(project)
     descriptor, name = tempfile.mkstemp(".partial", f"{target.name}.", target.parent)
     partial = Path(name)
     try:
