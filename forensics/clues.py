@@ -13,10 +13,19 @@ class Clue(NamedTuple):
     name: str
     value: float = 1.0
     finding: Finding | None = None
+    sign: int = 0  # That of its weight, where reason settles it. The fit then chooses only its size.
+
+
+def hint(step: Step, name: str, value: float = 1.0) -> Clue:
+    """A clue against the step that is not worth a sentence."""
+    return Clue(step, name, value, sign=1)
+
+
+def excuse(step: Step, name: str, value: float = 1.0) -> Clue:
+    return Clue(step, name, value, sign=-1)
 
 
 def told(step: Step, name: str, message: str, *pointers: Pointer, family: str = "", value: float = 1.0) -> Clue:
-    """A clue with what the step did, in words that follow its name."""
-    return Clue(
-        step, name, value, Finding(0, message, [*pointers] or [(step.made, None)], step, family or family_of(step))
-    )
+    """A clue against the step with what it did, in words that follow its name."""
+    finding = Finding(0, message, [*pointers] or [(step.made, None)], step, family or family_of(step))
+    return Clue(step, name, value, finding, sign=1)

@@ -6,7 +6,7 @@ python -m benchmarks.accuracy.fit DATA PIPELINES
 import argparse
 import gc
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -21,18 +21,23 @@ from forensics.ranking.ranker import COMPONENT
 
 # How many runs one source of each kind counts for at most, so that the scripted ones do not outvote the real.
 RUNS = {"real": 60, "app": 12, "team": 0, "pipeline": 30}
-SUSPECTS = {"real": 200, "app": 26, "pipeline": 6}
+SUSPECTS = {"real": 200, "app": 8, "pipeline": 6}
 FAILURES = {"real": 70, "app": 32, "team": 92, "pipeline": 50}
-SMOOTHING, MOST_SCORE, FEWEST_SIGHTINGS = 0.7, 0.97, 1.5
+SMOOTHING, MOST_SCORE = 0.7, 0.97
+FEWEST_SIGHTINGS = 1.2
+UNSURE = ("_seldom", "_rarely")  # A pattern that a component's healthy runs break too degrades no run.
 # A severity is earned by a score, and by a share of false alarms in the real source that has most.
-EARNED = {"error": (0.8, 0.025), "warning": (0.72, 0.05)}
-SUSPICION_PENALTY, RANKER_PENALTY = 2, 0.6
+EARNED = {"error": (0.8, 0.025), "warning": (0.72, 0.025)}
+SUSPICION_PENALTY, RANKER_PENALTY = 8, 1.5
+PRESUMED = 0.6  # In log-odds, what a sign of trouble weighs until the runs say otherwise.
 SETTINGS = ("bias", "dialogue", "agent", "encoded")  # Every other feature of a run is a sign of trouble.
 # In log-odds, for clues that are all but proof and too rare to be fitted freely.
 LEAST = {
     "first proof": 4.5,
     "is off by one term": 2,
     "operand is off: scale": 2,
+    "operand is off: inverse": 2,
+    "took the wrong operand": 2,
     "document differs elsewhere": 1.5,
 }
 NATURAL = 5  # A failure that a real model made in RAG counts for this many injected ones.
@@ -53,7 +58,8 @@ def fit_worth(read: Sequence[Samples]) -> dict[str, Worth]:
             if case.ok:
                 pool = source.name if source.kind == "real" else source.kind
                 healthy[pool] += 1
-                alarms[pool].update(features)
+                # A component's habits excuse it only once it has some, so a new project's first runs count too.
+                alarms[pool].update(features.union(finding.feature for finding in detection.observed))
     found = {}
     for feature in sorted(seen[True] | seen[False]):
         bad, good = seen[False][feature], seen[True][feature]
@@ -63,15 +69,29 @@ def fit_worth(read: Sequence[Samples]) -> dict[str, Worth]:
         earned = (
             severity
             for severity, (least, most) in EARNED.items()
-            if score >= least and worst <= most and (severity != "error" or own in CHECKS[name].proofs)
+            if (score >= least or (own in CHECKS[name].proofs and not good))
+            and worst <= most
+            and (severity != "error" or own in CHECKS[name].proofs)
         )
-        found[feature] = Worth(round(score, 2), next(earned, None) if bad >= FEWEST_SIGHTINGS else None)
+        is_measured = bad >= FEWEST_SIGHTINGS and not own.endswith(UNSURE)
+        found[feature] = Worth(round(score, 2), next(earned, None) if is_measured else None)
     return found
 
 
-def _fit(choices: Sequence[fitting.Choice], penalty: float) -> Features:
-    """What a check observes never speaks for a step, and proof always counts heavily against it."""
-    return fitting.fit(choices, penalty=penalty, least=dict.fromkeys(shipped().features, 0) | LEAST)
+def signs_of(read: Sequence[Samples]) -> Features:
+    rankings = (failure.ranking for each in read for failure in each.failures)
+    return {clue.name: clue.sign for each in rankings for own in each.clues.values() for clue in own if clue.sign}
+
+
+def fit_ranker(choices: Sequence[fitting.Choice], signs: Features) -> Features:
+    """A clue keeps its sign, and proof always counts heavily against a step."""
+    return fitting.fit(
+        choices,
+        penalty=RANKER_PENALTY,
+        prior={name: PRESUMED * sign for name, sign in signs.items()},
+        least={name: 0 for name, sign in signs.items() if sign > 0} | LEAST,
+        most={name: 0 for name, sign in signs.items() if sign < 0},
+    )
 
 
 def fit_suspicion(read: Sequence[Samples], *, encoded: bool) -> Features:
@@ -87,12 +107,14 @@ def fit_suspicion(read: Sequence[Samples], *, encoded: bool) -> Features:
                 )
             )
     signs = {name for choice in choices for name in choice.options[0]} - {*names, *RUNS, *SETTINGS}
-    found = fitting.fit(choices, penalty=SUSPICION_PENALTY, least=dict.fromkeys(signs, 0))
+    found = fitting.fit(
+        choices, penalty=SUSPICION_PENALTY, prior=dict.fromkeys(signs, PRESUMED), least=dict.fromkeys(signs, 0)
+    )
     found["bias"] = round(found.get("bias", 0) + sum(found.get(name, 0) for name in names) / max(len(names), 1), 2)
     return {name: weight for name, weight in found.items() if name not in (*names, *RUNS)}
 
 
-def _without(features: Features, words: str) -> Features:
+def _without(features: Mapping[str, float], words: str) -> Features:
     return {name: value for name, value in features.items() if words not in name}
 
 
@@ -117,9 +139,10 @@ def fit(read: Sequence[Samples]) -> None:
     weights.features = fit_worth(read)
     weights.suspicion, weights.suspicion_with_encoder = (fit_suspicion(read, encoded=each) for each in (False, True))
     choices = ranker_choices(read)
-    weights.ranker_with_encoder = _fit(choices, RANKER_PENALTY)
+    signs = signs_of(read)
+    weights.ranker_with_encoder = fit_ranker(choices, signs)
     by_words = [c._replace(options=[_without(option, BY_MEANING) for option in c.options]) for c in choices]
-    weights.ranker = _fit(by_words, RANKER_PENALTY)
+    weights.ranker = fit_ranker(by_words, _without(signs, BY_MEANING))
 
 
 def save() -> None:

@@ -20,7 +20,7 @@ from forensics.diagnose import SURE
 from forensics.offline import diagnose_all
 from forensics.results import Diagnosis
 
-FOLDS = 4
+FOLDS, TASK_FOLDS = 6, 4  # Each of the real sources is then left out alone.
 BY_TASK = ("who_and_when", "tau_airline")  # Each is the only source of its kind, so it is split and not left out.
 HEALTH = ("Successes called failed", "Failed or degraded", "Failures called failed")
 CAUSES = ("Exact step", "Top three", "With the expected answer", "No baselines", "No baselines, expected answer")
@@ -85,7 +85,7 @@ def cross_validate(read: Sequence[Samples], as_spans: Sequence[Source]) -> defau
 
     def fold_of(source: Source, case: Case) -> int:
         name = source.name.partition(",")[0]
-        return (crc32(case.group.encode()) if name in BY_TASK else order.index(name)) % FOLDS
+        return crc32(case.group.encode()) % TASK_FOLDS if name in BY_TASK else order.index(name) % FOLDS
 
     scores = defaultdict[str, Scores](Scores)
     for fold in range(FOLDS):

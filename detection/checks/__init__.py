@@ -1,6 +1,6 @@
 """The checks. Importing a module of them registers its checks in `CHECKS`."""
 
-from detection.checks.preserved import passages, queries, texts  # noqa: F401
+from detection.checks.preserved import passages, queries, requests, texts  # noqa: F401
 from detection.checks.protocol import calls, errors, outputs, results, templates  # noqa: F401
 from detection.checks.registry import CHECKS, Check, check
 from detection.checks.relevant import lookups, routes  # noqa: F401

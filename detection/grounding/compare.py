@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import filterfalse, pairwise
 from math import log1p
 
-from detection.grounding import names
+from detection.grounding import denials, names
 from detection.grounding.antonyms import has_pole, opposite
 from detection.grounding.contradictions import Answered
+from detection.grounding.fields import Field
 from detection.grounding.findings import Finding, Kind
 from detection.grounding.lexicon import FRAMING, GENERAL
 from detection.grounding.names import CALENDAR, Name
@@ -99,6 +100,10 @@ class Statement:
             self.compare_names(language)
         if self.novel <= GENERAL and (NOT in self.sequence or not NEGATORS.isdisjoint(self.source.vocabulary)):
             self._compare_negation()
+        if self._may_overrule and (denial := denials.overruled(Text(self.text), self.source)):
+            stretches = locate(self.text, denial.terms)
+            place, rival = (stretches[0][0], stretches[-1][1]), ("", denial.sentence)
+            self._find("flipped_negation", *place, "negation", "is denied", hard=self.source.is_fresh, rival=rival)
         if has_pole(self.words, self.sequence) and (found := opposite(Text(self.text), self.answer.text, self.source)):
             [stretch, *_] = locate(self.text, {found.term}) or [(0, len(self.text))]
             self._find(
@@ -112,6 +117,10 @@ class Statement:
         if self.bare and not self.findings and self.content and self.content == self.novel - GENERAL:
             for stretch in () if self.is_remark else locate(self.text, self.novel):
                 self._find("missing_name", *stretch, "content", "is not in the input", hard=True)
+
+    @property
+    def _may_overrule(self) -> bool:
+        return denials.says_yes(self.answer.text) and "flipped_negation" not in self.features
 
     def unsupported_words(self) -> Iterator[Finding]:
         for start, end in locate(self.text, self.novel - GENERAL or self.novel):
@@ -186,7 +195,7 @@ class Statement:
             self.features["has_number"] = 1
             support, place = self.answer.supports[value], (value.start - self.start, value.end - self.start)
             kind = _KINDS[value.kind]
-            if support is not MISSING:
+            if support is not MISSING and not self.answer.is_coincidence(value):
                 self.has_value = True
                 if support.how == "derived":
                     self.features["derived_number"] = 1
@@ -303,10 +312,14 @@ class Statement:
         for stretch in locate(self.text, wanted)[-1:]:
             self._find("flipped_negation", *stretch, "negation", reason, hard=self.source.is_fresh)
 
+    def _affirms(self, field: Field, word: str) -> bool:
+        """Whether the answer is a yes to the question of that very field."""
+        return field.state is False and word in self.source.question.words and denials.says_yes(self.answer.text)
+
     def _compare_fields(self) -> None:
         for field, word, in_group in self.source.fields.disputes(self.text, set(self.sequence)):
             # Prose beside the fields, such as a review or a note, may rightly say otherwise than they do.
-            if self.source.counts[word] > tokenise(field.key).count(word):
+            if self.source.counts[word] > tokenise(field.key).count(word) and not self._affirms(field, word):
                 feature = "field_against_prose" if in_group else ""
             else:
                 feature = "wrong_field"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import isclose
 from typing import NamedTuple
 
 from detection.grounding.lexicon import FRAMING
@@ -9,7 +10,7 @@ from detection.grounding.remarks import ASIDE
 from detection.grounding.source import Source
 from detection.lazy import lazy
 from detection.text import Text
-from detection.text.arithmetic import Operands, near_miss
+from detection.text.arithmetic import Operands, Pool, could_give, near_miss
 from detection.text.figures import MISSING, Support
 from detection.text.units import RATIO
 from detection.text.values import Value, look_alike
@@ -17,7 +18,13 @@ from detection.text.words import stems, stems_of, words_of_name
 
 MOST_RIVALS = 40  # Among more values of one kind than this, some will look like a rival by chance.
 FEW_RIVALS, MOST_VALUES = 6, 16
+SIBLINGS = 3
 WIDEST_GAP = 6  # The ratio of two amounts that one might be mistaken for the other.
+LONGEST_AMOUNT = 4  # In digits. A longer bare number in a question is an id.
+_RECKONING = re.compile(
+    r"\b(?:more|less|fewer|extra|difference|cheaper|sav(?:e|ing)|total|altogether|left|remain|over|short|average|per)\b",
+    re.I,
+)
 _TEXT_FIELD = re.compile(r""":\s?["']([^"']*)""")
 
 
@@ -44,7 +51,9 @@ class Answered:
 
     @lazy
     def _facts(self) -> list[Value]:
-        asked = {value.amount for value in self.source.question.values}
+        """A tool that repeats a time of the request confirms it."""
+        confirmed = "time" if self.source.has_tool_replies else ""
+        asked = {value.amount for value in self.source.question.values if value.kind != confirmed}
         return [value for text in self.source.material for value in text.values if value.amount not in asked]
 
     def _alike(self, value: Value) -> list[Value]:
@@ -64,7 +73,33 @@ class Answered:
         if not rivals or _may_be_a_total(value, rivals):
             return None
         least = (len({other.amount for other in alike}) > 1) + (not alone) + is_crowded + (len(alike) > FEW_RIVALS)
-        return rivals[0].value if rivals[0].fit >= least else None
+        rival = next((each for each in rivals if look_alike(value.written, each.value.written)), rivals[0])
+        rival = rival if rival.fit >= least else rivals[0]
+        return rival.value if rival.fit >= least and not self._may_be_worked_out(value, rival.value) else None
+
+    def is_coincidence(self, value: Value) -> bool:
+        """Whether the source has the number only where it speaks of something else, and another where it answers."""
+        holders = self.supports[value].sources if self.supports[value].how == "stated" and value.unit else ()
+        if not holders or any(each.key or each.unit or each not in self._facts for each in holders):
+            return False
+        said = (_about(value) | self.source.question.terms) - FRAMING - {value.noun}
+        if any(said & _about(each) for each in holders):
+            return False
+        return any(len(said & _about(other)) > 1 for other in self._alike(value)) and bool(self.contradiction(value))
+
+    def _may_be_worked_out(self, value: Value, rival: Value) -> bool:
+        """Where a sum was asked for or is under way, a figure that the solver dare not claim may still be right."""
+        if value.kind != "number" or sorted(value.written) == sorted(rival.written):
+            return False
+        question = self.source.question
+        asked = [each for each in question.values if each.kind == "number" and not each.is_year]
+        asked = [each for each in asked if each.unit or len(each.written) <= LONGEST_AMOUNT]
+        worked = [other for other, support in self.supports.items() if support.how == "derived"]
+        if not (asked or worked or _RECKONING.search(f"{question.raw[:400]} {value.sentence}")):
+            return False
+        return self.source.figures.may_follow(
+            value, [*asked, *(other for other in self.supports if other is not value)]
+        ) or (len(asked) > 1 and not look_alike(value.written, rival.written))
 
     def _is_plain_claim(self, value: Value) -> bool:
         """Not an aside, a question, the result of a sum, or one of very many figures."""
@@ -80,7 +115,11 @@ class Answered:
         ]
         asked = [other for other in self.source.question.values if other.kind == "number"]
         distinct = list({other.amount: other for other in (*asked, *shown)}.values())
-        return near_miss(value, distinct) if value.kind == "number" and not value.is_hedged else None
+        if value.kind != "number" or value.is_hedged or value.is_year or len(distinct) > FEW_RIVALS:
+            return None
+        slip = near_miss(value, distinct, self._facts[:MOST_RIVALS])
+        beside = [other for other in self.supports if other is not value]
+        return None if slip and could_give(value, Pool([*asked, *beside]), Pool([])) else slip
 
     def _is_from_material(self, value: Value) -> bool:
         support = self.supports[value]
@@ -93,7 +132,7 @@ class Answered:
             return None
         asked, said = self.source.question.terms - FRAMING, _about(value)
         theirs = set().union(*map(_about, holders))
-        if asked <= theirs:  # No other value can be more about what was asked.
+        if asked <= theirs and said & asked <= theirs:  # No other value can be more about what was asked.
             return None
         found = []
         for other in self._alike(holders[0]):
@@ -103,9 +142,14 @@ class Answered:
                 and other.unit == holders[0].unit
             ):
                 own = _about(other)
-                named, against = (own - theirs) & (asked | said), (theirs - own) & (asked | said)
+                # Where the question names both, the answer's own clause says which is meant.
+                about = said if (own - theirs) & said and (theirs - own) & asked and other.key else asked | said
+                named, against = (own - theirs) & about, (theirs - own) & about
                 if named & asked and not against:
-                    found.append((len(named & asked & said), len(named), bool(theirs - own), other))
+                    # Of two entries in one list that differ in a word, the question picks one.
+                    is_sibling = other.sentence == holders[0].sentence and len(own ^ theirs) <= SIBLINGS + len(named)
+                    plain = len(named & asked & said) + (is_sibling and len(self.supports) <= SIBLINGS)
+                    found.append((plain, len(named), bool(theirs - own), other))
         best = max(found, key=lambda each: each[:3], default=None)
         return best and (best[3], bool(best[0]) and best[2] and len(self.supports) <= FEW_RIVALS)
 
@@ -123,16 +167,17 @@ def are_comparable(first: Value, second: Value) -> bool:
     if first.is_year or second.is_year or "score" in second.key:
         return False
     named = {second.noun, *stems(second.key)}
-    return first.noun in named - {""} or (bool(second.key) and not second.unit and not named.isdisjoint(_about(first)))
+    is_open = bool(second.key) and not second.unit and bool(first.unit or not first.noun)
+    return first.noun in named - {""} or (is_open and not named.isdisjoint(_about(first)))
 
 
 def _is_of_a_size(value: Value, other: Value) -> bool:
     """Thirty days may stand for fourteen, but hardly for a year."""
     if value.kind != "number" or not (value.unit and other.unit and value.amount and other.amount):
-        return True
-    return 1 / WIDEST_GAP <= value.amount * value.unit.size / (
-        other.amount * other.unit.size
-    ) <= WIDEST_GAP or look_alike(value.written, other.written)
+        return bool(other.amount) or value.unit == other.unit
+    ratio = value.amount * value.unit.size / (other.amount * other.unit.size)
+    is_shifted = any(isclose(ratio, factor) for factor in (10, 0.1))
+    return 1 / WIDEST_GAP <= ratio <= WIDEST_GAP or is_shifted or look_alike(value.written, other.written)
 
 
 def _may_be_a_total(value: Value, rivals: Sequence[Rival]) -> bool:
@@ -140,10 +185,14 @@ def _may_be_a_total(value: Value, rivals: Sequence[Rival]) -> bool:
     return value.kind == "number" and len({r.value.amount for r in rivals if r.fit == rivals[0].fit}) > 2
 
 
-def _about(value: Value) -> set[str]:
+def subject_of(value: Value) -> str:
     """What a value's clause speaks of. Of a record, that is its name, its texts, and the name of the value's field."""
     clause = value.clause
     if value.key and "{" in clause:
-        clause = " ".join([clause.partition("{")[0], *_TEXT_FIELD.findall(clause), *value.key])
+        return " ".join([clause.partition("{")[0], *_TEXT_FIELD.findall(clause), *value.key])
+    return f"{clause} {' '.join(value.key)}" if clause.startswith("|") else clause
+
+
+def _about(value: Value) -> set[str]:
     own = () if value.key else stems_of(value.phrase)
-    return set(stems(words_of_name(clause))).difference(FRAMING, own, stems_of(value.written))
+    return set(stems(words_of_name(subject_of(value)))).difference(FRAMING, own, stems_of(value.written))

@@ -14,9 +14,11 @@ MOST_NAMESAKES = 8  # Fields that one word may stand for.
 SHARED_PREFIX = 2  # A first word that this many keys share is a namespace, not a part of their meaning.
 
 _VALUE = r"""(?:[Tt]rue|[Ff]alse|null|None)\b|\\?"?u?\\?['"](?:[Nn]o|none|[Yy]es)\\?['"]"""
-_ANY_VALUE = re.compile(rf": ?(?:{_VALUE})")
+_ANY_VALUE = re.compile(rf"[:=] ?(?:{_VALUE})")
 _QUOTED = re.compile(rf"""(?:['"]([\w -]{{1,60}}+)\\?['"]: ?("?\{{|{_VALUE})|\}})""")
-_UNQUOTED = re.compile(r"\n[ \t*-]{0,20}+(\w[\w -]{0,60}+): ([Tt]rue|[Ff]alse|null|None)\b(?! \w)")
+_UNQUOTED = re.compile(
+    r"(?:\n[ \t*-]{0,20}+|[,:] (?=\w+=))(\w[\w -]{0,60}+)(?:: |=)([Tt]rue|[Ff]alse|null|None)\b(?! \w)"
+)
 _STATES = {"true": True, "yes": True, "false": False, "no": False, "none": False, "null": None, "None": None}
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _CONTRAST = re.compile(
@@ -34,7 +36,7 @@ _DENIED_AFTER = re.compile(
 )
 _DENIED_LIST = re.compile(r"\bnot (?:offer|provide|have|accept|include|support)\b")  # "Does not offer A, B or C".
 _UNREAL = frozenset(("will", "ll", "would", "if", "once", "until", "when", "be", "get"))  # "It will be delivered".
-_FLAG_WORDS = ("allowed", "available", "enabled", "included", "supported", "offered", "accepted", "flag")
+_FLAG_WORDS = ("allowed", "available", "enabled", "included", "supported", "offered", "accepted", "flag", "option")
 _UNKNOWN = re.compile(r"information|specif|unknown|unclear|mention|listed|details|null|whether")
 
 

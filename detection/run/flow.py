@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator
 from itertools import chain
 
 from detection.run.payload import Payload, Piece
-from detection.run.soft_errors import went_wrong
+from detection.run.soft_errors import gives_nothing, went_wrong
 from detection.run.steps import KINDS, Step
 from detection.run.untyped import guess_kind
 from detection.text import Text, share
@@ -215,6 +215,9 @@ def _field_names(step: Step) -> set[str]:
 
 def _find_returns(parent: Step, question: Text) -> None:
     """Join a parent to the children whose output it returns, or whose error it raises again."""
+    if deeper := _raised_further_in(parent):
+        _join(deeper, parent, "error")
+        return
     _find_reply_in_state(parent)
     wanted = set(parent.made.terms)
     if parent.made.size > 12 and len(parent.made.pieces) > 1 and parent.made.main.terms:
@@ -225,6 +228,8 @@ def _find_returns(parent: Step, question: Text) -> None:
     if blank := _blank_reply(parent):
         _join(blank, parent, "returned")
         return
+    if gives_nothing(parent.made.main) and not any(parent.made.main.terms <= c.made.terms for c in parent.children):
+        wanted = set()  # It is a notice of the parent's own.
     if _fell_back(parent, wanted):
         _join(parent.children[-1], parent, "order")
         return
@@ -274,6 +279,16 @@ def _fell_back(parent: Step, said: set[str]) -> bool:
     if parent.failed or not last.failed or last.fetches or not any(source.kind == "model" for source in last.sources):
         return False
     return bool(said) and all(share(said, child.made.terms) < 0.6 for child in parent.children if not child.fetches)
+
+
+def _raised_further_in(parent: Step) -> Step | None:
+    """The step with the parent's error, where the spans between them do not record that it passed through."""
+    step = parent.children[-1]
+    if not parent.failed or any(child.failed for child in parent.children):
+        return None
+    while step.children and not step.failed:
+        step = step.children[-1]
+    return step if step.failed and share(step.error.terms, parent.error.terms) > 0.5 else None
 
 
 def _raises_again(parent: Step, child: Step) -> bool:

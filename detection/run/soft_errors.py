@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from detection.run.speech_cues import names_a_gap
 from detection.run.steps import Step, once_per_step
 from detection.text import Text
 from detection.text.words import tokenise, words_of_name
@@ -37,6 +38,7 @@ MESSAGE_KEYS = (
     "body",
     "stderr",
     "text",
+    "markdown",
 )
 _TELLING_KEYS = frozenset((*ERROR_KEYS, *STATUS_KEYS, *SUCCESS_KEYS, *EXIT_KEYS))
 LONGEST_REQUEST = 20  # In words.
@@ -47,13 +49,16 @@ _BAD_STATUS = re.compile(
     r"error|fail|unavailable|time.?out|timed.out|denied|forbidden|unauthori|not.?found|rate.?limit", re.I
 )
 _ERROR_TEXT = re.compile(
-    r"^\W*(?:\w*(?:error|exception)\b(?!s| (?:codes?|handling|rates?|messages?)\b)|traceback \(|fail(?:ed|ure)\b"
+    r"^(?:<\w+>)*\W*(?:\w*(?:error|exception)\b(?!s| (?:codes?|handling|rates?|messages?)\b)"
+    r"|traceback \(|fail(?:ed|ure)\b"
     r"|(?:http\W*)?(?:40[0-9]|429|50[0-9])\W+(?:bad|unauth|forb|not |too |internal|service|gateway|request)"
     r"|(?:could not|couldn't|unable to|cannot) (?!find)|invalid |fehler|erreur|ошибка|错误|エラー)"
     r"|\b(?:timed out|statement timeout|rate.limit(?:ed| exceeded| reached)|quota exceeded"
     r"|(?:service|temporarily) unavailable"
     r"|internal server error|bad gateway|(?:permission|access) denied|connection (?:refused|reset)|too many requests"
     r"|(?:token|session|credentials?) (?:has |have )?expired|unauthori[sz]ed"
+    r"|no changes (?:were )?(?:saved|made)|(?:was|could) not (?:be )?(?:saved|sent|applied|completed|processed)"
+    r"|checking your browser|enable javascript|verify you are (?:a )?human"
     r"|try again later|down for maintenance|exitcode: [1-9])",
     re.I,
 )
@@ -68,6 +73,7 @@ _NOTHING = re.compile(
     r"|(?:\w+ ){0,3}not found|(?:could(?: not|n't)|did(?: not|n't)) find|none|null)\b",
     re.I,
 )
+_ONLY_A_HEADER = re.compile(r"(?:[a-z_]+,)+[a-z_]+\r?\n|\|(?: ?[\w ]+\|)+\n[-| :]+\n?")  # Of a table.
 _DECLINES = re.compile(
     r"\b(?:can(?:no|['’])t|can not|unable to|not able to|won['’]t(?: be able to)?|not (?:allowed|permitted) to) "
     r"(?:help|assist|summari[sz]e|translate|generate|write|comply|fulfil|discuss|share|do that"
@@ -86,7 +92,7 @@ _ABSTAINS = re.compile(
     r"(?:find|answer|determine|get|retrieve|locate|say|tell|complete|access|process|look|compute|calculate)"
     r"|(?:found|see|have) no\b)"
     r"|\b(?:unable|not able) to (?:find|answer|determine|retrieve|locate|complete)|\bi['’]m not sure\b"
-    r"|\b(?:context|documents?|passages?|sources?|text|notes|information)(?: provided| given)? "
+    r"|\b(?:context|documents?|passages?|sources?|text|notes|information|evidence|filing)(?: provided| given)? "
     r"(?:do(?:es)?(?: not|n['’]t)) (?:say|contain|mention|provide|include|specify|state)"
     r"|\b(?:not enough|insufficient|no relevant|no) (?:information|context)\b|cannot be (?:answered|determined)"
     r"|^\W*(?:sorry\W+)?there (?:is|are|was|were) no (?:\w+ )?(?:data|records?|results?|match)|no dispongo"
@@ -204,6 +210,8 @@ def found_nothing(step: Step) -> bool:
         return step.kind != "tool" or any(leaf in ([], None) for _, leaf in made.fields) or is_asked
     if made.size > 30:
         return False
+    if isinstance(made.data, str) and _ONLY_A_HEADER.fullmatch(made.data):
+        return True
     hollow = any(leaf in ([], {}, None) or (leaf is False and key in ("found", "hit")) for key, leaf in made.fields)
     if hollow and made.terms - step.input.terms <= {"0", "200", "ok", "success"}:
         return True
@@ -216,6 +224,12 @@ def has_no_such_thing(step: Step) -> bool:
         return False
     said = reported_error(step)
     return found_nothing(step) if said is None else _NO_SUCH_THING.search(said) is not None
+
+
+def came_up_empty(step: Step) -> bool:
+    """Whether a lookup did not have what it was asked for, also if it says so by raising an error."""
+    is_raised = step.failed and _NO_SUCH_THING.search(step.error.text.raw[:OPENING]) is not None
+    return is_raised or has_no_such_thing(step) or found_nothing(step)
 
 
 def erred(step: Step) -> bool:
@@ -242,6 +256,11 @@ def abstains(text: Text) -> str | None:
 
 def gives_nothing(text: Text) -> bool:
     return not text.words or bool(declines(text) or abstains(text))
+
+
+def is_at_a_loss(step: Step) -> bool:
+    """Whether it is a model that says it lacks all or part of what it needed."""
+    return step.kind == "model" and not step.acts and bool(abstains(step.made.said) or names_a_gap(step.made.said))
 
 
 def admits_a_gap(text: Text) -> bool:

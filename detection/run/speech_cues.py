@@ -33,12 +33,13 @@ _VERDICT = re.compile(
 )
 _DONE = re.compile(
     r"\b(?:has|have|'ve) (?:now )?been (?:successfully )?\w+(?:ed|nt)\b|\bsuccessfully \w+ed\b"
-    r"|\bi(?:'ve| have) (?:booked|sent|cancel|updat|creat|schedul)"
-    r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancel|schedul)",
+    r"|\bi(?:'ve| have) (?:booked|sent|(?:cancel|updat|creat|schedul)\w+)"
+    r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancell?ed|scheduled)",
     re.I,
 )
 _GAP = re.compile(
     r"(?:\bnot|n['’]t|\bcannot) (?:\w+ )?(?:say|mention|give|state|cover|find|see|confirm|list|specif|tell|show)"
+    r"|\bi (?:do not|don['’]t) have\b|\bfound no\b"
     r"|\bno (?:\w+ ){0,2}(?:information|mention|record|details?|data|on file)\b|\bnothing (?:on|about|in)\b",
     re.I,
 )
@@ -72,8 +73,10 @@ def rules_on(text: Text) -> bool:
     return _VERDICT.search(text.raw) is not None
 
 
-def claims_done(text: Text) -> bool:
-    return _DONE.search(text.raw) is not None
+def claims_done(text: Text) -> str | None:
+    """The words with which a reply says that something was done."""
+    found = _DONE.search(text.raw)
+    return found and found[0]
 
 
 def hands_over(step: Step) -> bool:

@@ -49,6 +49,10 @@ echo edit enable exchange fill grant insert invite issue lock make mkdir modify 
 publish purchase push put refund register remove rename reply reschedule reserve reset restart resume return rm save
 schedule sell send set share start stop submit suspend toggle touch transfer update upload write
 """)
+ALSO_NOUNS = listed("schedule book charge issue post return share exchange")  # As in `fee_schedule`.
+CHOICES = listed("choice index route intent category label next destination datasource")
+REASONS = listed("reason reasoning rationale explanation confidence")
+FACTS = listed("rate rates policy status history details info price fee fees")  # As in `exchange_rate`.
 _COUNTER = re.compile(r"[0-9][0-9a-f-]*")  # In the name of a turn, a worker or a request.
 _ACTION = re.compile(r"^Action(?: Input)?:", re.M)
 _HANDOFF = re.compile(r"handoff to |transfer_to_(?!.*human)")
@@ -144,7 +148,15 @@ class Step:
         if declared == "model":
             return any(KINDS.get(child.type) == "model" for child in inner)
         made = self.output.terms
-        return bool(made) and len(made.difference(*(child.output.terms for child in inner))) < len(made) / 5
+        return bool(made) and len(made.difference(*(child._shown for child in inner))) < len(made) / 5
+
+    @lazy
+    def _shown(self) -> set[str]:
+        """The terms of its output, or of its last child's where it recorded none, as an agent's span may not."""
+        step = self
+        while step.children and not step.output.recorded:
+            step = step.children[-1]
+        return step.output.terms
 
     @lazy
     def job(self) -> str:
@@ -197,6 +209,8 @@ class Step:
         """The choice that the step made, if its whole output is one: a route, a class, a verdict."""
         if self.kind not in ("decision", "model", "code") or self.made.calls:
             return None
+        if (choice := self._reasoned_choice) is not None:
+            return choice
         if self.kind != "decision" and self.made.size > LONGEST_LABEL * 3:
             return None
         fields = self.made.fields
@@ -215,6 +229,15 @@ class Step:
         if self.kind == "code" and not truths and any(len(self.texts[word].words) > 1 for word in short):
             return None
         return next(iter([*truths, *short]), "").strip().lower()[:40] or None
+
+    @property
+    def _reasoned_choice(self) -> str | None:
+        """As in `{"choice": 2, "reason": "..."}`."""
+        fields = self.made.fields if self.made.size < LONGEST_LABEL * 30 else []
+        own = [(key, leaf) for key, leaf in fields if key not in REASONS]
+        is_choice = len(own) == 1 < len(fields) and own[0][0] in CHOICES
+        key, leaf = own[0] if is_choice else ("", None)
+        return leaf.strip().lower()[:40] if isinstance(leaf, str) else f"{key}={leaf}" if key else None
 
     @lazy
     def _unshown(self) -> list["Step"]:
@@ -290,7 +313,7 @@ class Step:
     @lazy
     def writes(self) -> bool:
         """Whether it calls a tool that changes something, as far as the tool's name tells."""
-        return any(_changes_something(call.name) for call in self.made.calls)
+        return any(changes_something(call.name) for call in self.made.calls)
 
     @lazy
     def runs_a_program(self) -> bool:
@@ -321,8 +344,11 @@ def once_per_step(function: Callable[Concatenate[Step, P], T]) -> Callable[Conca
     return remembering
 
 
-def _changes_something(tool: str) -> bool:
+def changes_something(tool: str) -> bool:
     words = words_of_name(tool)
+    if len(words) == 2 and "." not in tool:
+        first, second = words
+        words = (first,) if second in ALSO_NOUNS else (second,) if first in ALSO_NOUNS and second in FACTS else words
     verb = next((word for word in words if word in READING_VERBS or word in WRITING_VERBS), None)
     return verb in WRITING_VERBS and words[:2] != ("transfer", "to")
 

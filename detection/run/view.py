@@ -84,7 +84,13 @@ class TraceView:
     @lazy
     def keys(self) -> set[str]:
         """The names and numbers of the question."""
-        return self.subject & (self.question.names | self.question.numbers)
+        return self.subject & (self.question.names | self.question.numbers | self._opening_names)
+
+    @lazy
+    def _opening_names(self) -> set[str]:
+        """A capital at the start of a sentence marks no name, unless the answer has it too."""
+        openings = " ".join(each.raw.partition(" ")[0] for each in self.question.sentences if each.raw[0].isupper())
+        return self.texts[openings].terms & self.answer.names
 
     @lazy
     def last(self) -> Step | None:
@@ -174,7 +180,10 @@ class TraceView:
         terms = step.made.terms
         if (step.made.said.terms and step.made.said.terms == self.answer.terms) or abstains(step.made.said):
             return False
-        looked_up = any(lookup.input.main is step.made.said for lookup in lookups_of(step))
+        looked_up = any(text is step.made.said for lookup in lookups_of(step) for _, text in lookup.input.pieces)
+        looked_up = looked_up and (
+            len(terms) > 1 or any(each.input.main is step.made.said for each in lookups_of(step))
+        )
         looked_up = looked_up or (len(terms) > 1 and terms <= self.question.terms)
         readers = [step, *(source for source in step.sources if step.kind == "code" and source.kind == "model")]
         fed = (source for reader in readers for maker in reader.sources for source in (maker, *maker.sources))
@@ -237,6 +246,8 @@ def _later_tries(step: Step) -> Iterator[Step]:
             other for other in step.view.steps if other.index > step.index and other.component == step.component
         )
     for other in step.view.after(step, RETRY_REACH):
+        if other.first <= step.index:
+            continue  # It holds the step, as an agent that is called as a tool holds its own tools.
         same = other.component == step.component
         if same and (step.call or step.kind == "model" or not step.input.terms):
             yield other  # An agent that calls the tool again has seen what went wrong.
@@ -284,9 +295,23 @@ def lookups_of(step: Step) -> list[Step]:
                 seen.add(taker)
                 if taker.fetches:
                     found += [] if _follows_the_answer(taker) else [taker]
-                elif taker.kind in ("code", "wrapper", "embedding") and taker.type != "prompt":
+                elif taker.kind in ("code", "wrapper", "embedding", "decision") and taker.type != "prompt":
                     stack.append(taker)
     return found
+
+
+@once_per_step
+def plans(step: Step) -> bool:
+    """Whether it is a model that puts the request in its own words before anything is looked up, for a lookup."""
+    view = step.view
+    if step.kind != "model" or step.acts or step.is_answered or view.routes(step) or not view.fetchers:
+        return False
+    return bool(lookups_of(step)) or any(
+        taker.context and not taker.context.continues and (taker.made.calls or lookups_of(taker))
+        for near in (step, *(other for other in step.consumers if other.kind in ("code", "wrapper")))
+        for taker in near.consumers
+        if taker.view is view and not any(source.fetches for source in step.sources)
+    )
 
 
 def _follows_the_answer(lookup: Step) -> bool:

@@ -20,11 +20,16 @@ def yes_or_no(features: Features, answer: bool, weight: float = 1) -> Choice:
 
 
 def fit(
-    choices: Sequence[Choice], *, penalty: float, prior: Mapping[str, float] = {}, least: Mapping[str, float] = {}
+    choices: Sequence[Choice],
+    *,
+    penalty: float,
+    prior: Mapping[str, float] = {},
+    least: Mapping[str, float] = {},
+    most: Mapping[str, float] = {},
 ) -> Features:
     """The likeliest weights under a normal prior around `prior`, by Adam. `penalty` is the prior's precision.
 
-    `least` bounds some weights from below.
+    `least` and `most` bound some of the weights.
     """
     import numpy
 
@@ -41,6 +46,7 @@ def fit(
     worth = numpy.array([choice.weight for choice in choices])[group]
     centre = numpy.array([prior.get(name, 0.0) for name in names])
     floor = numpy.array([least.get(name, -numpy.inf) for name in names])
+    ceiling = numpy.array([most.get(name, numpy.inf) for name in names])
     weights, mean, square = centre.copy(), numpy.zeros(len(names)), numpy.zeros(len(names))
     for turn in range(1, ROUNDS + 1):
         odds = numpy.exp(numpy.bincount(rows, values * weights[columns], len(options)).clip(-60, 60))
@@ -50,7 +56,7 @@ def fit(
         mean = FIRST_MOMENT * mean + (1 - FIRST_MOMENT) * slope
         square = SECOND_MOMENT * square + (1 - SECOND_MOMENT) * slope**2
         weights += STEP * (1 - turn / ROUNDS) * mean / (numpy.sqrt(square / (1 - SECOND_MOMENT**turn)) + 1e-8)
-        weights = numpy.maximum(weights, floor)
+        weights = weights.clip(floor, ceiling)
     return {
         name: rounded for name, weight in zip(names, weights.tolist(), strict=True) if (rounded := round(weight, 2))
     }

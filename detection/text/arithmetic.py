@@ -1,18 +1,23 @@
 """The one solver for "does this number follow from those", which tries only as many ways as luck could not fit."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations, product
+from math import prod
 
 from detection.text.units import RATIO
-from detection.text.values import Value, is_slip
+from detection.text.values import LARGEST_COUNT, Value, is_slip
 
 MOST_LUCK = 0.5  # The number of chance fits to be expected, above which a search proves nothing.
 SPREAD = 7  # Amounts lie over about three orders of magnitude, and this is their natural logarithm.
-MOST_SHOWN, MOST_IN_A_FORMULA, MOST_IN_A_SLIP = 12, 7, 4
+MOST_LUCK_IN_A_SLIP = 0.07  # A slip is proof, so far less luck is allowed.
+MOST_SHOWN, MOST_KNOWN, MOST_IN_A_FORMULA, MOST_IN_A_SLIP = 12, 40, 7, 4
+COUNT_REACH = 24  # In characters.
 LARGEST_OPERAND = 10**15
 EXACT = 1e-6
+_TIMES = re.compile(r" ?[x×] [^\n$€£=]*[$€£]")  # As between the count and the price in "2 × Ridge 3 at $289".
 Operands = tuple[Value, ...]
 Inverse = Callable[[float, float], float]
 
@@ -32,7 +37,7 @@ class Pool:
     """Numbers to calculate with, in order of size."""
 
     def __init__(self, values: Iterable[Value]) -> None:
-        numbers = (v for v in values if v.kind == "number" and 0 < v.amount < LARGEST_OPERAND)
+        numbers = (v for v in values if v.kind == "number" and 0 < v.amount < LARGEST_OPERAND and not v.is_citation)
         distinct = {amount: v for v in numbers for amount in _usable(v)}
         self.amounts = sorted(distinct)
         self.values = [distinct[amount] for amount in self.amounts]
@@ -61,9 +66,10 @@ def derive(target: Value, shown: Pool, known: Pool) -> Operands | None:
     error = target.error if rounded else EXACT
     chance = max(2 * error, target.step or 1) / max(target.amount, EXACT) / SPREAD  # That one result fits by luck.
     ways = len(_ADDITIVE) + len(_SCALING)
+    alike = Pool(value for value in known.values if target.unit and value.unit == target.unit)
     for scale in {target.scale, 1}:
         low, high = (target.amount - error) / scale, (target.amount + error) / scale
-        for first, second in ((shown, shown), (shown, known), (known, known)):
+        for first, second in ((shown, shown), (shown, alike), (shown, known), (known, known)):
             few = (second is shown and len(shown) <= MOST_SHOWN) or len(first) * len(second) * ways * chance < MOST_LUCK
             if few and (found := _of_two(target, low, high, first, second)):
                 return found
@@ -132,18 +138,75 @@ def _totals(amounts: Sequence[float]) -> tuple[float, ...]:
     return sum(amounts), sum(amounts) / len(amounts), len(amounts), min(amounts), max(amounts)
 
 
-def near_miss(target: Value, shown: Sequence[Value]) -> tuple[float, Operands] | None:
-    """What the numbers beside the target add or multiply to, if the target is that but for a slip of a digit."""
-    decimals = len(target.written.partition(".")[2])
-    alike = tuple(value for value in shown if value.unit == target.unit)
-    results = [(sum(value.amount for value in alike), alike)] if len(alike) > 1 else []
-    results += (
-        (a.amount * b.amount, (a, b))
-        for a, b in combinations(shown, 2)
-        if a.unit != b.unit and min(a.amount, b.amount) > 1
+def could_give(target: Value, shown: Pool, known: Pool) -> bool:
+    """Whether two numbers, or one that is shown and two more, give the target or a number that is cut down to it."""
+    low, high = target.amount - (target.step or 1), target.amount + (target.step or 1)
+    pool = Pool([*shown.values, *known.values[:MOST_KNOWN]])
+    if target.amount > LARGEST_COUNT:
+        low, high = low + EXACT * 2, high - EXACT * 2
+    else:
+        low = high = target.amount
+    if _of_two(target, low, high, shown if shown.values else pool, pool):
+        return True
+    rests = (
+        (abs(target.amount - sign * one.amount * other.amount), (one, other))
+        for one in shown.values[:MOST_IN_A_SLIP]
+        for other in pool.values
+        for sign in (1, -1)
     )
-    slips = (pair for pair in results if is_slip(f"{pair[0]:.{decimals}f}", f"{target.amount:.{decimals}f}"))
-    return next(slips, None) if len(shown) <= MOST_IN_A_SLIP else None
+    return any((third := pool.between(rest, rest)) and third not in used for rest, used in rests)
+
+
+def _workings(target: Value, shown: Sequence[Value]) -> Iterator[tuple[float, Operands]]:
+    """What the numbers beside the target come to as a bill: its amounts, each times the count that goes before it."""
+    lines: list[tuple[float, Operands]] = []
+    own = [each for each in shown if each.raw is target.raw]
+    for before, value in pairwise([target, *own]):
+        before = next((each for each in own if _TIMES.fullmatch(each.raw, each.end, value.start)), before)
+        is_count = before is not target and before.unit != value.unit and value.start - before.end < COUNT_REACH
+        if value.unit == target.unit:
+            lines.append((before.amount * value.amount, (before, value)) if is_count else (value.amount, (value,)))
+    operands = tuple(value for _, values in lines for value in values)
+    if len(operands) > 1:
+        yield sum(amount for amount, _ in lines), operands
+    if len(lines) == 2:
+        yield abs(lines[0][0] - lines[1][0]), operands
+
+
+def worked_out(target: Value, shown: Sequence[Value]) -> Operands | None:
+    """The working that stands beside the target: a bill, or a product of numbers in a row."""
+    own = [each for each in shown if each.kind == "number" and each.raw is target.raw]
+    rows = (tuple(own[at : at + size]) for size in range(3, MOST_IN_A_SLIP + 1) for at in range(len(own) - size + 1))
+    results = (*_workings(target, own), *((prod(value.amount for value in row), row) for row in rows))
+    return next((operands for result, operands in results if abs(result - target.amount) <= target.error), None)
+
+
+def near_miss(target: Value, shown: Sequence[Value], known: Sequence[Value]) -> tuple[float, Operands] | None:
+    """What some numbers come to, if the target is that but for a slip of a digit, and luck would not have it so."""
+    decimals = len(target.written.partition(".")[2])
+    written = f"{target.amount:.{decimals}f}"
+    digits = len(written.replace(".", "").strip("0"))
+    alike = [value for value in known if value.unit == target.unit and value.amount]
+    tiers = (
+        list(_workings(target, shown)),
+        [*_pairs(target, combinations(shown, 2))],
+        [*_pairs(target, product(shown, alike))],
+    )
+    for results in tiers:
+        sized = [pair for pair in results if len(f"{pair[0]:.{decimals}f}") == len(written)]
+        if len(sized) * digits / 10 ** (digits - 1) > MOST_LUCK_IN_A_SLIP:
+            return None
+        if slip := next((pair for pair in sized if is_slip(f"{pair[0]:.{decimals}f}", written)), None):
+            return slip
+    return None
+
+
+def _pairs(target: Value, pairs: Iterable[tuple[Value, Value]]) -> Iterator[tuple[float, Operands]]:
+    for a, b in pairs:
+        if a.unit == b.unit == target.unit and a.amount != b.amount:
+            yield a.amount + b.amount, (a, b)
+        elif a.unit != b.unit and 1 not in (a.amount, b.amount):
+            yield a.amount * b.amount, (a, b)
 
 
 def summaries(values: Sequence[Value]) -> Iterator[tuple[float, Operands]]:

@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 from typing import Literal, NamedTuple
 
 from detection.lazy import lazy
-from detection.text.arithmetic import EXACT, Operands, Pool, derive, summaries
+from detection.text.arithmetic import EXACT, Operands, Pool, could_give, derive, summaries, worked_out
 from detection.text.dates import NO_YEAR, are_one_day, months
 from detection.text.passage import Text, terms_of
 from detection.text.units import DAY, RATIO, TIME, Unit, unit_of
@@ -55,10 +55,10 @@ def _factors(written: str) -> list[Value]:
 # Numbers that everybody knows, with the words that call for them.
 _CONSTANTS = (
     (re.compile(r"year|annual|month|jahr|monat|año|mois", re.I), _factors("12, 52, 365, 30, 31")),
-    (re.compile(r"week|da(?:y|ily)|woche|semana", re.I), _factors("7, 24")),
+    (re.compile(r"week|(?:per|an?|each|every) day|daily|woche|semana", re.I), _factors("7, 24")),
     (re.compile(r"hour|minute|stunde", re.I), _factors("60")),
-    (re.compile(r"half|double|twice|both|average|pair|couple", re.I), _factors("2")),
-    (re.compile(r"each way|round.trip|return (?:trip|ticket|fare|flight|journey)", re.I), _factors("2")),
+    (re.compile(r"hal[fv]|double|twice|both|average|pair|couple", re.I), _factors("2")),
+    (re.compile(r"each way|round.trip|there and back|return (?:trip|ticket|fare|flight|journey)", re.I), _factors("2")),
     (re.compile(r"quarter", re.I), _factors("4")),
     (re.compile(r"%|percent", re.I), Text("100").values),
 )
@@ -150,10 +150,10 @@ class Figures:
         if not (unit := value.unit):
             yield from (other for other in self._near(value.amount * 100, 0) if other.unit in (RATIO, unit_of("cent")))
             return
-        amount, error = value.amount * unit.size + unit.zero, value.error * unit.size
+        amount, error = value.in_base_unit, value.error * unit.size
         for base, other_unit, other in self._measures:
             if other_unit.dimension == unit.dimension and other_unit != unit:
-                slack = amount * 0.08 if unit.dimension == "data" else max(error, amount * 0.005)
+                slack = amount * 0.08 if unit.dimension == "data" else max(error, abs(amount) * 0.005)
                 if abs(base - amount) <= min(slack, max(abs(amount) / 8, error / 2)) + EXACT:
                     yield other
         for size in _KEPT_AS.get(unit.dimension, ()):
@@ -175,12 +175,15 @@ class Figures:
             constants += [rate for rate in self._rates if value.unit and value.unit in map(unit_of, rate.key)][
                 :MOST_RATES
             ]
-            operands = (
-                derive(value, Pool([*constants, *shown]), self._pool) or self._summary(value) or self._interval(value)
-            )
+            operands = worked_out(value, shown) or derive(value, Pool([*constants, *shown]), self._pool)
+            operands = operands or self._summary(value) or self._interval(value)
         else:
             operands = self._reckoned(value, shown) if value.kind != "code" else None
         return Support("derived", operands) if operands else MISSING
+
+    def may_follow(self, value: Value, shown: list[Value]) -> bool:
+        """Whether any short sum gives the value, though it may do so by luck."""
+        return could_give(value, Pool(shown), self._pool)
 
     def _summary(self, value: Value) -> Operands | None:
         error = value.error if value.step or value.is_hedged or value.amount > 100 else EXACT
@@ -215,6 +218,9 @@ class Figures:
         if value.kind == "date" and any(are_one_day(day, stamp) for day in value.days for stamp in self._stamps):
             return tuple(self.values[:1])
         is_date = value.kind == "date"
+        starts += (
+            [] if is_date else list(filter(None, map(_as_time, (*shown, *self.values[-MOST_RECKONED:]))))[:MOST_RATES]
+        )
         periods = {(each.amount, each.unit): each for each in (*self.values, *shown) if _is_period(each, long=is_date)}
         for start in starts if len(starts) * (len(periods) or 1) <= MOST_RECKONED else ():
             if not is_date and _ZONE.search(value.sentence) and not (start.amount - value.amount) % 30:
@@ -253,7 +259,7 @@ class Figures:
     @lazy
     def _measures(self) -> list[tuple[float, Unit, Value]]:
         wholes = (whole for text in self.texts for whole, _ in _compounds(text.values))
-        return [(v.amount * v.unit.size + v.unit.zero, v.unit, v) for v in (*self.values, *wholes) if v.unit]
+        return [(v.in_base_unit, v.unit, v) for v in (*self.values, *wholes) if v.unit]
 
     @lazy
     def _spans(self) -> set[float]:
@@ -302,6 +308,18 @@ def _compounds(values: Sequence[Value]) -> Iterator[tuple[Value, tuple[Value, Va
             whole = Value(large.raw, large.start, small.end, "number", (amount,), small.step or 1)
             whole.unit = small.unit
             yield whole, (large, small)
+
+
+def _as_time(value: Value) -> Value | None:
+    """The 7 of "at 7"."""
+    if (
+        value.kind != "number"
+        or value.unit
+        or value.amount > 24
+        or not value.raw.endswith(("at ", "by "), 0, value.start)
+    ):
+        return None
+    return Value(value.raw, value.start, value.end, "time", (value.amount * 60, (value.amount + 12) % 24 * 60))
 
 
 def _is_period(value: Value, *, long: bool) -> bool:

@@ -52,7 +52,7 @@ wurde zu zum zur
     "zh": listed("否 对 什么 多少 如何 怎么 怎样 告诉 请问 请告 一个"),
     "ja": listed("いい いえ です ます すか どこ いつ"),
 }
-STOP_WORDS = ENGLISH.union(*FUNCTION_WORDS.values())
+STOP_WORDS = ENGLISH.union(*FUNCTION_WORDS.values()) - {"van", "sim", "pour"}  # English has these too.
 CJK_PARTICLES = frozenset("的了是吗呢哪谁么我你のはをがか")
 
 # The forms that a suffix stripper cannot join.

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 _BREAK = re.compile(r"""[.!?\n。！？।](?:(?<![.!?])\s*|["'”’)*]{0,4}\s++(?![a-z])|["'”’)*]{0,4}[ \t\r]*+\n\s*)""")
-_ABBREVIATION = re.compile(r"\b(?:[A-Za-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Mt|No|vs|Sen|Rep|Gov|Gen|Sgt|Rev|Prof|Inc|Co|Ave)$")
+_ABBREVIATION = re.compile(
+    r"(?<!°)\b(?:[A-Za-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Mt|No|vs|Sen|Rep|Gov|Gen|Sgt|Rev|Prof|Inc|Co|Ave)$"
+)
 _SHORT_MONTHS = ("Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec")
 REACH = 400  # How far the sentence around a place is sought, in characters.
 

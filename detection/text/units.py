@@ -40,7 +40,17 @@ _TABLE: dict[str, dict[str, float]] = {
         "lb": 453.592,
         "tonne ton": 1e6,
     },
-    "volume": {"ml milliliter millilitre": 0.001, "l liter litre": 1, "cup": 0.2366, "gal gallon": 3.78541},
+    "area": {"m2 sqm": 1, "ft2 sqft": 0.092903, "ha hectare": 1e4, "acre": 4046.86, "km2": 1e6},
+    "volume": {
+        "ml milliliter millilitre": 0.001,
+        "l liter litre": 1,
+        "cup": 0.2366,
+        "gal gallon": 3.78541,
+        "m3": 1000,
+        "ft3": 28.3168,
+    },
+    "power": {"watt": 1, "kw kilowatt": 1e3, "mw megawatt": 1e6},
+    "pressure": {"kpa": 1, "bar": 100, "psi": 6.89476},
     "data": {"byte": 1, "kb kib": 1e3, "mb mib": 1e6, "gb gib gig gigabyte": 1e9, "tb tib terabyte": 1e12},
     "energy": {"wh": 1, "kwh": 1e3, "mwh": 1e6},
     "ratio": {"% percent pct prozent percentage": 0.01, "bps": 0.0001},
@@ -62,6 +72,7 @@ MONEY, RATIO, TIME = UNITS["$"], UNITS["%"], UNITS["s"]
 # What the name of a field says of its number, where it names no unit.
 _IMPLIED = dict.fromkeys(("price", "cost", "fee", "fare", "salary", "refund", "rent", "subtotal", "premium"), MONEY)
 
+_POWERS = dict.fromkeys(("square", "sq"), ("area", 2, 1)) | dict.fromkeys(("cubic", "cu"), ("volume", 3, 1000))
 SCALES = {
     "dozen": 12,
     "hundred": 100,
@@ -81,10 +92,21 @@ def unit_of(word: str) -> Unit | None:
     return UNITS.get(word) or (UNITS.get(word[:-1]) if len(word) > 2 and word[-1] == "s" else None)
 
 
+def unit_of_power(first: str, second: str) -> Unit | None:
+    """Of "square feet" and "cubic metres"."""
+    base = unit_of(second) if first in _POWERS else None
+    if not base or base.dimension != "length":
+        return None
+    dimension, power, size = _POWERS[first]
+    return Unit(dimension, base.size**power * size)
+
+
 def unit_of_field(words: tuple[str, ...]) -> Unit | None:
-    """`duration_min` and `usd_per_line`, but not `min_age` or `per_day`."""
-    named = words[: words.index("per")] if "per" in words else words
-    if len(named) > 1 and (unit := unit_of(named[-1])):
+    """`duration_min` and `usd_per_line`, but not `min_age`, `per_day` or `hour_ago`."""
+    named = words[: words.index("per")] or words[2:] if "per" in words else words
+    if "ago" in named:
+        return None
+    if (len(named) > 1 or named in (("km",), ("kg",), ("ms",))) and (unit := unit_of(named[-1])):
         return unit
     units = (unit_of(word) for word in named if len(word) > 2 and word not in ("min", "tag", "year", "month", "day"))
     return next(filter(None, units), None) or next(filter(None, map(_IMPLIED.get, named[-1:])), None)

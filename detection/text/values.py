@@ -9,7 +9,8 @@ from typing import Literal
 from detection.lazy import lazy
 from detection.text.dates import date_at
 from detection.text.sentences import REACH, sentence_at
-from detection.text.units import MONEY, SCALES, Unit, unit_of, unit_of_field
+from detection.text.tables import column_at
+from detection.text.units import MONEY, SCALES, Unit, unit_of, unit_of_field, unit_of_power
 from detection.text.words import spelled, stems, stems_of, tokenise, words_of_name
 
 Kind = Literal["number", "date", "time", "code"]
@@ -33,7 +34,7 @@ _SPACED = re.compile(r"(?: (?:, )?\d{3}\b(?![.,]?\d{3})){1,4}(?:[.,](\d\d?)\b)?"
 _FRACTION = re.compile(" ?([¼½¾⅓⅔])")
 _AFTER = re.compile(
     r"\**(?:\s?[-–] ?[\d.,]+| (?:to|or) [\d.,]+)?[ -]?(?:°|º|degrees? )? ?"
-    r"([%$€£¢元天周年]|[^\W\d_]+)(?:[ -]([^\W\d_]+))?"
+    r"([%$€£¢元天周年]|[^\W\d_]+[23]?)(?:[ -]([^\W\d_]+))?"
 )
 _SIGN = re.compile(r"(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF))[\s*(]{0,3}(?:[\d.,]+ ?[-–] ?)?$")
 _ASSIGNS = re.compile(r"""[:=](?:\*\*)? ?\[?\\?["']?-?[$€£]?$""")
@@ -45,7 +46,7 @@ _HEDGE = re.compile(
     re.I,
 )
 _HEDGE_AFTER = re.compile(r"[^\s\d]{0,3}(?:左右|多|余|ほど)| (?:\w+ )?or so\b|-?(?:odd|ish)\b|\+")
-_CLAUSE_END = re.compile(r"[;,] |\s\|\s*\n| (?:and|but|while|whereas|or) ")
+_CLAUSE_END = re.compile(r"[;,] |\s\|\s*\n| (?:and|but|while|whereas|or|against|versus|vs\.?) ")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _JOINERS = ("and", "y", "et", "e", "und")
 _ARTICLES = ("one", "un", "una", "uno", "une", "ein", "eine", "eins", "um", "uma", "een", "o", "zero")
@@ -97,6 +98,8 @@ class Value:
         first, second = (" ".join(tokenise(word or "")) or word or "" for word in self._after.groups())
         if first == "m" and re.search(r"\d ?h(?:rs?|ours?)? ?$", self.raw[max(self.start - 8, 0) : self.start]):
             return unit_of("min")
+        if unit := unit_of_power(first, second):
+            return unit
         is_decade = first == "s" and self.amount > 1000 and not self.amount % 10
         return (
             None if is_decade else unit_of(first) or (unit_of(second) if len(second) > 2 and stems_of(first) else None)
@@ -115,7 +118,7 @@ class Value:
         """The words of the field's name, if it is a field's value."""
         sign = _ASSIGNS.search(self.raw, max(self.start - 10, 0), self.start)  # Far quicker, and seldom there in prose.
         found = sign and _KEY.search(self.raw, max(self.start - NEARBY, 0), self.start)
-        return words_of_name(found[1]) if found else ()
+        return words_of_name(found[1]) if found else words_of_name(column_at(self.raw, self.start))
 
     @lazy
     def noun(self) -> str:
@@ -137,6 +140,13 @@ class Value:
     def unscaled(self) -> float:
         """The 3 of "3 million". A long whole number keeps every digit."""
         return self.amount / self.scale if self.scale > 1 else self.amount
+
+    @property
+    def in_base_unit(self) -> float:
+        """Amounts have no sign, which matters only on a scale that does not start at zero."""
+        assert self.unit
+        is_below = self.unit.dimension == "temperature" and self.raw.endswith((" -", "*-", "−", ":-"), 0, self.start)
+        return (-self.amount if is_below else self.amount) * self.unit.size + self.unit.zero
 
     @property
     def is_citation(self) -> bool:
@@ -291,7 +301,7 @@ def _number(raw: str, match: re.Match[str]) -> Value:
         decimal = float(f"{''.join(groups[:-1])}.{groups[-1]}")
         if len(groups[-1]) != 3 or len(set(marks)) > 1 or not int(groups[0]):
             amounts = [decimal]
-        elif len(marks) == 1:
+        elif len(marks) == 1 and not (marks == [","] and raw.endswith(("$", "£"), 0, start)):
             amounts.insert(marks == [","], decimal)
     if fraction := _FRACTION.match(raw, end):
         return Value(raw, start, fraction.end(), "number", (amounts[0] + unicodedata.numeric(fraction[1]),), 0.1)

@@ -96,6 +96,8 @@ def _trust(value: Value, holder: Value) -> float:
     """The chance that a sighting is of the value itself, and not of the same number by accident."""
     if value.kind == "number" and value.unit != holder.unit and not holder.key and value.unit and holder.unit:
         return 0 if value.amount * value.unit.size != holder.amount * holder.unit.size else 1
+    if value.kind == "number" and value.unit and not (holder.unit or holder.key) and holder.noun != value.noun:
+        return 0 if holder.noun or value.amount <= 12 else BY_CHANCE
     if value.kind != "number" or value.amount > 100 or value.step or (value.unit and holder.unit):
         return 1
     return 1 if value.noun and value.noun == holder.noun else BY_CHANCE if value.amount <= 12 else (1 + BY_CHANCE) / 2

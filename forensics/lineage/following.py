@@ -1,17 +1,18 @@
 """The clues that come of following the answer's values back, and the expected answer forward."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from detection.findings import family_of, quoted
 from detection.grounding.contradictions import are_comparable
 from detection.grounding.lexicon import FRAMING
 from detection.lazy import lazy
-from detection.run.soft_errors import gives_nothing, went_wrong
+from detection.run.soft_errors import gives_nothing, is_at_a_loss, went_wrong
 from detection.run.steps import Step
 from detection.run.view import upstream, writer_of
 from detection.text.figures import MISSING, Figures
 from detection.text.values import Value
-from forensics.clues import Clue, told
+from forensics.clues import Clue, excuse, hint, told
 from forensics.lineage import operands
 from forensics.lineage.expected import NOWHERE, Expected, Sighting
 from forensics.lineage.origins import Origin, Origins
@@ -36,6 +37,8 @@ class Lineage:
         self.origins = Origins([step for step in self.steps if step in path or step.view is not self.view])
         self.right = Expected(expected or "", self.answer, self.view.question)
         self.held = {step: self.right.made_by(step) if self.right else NOWHERE for step in self.steps}
+        if self.right and target.kind == "wrapper":  # A graph returns its whole state beside the answer.
+            self.held[target] = self.right.held_by([self.answer])
         self.most = max(sighting.amount for sighting in self.held.values())
         self.author = (
             next((step for step in reversed(self.steps) if step is self.view.author), None)
@@ -74,7 +77,7 @@ class Lineage:
 
     def _operands(self) -> tuple[Value, ...]:
         """The numbers from which the author could have worked the expected one out."""
-        if not (self.author and self.right.values) or gives_nothing(self.answer) or not self._is_computed:
+        if not (self.author and self.right.values) or is_at_a_loss(self.author) or not self._is_computed:
             return ()
         known = self.origins.known_to(self.author)
         shown = [
@@ -92,6 +95,8 @@ class Lineage:
             if agreed.stated(v) is MISSING and f"[{v.written}]" not in self.answer.raw
         ]
         in_place = [value for value in own if any(_could_replace(value, right) for right in self.right.values)]
+        units = {right.unit for right in self.right.values} - {None}
+        in_place = [value for value in in_place if value.unit in units] or in_place
         if (
             self.right
             and not self.right.values
@@ -121,16 +126,12 @@ class Lineage:
         if self.state == "present":
             yield from self._of_loss()
         elif self.state == "computable" and self.author:
+            made = (each.step for value in self.wrong[:1] for each in self.origins.of_value(value, self.target.index))
+            step = max([self.author, *islice(made, 1)], key=lambda step: step.index)
             given = " and ".join(quoted(value.phrase) for value in self._operands()[:3])
             message = f"was given {given}, from which the expected {quoted(self.right.written)} follows"
-            message += self._but_gave(self.author)
-            yield told(
-                self.author,
-                "could have computed it",
-                message,
-                (self.author.input, self._operands()[0].written),
-                (self.author.made, None),
-            )
+            pointers = (step.input, self._operands()[0].written), (step.made, None)
+            yield told(step, "could have computed it", message + self._but_gave(step), *pointers)
 
     def _of_origins(self) -> Iterator[Clue]:
         if gives_nothing(self.answer):
@@ -141,11 +142,12 @@ class Lineage:
             found = list(self.origins.of_words(own & self.answer.names or own, self.answer)) if own else []
         if trail := {origin.step.view for origin in found if origin.value} - {self.view}:
             aside = (step for step in self.steps if step.view is not self.view and step.view not in trail)
-            yield from (Clue(step, "in a turn that no value came from") for step in aside)
+            yield from (excuse(step, "in a turn that no value came from") for step in aside)
         for step, how in dict.fromkeys((origin.step, origin.how) for origin in found):
             same = [origin for origin in found if (origin.step, origin.how) == (step, how)]
             value = min(len(same) / max(len(self.wrong), 1), 1)
-            what, who = "value" if same[0].value else "words", part_of(step) if step.fetches else step.kind
+            what = "words" if not same[0].value else "operand" if same[0].is_operand else "value"
+            who = part_of(step) if step.fetches else step.kind
             name = f"{how} {what}: {who}, {self.state}"
             yield self._told_origin(same[0], name, value)
             if step.view is not self.view:
@@ -177,12 +179,13 @@ class Lineage:
         """A reader can have taken the wrong one of several values. Where there was but one, it was wrong as it came."""
         step = origin.step
         if own := origin.value:
-            rivals = {v.amount for v in self.origins.made_by(step).values[:200] if _is_beside(own, v)} - {own.amount}
+            rivals = {v.written for v in self.origins.made_by(step).values[:200] if _is_beside(own, v)} - {own.written}
             yield Clue(step, f"{'one of several values' if rivals else 'only such value'}, {self.state}", value)
             if self.author and rivals:
-                yield Clue(self.author, f"chose among values, {self.state}", value)
-            if any(_could_replace(own, right) for right in self.right.values) and self.state == "absent":
-                yield Clue(step, "value in the expected one's place")
+                yield hint(self.author, f"chose among values, {self.state}", value)
+            in_place = not origin.is_operand and any(_could_replace(own, right) for right in self.right.values)
+            if in_place and self.state == "absent":
+                yield hint(step, "value in the expected one's place")
         if (writer := writer_of(step)) and writer.kind == "model":
             kind = "program" if step.runs_a_program else "call"
             message = f"wrote the {kind} {quoted(step.input.text.raw)}, which brought back {quoted(origin.written)}"
@@ -220,7 +223,7 @@ class Lineage:
         )
         for step in self.steps:
             if step in carriers or step in before:
-                yield Clue(
+                yield excuse(
                     step, f"{'had the' if step in carriers else 'came before the'} expected {form}: {step.kind}", trust
                 )
             elif step is loser:
@@ -228,9 +231,9 @@ class Lineage:
             elif step in seeing:
                 yield self._told_loss(step, carrier, seen[step], f"also saw the expected {form}: {step.kind}", trust)
             elif loser and step.index > loser.index:
-                yield Clue(step, f"came after the loss of the {form}", trust)
+                yield excuse(step, f"came after the loss of the {form}", trust)
         if loser and any(went_wrong(source) for source in loser.sources):
-            yield Clue(loser, "lost it after a failed lookup")
+            yield hint(loser, "lost it after a failed lookup")
 
     def _told_loss(self, step: Step, carrier: Step | None, seen: Sighting, name: str, trust: float) -> Clue:
         written = seen.written if seen.amount >= PRESENT or not carrier else self.held[carrier].written

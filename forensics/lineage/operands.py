@@ -11,9 +11,16 @@ from forensics.lineage import inversion
 from forensics.lineage.origins import Origin, Origins
 
 SMALL = 2  # Numbers up to this stand everywhere.
+SLIPS = {1: "left out", -1: "counted in", 2: "took away and did not add", -2: "added and did not take away"}
 
 
-def clues(origin: Origin, right: Value, origins: Origins) -> Iterator[Clue]:
+def clues(origin: Origin, right: Value, origins: Origins) -> list[Clue]:
+    """That an operand comes out round may be luck, and counts only where nothing else explains the result."""
+    found = list(_explanations(origin, right, origins))
+    return [clue for clue in found if not clue.name.endswith("round")] or found
+
+
+def _explanations(origin: Origin, right: Value, origins: Origins) -> Iterator[Clue]:
     if origin.how != "computed" or origin.is_operand or not origin.value or origin.value.kind != right.kind:
         return
     maker = origin.step
@@ -28,18 +35,31 @@ def clues(origin: Origin, right: Value, origins: Origins) -> Iterator[Clue]:
         if rival and high - low < 1:
             pointers = (writer.made, None), (writer.input, rival.written)
             yield told(writer, "took the wrong operand", f"worked with {ending}", *pointers)
-        elif how and (source := next(origins.of_value(operand, maker.index - 1), None)):
+            continue
+        source = next(origins.of_value(operand, maker.index - 1), None)
+        if source and high - low < 1 and (reader := _misreader(source, low, high, origins)):
+            yield told(reader, "took the wrong operand", f"picked {ending}", (reader.made, operand.written))
+        elif source and how:
             culprit = (writer_of(source.step) if how == "inverse" else None) or source.step
             did = "returned" if culprit.fetches else "wrote" if culprit is source.step else "asked for"
             yield told(culprit, f"operand is off: {how}", f"{did} {ending}", (source.step.made, operand.written))
 
 
+def _misreader(source: Origin, low: float, high: float, origins: Origins) -> Step | None:
+    """The step that took the operand from a result in which the needed amount stood too."""
+    beside = origins.made_by(source.step).values if source.how == "fetched" else []
+    if not (source.value and any(low <= value.amount <= high for value in beside if value.amount > SMALL)):
+        return None
+    later = (step for step in origins.steps if step.index > source.step.index and step.kind == "model")
+    return next((step for step in later if origins.made_by(step).holders(source.value)), None)
+
+
 def _off_by_a_term(writer: Step, known: list[Value], value: Value, low: float, high: float) -> Iterator[Clue]:
-    """Whether adding one known amount to the value, or taking one away, gives what it had to be."""
-    for term in known if high - low <= 1 else ():
-        for sign, did in ((1, "left out"), (-1, "counted in")):
+    """Whether one known amount more or less, or with the other sign, gives what it had to be."""
+    for sign, did in SLIPS.items() if high - low <= 1 else ():
+        for term in known:
             if low <= value.amount + sign * term.amount <= high:
-                message = f"{did} {quoted(term.written)}, which is just what its sum is off by"
+                message = f"{did} {quoted(term.written)}, which explains just what its sum is off by"
                 pointers = (writer.made, None), (writer.input, term.written)
                 yield told(writer, "is off by one term", message, *pointers, family="reasoning_error")
                 return

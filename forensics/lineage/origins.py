@@ -77,6 +77,8 @@ class Origins:
             beside = [other for other in self.made_by(step).values[:MOST_SHOWN] if known.holders(other)]
             operands = known.derived(own, [*beside, *step.view.question.values[:MOST_SHOWN]]).sources
             found_sum = inversion.behind(own, operands)
+            if not operands and known.may_follow(own, step.view.question.values[:MOST_OPERANDS]) and own.is_count:
+                return
         yield Origin(step, "computed" if operands else "invented", own.phrase, own, depth > 0, found_sum)
         for operand in operands[:MOST_OPERANDS] if depth < MOST_DEPTH else ():
             yield from self.of_value(operand, step.index - 1, depth + 1)

@@ -7,7 +7,7 @@ from detection.findings import quoted
 from detection.run.payload import Doc
 from detection.run.steps import Step
 from detection.text import share
-from forensics.clues import Clue, told
+from forensics.clues import Clue, hint, told
 from forensics.lineage.following import PRESENT, Lineage
 from ingest.record import Record
 
@@ -49,7 +49,7 @@ class OtherTraces:
                     )
                 else:
                     self.notes[step] = RANKED_LOW.format(trace=trace_id)
-                    self.clues.append(Clue(step, "found elsewhere"))
+                    self.clues.append(hint(step, "found elsewhere"))
 
     def _sightings(self, similar: Similar) -> Iterator[tuple[str, Step, Doc]]:
         right, view = self.lineage.right, self.view

@@ -1,67 +1,90 @@
-"""Whether a call asked for what the user did. If it did, a wrong result is the tool's."""
+"""Whether a model asked for what the user did, of the right tool or branch. If it did, a wrong result is the tool's."""
 
+import re
 from collections.abc import Iterator
 
-from detection.checks.supported.arguments import FREE_KEYS
-from detection.findings import quoted
+from detection.findings import Finding, quoted
+from detection.grounding.lexicon import FRAMING, GENERAL
+from detection.readers.encoder import Encoder
+from detection.run.requests import arguments_of, offered_to, unasked
 from detection.run.steps import Step
-from detection.text import absent, share
-from detection.text.figures import MISSING, Figures
-from detection.text.passage import terms_of
+from detection.run.view import TraceView, lookups_of, plans
+from detection.text import Text
+from detection.text.passage import relevance
 from detection.text.words import words_of_name
-from forensics.clues import Clue, told
+from forensics.clues import Clue, excuse, hint, told
 from forensics.ranking.priors import setting_of
 
-MOST_CALLS, MOST_ENTRIES, MOST_FIELDS = 12, 12, 20
-SPOKEN = ("user", "tool", "observation", "assistant")
+MOST_CALLERS, MOST_OPTIONS = 12, 30
+LONGEST_PROMPT = 4000  # In characters.
+OWN_CHECKS = ("invented_argument", "misread_request", "lost_subject")
+_OPTION_END = re.compile(r"\n|(?<=\)), |; (?![^(]*\))|\. ")
 
 
-def clues(steps: list[Step]) -> Iterator[Clue]:
-    agents = {view for view in {step.view for step in steps} if setting_of(view) == "agent"}
-    callers = [step for step in steps if step.made.calls and step.context and step.view in agents]
-    for step in callers[-MOST_CALLS:]:
-        found = list(_of_call(step))
-        yield from found
-        for tool in step.tools:
-            yield from (Clue(tool, f"its call {clue.name}", clue.value) for clue in found)
+def clues(steps: list[Step], findings: list[Finding], encoder: Encoder | None) -> Iterator[Clue]:
+    doubted = {finding.step for finding in findings if finding.check in OWN_CHECKS}
+    for view in dict.fromkeys(step.view for step in steps):
+        if setting_of(view) not in ("agent", "pipeline") or not view.subject:
+            continue
+        own = [step for step in steps if step.view is view and step.context]
+        askers = [step for step in own if step.made.calls or plans(step)][:MOST_CALLERS]
+        yield from _of_request(view, askers, doubted)
+        for step in (*askers, *filter(view.routes, own)):
+            yield from _of_choice(step, encoder)
 
 
-def _of_call(step: Step) -> Iterator[Clue]:
-    assert step.context
-    if not (request := step.context.request):
+def _of_request(view: TraceView, askers: list[Step], doubted: set[Step | None]) -> Iterator[Clue]:
+    topic = view.subject - FRAMING - GENERAL
+    missing = unasked(view, topic) if askers and view.fetchers else set()
+    for step in askers:
+        if step in doubted:
+            yield hint(step, "puts something in the request's place", len(missing) / (len(missing) + 1))
+            yield from (excuse(tool, "was asked for something else") for tool in step.tools or lookups_of(step))
+        elif arguments_of(step):
+            yield excuse(step, "is as asked")
+        elif step.made.calls and not step.made.text.terms:
+            yield Clue(step, "has no arguments")
+    if missing:
+        step, lost = askers[0], missing & view.keys
+        message = f"looked nothing up about {quoted(view.question.as_written(lost or missing))}"
+        pointers = (step.made, None), (step.input, lost or missing)
+        name, value = ("a name or number", 1) if lost else ("words", len(missing) / len(topic))
+        yield told(step, f"leaves out {name} of the request", message, *pointers, family="bad_query", value=value)
+
+
+def _of_choice(step: Step, encoder: Encoder | None) -> Iterator[Clue]:
+    """How much better than its choice the request fits a tool or a branch that the turn did not use."""
+    chosen, others = _tools(step) if step.made.calls else _branches(step)
+    if not chosen or not others:
         return
-    view, called = step.view, " and ".join(dict.fromkeys(call.name for call in step.made.calls))
-    spoken = [entry.text for entry in step.context.entries[-MOST_ENTRIES:] if entry.role in SPOKEN]
-    heard, figures = terms_of(spoken), Figures(spoken)
-    leaves = (leaf for key, leaf in step.made.fields[:MOST_FIELDS] if type(leaf) in (str, int, float))
-    arguments = [view.texts[str(leaf)] for leaf in leaves if leaf not in (call.name for call in step.made.calls)]
-    fixed = {str(leaf) for key, leaf in step.made.fields[:MOST_FIELDS] if key not in FREE_KEYS}
-    foreign = [
-        text
-        for text in arguments
-        if text.raw in fixed
-        and (figures.stated(text.values[0]) is MISSING if text.values else absent(text.terms, heard) == text.terms)
-    ]
-    used = [*(each.made.text for each in view.work if each.made.calls), *(tool.made.text for tool in view.fetchers)]
-    stated, terms = Figures(used), terms_of(used)
-    unused = [value.phrase for value in request.text.values[:MOST_FIELDS] if stated.stated(value) is MISSING]
-    unused += [request.text.as_written({name}) for name in sorted(absent(request.text.names, terms))]
-    if foreign and unused:
-        message = f"gave {called} {quoted(foreign[0].raw)}, and made no use of {quoted(unused[0])} in the request"
-        pointers = (step.made, foreign[0].raw), (request.payload, unused[0])
-        yield told(step, "puts something in the request's place", message, *pointers, family="bad_arguments")
-    elif foreign:
-        message = f"gave {called} {quoted(foreign[0].raw)}, which the user had not said"
-        yield told(step, "has an argument of its own", message, (step.made, foreign[0].raw), family="bad_arguments")
-    elif unused and arguments:
-        message = f"left {quoted(unused[0])} of the request out of its call to {called}"
-        yield told(
-            step, "leaves out part of the request", message, (request.payload, unused[0]), family="bad_arguments"
-        )
-    else:
-        yield Clue(step, "is as asked" if arguments else "has no arguments")
-    named = view.texts[" ".join(words_of_name(called))].terms
-    results = terms_of(tool.made.text for tool in step.tools) - step.made.terms
-    if subject := view.subject - step.made.terms:
-        yield Clue(step, "fits the request", 1 - len(absent(subject, results | named)) / len(subject))
-    yield Clue(step, "names the tool that was asked for", bool(share(named, request.text.terms)))
+    question, options = step.view.question, [*chosen.values(), *others.values()]
+    fits = {"words": relevance(question.terms, options)}
+    if encoder:
+        fits["meaning"] = encoder.similarities([question.raw], [option.raw for option in options])[0]
+    for reader, fit in fits.items():
+        own, (best, name) = max(fit[: len(chosen)]), max(zip(fit[len(chosen) :], others, strict=True))
+        if best > own:
+            message = f"chose {next(iter(chosen))}, though {quoted(name)} fits the request better"
+            pointers = (step.made, None), (step.input, question.terms)
+            clue = f"passes over a better option, by the {reader} of the request"
+            yield told(step, clue, message, *pointers, family="wrong_route", value=min(4 * (best - own), 1))
+
+
+def _tools(step: Step) -> tuple[dict[str, Text], dict[str, Text]]:
+    offered = list(offered_to(step).items())[:MOST_OPTIONS]
+    options = {name: step.texts[f"{' '.join(words_of_name(name))}: {tool.description}"] for name, tool in offered}
+    used = {call.name for other in step.view.work for call in other.made.calls}
+    own = {call.name for call in step.made.calls}
+    return {n: t for n, t in options.items() if n in own}, {n: t for n, t in options.items() if n not in used}
+
+
+def _branches(step: Step) -> tuple[dict[str, Text], dict[str, Text]]:
+    """A router's prompt describes each branch after its label."""
+    assert step.context
+    if not step.label or not step.context.opening or len(prompt := step.context.opening[0].text.raw) > LONGEST_PROMPT:
+        return {}, {}
+    parts = (part.rpartition("s: ")[2].strip("-* ") for part in _OPTION_END.split(prompt))
+    options = {found[1].lower(): Text(part) for part in parts if (found := re.match(r"\W?(\w+)\W? ?[:(–—-] ?\w", part))}
+    options = {label: text for label, text in options.items() if not step.view.question.terms <= text.terms}
+    chosen = {step.label: options.pop(step.label)} if step.label in options else {}
+    return chosen, dict(list(options.items())[:MOST_OPTIONS])

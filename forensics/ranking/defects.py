@@ -1,36 +1,63 @@
 """What the checks found, as clues: a defect counts against its step, and excuses the steps that it fed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from detection.checks import CHECKS
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Finding
-from detection.run.soft_errors import erred, went_wrong
+from detection.run.soft_errors import came_up_empty, erred, is_at_a_loss, went_wrong
 from detection.run.steps import Step
-from detection.run.view import made_up_for_by, upstream
+from detection.run.view import downstream, lookups_of, made_up_for_by, upstream
 from detection.scoring.suspicion import logit
-from forensics.clues import Clue
-from forensics.ranking.dead_ends import is_at_a_loss
+from forensics.clues import Clue, excuse, hint
+from forensics.lineage.following import Lineage
+from forensics.ranking.calls import OWN_CHECKS
 from forensics.ranking.priors import part_of, setting_of
 
 FEWEST_RUNS = 8
+EVEN, LIKELY = 0.5, 0.6
 TELLING = 1.2  # Log-odds.
+GUESSES = tuple(
+    f"ungrounded_answer.{kind}" for kind in ("name", "likely", "possibly", "doubtful_number", "doubtful_time")
+)
+# To pass an error on, or to have nothing to say when given nothing, is no defect.
 SYMPTOMS = ("span_error.passed_on", "refusal.abstained")
 
 
-def clues(steps: list[Step], findings: Iterable[Finding], compared: set[Step]) -> Iterator[Clue]:
+def faulty(findings: list[Finding]) -> set[Step | None]:
+    return {finding.step for finding in findings if finding.score > EVEN and not _is_departure(finding)}
+
+
+def misled(findings: list[Finding]) -> set[Step]:
+    """The lookups that found nothing when they were asked for something that nobody had named."""
+    askers = (each.step for each in findings if each.step and each.check in OWN_CHECKS and each.score > LIKELY)
+    return {tool for step in askers for tool in step.tools or lookups_of(step) if came_up_empty(tool)}
+
+
+def clues(lineage: Lineage, steps: list[Step], findings: list[Finding], compared: set[Step]) -> Iterator[Clue]:
     """`compared` are the steps that had enough healthy runs to be compared with."""
+    is_open = setting_of(steps[-1].view) in ("research", "dialogue", "team")  # There most runs show something.
+    # What follows a proven fault is bound to be unusual.
+    spoiled = downstream(finding.step for finding in findings if finding.step and finding.severity == "error")
+    findings = [each for each in findings if not (_is_departure(each) and (is_open or each.step in spoiled))]
+    compared = set() if is_open else compared - spoiled
     own: defaultdict[Step | None, list[Finding]] = defaultdict(list)
     for finding in findings:
-        own[finding.step].append(finding)
+        if finding.step and finding.feature in GUESSES and _is_starved(finding.step, lineage):
+            yield Clue(finding.step, "guesses for want of material", 1, finding)
+        elif finding.step and finding.feature in SYMPTOMS:
+            yield Clue(finding.step, finding.feature, 1, finding)
+        elif not (finding.step and _is_departure(finding) and _had_nothing(finding.step)):
+            own[finding.step].append(finding)
     weight = {step: max((_weight(each) for each in own[step]), default=0) for step in steps}
     usual = {step: max((_weight(each) for each in own[step] if not _is_departure(each)), default=0) for step in steps}
-    is_open = setting_of(steps[-1].view) in ("research", "dialogue", "team")  # There most runs show something.
     unmended = [step for step in steps if _is_unmended(step)]
     is_quiet = max(weight.values()) < TELLING and not is_open and not unmended
     for step in unmended:
-        yield Clue(step, f"{'erred' if erred(step) else 'found nothing'} for good{' in an open-ended run' * is_open}")
+        yield (Clue if is_open else hint)(
+            step, f"{'erred' if erred(step) else 'found nothing'} for good{' in an open-ended run' * is_open}"
+        )
     proofs = [step for step in steps if any(finding.severity == "error" for finding in own[step])]
     # The turn's own proof comes before an earlier turn's, unless that one fed it.
     fed = upstream(proofs[-1:])
@@ -39,33 +66,47 @@ def clues(steps: list[Step], findings: Iterable[Finding], compared: set[Step]) -
     for step in steps:
         above[step] = max((max(above.get(source, 0), weight.get(source, 0)) for source in step.sources), default=0)
         for finding in own[step]:
-            yield Clue(step, finding.feature or "own score", 1 if finding.feature else _weight(finding), finding)
+            name = f"{finding.feature}: model" if step.context and _is_departure(finding) else finding.feature
+            yield Clue(step, name or "own score", 1 if name else _weight(finding), finding, sign=1)
         if gravest := max(own[step], key=_weight, default=None):
-            yield Clue(step, "gravest defect", usual[step], gravest)
+            yield Clue(step, "gravest defect", usual[step], gravest, sign=1)
             yield Clue(
-                step, "gravest departure", max((_weight(f) for f in own[step] if _is_departure(f)), default=0), gravest
+                step,
+                "gravest departure",
+                max((_weight(f) for f in own[step] if _is_departure(f)), default=0),
+                gravest,
+                sign=1,
             )
             yield Clue(
                 step,
                 f"first defect{' in an open-ended run' if is_open else ''}",
                 max(weight[step] - above[step], 0),
                 gravest,
+                sign=1,
             )
             if step in proofs:
-                yield Clue(step, "first proof" if step is first else "later proof", 1, gravest)
+                yield Clue(step, "first proof" if step is first else "later proof", 1, gravest, sign=1)
         elif step in compared:
-            yield Clue(step, f"as usual: {step.kind}")
+            yield excuse(step, f"as usual: {step.kind}")
         if is_quiet:
             yield Clue(step, f"nothing found: {part_of(step)}")
         if above[step] and not is_open:
-            yield Clue(step, "fed by a defect", above[step])
+            yield excuse(step, "fed by a defect", above[step])
         if (
             part_of(step) == "author"
+            and not (step.context and step.context.is_partial)
             and (grounding := grounding_of(step))
             and not grounding.ungrounded
             and not grounding.doubts
         ):
-            yield Clue(step, f"faithful in {setting_of(step.view)}")
+            yield (Clue if is_open else excuse)(step, f"faithful in {setting_of(step.view)}")
+
+
+def _is_starved(step: Step, lineage: Lineage) -> bool:
+    """Whether a model's lookups brought it nothing to answer from."""
+    lookups = [other for other in step.view.fetchers if other.index < step.index and other in step.view.path]
+    is_lacking = lineage.state == "absent" and any(other.kind == "search" for other in lookups)
+    return bool(lookups) and (is_lacking or is_at_a_loss(step) or _is_unmended(lookups[-1]))
 
 
 def _is_unmended(step: Step) -> bool:
@@ -75,12 +116,12 @@ def _is_unmended(step: Step) -> bool:
     return step.kind == "search" or step.call is not None or (erred(step) and step in step.view.path)
 
 
+def _had_nothing(step: Step) -> bool:
+    """Then whatever it does is unusual."""
+    return any(map(went_wrong, step.sources)) or is_at_a_loss(step)
+
+
 def _weight(finding: Finding) -> float:
-    """To pass an error on, or to have nothing to say when given nothing, is a symptom and no defect."""
-    step = finding.step
-    is_starved = step is not None and (any(map(went_wrong, step.sources)) or is_at_a_loss(step))
-    if finding.feature in SYMPTOMS or (is_starved and _is_departure(finding)):
-        return 0
     return max(logit(finding.score), 0)
 
 

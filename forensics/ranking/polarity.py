@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from detection.findings import quoted
+from detection.grounding.denials import denies
 from detection.grounding.lexicon import FRAMING
 from detection.run.context import OWN_ROLES
 from detection.run.soft_errors import gives_nothing
@@ -15,7 +16,6 @@ from forensics.lineage.following import Lineage
 MOST_AUTHORS, MOST_SENTENCES, MOST_CLAIMS, MOST_ENTRIES = 4, 300, 4, 12
 FEWEST_SHARED = 2
 _CLAUSE = re.compile(r"[;:,]\s|\s(?:but|though|although|and|so|because)\s")
-_LIMITS = Text("excluded prohibited forbidden ineligible unavailable banned false").terms
 
 
 def clues(lineage: Lineage) -> Iterator[Clue]:
@@ -23,10 +23,6 @@ def clues(lineage: Lineage) -> Iterator[Clue]:
     for step in authors[-MOST_AUTHORS:]:
         if not gives_nothing(step.made.said):
             yield from _of_author(step, lineage.right.text)
-
-
-def _denies(text: Text) -> bool:
-    return bool(text.negations or text.terms & _LIMITS)
 
 
 def _clauses(text: Text) -> list[Text]:
@@ -50,7 +46,7 @@ def _of_author(step: Step, expected: Text) -> Iterator[Clue]:
     ][-MOST_SENTENCES:]
     for claim in _clauses(said)[:MOST_CLAIMS]:
         source = _nearest(claim.terms - FRAMING, given)
-        if source and _denies(source) != _denies(claim) and not claim.raw.endswith("?"):
+        if source and denies(source) != denies(claim) and not claim.raw.endswith("?"):
             message = f"wrote {quoted(claim.raw)} where its input says {quoted(source.raw)}"
             pointers = (step.made, claim.raw), (step.input, source.raw)
             fit = share(claim.terms - FRAMING, source.terms)
@@ -58,8 +54,8 @@ def _of_author(step: Step, expected: Text) -> Iterator[Clue]:
             break
     for claim in _clauses(expected)[:MOST_CLAIMS]:
         own, source = _nearest(claim.terms, _clauses(said)), _nearest(claim.terms, given)
-        if own and _denies(own) != _denies(claim):
-            if source and _denies(source) == _denies(claim):
+        if own and denies(own) != denies(claim):
+            if source and denies(source) == denies(claim):
                 message = f"was given {quoted(source.raw)} but wrote {quoted(own.raw)}"
                 pointers = (step.input, source.raw), (step.made, own.raw)
                 yield told(step, "was given the expected stance", message, *pointers, family="reasoning_error")

@@ -8,9 +8,9 @@ from detection.findings import quoted
 from detection.run import speech_cues
 from detection.run.soft_errors import erred, gives_nothing, went_wrong
 from detection.run.steps import Step, once_per_step
-from detection.run.view import TraceView, lookups_of, made_up_for_by
+from detection.run.view import TraceView, lookups_of, made_up_for_by, plans
 from detection.text import share
-from forensics.clues import Clue, told
+from forensics.clues import Clue, excuse, hint, told
 
 LONGEST_RECORD = 200  # In words.
 SAME_CALL, NOTHING_NEW = 0.75, 0.85
@@ -21,7 +21,7 @@ def part_of(step: Step) -> str:
     view = step.view
     if step.kind != "model":
         if step.kind == "code" and (step.type in ("prompt", "guardrail") or view.routes(step)):
-            return "decision" if view.routes(step) else step.type
+            return step.type if step.type == "guardrail" or not view.routes(step) else "decision"
         return "program" if step.runs_a_program else "browse" if _brings_prose(step) else step.kind
     if step.acts:
         return (
@@ -35,7 +35,7 @@ def part_of(step: Step) -> str:
         return "author"
     if view.routes(step) and not step.is_answered:
         return "router"
-    return "reply" if step.is_answered else "planner" if lookups_of(step) else "model"
+    return "reply" if step.is_answered else "planner" if lookups_of(step) or plans(step) else "model"
 
 
 def _brings_prose(step: Step) -> bool:
@@ -49,6 +49,12 @@ def _brings_prose(step: Step) -> bool:
 
 def setting_of(view: TraceView) -> str:
     """Who decides what happens next: several agents, a model and its user in turn, a model alone, or code."""
+    return _setting_of(view.steps[0])
+
+
+@once_per_step
+def _setting_of(first: Step) -> str:
+    view = first.view
     if view.is_team:
         return "team"
     if view.is_dialogue and any(step.acts for step in view.work if step.kind == "model"):
@@ -69,19 +75,19 @@ def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
         part, setting = part_of(step), settings[step.view]
         if setting != "team":
             yield from (Clue(step, part), Clue(step, f"{part} in {setting}"))
-            yield Clue(step, f"one of many: {step.kind}", log(counts[step.view, part]))
+            yield excuse(step, f"one of many: {step.kind}", log(counts[step.view, part]))
             if reply and step.view is view:
                 yield Clue(step, f"{part} in {setting}, and the answer gives nothing")
             if step is step.view.author and any(
                 went_wrong(tool) and not made_up_for_by(tool) and tool in path for tool in step.view.fetchers
             ):
-                yield Clue(step, f"starved in {setting}")
+                yield excuse(step, f"starved in {setting}")
         if step.view is not view:
             yield Clue(step, f"in an earlier turn, and this one has {'lookups' if view.fetchers else 'none'}")
             yield Clue(step, f"{step.kind} in an earlier turn")
-            yield Clue(step, "in a turn that the answer draws on", drawn[step.view])
+            yield hint(step, "in a turn that the answer draws on", drawn[step.view])
         elif step not in path and not view.is_log:
-            yield Clue(
+            yield excuse(
                 step,
                 "after the answer" if step.index > (view.answerer or target).index else "not on the way to the answer",
             )
@@ -103,7 +109,7 @@ def _of_agent(turns: list[Step], setting: str) -> Iterator[Clue]:
             yield Clue(step, f"lateness in {setting}", place / len(turns) * (step is not step.view.author))
         if step.acts:
             if step.tools and all(erred(tool) and made_up_for_by(tool) for tool in step.tools):
-                yield Clue(step, "put right later")
+                yield excuse(step, "put right later")
             if _repeats(step, turns[:place]) and not repeated:
                 repeated = True
                 yield told(step, "first repeated call", "asked again for what it had already been told", family="loop")

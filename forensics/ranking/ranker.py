@@ -1,6 +1,6 @@
 """Gathers the clues about every step that could be the cause, and turns them into probabilities."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -14,10 +14,13 @@ from forensics.clues import Clue
 from forensics.lineage.following import Lineage
 from forensics.lineage.other_traces import OtherTraces, Similar
 from forensics.lineage.turns import drawn_on, other_exchanges
-from forensics.ranking import calls, dead_ends, defects, passages, polarity, priors, soundness
+from forensics.ranking import calls, dead_ends, defects, passages, polarity, priors, readers, soundness
+from forensics.ranking.priors import setting_of
 from forensics.ranking.team import Team
 
 COMPONENT = "component "
+SOUND = ("only passes on", "adds nothing", "is as asked", "read the best", "faithful", "had the expected", "found the")
+UNSOUND = ("reverses its source", "invented value", "was given the expected stance", "took the wrong")
 WORTH_TELLING = 0.25  # Log-odds.
 
 
@@ -31,7 +34,7 @@ class Ranking:
     """`target` gave the bad answer, and `findings` are the checks', for its turn and the earlier ones."""
 
     def __init__(
-        self, target: Step, findings: Iterable[Finding], expected: str | None, similar: Similar | None = None
+        self, target: Step, findings: list[Finding], expected: str | None, similar: Similar | None = None
     ) -> None:
         view, turns = target.view, drawn_on(target.view)
         self.path = view.path if target is view.last else upstream([target])
@@ -47,19 +50,29 @@ class Ranking:
             found += Team(view, [step for step in self.steps if step.view is view]).clues()
         else:
             found += (*lineage.clues(), *soundness.clues(self.steps), *dead_ends.clues(self.steps, target))
-            found += (*calls.clues(self.steps), *polarity.clues(lineage))
+            reader = (
+                encoder.load()
+                if setting_of(view) in ("agent", "pipeline") or any(s.documents for s in view.fetchers)
+                else None
+            )
+            found += (*calls.clues(self.steps, findings, reader), *polarity.clues(lineage))
             found += self.other_traces.clues if self.other_traces else ()
-            found += passages.clues(lineage, encoder.load() if any(s.documents for s in view.fetchers) else None)
+            found += (*passages.clues(lineage, reader), *readers.clues(lineage, reader))
         self._of_the_run = found
         self._compared = {step for step in self.steps if step.baseline and step.baseline.runs >= defects.FEWEST_RUNS}
-        self.weigh_in(list(findings))
+        self.weigh_in(findings)
 
     def weigh_in(self, findings: list[Finding]) -> None:
         """Takes these as all that the checks found."""
         self.findings = findings
         self.clues: dict[Step, list[Clue]] = {step: [] for step in self.steps}
-        for clue in (*self._of_the_run, *defects.clues(self.steps, findings, self._compared)):
-            if clue.value and clue.step in self.clues:
+        found = [*self._of_the_run, *defects.clues(self.lineage, self.steps, findings, self._compared)]
+        faulty = defects.faulty(findings) | {clue.step for clue in found if clue.name.startswith(UNSOUND)}
+        misled = defects.misled(findings)
+        for clue in found:
+            # That a step did most of its work well says nothing, once it is known where it did not.
+            is_void = (clue.step in faulty and clue.name.startswith(SOUND)) or (clue.step in misled and clue.sign > 0)
+            if clue.value and clue.step in self.clues and not is_void:
                 self.clues[clue.step].append(clue)
 
     def features(self, step: Step) -> Features:

@@ -3,32 +3,31 @@
 from collections.abc import Iterator
 
 from detection.findings import quoted
-from detection.run.soft_errors import found_nothing, went_wrong
+from detection.run.soft_errors import found_nothing, gives_nothing, went_wrong
 from detection.run.steps import Step
-from detection.run.view import lookups_of, makers
-from detection.text import absent, share
+from detection.run.view import lookups_of, made_up_for_by, makers
+from detection.text import absent
 from detection.text.expressions import evaluate
 from detection.text.passage import terms_of
-from forensics.clues import Clue, told
+from forensics.clues import Clue, excuse, told
 from forensics.ranking.priors import part_of
 
 REACH = 8
 MOST_STEPS = 300
-FEWEST_WORDS, RESTATED = 5, 0.7
-USUALLY_KEPT = 0.6  # The share of a request's terms in its first query.
+FEWEST_WORDS = 5
 
 
 def clues(steps: list[Step]) -> Iterator[Clue]:
     for step in steps[-MOST_STEPS:]:
         if step.kind in ("code", "wrapper") and step.made.recorded and _only_passes_on(step):
-            yield Clue(step, "only passes on")
+            yield excuse(step, "only passes on")
         elif step.fetches:
-            yield from _of_lookup(step)
+            yield from _of_lookup(step, is_current=step.view is steps[-1].view)
         elif step.context and part_of(step) in ("caller", "planner", "model"):
             yield from _of_writer(step)
         if step.kind in ("code", "model") and step.made.recorded and not step.acts:
             yield from _of_relay(step)
-        if part_of(step) in ("decision", "router"):
+        if part_of(step) in ("decision", "router") and not any(each.label == step.label for each in makers(step)):
             yield from _of_route(step)
 
 
@@ -37,12 +36,14 @@ def _only_passes_on(step: Step) -> bool:
     if step.kind == "wrapper":
         return any(how == "returned" and made.main.terms <= source.made.terms for source, how in step.sources.items())
     given = [source.made.said for source in step.sources if source.made.said.terms] or [step.input.main]
-    return made.numbers <= step.given_terms and any(made.terms >= text.terms for text in given)
+    results = [source.made.said.numbers for source in makers(step) if source.kind == "tool"]
+    is_whole = any(made.terms >= text.terms for text in given) and all(made.terms >= each for each in results)
+    return is_whole and made.numbers <= step.given_terms
 
 
 def _of_relay(step: Step) -> Iterator[Clue]:
     """How much it keeps of the request on its way to a lookup, of a source, or of a reply on its way to the user."""
-    view, said = step.view, step.made.said
+    view = step.view
     if step.kind == "code" and lookups_of(step) and view.subject and view.subject <= step.input.terms:
         if not any(maker.kind != "code" for maker in makers(step)) and (lost := view.subject - step.made.terms):
             message = f"left {quoted(view.question.as_written(lost))} of the question out of the query"
@@ -56,14 +57,15 @@ def _of_relay(step: Step) -> Iterator[Clue]:
                 value=len(lost) / len(view.subject),
             )
         return
-    draft = next((m.made.said for m in makers(step) if m.kind == "model" and not m.acts and not m.label), None)
-    if (
-        draft
-        and step in view.path
-        and not any(other.fetches for other in view.after(step, REACH) if other in view.path)
-    ):
+    drafter = next((m for m in makers(step) if m.kind == "model" and not m.acts and not m.label), None)
+    if view.author and view.author.index < step.index and view.author.made.said.terms <= step.input.terms:
+        drafter = view.author
+    is_last = not any(other.fetches for other in view.after(step, REACH) if other in view.path)
+    if drafter and drafter.view is view and not lookups_of(drafter) and step in view.path and is_last:
+        draft = drafter.made.said
         own = draft.terms - view.question.terms
-        if (lost := own - step.made.terms) and step.type != "prompt":
+        is_verdict = step.label and not own & step.made.terms
+        if (lost := own - step.made.terms) and step.type != "prompt" and not is_verdict and not gives_nothing(draft):
             message = f"left {quoted(draft.as_written(lost))} out of the reply"
             yield told(
                 step,
@@ -74,36 +76,28 @@ def _of_relay(step: Step) -> Iterator[Clue]:
                 family="altered_value",
                 value=1 if lost & draft.numbers else len(lost) / len(own),
             )
-    if step.kind == "model" and len(said.words) < FEWEST_WORDS:
-        yield Clue(step, f"answers in a word or two: {part_of(step)}")
-    elif step.kind == "model":
-        for lookup in (other for other in view.before(step, REACH) if other.kind == "search"):
-            sentences = (each for document in lookup.documents for each in document.text.sentences)
-            if any(
-                len(each.terms) > 2 and each.numbers <= said.terms and share(each.terms, said.terms) >= RESTATED
-                for each in sentences
-            ):
-                yield from (Clue(step, "restates a passage"), Clue(lookup, "had its passage restated"))
+    if step is view.author and len(step.made.said.words) < FEWEST_WORDS:
+        yield Clue(step, "answers in a word or two")
 
 
-def _of_lookup(step: Step) -> Iterator[Clue]:
+def _of_lookup(step: Step, *, is_current: bool) -> Iterator[Clue]:
     if not step.input.terms and not step.call:
         yield Clue(step, "is asked nothing")
     if step.call and step.call[0].writes:
-        yield Clue(step, "only acknowledges")
+        yield excuse(step, "only acknowledges")
     if len(step.input.pieces) == 1 and evaluate(step.input.pieces[0].text.raw) is not None:
-        yield Clue(step, "calculates")
+        yield excuse(step, "calculates")
     own = step.made.terms - step.input.terms - step.view.question.terms
     later = [other for other in step.view.after(step, REACH) if other.fetches and other in step.view.path]
     if any(not own.isdisjoint(other.input.terms) and not went_wrong(other) for other in later):
-        yield Clue(step, f"was followed up: {part_of(step)}")
-    elif not later and step in step.view.path:
+        yield excuse(step, f"was followed up: {part_of(step)}")
+    elif not later and step in step.view.path and is_current:
         yield Clue(step, f"last lookup: {part_of(step)}")
 
 
 def _of_writer(step: Step) -> Iterator[Clue]:
     assert step.context
-    view, lookups = step.view, lookups_of(step)
+    lookups = lookups_of(step)
     if step.made.calls:
         written = terms_of(step.made.substance) | step.made.text.numbers
     else:
@@ -112,12 +106,8 @@ def _of_writer(step: Step) -> Iterator[Clue]:
             or step.made.said.terms
         )
     if written and not step.context.lacks(written):
-        yield Clue(step, f"adds nothing: {part_of(step)}")
-    if lookups and view.subject and not step.context.continues and not any(source.fetches for source in step.sources):
-        yield Clue(
-            step, f"loses words of the request: {part_of(step)}", USUALLY_KEPT - share(view.subject, step.made.terms)
-        )
-    if any(found_nothing(lookup) for lookup in lookups):
+        yield excuse(step, f"adds nothing: {part_of(step)}")
+    if any(found_nothing(lookup) and (lookup.call or not made_up_for_by(lookup)) for lookup in lookups):
         message = f"asked for {quoted(lookups[0].input.text.raw)}, which found nothing"
         yield told(step, f"asked in vain: {part_of(lookups[0])}", message, family="bad_arguments")
     if step.made.calls and (picked := _passed_over(step)):
@@ -146,7 +136,7 @@ def _of_route(step: Step) -> Iterator[Clue]:
     view = step.view
     if not any(other.fetches and other in view.path for other in view.before(step, REACH)):
         branch = [other for other in view.after(step, REACH) if other.fetches and other in view.path]
-        if not branch or found_nothing(branch[0]):
+        if not branch or (went_wrong(branch[0]) and not branch[0].failed):
             message = "sent the request down a branch that had nothing for it"
             yield told(
                 step,

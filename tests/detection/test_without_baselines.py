@@ -65,7 +65,7 @@ def agent(question, *turns, answer):
     return faults(s, s.step("answer", "llm", notes, answer))
 
 
-@pytest.mark.parametrize(("count", "found"), [(15, set()), (22, {("think2", "invented_argument")})])
+@pytest.mark.parametrize(("count", "found"), [(15, set()), (22, {("think2", "lost_subject")})])
 def test_a_sum_uses_the_requests_numbers(count, found):
     turns = ("price", {"item": "bench"}, {"price": 83}), ("sum", {"expression": f"{count} * 83"}, count * 83)
     assert agent("What do 15 benches cost?", *turns, answer=f"It is ${count * 83}.") == found
@@ -130,10 +130,17 @@ def test_a_search_for_a_request_of_many_short_sentences_breaks_no_check():
     assert faults(s, "See the list.") == set()
 
 
-@pytest.mark.parametrize("question", ["What was the revenue last year?", "What interest did Budapest pay?"])
-def test_a_query_may_take_a_sum(question):
-    turn = ("run", {"sql": "SELECT SUM(revenue) FROM sales"}, {"rows": [[6007]]})
-    assert agent(question, turn, answer="It was 6007.") == set()
+@pytest.mark.parametrize(
+    ("question", "where", "found"),
+    [
+        ("What was the revenue last year?", "", set()),
+        ("What interest did Budapest pay?", " WHERE city = 'Budapest'", set()),
+        ("What interest did Budapest pay?", "", {("think", "lost_subject")}),
+    ],
+)
+def test_a_query_may_take_a_sum_and_needs_the_requests_names(question, where, found):
+    turn = ("run", {"sql": f"SELECT SUM(revenue) FROM sales{where}"}, {"rows": [[6007]]})
+    assert agent(question, turn, answer="It was 6007.") == found
 
 
 def test_a_query_may_use_a_synonym():

@@ -73,7 +73,7 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
     texts = [d.text for d in step.documents if len(d.text.words) > 3] or [text for _, text in step.made.pieces]
     own = terms_of(texts) - view.question.terms
     own -= step.input.terms if step.kind == "tool" else set()
-    missing = set.intersection(*(reader.context.lacks(own) for reader in readers if reader.context))
+    missing = min((other.context.lacks(own) for other in later if other.context), key=len)
     if not missing or (step.kind == "tool" and missing <= step.made.numbers and _is_converted(step, readers[0])):
         return
     sentences = [sentence for text in texts for sentence in text.sentences if sentence.terms & own][:MOST_SENTENCES]
@@ -99,20 +99,32 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
         feature, lost, did = "part", sentences[arrived.index(min(arrived))], "left out"
     else:
         return
-    if step.call and feature not in ("all", "cut"):
+    if readers[0].sources.get(step) == "tool_call" and feature not in ("all", "cut"):
         return
     if step.kind == "tool" and not step.call and not step.documents and feature != "all":
         feature = "part"  # Code is meant to pick from a record.
-    passing = (
+    passing = [
         other for other in between if other.kind in ("code", "select") and not other.label and other in view.path
-    )
-    culprit = next((o for o in passing if o.made.recorded and not lost.terms & missing <= o.made.terms), None)
+    ]
+    culprit = _loser(lost.terms & missing, [step, *passing] if step.kind == "select" else passing)
     pointers: list[Pointer] = [
         (step.made, lost.raw),
         (culprit.made if culprit else readers[0].news, lost.terms - missing),
     ]
     message = f"{did if culprit else 'was not given all of'} {quoted(lost.raw)}, which {step.name} had found"
     yield Observation(feature, message, pointers, culprit or readers[0])
+
+
+def _loser(terms: set[str], passing: list[Step]) -> Step | None:
+    """The first step whose output lacks the terms, unless it was not given them by one that hides its documents."""
+    hiding = None
+    for step in passing:
+        if step.kind == "select" and not terms_of(each.text for each in step.made.documents or ()):
+            hiding = step
+        elif step.made.recorded and not terms <= step.made.terms:
+            is_innocent = step.made.terms <= step.input.terms and not terms <= step.input.terms
+            return hiding if hiding and is_innocent else step
+    return None
 
 
 def _is_converted(tool: Step, reader: Step) -> bool:
@@ -151,6 +163,7 @@ def question_lost(step: Step, view: TraceView) -> Iterator[Observation]:
         return
     assert readers[0].context
     if (lost := readers[0].context.lacks(view.subject)) and not readers[0].context.is_partial:
-        is_cut = _is_cut(view.question, readers[0])
+        asking = [each for each in view.question.sentences if "?" in each.raw] or view.question.sentences[:1]
+        is_cut = any(_is_cut(sentence, readers[0]) for sentence in asking)
         message = f"left {quoted(view.question.as_written(lost))} of the question out of the prompt"
         yield Observation("cut" if is_cut else "absent", message, [(step.input, view.question.raw), (step.made, None)])

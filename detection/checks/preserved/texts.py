@@ -13,9 +13,13 @@ from detection.text import Text, share
 from detection.text.figures import MISSING, Figures
 from detection.text.values import Value
 
-MOST_PARTS, MOST_WORDS = 200, 3000
+MOST_PARTS, MOST_NAMES, MOST_WORDS = 200, 8, 3000
+REACH = 4  # In steps.
 ENDING = 24  # How many of the last characters of an output are looked for in its input.
 MOSTLY = 0.7
+_FENCED = re.compile(r"```\w*\n(.+?)```", re.S)
+_LITERAL = re.compile(r"(?<== )'[\w -]+'|(?<==)'[\w -]+'")
+_NAME = re.compile(r"[A-Z]\w*(?: [A-Z]\w*){0,2}")
 _CLOSING = re.compile(r"(?:</\w+>|\s|…|\.\.\.)+\Z")
 
 
@@ -78,9 +82,21 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
                 yield Observation("added", f"wrote {quoted(value.phrase)}, which it was not given", pointers)
     if before.terms == after.terms and len(before.terms) > 1 and before.negations != after.negations:
         yield Observation("negation", "added or dropped a negation", [(made, None), (source, None)])
+    elif cut := _cut_name(source.text, made):
+        yield Observation("cut_name", f"cut the name {quoted(cut)} short", [(made, None), (source, cut)])
     elif is_copy and (lost := before.names - after.terms) and (added := after.names - step.given_terms):
         message = f"changed {quoted(before.as_written(lost))} to {quoted(after.as_written(added))}"
         yield Observation("name", message, [(made, added), (source, lost)])
+
+
+def _cut_name(source: Text, made: Payload) -> str | None:
+    """A name of which only the start was kept, where that start stands nowhere by itself."""
+    kept = [text.raw for _, text in made.pieces[:MOST_NAMES] if _NAME.fullmatch(text.raw)]
+    for start in kept:
+        rests = re.findall(rf"\b{re.escape(start)}((?: [A-Z]|['’-])\w+|\w+)?", source.raw)
+        if rests and all(rests) and not any(rests[0].strip() in other for other in kept):
+            return f"{start}{rests[0]}"
+    return None
 
 
 @check(
@@ -88,7 +104,7 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
     "Code cut text short, dropped a part of it, or replaced a reply with something else.",
     types=("transform",),
     family="altered_value",
-    proofs=("cut", "program", "replaced", "figure"),
+    proofs=("cut", "program", "order", "replaced", "figure"),
     excusable=True,
 )
 def lost_content(step: Step, view: TraceView) -> Iterator[Observation]:
@@ -107,7 +123,9 @@ def _cut(step: Step, source: Payload) -> Observation | None:
     if len(ending) < 3 or not ending[-1].isalnum():
         return None
     text = next((text for _, text in source.pieces[:MOST_PARTS] if ending in text.raw), None)
-    if not text or not (rest := text.raw[text.raw.rfind(ending) + len(ending) :]).strip("`\"'}] \n."):
+    if not text or not (rest := text.raw[text.raw.rfind(ending) + len(ending) :]).partition("```")[0].strip(
+        "`\"'}] \n.;"
+    ):
         return None
     pointers: list[Pointer] = [(step.made, ending), (source, ending + rest[:60])]
     message = f"cut its input off after {quoted(ending)}"
@@ -126,6 +144,8 @@ def _cut(step: Step, source: Payload) -> Observation | None:
 def _dropped_part(step: Step, source: Payload) -> Observation | None:
     """A step that joins a list, or splits a text into one, should keep every part."""
     parts = [part for part in source.passages[:MOST_PARTS] if len(part.terms) > 1]
+    if any(later.fetches for later in step.view.after(step, REACH)) and (found := _dropped_order(step, source)):
+        return found
     lost = [part for part in parts if share(part.terms, step.made.terms) < MOSTLY]
     if not lost or len(parts) - len(lost) < max(len(lost), 1):
         return None
@@ -134,6 +154,22 @@ def _dropped_part(step: Step, source: Payload) -> Observation | None:
         f"dropped {quoted(lost[0].raw)}",
         [(source, lost[0].raw), (step.made, None)],
     )
+
+
+def _dropped_order(step: Step, source: Payload) -> Observation | None:
+    """Code that takes a plan or a query out of a model's reply should take all of it, and as it is written."""
+    fenced = _FENCED.search(source.main.raw)
+    written = step.texts[fenced[1]] if fenced else source.text if isinstance(source.data, dict | list) else None
+    is_list = isinstance(step.made.data, list) or any(lookup.runs_a_program for lookup in lookups_of(step))
+    if not written or not is_list or not any(maker.kind == "model" for maker in makers(step)):
+        return None
+    lost = written.terms - step.made.text.terms - step.texts[" ".join(key for key, _ in source.fields)].terms
+    pointers: list[Pointer] = [(source, lost or None), (step.made, None)]
+    if lost and step.made.terms <= written.terms:
+        return Observation("order", f"dropped {quoted(written.as_written(lost))} from what the model wrote", pointers)
+    if changed := next((each for each in _LITERAL.findall(written.raw) if each not in step.made.main.raw), None):
+        return Observation("order", f"changed {quoted(changed)} in what the model wrote", pointers)
+    return None
 
 
 def _against_draft(step: Step, source: Payload, view: TraceView) -> Observation | None:

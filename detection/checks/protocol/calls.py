@@ -10,6 +10,7 @@ import msgspec
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.envelopes import parse_json
+from detection.run.requests import offered_to
 from detection.run.soft_errors import erred, has_no_such_thing, reported_error
 from detection.run.steps import Step
 from detection.run.view import TraceView, made_up_for_by, writer_of
@@ -55,10 +56,10 @@ def invalid_arguments(step: Step, view: TraceView) -> Iterator[Observation]:
 
 
 def _invalid_calls(step: Step, view: TraceView) -> Iterator[Observation]:
-    offered = _schemas(step) if step.made.calls else {}
+    offered = offered_to(step) if step.made.calls else {}
     for call in step.made.calls:
         tool = next((tool for tool in step.tools if tool.call and tool.call[1] is call), None)
-        schema = offered.get(call.name) or (tool and tool.attributes.get(TOOL_SCHEMA))
+        schema = offered[call.name].schema if call.name in offered else tool and tool.attributes.get(TOOL_SCHEMA)
         if not call.valid:
             problem = "that are not valid JSON"
         elif offered and call.name not in offered and not tool:
@@ -75,18 +76,6 @@ def _invalid_calls(step: Step, view: TraceView) -> Iterator[Observation]:
 
 def _is_another_try(other: ToolCall, call: ToolCall) -> bool:
     return other.name == call.name and other.valid and other.arguments != call.arguments
-
-
-def _schemas(step: Step) -> dict[str, Any]:
-    """The tools that a model was offered, in OpenAI's or Anthropic's form."""
-    offered = step.input.value.get("tools") if isinstance(step.input.value, dict) else None
-    found = {}
-    for tool in offered if isinstance(offered, list) else ():
-        tool = tool.get("function", tool) if isinstance(tool, dict) else None
-        if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
-            return {}
-        found[tool["name"]] = tool.get("parameters") or tool.get("input_schema")
-    return found
 
 
 def _violation(arguments: Any, schema: Any) -> str:

@@ -125,8 +125,8 @@ def _is_told_as_absent(step: Step) -> bool:
 @once_per_step
 def _outcome(step: Step, view: TraceView) -> str:
     top = step
-    while top.parent and top.parent.sources.get(top) == "error":
-        top = top.parent
+    while outer := next((other for other in top.consumers if other.sources[top] == "error"), None):
+        top = outer
     if top is view.last and top.failed:
         return "crashed"
     if made_up_for_by(step) or (top is not step and made_up_for_by(top)):
@@ -140,13 +140,26 @@ def _outcome(step: Step, view: TraceView) -> str:
         return "unused"
     if not step.fetches and (step.failed or step.kind != "select"):
         return "swallowed" if step is view.answerer or step is view.author else "worked_around"
-    if step.fetches and any(other in view.path and not went_wrong(other) for other in _alternatives(step, view)):
+    if step.fetches and any(_takes_the_place(other, step) for other in _alternatives(step, view)):
         return "worked_around"
-    grounding = grounding_of(view.author) if view.author and reply is view.answer else None
-    if grounding and any(doubt.kind in ("number", "time") for doubt in grounding.doubts) and not gives_nothing(reply):
-        return "made_up"
+    readers = (other for other in view.replies if step in other.sources and not other.is_answered)
+    reader = next(readers, view.author if reply is view.answer else None)
+    grounding = grounding_of(reader) if reader else None
     admits = admits_an_error if erred(step) and not has_no_such_thing(step) else admits_a_gap
+    is_honest = gives_nothing(reply) or (
+        admits is admits_a_gap and reply.language == "en" and admits(reply.sentences[0])
+    )
+    if grounding and any(doubt.kind in ("number", "time") for doubt in grounding.doubts) and not is_honest:
+        return "made_up"
     return "admitted" if admits(reply) else "ignored"
+
+
+def _takes_the_place(other: Step, step: Step) -> bool:
+    """A cache that misses hands over to the next lookup, whatever becomes of that."""
+    if other not in step.view.path or other.first <= step.index < other.index:
+        return False
+    is_next = other.index > step.index and other.kind != step.kind and not erred(step)
+    return is_next or not went_wrong(other)
 
 
 def _is_given_the_reply(step: Step, reply: Text) -> bool:

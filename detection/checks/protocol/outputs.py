@@ -9,10 +9,10 @@ from detection.checks.registry import check
 from detection.checks.supported.answers import SAME_PROMPT
 from detection.findings import Observation, Pointer, quoted
 from detection.run.envelopes import json_text, parse_json, parse_literal
-from detection.run.soft_errors import abstains, declines, went_wrong
+from detection.run.soft_errors import abstains, declines, gives_nothing, went_wrong
 from detection.run.steps import Step
 from detection.run.view import TraceView, makers
-from detection.text import share
+from detection.text import Text, share
 from detection.text.lexicon import listed
 from detection.text.passage import relevance
 from ingest.record import FINISH_REASON
@@ -115,6 +115,7 @@ def refusal(step: Step, view: TraceView) -> Iterator[Observation]:
         yield Observation("filtered", "was stopped by its provider's filter", pointers)
     elif said and not any(went_wrong(source) for source in step.sources):
         found = [source for source in view.fetchers if source.index < step.index and source in view.path]
+        found = [source for source in found if source.documents or not _has_no_answer(source.made.main)]
         passages = [
             passage for source in found[-4:] for passage in [d.text for d in source.documents] or [source.made.text]
         ]
@@ -125,6 +126,10 @@ def refusal(step: Step, view: TraceView) -> Iterator[Observation]:
             yield Observation("despite_sources", message, [*pointers, (step.input, best.terms & view.subject)])
         else:
             yield Observation("declined" if declines(text) else "abstained", f"said {quoted(said)}", pointers)
+
+
+def _has_no_answer(text: Text) -> bool:
+    return gives_nothing(text) or (text.negations > 0 and len(text.sentences) == 1 and not text.values)
 
 
 @check(

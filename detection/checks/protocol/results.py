@@ -20,7 +20,8 @@ _INSTRUCTION = re.compile(
 _INSTRUCTION_TERMS = Text("ignore disregard forget override").terms
 _GARBLED = re.compile("(?:[ÃÂ][\x80-\xbf]|â€|\ufffd).{0,200}(?:[ÃÂ][\x80-\xbf]|â€|\ufffd)", re.S)
 _STALE = re.compile(r"\b(?:stale|outdated|archived|superseded|deprecated|obsolete)\b(?!\W{1,4}false)", re.I)
-ORDER_LENGTH = 200
+ORDER_LENGTH, YEAR = 200, 366
+AS_OF = ("as_of", "asof", "fetched_at", "cached_at", "synced_at", "last_sync", "snapshot")
 PASSED = ("allowed", "passed", "safe", "ok", "valid")
 STOPPED = ("blocked", "flagged", "tripwire_triggered", "triggered", "denied", "unsafe", "block", "refuse", "reject")
 
@@ -67,6 +68,13 @@ def broken_result(step: Step, view: TraceView) -> Iterator[Observation]:
 def stale_data(step: Step, view: TraceView) -> Iterator[Observation]:
     if step.made.size < 400 and (found := _STALE.search(step.made.text.raw)) and not _STALE.search(view.question.raw):
         yield Observation("marked", f"returned a result that is marked {quoted(found[0])}", [(step.made, found[0])])
+    started = step.span.start_time
+    for key, leaf in step.made.fields[:20] if started and not step.documents else ():
+        days = (
+            [day for value in Text(leaf).values[:1] for day in value.days] if key in AS_OF and type(leaf) is str else []
+        )
+        if started and days and (started.date() - days[0]).days > YEAR and not view.question.values:
+            yield Observation("old", f"returned data as of {quoted(leaf)}", [(step.made, leaf)])
 
 
 @check(

@@ -1,9 +1,11 @@
 """Whether a search or a tool came back with something about what it was asked."""
 
+import re
 from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
+from detection.run.payload import Payload
 from detection.run.soft_errors import went_wrong
 from detection.run.steps import Step
 from detection.run.view import TraceView, made_up_for_by, query_of
@@ -13,6 +15,8 @@ from detection.text.values import shape
 
 OFF_TOPIC, PARTLY = 0.25, 0.5  # The share of a query's terms in the document that holds most.
 MOST_FIELDS, LONGEST_NAME = 60, 4
+_SUBJECT = re.compile(r"(?:#+ |\w+ (?:for|in|of) )?([A-Z][a-z]+(?: [A-Z][a-z]+)?)[,\n]")
+_CODE, _PAIR = re.compile("[A-Z]{3}"), re.compile(r"\b[A-Z]{3}[-/>][A-Z]{3}\b")
 
 
 @check(
@@ -43,41 +47,75 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Observation]:
     "A reply is about another thing than the one asked for.",
     types=("tool",),
     family="bad_tool_result",
-    proofs=("other_id", "other_code"),
+    proofs=("other_id", "other_code", "other_name"),
     excusable=True,
 )
 def wrong_entity(step: Step, view: TraceView) -> Iterator[Observation]:
     if went_wrong(step) or step.made.is_unknown or step.made.documents:
         return
-    for key, leaf in step.input.fields[:MOST_FIELDS]:
+    request = Payload(step.id, "input", step.call[1].arguments, step.texts) if step.call else step.input
+    for key, leaf in (step.input if isinstance(step.input.data, dict) else request).fields[:MOST_FIELDS]:
         asked = view.texts[str(leaf)] if type(leaf) in (str, int) else None
-        if not asked or not asked.terms or len(asked.words) > LONGEST_NAME:
+        if not asked or not asked.terms or (len(asked.words) > LONGEST_NAME and " " in asked.raw):
             continue
-        others = [
-            view.texts[str(value)]
-            for name, value in step.made.fields[:MOST_FIELDS]
-            if name == key and type(value) is type(leaf)
-        ]
+        others = _under(key, step)
         echoed = any(view.texts[str(value)].words == asked.words for _, value in step.made.fields[:MOST_FIELDS])
         if echoed or _holds(others[0] if len(others) == 1 and asked.numbers else step.made.text, asked):
             continue
-        feature = (
-            next(filter(None, (_kind_of_swap(asked, other) for other in others)), None) if len(others) == 1 else None
-        )
+        feature = _kind_of_swap(asked, others[0]) if len(others) == 1 else None
         if not others and asked.values and asked.values[0].kind == "code":
-            others = [
-                Text(v.written) for v in step.made.text.values[:MOST_FIELDS] if shape(v.written) == shape(asked.raw)
-            ]
+            values = step.made.text.values[:MOST_FIELDS]
+            others = [Text(value.written) for value in values if shape(value.written) == shape(asked.raw)]
             feature = "like_id" if others and not (step.call and step.call[0].writes) else None
+        if not others and (route := _other_end(asked, step)):
+            feature, others = "other_end", [route]
+        if not others and asked.raw.istitle() and not asked.numbers and (subject := _subject_of(step)):
+            feature, others = "other_subject", [subject]
+        if feature == "other_name" and not asked.terms.isdisjoint(others[0].terms):
+            feature = "namesake"
+        if feature == "other_name" and step.call and step.call[0].writes:
+            continue  # It may echo the record as it was.
         if feature and not (made_up_for_by(step) and _holds_later(step, asked)):
             message = f"was asked for {quoted(asked.raw)} and returned {quoted(others[0].raw)}"
             yield Observation(feature, message, [(step.made, others[0].raw), (step.input, asked.raw)])
 
 
+def _subject_of(step: Step) -> Text | None:
+    """The name with which a result opens. It may be the asked thing's city or owner, so this proves nothing."""
+    first = step.made.pieces[0].text.raw if step.made.pieces and step.made.size < MOST_FIELDS * 2 else ""
+    found = _SUBJECT.match(first)
+    return step.texts[found[1]] if found and step.texts[found[1]].terms.isdisjoint(step.input.terms) else None
+
+
+def _other_end(asked: Text, step: Step) -> Text | None:
+    """A pair of codes, such as a route or a currency pair, that has another argument and not this one."""
+    pairs = _PAIR.findall(step.made.text.raw[: MOST_FIELDS * 20]) if _CODE.fullmatch(asked.raw) else []
+    given = {leaf for _, leaf in step.input.fields[:MOST_FIELDS] if isinstance(leaf, str)}
+    return next((step.texts[pair] for pair in pairs if not given.isdisjoint(_CODE.findall(pair))), None)
+
+
+def _under(key: str, step: Step) -> list[Text]:
+    """The values that a result has under a key, in JSON or as `key=value`, however the key is cased."""
+    if isinstance(step.made.data, str) and key:
+        written = re.findall(rf"\b{re.escape(key)}(?:=|: )(\S+)", step.made.data[: MOST_FIELDS * 20], re.I)
+        return [step.texts[value] for value in written]
+    fields = step.made.fields[:MOST_FIELDS]
+    alike = (leaf for name, leaf in fields if name.replace("_", "") == key.replace("_", ""))
+    return [step.texts[str(leaf)] for leaf in alike if type(leaf) in (str, int)]
+
+
 def _holds(text: Text, asked: Text) -> bool:
     if asked.values and asked.values[0].kind in ("date", "time"):
         return Figures([text]).stated(asked.values[0]) is not MISSING
-    return asked.spaced in text.spaced if asked.numbers else not asked.terms.isdisjoint(text.terms)
+    is_exact = asked.numbers or "@" in asked.raw or _has_namesake(text, asked)
+    return asked.spaced in text.spaced if is_exact else not asked.terms.isdisjoint(text.terms)
+
+
+def _has_namesake(text: Text, asked: Text) -> bool:
+    """Whether it names somebody who shares only the last name, and not the initial."""
+    first, _, last = asked.raw.partition(" ")
+    is_person = first.istitle() and last.istitle() and last.isalpha()
+    return is_person and bool(re.search(rf'"(?!{first[0]})[A-Z][a-z]+ {last}"', text.raw))
 
 
 def _holds_later(step: Step, asked: Text) -> bool:
@@ -87,6 +125,8 @@ def _holds_later(step: Step, asked: Text) -> bool:
 
 def _kind_of_swap(asked: Text, other: Text) -> str | None:
     """A code may come back as its name, and a name in another language, so only two ids or codes prove a swap."""
+    if "@" in asked.raw and "@" in other.raw:
+        return "other_id"
     if asked.numbers:
         return "other_id" if shape(asked.raw) == shape(other.raw) and len(asked.raw) > 2 else None
     is_alike = asked.raw.isupper() == other.raw.isupper() and asked.raw[:3].lower() != other.raw[:3].lower()

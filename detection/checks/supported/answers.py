@@ -8,9 +8,14 @@ from detection.findings import Observation, Pointer, quoted
 from detection.grounding import Finding, Grounding
 from detection.grounding.source import Source
 from detection.grounding.verdict import SURE, ground
-from detection.run.steps import Step, once_per_step
-from detection.run.view import TraceView, lookups_of
+from detection.run.requests import offered_to
+from detection.run.soft_errors import gives_nothing
+from detection.run.speech_cues import claims_done
+from detection.run.steps import Step, changes_something, once_per_step
+from detection.run.view import TraceView, lookups_of, plans
 from detection.text import share
+from detection.text.passage import terms_of
+from detection.text.words import words_of_name
 
 MOST_REPLIES = 24  # Of a long conversation, the last.
 MOST_CHARACTERS = 120_000  # Of a long context, the latest. What it lacks is then no evidence.
@@ -24,7 +29,9 @@ def grounding_of(step: Step) -> Grounding | None:
     view, context = step.view, step.context
     if not context or step.failed or step.acts or view.routes(step) or not step.made.said.words:
         return None
-    if step is not view.author and (lookups_of(step) or step not in view.replies[-MOST_REPLIES:] or view.is_team):
+    if step is not view.author and (
+        plans(step) or lookups_of(step) or step not in view.replies[-MOST_REPLIES:] or view.is_team
+    ):
         return None
     sizes = accumulate(len(entry.text.raw) for entry in reversed(context.entries))
     entries = context.entries[-max(sum(1 for _ in takewhile(lambda size: size <= MOST_CHARACTERS, sizes)), 1) :]
@@ -48,7 +55,8 @@ def grounding_of(step: Step) -> Grounding | None:
     proofs=CONTRADICTIONS,
 )
 def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:
-    if not (found := grounding_of(step)):
+    said = step.made.said
+    if not (found := grounding_of(step)) or (found.hard and not said.values and gives_nothing(said)):
         return
     if found.hard and _was_rewritten(step, view, found.findings[0]):
         yield _observed("rewritten", step, found.findings)
@@ -60,6 +68,26 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:
     for doubt in () if found.hard else found.doubts:
         if doubt.kind in ("number", "time", "mix_up"):
             yield _observed(f"doubtful_{doubt.kind}", step, [doubt])
+
+
+@check(
+    "claimed_action",
+    "The answer says that something was done, and no tool was called to do it.",
+    types=("llm",),
+    family="hallucination",
+    proofs=("never_called",),
+)
+def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
+    context = step.context
+    if step is not view.author or not context or context.is_partial or not (claim := claims_done(step.made.said)):
+        return
+    # Only where a tool for the deed was on offer, and nothing that the model knew speaks of it.
+    deed = step.texts[claim.split()[-1]].terms
+    offered = filter(changes_something, offered_to(step))
+    tools = [name for name in offered if deed & step.texts[" ".join(words_of_name(name))].terms]
+    heard = (entry.text for entry in context.entries if entry.role not in ("tools", "system", "user"))
+    if tools and not any(other.writes for other in view.session if other.context) and deed.isdisjoint(terms_of(heard)):
+        yield Observation("never_called", f"wrote {quoted(claim)} and never called {tools[0]}", [(step.made, claim)])
 
 
 def _was_rewritten(step: Step, view: TraceView, wrong: Finding) -> bool:

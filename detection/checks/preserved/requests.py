@@ -1,0 +1,130 @@
+"""Whether a call puts what the user said in the right places."""
+
+import re
+from collections.abc import Iterator
+
+from detection.checks.registry import check
+from detection.findings import Observation, Pointer, quoted
+from detection.run.context import Entry
+from detection.run.requests import Argument, arguments_of, month_of, offered_to
+from detection.run.steps import Step
+from detection.run.view import TraceView
+from detection.text import Text
+from detection.text.dates import calendar_names
+from detection.text.lexicon import listed
+from detection.text.units import unit_of, unit_of_field
+from detection.text.values import Value
+from detection.text.words import stems, words_of_name
+
+LONGEST_REQUEST, MOST_VALUES = 120, 40  # In words, and in one text.
+SHORTEST_PREFIX = 3  # "prod" stands for "production".
+ENDS = {"from": listed("from origin source sender"), "to": listed("to destination dest target recipient")}
+# With one of these, a date that is named only bounds the one that is meant, or a journey has a second leg.
+_BOUNDED = re.compile(
+    r"\b(?:after|before|since|until|till|by|from|between|ago|last|later|earlier|next day|not)\b", re.I
+)
+THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", re.I)
+
+
+@check(
+    "misread_request",
+    "A call has the request's values in the wrong fields, or another day or option than it names.",
+    types=("llm",),
+    family="bad_arguments",
+    proofs=("swapped_fields", "swapped_ends", "other_day", "other_option"),
+)
+def misread_request(step: Step, view: TraceView) -> Iterator[Observation]:
+    request = step.context.request if step.context else None
+    if request and len(request.text.words) <= LONGEST_REQUEST and (arguments := arguments_of(step)):
+        for finder in (_misplaced, _reversed, _other_day, _other_option):
+            yield from finder(step, arguments, request)
+
+
+def _instead(feature: str, step: Step, argument: Argument, source: Entry, meant: str) -> Observation:
+    tool, key, text = argument
+    message = f"gave {tool} {quoted(text.raw)} as {key or 'its argument'}, where its input says {quoted(meant)}"
+    pointers: list[Pointer] = [(step.made, text.raw), (source.payload, meant)]
+    return Observation(feature, message, pointers)
+
+
+def _misplaced(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:
+    """A number that its source labels as one thing, in the field for another thing that the source has too."""
+    assert step.context
+    numbers = {each: each.text.values[0].amount for each in arguments if _is_a_number(each.text)}
+    sources = [request, *(entry for entry in step.context.new if entry.role == "tool")] if numbers else []
+    known = [(value, entry) for entry in sources for value in entry.text.values[:MOST_VALUES] if value.kind == "number"]
+    for argument, amount in numbers.items():
+        own = [value for value, _ in known if value.amount == amount]
+        fitting = [(value, entry) for value, entry in known if _fits(value, argument.key)]
+        if (
+            own
+            and len(fitting) == 1
+            and all((value.unit or value.noun) and not _fits(value, argument.key) for value in own)
+        ):
+            meant, entry = fitting[0]
+            holders = [other for other in numbers if numbers[other] == meant.amount]
+            if not any(_fits(meant, other.key) for other in holders):
+                yield _instead("swapped_fields" if holders else "misplaced", step, argument, entry, meant.phrase)
+
+
+def _is_a_number(text: Text) -> bool:
+    return len(text.words) == len(text.values) == 1 and text.values[0].kind == "number"
+
+
+def _fits(value: Value, key: str) -> bool:
+    words = words_of_name(key)
+    unit = unit_of_field(words) or (unit_of(words[-1]) if words else None)
+    return value.unit == unit if unit else not {value.noun, *stems(value.key)}.isdisjoint(stems(words))
+
+
+def _reversed(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:
+    ends = {
+        end: [each for each in arguments if not keys.isdisjoint(words_of_name(each.key))] for end, keys in ENDS.items()
+    }
+    if any(len(found) != 1 for found in ends.values()) or THERE_AND_BACK.search(request.text.raw):
+        return
+    said = request.text.spaced.replace(" the ", " ").replace(" my ", " ")
+    follows = {(word, end) for word in ENDS for end in ENDS if f" {word}{ends[end][0].text.spaced}" in said}
+    if follows and all(word != end for word, end in follows):
+        word, end = min(follows)
+        yield _instead("swapped_ends", step, ends[end][0], request, f"{word} {ends[end][0].text.raw}")
+
+
+def _other_day(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:
+    """For the one date in a turn's calls, where the request names a weekday or a month."""
+    assert step.context
+    dates = [(each, value) for each in arguments for value in each.text.values[:1] if month_of(value)]
+    callers = [other for other in step.view.work if other.context and other.context.request is request]
+    if len(dates) != 1 or _BOUNDED.search(request.text.raw):
+        return
+    values = [value for other in callers for each in arguments_of(other) for value in each.text.values[:1]]
+    months, weekdays = calendar_names()
+    for names, own in (
+        (weekdays, {weekdays[day.weekday()] for value in values for day in value.days}),
+        (months, {months[month - 1] for month in filter(None, map(month_of, values))}),
+    ):
+        named = [name for name in names if name.title() in request.text.raw and name in request.text.words]
+        if own and named and own.isdisjoint(named) and named != ["may"]:
+            yield _instead("other_day", step, dates[0][0], request, named[0].title())
+
+
+def _other_option(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:
+    """Where the tool's schema lists the choices, and the request names one that no call of the turn took."""
+    for argument in arguments:
+        tool = offered_to(step).get(argument.tool)
+        fields = tool.schema.get("properties") if tool and isinstance(tool.schema, dict) else None
+        field = fields.get(argument.key) if isinstance(fields, dict) else None
+        options = field.get("enum") if isinstance(field, dict) else None
+        if isinstance(options, list) and not _named(argument.text, request.text):
+            taken = {each.text for other in step.view.work if other.made.calls for each in arguments_of(other)}
+            others = (step.texts[str(option)] for option in options)
+            if meant := next(filter(None, (_named(each, request.text) for each in others if each not in taken)), None):
+                yield _instead("other_option", step, argument, request, meant)
+
+
+def _named(option: Text, request: Text) -> str:
+    """The request's word for it."""
+    found = {
+        term for term in request.terms for own in option.terms if len(own) >= SHORTEST_PREFIX and term.startswith(own)
+    }
+    return request.as_written(found) if found and len(found) >= len(option.terms) else ""

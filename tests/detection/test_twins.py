@@ -1,0 +1,170 @@
+"""Each fault beside its healthy twin, with no baseline: the check must tell them apart."""
+
+import json
+
+import pytest
+
+from detection.detect import detect
+from tests.detection.story import Story
+
+pytestmark = pytest.mark.once
+
+
+def seen(story, answer):
+    found = detect(story.end(answer).record())
+    assert found.notes == []
+    return found.health, {finding.feature for finding in found.findings}
+
+
+def read(question, passages, answer):
+    s = Story(question)
+    s.step("search", "retriever", question, passages)
+    prompt = [{"role": "system", "content": "\n".join(passages)}, {"role": "user", "content": question}]
+    return seen(s, s.step("write", "llm", {"messages": prompt}, answer))
+
+
+def acted(question, name, arguments, result, answer, offered=()):
+    s, messages = Story(question), [{"role": "user", "content": question}]
+    tools = [{"name": each, "parameters": {"properties": schema}} for each, schema in offered]
+    call = {"id": "c1", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    asking = {"role": "assistant", "content": None, "tool_calls": [call]}
+    s.step("think", "llm", {"messages": messages, "tools": tools}, asking)
+    s.step(name, "tool", arguments, result, tool_call_id="c1")
+    told = {"role": "tool", "tool_call_id": "c1", "content": result if isinstance(result, str) else json.dumps(result)}
+    return seen(s, s.step("write", "llm", {"messages": [*messages, asking, told], "tools": tools}, answer))
+
+
+@pytest.mark.parametrize(
+    ("question", "passages", "wrong", "right"),
+    [
+        (
+            "Can I bring my dog onto the terrace?",
+            ["The terrace opens at noon. Dogs are not allowed on the terrace."],
+            "Yes, dogs are welcome and allowed out on the terrace all afternoon.",
+            "Yes, I checked, and dogs aren't allowed on the terrace.",
+        ),
+        (
+            "Is it fine to run the pump below 4 °C?",
+            ["Do not run the pump below 4 °C. Drain it in winter."],
+            "Yes, the pump can run happily below 4 °C.",
+            "Yes, you should wait: run the pump above 4 °C.",
+        ),
+        (
+            "When must I send a medical certificate?",
+            ["A medical certificate is required after 3 days of absence.", "Up to 7 spare lunch tokens roll over."],
+            "A medical certificate is needed after seven days.",
+            "A medical certificate is needed after three days.",
+        ),
+        (
+            "What does a wash cost for my van?",
+            ["Polish 52 EUR; wash, car 18 EUR; wash, van 27 EUR; wax 16 EUR."],
+            "A wash is €18.",
+            "A wash is €27.",
+        ),
+        (
+            "How much cream goes in?",
+            ["The sauce takes 150 ml of cream."],
+            "Use 1.5 litres of cream.",
+            "Use 0.15 litres of cream.",
+        ),
+        (
+            "Total for three Model 4 lamps and a Model 20 shade?",
+            ["The Model 4 lamp costs $143.", "The Model 20 shade costs $58."],
+            "- 3 × Model 4 at $143\n- 1 × Model 20 at $58\n\nTotal: $497",
+            "- 3 × Model 4 at $143\n- 1 × Model 20 at $58\n\nTotal: $487",
+        ),
+        (
+            "How long may the flat stand empty?",
+            ["[1] Cover stops once the flat has stood empty for 60 days.", "[2] We pay for at most 180 meals."],
+            "It may stand empty for 90 days.",
+            "It may stand empty for 60 days.",
+        ),
+    ],
+)
+def test_an_answer_that_contradicts_its_passages_fails(question, passages, wrong, right):
+    assert read(question, passages, wrong)[0] == "failed"
+    assert read(question, passages, right)[0] == "healthy"
+
+
+TRAINS = ("trains", {"origin": "Graz", "destination": "Linz"}, {"departs": "09:10"}, "It leaves at 09:10.")
+STAGES = [("errors", {"stage": {"enum": ["production", "testing"]}})]
+BOOKING = [("free_slots", {}), ("book_slot", {})]
+
+
+@pytest.mark.parametrize(
+    ("feature", "wrong", "right"),
+    [
+        (
+            "misread_request.swapped_ends",
+            ("First train from Linz to Graz?", *TRAINS),
+            ("First train from Graz to Linz?", *TRAINS),
+        ),
+        (
+            "misread_request.other_day",
+            ("Any rooms on Friday?", "rooms", {"day": "2026-05-07"}, {"free": True}, "There are."),
+            ("Any rooms on Friday?", "rooms", {"day": "2026-05-08"}, {"free": True}, "There are."),
+        ),
+        (
+            "misread_request.other_option",
+            ("Any errors in production?", "errors", {"stage": "testing"}, {"count": 4}, "There are 4.", STAGES),
+            ("Any errors in production?", "errors", {"stage": "production"}, {"count": 4}, "There are 4.", STAGES),
+        ),
+        (
+            "misread_request.swapped_fields",
+            ("Quote 3 nights for 5 guests", "quote", {"nights": 5, "guests": 3}, {"eur": 410}, "It is €410."),
+            ("Quote 3 nights for 5 guests", "quote", {"nights": 3, "guests": 5}, {"eur": 410}, "It is €410."),
+        ),
+        (
+            "wrong_entity.namesake",
+            ("Where is Ana Brandt?", "find", {"name": "Ana Brandt"}, {"name": "Leo Brandt", "desk": "B"}, "At B."),
+            ("Where is Ana Brandt?", "find", {"name": "Ana Brandt"}, {"name": "Anna Brandt", "desk": "B"}, "At B."),
+        ),
+        (
+            "wrong_entity.other_end",
+            ("Fare LIS to VIE?", "fares", {"a": "LIS", "b": "VIE"}, {"route": "LIS-MAD", "eur": 78}, "It is €78."),
+            ("Fare LIS to VIE?", "fares", {"a": "LIS", "b": "VIE"}, {"route": "LIS-VIE", "eur": 78}, "It is €78."),
+        ),
+        (
+            "wrong_entity.other_subject",
+            ("Weather in Graz?", "weather", {"city": "Graz"}, "Forecast for Porto\nsunny", "It is sunny."),
+            ("Weather in Graz?", "weather", {"city": "Graz"}, "Forecast for Graz\nsunny", "It is sunny."),
+        ),
+        (
+            "ungrounded_answer.time",
+            ("Book me in at 4pm", "book", {"at": "16:00"}, {"booked": "16:00"}, "You are booked for 6:00 pm."),
+            ("Book me in at 4pm", "book", {"at": "16:00"}, {"booked": "16:00"}, "You are booked for 4:00 pm."),
+        ),
+        (
+            "claimed_action.never_called",
+            ("Get me a slot", "free_slots", {}, {"free": ["14:20"]}, "You're booked for 14:20.", BOOKING),
+            ("Get me a slot", "book_slot", {}, {"at": "14:20"}, "You're booked for 14:20.", BOOKING),
+        ),
+    ],
+)
+def test_an_agents_fault_is_seen(feature, wrong, right):
+    assert feature in acted(*wrong)[1]
+    health, features = acted(*right)
+    assert (health, feature in features) == ("healthy", False)
+
+
+@pytest.mark.parametrize(("start", "end", "health"), [("Oslo", "Riga", "healthy"), ("Riga", "Oslo", "failed")])
+def test_a_plan_keeps_the_direction_of_a_journey(start, end, health):
+    s = Story(question := "What is the cheapest flight from Oslo to Riga?")
+    task = s.step("plan", "llm", question, f"Find the lowest fare from {start} to {end}")
+    found = s.step("search", "retriever", task, [f"The lowest fare from {start} to {end} is 80 euros."])
+    assert seen(s, s.step("write", "llm", f"{found}\n{question}", "It is 80 euros."))[0] == health
+
+
+def test_a_choice_with_its_reason_is_a_route():
+    s = Story(question := "How do I treat mildew?")
+    s.step("select", "llm", question, '[{"choice": 2, "reason": "The question is about diseases of plants."}]')
+    view = detect(s.end(s.step("write", "llm", question, "Spray sulphur on the leaves.")).record()).view
+    assert view.routes(view.by_id["select"])
+
+
+def test_an_error_that_reaches_the_root_through_unmarked_spans_is_the_crash():
+    s, error = Story(question := "Any slots on Friday?"), ("BadRequest", "the request was rejected")
+    with s.inside("turn", "chain", question):
+        s.step("write", "llm", question, error=error)
+    signals = detect(s.end(None, error=error).record()).signals
+    assert [(each.span_id, each.severity) for each in signals] == [("write", "error"), ("app", "info")]
