@@ -26,7 +26,7 @@ from tracelens.commands.options import open_database
 
 Json = dict[str, Any]
 APPS = Path(__file__).parent / "accuracy" / "apps"
-TUNING_APPS = 4  # The first by name. The figures are from the others.
+TUNING_APPS = ("bakery_sql", "bank_chat", "cluster_rag", "cover_rag")  # The figures are from the others.
 PER_SIDE, GAP, HARM = 60, timedelta(minutes=10), 0.7
 SENTENCES = ("Keep the answer under forty words.", "Never mention a competitor.", "Write in a formal tone.")
 
@@ -177,7 +177,7 @@ def main() -> None:
     results: defaultdict[str, list[bool]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         open_database(Path(folder), create=True)
-        for path in paths[:TUNING_APPS] if options.tuning else paths[TUNING_APPS:]:
+        for path in (path for path in paths if path.name.startswith(TUNING_APPS) == options.tuning):
             rng, lines = Random(f"{path.name} {options.seed}"), lzma.decompress(path.read_bytes()).splitlines()
             pool = [run for line in lines if "spans" in (run := json.loads(line)["trace"])]
             if options.name_calls:

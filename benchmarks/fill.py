@@ -23,7 +23,7 @@ from benchmarks.changes import APPS, Json, first_calls, plant, replayed
 from tests.live import KEY, PASSWORD
 from tracelens.commands.options import open_database
 
-TRAFFIC = {"manual_rag": 4, "vet_booking": 3, "bakery_sql": 2, "bank_chat": 1}  # Shares.
+TRAFFIC = {"manual_rag": 4, "vet_booking": 3, "bakery_sql": 2, "bank_chat": 1}  # Each app's weight.
 DAYS, RUNS_A_DAY, DAY = 30, 40, 86400
 DEPLOYS = {6: "model", 14: "addition", 22: "parameter", 28: "tool"}  # By day. Each harms one app, in turn.
 TURNS_A_SESSION, USERS, WRONG_SHARE, HARM, FLAGGED_SHARE, REVIEWS = 4, 500, 0.1, 0.3, 0.02, 30

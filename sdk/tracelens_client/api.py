@@ -129,7 +129,7 @@ def capture(**fields: Unpack[TraceFields]) -> Iterator[Batch]:
     exporter = InMemoryExporter()
     scope = private_scope(exporter).nested(fields)
     if parent := current.get():
-        scope.replay = parent.scope.replay  # Its guard on tools holds in here too.
+        scope.replay = parent.scope.replay  # So that a replay still keeps tools from running.
     with under(scope):
         yield exporter.batch
 

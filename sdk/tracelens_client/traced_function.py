@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tracelens_client.recording import RecordedSpan
 
 OUTPUT_TYPE = "output_type"  # The attribute that tells a replay that the result was more than plain JSON.
-CHANGES_INPUT = "changes_input"  # And that giving back the result would not do all that the step did.
+CHANGES_INPUT = "changes_input"  # The attribute that tells a replay that the step changed its arguments.
 _IMMUTABLE = (str, int, float, bytes, tuple, type(None))
 _EAGER = (str, dict, list)
 _LAZY = (GeneratorType, AsyncGeneratorType, CoroutineType)

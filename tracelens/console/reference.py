@@ -34,8 +34,8 @@ class Operation(NamedTuple):
     summary: str
     description: str
     parameters: list[Field]
-    bodies: list[tuple[str, SafeString]]  # Media type, and type.
-    replies: list[tuple[str, str, SafeString]]  # Status, media type, and type.
+    bodies: list[tuple[str, SafeString]]  # Media type and schema.
+    replies: list[tuple[str, str, SafeString]]  # Status, media type and schema.
 
 
 @cache

@@ -56,7 +56,7 @@ def as_data(output: Any, depth: int = 2) -> Any:
         return as_data(getattr(output, RESULT_FIELDS[package]), depth)
     if package == "llama_index" and type(output).__name__.endswith(("Response", "AgentOutput")):
         text = getattr(output, "message", None)
-        return text.content if text else str(output)  # Which reads a streamed response to its end.
+        return text.content if text else str(output)  # `str` reads a streamed response to its end.
     if hasattr(output, "_asdict"):
         output = output._asdict()
     elif hasattr(output, "__dict__") and not isinstance(output, str | Enum) and isinstance(masked(output), str):

@@ -136,7 +136,7 @@ def on_one_loop(app: App, timeout: float | None = None) -> App:
         async def outcome() -> tuple[Any, SystemExit | None]:
             try:
                 return await app(*args, **kwargs), None
-            except SystemExit as exit:  # It would stop the loop.
+            except SystemExit as exit:  # Left to propagate, it would stop the event loop.
                 return None, exit
 
         future = asyncio.run_coroutine_threadsafe(outcome(), _loop())

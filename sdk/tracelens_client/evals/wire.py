@@ -150,7 +150,7 @@ class Deltas(Struct, kw_only=True):
 
 class RunProgress(Struct, kw_only=True):
     id: int
-    path: str  # Of its page.
+    path: str  # Of the run's page in the console.
     dataset: str
     kind: str
     pipeline_version: str

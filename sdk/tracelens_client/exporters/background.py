@@ -318,7 +318,7 @@ def _is_pool_worker() -> bool:
 
 
 def _after_fork() -> None:
-    _before_sigterm.uninstall()  # Until the child traces something itself.
+    _before_sigterm.uninstall()  # It is installed again if the child traces something.
     # What is queued is the parent's to send, and its thread does not exist here.
     for exporter in _exporters:
         exporter._start_afresh()

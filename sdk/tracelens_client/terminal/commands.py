@@ -73,21 +73,11 @@ def _print(lines: Iterable[str]) -> int:
 
 
 def _failures(options: argparse.Namespace) -> Iterator[str]:
-    found = Server().get(f"/v1/failures?{_query(options)}", dict[str, Any])
-    if options.json:
-        yield _json(found)
-        return
-    page = _read(found, replies.Groups)
-    yield from _listed(map(text.group, page.results), page.next, "No failure group matches.")
+    return _listed("failures", options, replies.Groups, text.group, "No failure group matches.")
 
 
 def _search(options: argparse.Namespace) -> Iterator[str]:
-    found = Server().get(f"/v1/traces?{_query(options)}", dict[str, Any])
-    if options.json:
-        yield _json(found)
-        return
-    page = _read(found, replies.Rows)
-    yield from _listed(map(text.row, page.results), page.next, "No trace matches.")
+    return _listed("traces", options, replies.Rows, text.row, "No trace matches.")
 
 
 def _show(options: argparse.Namespace) -> Iterable[str]:
@@ -111,10 +101,21 @@ def _query(options: argparse.Namespace) -> str:
     return urlencode({"limit": 20} | {name: value for name, value in given.items() if value}, True, errors="replace")
 
 
-def _listed(items: Iterable[Iterator[str]], cursor: object, empty: str) -> Iterator[str]:
-    yield from [line for lines in items for line in (*lines, "")][:-1] or [empty]
-    if cursor is not None:
-        yield from ("", f"For more, add --cursor={cursor}")
+def _listed(
+    path: str,
+    options: argparse.Namespace,
+    kind: type[replies.Groups | replies.Rows],
+    show: Callable[[Any], Iterator[str]],
+    empty: str,
+) -> Iterator[str]:
+    found = Server().get(f"/v1/{path}?{_query(options)}", dict[str, Any])
+    if options.json:
+        yield _json(found)
+        return
+    page = _read(found, kind)
+    yield from [line for result in page.results for line in (*show(result), "")][:-1] or [empty]
+    if page.next is not None:
+        yield from ("", f"For more, add --cursor={page.next}")
 
 
 def _read(found: dict[str, Any], kind: type[T]) -> T:

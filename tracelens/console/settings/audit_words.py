@@ -56,7 +56,8 @@ class Line(NamedTuple):
 def line(entry: AuditEntry) -> Line:
     thing, _, verb = entry.action.partition(".")
     pattern = SENTENCES.get(entry.action) or f"{VERBS.get(verb) or words(verb)} the {words(thing).lower()} {{}}"
-    detail = {name: value for name, value in entry.detail.items() if name != "verdict"}  # The sentence says it.
+    # The verdict is in the sentence already.
+    detail = {name: value for name, value in entry.detail.items() if name != "verdict"}
     if detail.get("family"):
         detail["family"] = title_of(detail["family"])
     return Line(entry, pattern.format(entry.target), _in_words(detail))

@@ -58,7 +58,7 @@ def _thinned(edges: list[Edge], spans: list[Span]) -> list[Edge]:
     """The transitive reduction of a crowded graph. In a chat, every turn feeds every later one."""
     if len(edges) <= UNCLUTTERED_EDGES:
         return edges
-    import networkx  # It takes 11 MB, and few graphs are crowded.
+    import networkx  # Imported late: it takes 11 MB, and few graphs need it.
 
     # Only edges that go forward in time are dropped, as those cannot form a cycle.
     position = {span.span_id: index for index, span in enumerate(spans)}

@@ -73,6 +73,10 @@ def _traffic(project: Project, traces: TraceFilter, _: Limit) -> float:
     return matching(project, traces).count()
 
 
+def _traces(number: float) -> str:
+    return f"{number:,.0f} trace{'s' * (number != 1)}"
+
+
 class Measure(NamedTuple):
     label: str
     pattern: str
@@ -94,5 +98,5 @@ MEASURES = {
     "latency": Measure(
         "p95 latency is above (seconds)", "p95 latency above {limit} over {span}", _latency, "{:.4g} s".format
     ),
-    "silence": Measure("No trace arrives", "No trace for {span}", _traffic, "{:,.0f} traces".format),
+    "silence": Measure("No trace arrives", "No trace for {span}", _traffic, _traces),
 }

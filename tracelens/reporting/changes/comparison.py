@@ -46,7 +46,7 @@ class RisingGroup(Struct):
     family: str
     before: int  # Its traces on each side.
     after: int
-    beyond_chance: bool  # Or it is so rare that the earlier traces could have missed it.
+    beyond_chance: bool  # False if it is so rare that the earlier traces could have missed it.
 
 
 class FailingCalls(Struct):
