@@ -14,14 +14,14 @@ from forensics.groups.rollups import KEPT_FOR
 from forensics.groups.tallies import Dimension, Sums, Tally, total
 from forensics.models import Diagnosis
 from ingest.models import Status, Trace
-from ingest.query.filters import SOURCES, Selection, matching
+from ingest.query.filters import FEW, FEW_IF_ALL_ARE_READ, SOURCES, Selection, matching
 from ingest.query.periods import DAY, WINDOWS, UnixTime, moment
 from ingest.query.samples import some
 from ingest.query.selectors import visible
 from ingest.storage.packing import unpack
 
 MOST_STEPS = 100
-MOST_TALLIES, SAMPLE = 4000, 2000  # Of more traces than the first, about the second are read.
+MOST_TALLIES, SAMPLE = 4000, 1000  # Of more traces than the first, about the second are read.
 FOREVER = 2**35  # In Unix time.
 
 
@@ -34,9 +34,9 @@ class Summed:
     def __init__(self, project: Project, chosen: Selection, dimensions: Collection[Dimension]) -> None:
         self.project, self.dimensions, self.starts = project, dimensions, _steps(project, chosen)
         self.sums: defaultdict[str, defaultdict[str, dict[int, Sums]]] = defaultdict(lambda: defaultdict(dict))
-        self.sampled = 0
+        self.sampled, self.only_failed = 0, set(dimensions) == {"group"}
         if not chosen.narrowing <= set(SOURCES):
-            self._add_traces(matching(project, chosen))
+            self._add_traces(matching(project, chosen, FEW if self.only_failed else FEW_IF_ALL_ARE_READ))
             return
         since, until = chosen.period
         first, end = (
@@ -58,7 +58,7 @@ class Summed:
             held.add(more)
 
     def _add_traces(self, traces: QuerySet[Trace]) -> None:
-        if set(self.dimensions) == {"group"}:
+        if self.only_failed:
             grouped = traces.filter(status=Status.FAILED, failure_group__isnull=False)
             for time, group, count, flagged in self._by_step(grouped, ["failure_group"], flagged=Q(flagged=True)):
                 self._add("group", str(group), time, Sums(count, count, flagged))

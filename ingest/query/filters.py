@@ -25,6 +25,8 @@ MOST_CONDITIONS = 20
 # Where a trace came from, and its column. Rollups and scores are kept apart by these.
 SOURCES = {"app": "app", "environment": "environment", "version": "pipeline_version"}
 FEW = 1000  # Up to this many matches of a word, label or score, a query starts from them and does not scan traces.
+FEW_IF_ALL_ARE_READ = 20_000  # The same, for a query that cannot stop at the first page of matches.
+LABELS = [kind.value for kind in LabelKind if kind not in SOURCES]
 
 
 class Selection(Struct, kw_only=True, omit_defaults=True):
@@ -136,8 +138,8 @@ class Counts(Struct):
         return self.failed / (self.traces - self.pending) if self.traces > self.pending else None
 
 
-def matching(project: Project, chosen: Selection) -> QuerySet[Trace]:
-    return plan(project, chosen).traces
+def matching(project: Project, chosen: Selection, few: int = FEW) -> QuerySet[Trace]:
+    return plan(project, chosen, few).traces
 
 
 def count(project: Project, chosen: Selection) -> Counts:
@@ -146,7 +148,7 @@ def count(project: Project, chosen: Selection) -> Counts:
     return Counts(tokens=int(found.pop("used") or 0), cost=found.pop("spent"), **found)
 
 
-def plan(project: Project, chosen: Selection) -> Plan:
+def plan(project: Project, chosen: Selection, few: int = FEW) -> Plan:
     if len(chosen.score) + len(chosen.metadata) > MOST_CONDITIONS:
         raise BadInput(f"a filter may have {MOST_CONDITIONS} conditions on scores and metadata at most")
     (since, until), text, words = chosen.period, chosen.q.strip(), None
@@ -159,7 +161,8 @@ def plan(project: Project, chosen: Selection) -> Plan:
     columns = {"status": chosen.fields().get("status"), "health": chosen.health, "flagged": chosen.flagged}
     columns |= {"started_at__gte": since, "started_at__lt": until, "failure_group": chosen.group, **narrow}
     columns |= {SOURCES[name]: value for name, value in chosen.sources.items()}
-    parts = [*_labelled(project, chosen), *(_scored(project, read_condition(one)) for one in chosen.score)]
+    parts = [_having(rows, few) for rows in label_rows(project, chosen)]
+    parts += [_scored(project, read_condition(one), few) for one in chosen.score]
     given = {name: value for name, value in columns.items() if value is not None}
     traces = visible(project).filter(*(condition for condition, _ in parts), **given)
     if chosen.group:  # For the index.
@@ -167,23 +170,24 @@ def plan(project: Project, chosen: Selection) -> Plan:
     if text and not is_id:
         found = search.matching(text)
         traces, words = (traces, Words(*found)) if found else (traces.none(), None)
-    few = any(narrow.values()) or any(few for _, few in parts) or bool(words and not words.are_common())
-    return Plan(traces, words, few)
+    are_few = any(narrow.values()) or any(short for _, short in parts) or bool(words and not words.are_common())
+    return Plan(traces, words, are_few)
 
 
-def _labelled(project: Project, chosen: Selection) -> Iterator[tuple[Q, bool]]:
+def label_rows(project: Project, chosen: Selection) -> Iterator[QuerySet[TraceLabel]]:
+    """For each of `LABELS` in the filter, the rows that give it to traces."""
     wanted = [labels.of_metadata(key, value) for key, value in chosen.metadata.items()]
-    for kind in LabelKind:
-        if kind not in (LabelKind.METADATA, *SOURCES) and (value := getattr(chosen, kind)).strip():
+    for kind in map(LabelKind, LABELS):
+        if kind != LabelKind.METADATA and (value := getattr(chosen, kind)).strip():
             wanted.append(labels.label(kind, value))
     for kind_name, value in wanted:
         label = Label.objects.filter(project=project, kind=kind_name, value=value).values_list("pk", flat=True).first()
-        yield _having(TraceLabel.objects.filter(label=label or 0))
+        yield TraceLabel.objects.filter(label=label or 0)
 
 
-def _having(rows: QuerySet[Any]) -> tuple[Q, bool]:
+def _having(rows: QuerySet[Any], few: int) -> tuple[Q, bool]:
     """The traces that have one of these rows, and whether those are few."""
-    if rows[FEW : FEW + 1].exists():
+    if rows[few : few + 1].exists():
         return Q(Exists(rows.filter(trace=OuterRef("pk")))), False
     return Q(pk__in=rows.values("trace")), True
 
@@ -203,11 +207,13 @@ def meeting(condition: Condition) -> Q:
     return Q(numbers, name=condition.name)
 
 
-def _scored(project: Project, condition: Condition) -> tuple[Q, bool]:
+def _scored(project: Project, condition: Condition, few: int) -> tuple[Q, bool]:
     """The trace, one of its spans, or its session has such a score."""
     scores = project.scores.filter(meeting(condition))
-    (own, few), of_sessions = _having(scores), scores.filter(session_id__isnull=False)
-    return (own | Q(session_id__in=of_sessions.values("session_id")), False) if of_sessions.exists() else (own, few)
+    (own, are_few), of_sessions = _having(scores, few), scores.filter(session_id__isnull=False)
+    if of_sessions.exists():
+        return own | Q(session_id__in=of_sessions.values("session_id")), False
+    return own, are_few
 
 
 def _spellings(project: Project, sent_id: str) -> list[str] | None:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from accounts.models import Project
 from ingest.models import Score, ScoreKind, Trace
-from ingest.query.filters import SOURCES, Selection, matching
+from ingest.query.filters import FEW_IF_ALL_ARE_READ, LABELS, SOURCES, Selection, label_rows, matching
 from ingest.query.labels import key_of
 from ingest.query.periods import DAY
 from tracelens_client import wire
@@ -97,9 +97,10 @@ def _matching(project: Project, chosen: Selection) -> list[QuerySet[Score]]:
     scores = project.scores.filter(day__range=(first // DAY, end // DAY), time__gte=first, time__lt=end)
     if not chosen.narrowing:
         return [scores]
-    traces = matching(project, chosen)
-    if chosen.narrowing <= set(SOURCES):
-        own = scores.filter(**{f"{name}_key": key_of(value) for name, value in chosen.sources.items()})
+    traces = matching(project, chosen, FEW_IF_ALL_ARE_READ)
+    if chosen.narrowing <= {*SOURCES, *LABELS}:  # Then no trace need be read.
+        labelled = (Exists(rows.filter(trace=OuterRef("trace"))) for rows in label_rows(project, chosen))
+        own = scores.filter(*labelled, **{f"{name}_key": key_of(value) for name, value in chosen.sources.items()})
     else:
         own = scores.filter(trace__in=traces.values("pk"))
     shared = project.scores.filter(session_id__isnull=False)
