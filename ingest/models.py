@@ -110,11 +110,14 @@ class Trace(models.Model):
             ),
             models.Index(fields=["due_at"], name="trace_due", condition=Q(due_at__isnull=False)),
             models.Index(fields=["lane", "due_at"], name="trace_lane", condition=Q(due_at__isnull=False)),
+            models.Index(fields=["project", "user_id", "id"], name="trace_user_id", condition=Q(user_id__isnull=False)),
             *(
                 models.Index(
-                    fields=["project", field, "id"], name=f"trace_{field}", condition=Q(**{f"{field}__isnull": False})
+                    fields=["project", field, *SCANNED[1:], "status"],
+                    name=f"trace_{field}",
+                    condition=Q(**{f"{field}__isnull": False}),
                 )
-                for field in ("user_id", "duration_ms", "tokens", "cost", "suspicion")
+                for field in ("duration_ms", "tokens", "cost", "suspicion")
             ),
         ]
 

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
 from django.db import connection
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Sum
 from django.db.models.expressions import RawSQL
+from django.db.models.lookups import In
 from msgspec import Meta, Struct
 
 from accounts.models import Project
@@ -97,8 +98,9 @@ class Words(NamedTuple):
     sql: str
     parameters: list[Any]
 
-    def held(self) -> Q:
-        return Q(pk__in=RawSQL(self.sql, self.parameters))
+    def held(self, *, few: bool) -> Q:
+        among = In(F("pk"), RawSQL(self.sql, self.parameters))
+        return Q(among if few else search.Tested(among))
 
     def held_by(self, trace_pks: list[int]) -> list[int]:
         """In the order given. Left to join the two, PostgreSQL's planner can take seconds."""
@@ -122,7 +124,7 @@ class Plan(NamedTuple):
 
     @property
     def traces(self) -> QuerySet[Trace]:
-        return self.unsearched.filter(self.words.held()) if self.words else self.unsearched
+        return self.unsearched.filter(self.words.held(few=self.few)) if self.words else self.unsearched
 
 
 class Counts(Struct):

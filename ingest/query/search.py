@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import connection
+from django.db.models import BooleanField, Func
 
 from ingest.models import Trace
 from ingest.query import words
@@ -89,6 +90,15 @@ def matching(query: str) -> tuple[str, list[Any]] | None:
     if connection.vendor == "sqlite":
         return "SELECT rowid FROM ingest_search WHERE ingest_search MATCH %s", [" ".join(f'"{w}"' for w in wanted)]
     return "SELECT rowid FROM ingest_search WHERE words @> %s::text[]", [wanted]
+
+
+class Tested(Func):
+    """A condition that is only tested. SQLite would start from a common word's matches, and read the row of each."""
+
+    template, output_field = "%(expressions)s", BooleanField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        return self.as_sql(compiler, connection, template="(%(expressions)s) IS TRUE", **extra)
 
 
 def among(trace_pks: Sequence[int]) -> str:
