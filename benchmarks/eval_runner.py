@@ -14,7 +14,6 @@ from itertools import cycle, islice
 
 import httpx
 import msgspec
-import psutil
 
 import tracelens_client as tl
 from benchmarks import servers
@@ -46,7 +45,7 @@ def main() -> None:
         print(f"| Run of {options.cases:,} cases | Passed | Overhead | CPU of the command | CPU of the server |")
         print("|---|--:|--:|--:|--:|")
         for name, arguments, fault, status in RUNS:
-            own, served, began = _children_cpu(), _cpu(server.process.pid), time.perf_counter()
+            own, served, began = _children_cpu(), server.cpu_seconds(), time.perf_counter()
             env = {"TRACELENS_ENDPOINT": server.url, "TRACELENS_API_KEY": KEY, "EXAMPLE_FAULT": fault}
             command = [sys.executable, "-m", "tracelens_client", "eval", *arguments]
             done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
@@ -54,7 +53,7 @@ def main() -> None:
             if done.returncode != status:
                 sys.exit(done.stdout + done.stderr)
             passed = server.get("/v1/eval-runs", limit=1)["results"][0]["passed"]
-            cpu = f"{_children_cpu() - own:.1f} s | {_cpu(server.process.pid) - served:.1f} s"
+            cpu = f"{_children_cpu() - own:.1f} s | {server.cpu_seconds() - served:.1f} s"
             print(f"| {name} | {passed:,} | {overhead:.1f} s | {cpu} |", flush=True)
 
 
@@ -73,11 +72,6 @@ def _fill(client: httpx.Client, pairs: list[tuple[str, str]]) -> None:
     for start in range(0, len(lines), 1000):
         body = b"\n".join(lines[start : start + 1000])
         client.post(f"/v1/datasets/{dataset['id']}/import", content=body).raise_for_status()
-
-
-def _cpu(pid: int) -> float:
-    parent = psutil.Process(pid)
-    return sum(sum(process.cpu_times()[:4]) for process in (parent, *parent.children(recursive=True)))
 
 
 def _children_cpu() -> float:

@@ -56,19 +56,18 @@ def measure(server: Running, search: Callable[[httpx.Client], int], spans: int) 
 
 
 @click.command(help=__doc__)
-@click.option("--mlflow", type=Path, required=True, help="MLflow's executable, in an environment of its own.")
-@click.option("--phoenix", type=Path, required=True, help="Phoenix's executable, likewise.")
+@click.option("--mlflow", type=Path, help="MLflow's executable, in an environment of its own.")
+@click.option("--phoenix", type=Path, help="Phoenix's executable, likewise.")
 @click.option("--spans", default=20_000, show_default=True)
-def main(mlflow: Path, phoenix: Path, spans: int) -> None:
-    columns = []
-    for starting, search in (
-        (servers.tracelens(), search_tracelens),
-        (servers.mlflow(mlflow), search_mlflow),
-        (servers.phoenix(phoenix), search_phoenix),
-    ):
+def main(mlflow: Path | None, phoenix: Path | None, spans: int) -> None:
+    columns = {}
+    chosen = [(servers.tracelens(), search_tracelens)]
+    chosen += [(servers.mlflow(mlflow), search_mlflow)] if mlflow else []
+    chosen += [(servers.phoenix(phoenix), search_phoenix)] if phoenix else []
+    for starting, search in chosen:
         with starting as server:
-            columns.append(measure(server, search, spans))
-        click.echo(f"{server.name}: {columns[-1]}", err=True)
+            columns[server.name] = measure(server, search, spans)
+        click.echo(f"{server.name}: {columns[server.name]}", err=True)
     measures = (
         "First start, s",
         "Idle memory (PSS), MiB",
@@ -76,9 +75,9 @@ def main(mlflow: Path, phoenix: Path, spans: int) -> None:
         "40 s later, MiB",
         "Search over HTTP, median ms",
     )
-    click.echo("| | TraceLens | MLflow | Phoenix | Ratio to the better peer |\n|---|---|---|---|---|")
-    for name, own, *peers in zip(measures, *columns, strict=True):
-        click.echo(f"| {name} | {own:,.1f} | {peers[0]:,.1f} | {peers[1]:,.1f} | {own / min(peers):.3f} |")
+    click.echo(f"| | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    for name, *figures in zip(measures, *columns.values(), strict=True):
+        click.echo(f"| {name} | {' | '.join(f'{figure:,.1f}' for figure in figures)} |")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ import psycopg
 
 from tests.live import KEY, PASSWORD, eventually, free_port, scratch_database
 
+SETTLE_SECONDS, IDLE_CPU_SECONDS = 3, 0.3
 QUIET_PEERS = {
     "DO_NOT_TRACK": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -77,8 +78,22 @@ class Running:
         return database + sum(path.stat().st_blocks * 512 for path in self.folder.rglob("*"))
 
     def memory_mib(self) -> float:
+        return sum(process.memory_full_info().pss for process in self._processes()) / 2**20
+
+    def cpu_seconds(self) -> float:
+        """Of its own processes, and so without PostgreSQL's."""
+        return sum(sum(process.cpu_times()[:4]) for process in self._processes())
+
+    def settle(self) -> None:
+        """Waits until it is nearly idle. MLflow starts its job runners after it first answers."""
+        used = -IDLE_CPU_SECONDS
+        while (now := self.cpu_seconds()) - used >= IDLE_CPU_SECONDS:
+            used = now
+            time.sleep(SETTLE_SECONDS)
+
+    def _processes(self) -> list[psutil.Process]:
         parent = psutil.Process(self.process.pid)
-        return sum(p.memory_full_info().pss for p in [parent, *parent.children(recursive=True)]) / 2**20
+        return [parent, *parent.children(recursive=True)]
 
 
 Launch = Callable[[Path, int, str | None], tuple[list[str], dict[str, str]]]

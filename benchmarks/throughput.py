@@ -6,13 +6,19 @@ With `--data`, real agents' runs are a second load.
 import statistics
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from benchmarks import agent_runs, load, servers
 from benchmarks.servers import Running
 
-SETTLE_SECONDS = 10  # MLflow starts its job runners after it first answers.
+MEASURES = (
+    "Spans stored a second",
+    "Also analysed and searchable",
+    "Server's CPU for a trace, ms",
+    "Disk bytes a span",
+)
 
 
 def stored_rate(server: Running, bodies: list[bytes], wire: str = "OTLP", spans: int | None = None) -> float:
@@ -41,26 +47,34 @@ def median_rate(server: Running, spans: int, first_seed: int, rounds: int, wire:
     return statistics.median(rates)
 
 
-def on_real_runs(program: Path, postgres: str | None, runs: agent_runs.Runs) -> list[tuple[str, float, float]]:
-    with servers.mlflow(program, postgres) as peer:
-        time.sleep(SETTLE_SECONDS)
-        empty = peer.disk_bytes()
-        peer_rate = stored_rate(peer, runs.bodies, spans=runs.spans)
-        peer_disk = (peer.disk_bytes() - empty) / runs.spans
-    with servers.tracelens(postgres) as ours:
-        empty, began = ours.disk_bytes(), time.monotonic()
-        rate = stored_rate(ours, runs.bodies, spans=runs.spans)
-        drain(ours)
-        analysed_rate = runs.spans / (time.monotonic() - began)
-        assert ours.get("/v1/stats")["traces"] == runs.traces
-        assert not ours.get("/v1/traces", health="pending")["results"], "some traces were not analysed"
-        disk = (ours.disk_bytes() - empty) / runs.spans
-    sent = f"{runs.traces:,} real runs, {runs.spans:,} spans, {sum(map(len, runs.bodies)) / 1e6:,.0f} MB"
-    return [
-        (f"Stored spans a second, over {sent}", rate, peer_rate),
-        ("Stored, analysed and searchable, real runs", analysed_rate, peer_rate),
-        ("Disk bytes a span, real runs", disk, peer_disk),
-    ]
+class Costs(NamedTuple):
+    stored: float  # Spans a second.
+    analysed: float
+    cpu_ms: float  # For a trace.
+    disk_bytes: float  # For a span.
+
+
+def costs(server: Running, runs: agent_runs.Runs) -> Costs:
+    """On an empty server. A peer only stores."""
+    server.settle()
+    empty, used, began = server.disk_bytes(), server.cpu_seconds(), time.monotonic()
+    stored = analysed = stored_rate(server, runs.bodies, spans=runs.spans)
+    if server.name == "TraceLens":
+        drain(server)
+        analysed = runs.spans / (time.monotonic() - began)
+    cpu_ms = 1000 * (server.cpu_seconds() - used) / runs.traces
+    if server.name == "TraceLens":
+        assert server.get("/v1/stats")["traces"] == runs.traces
+        assert not server.get("/v1/traces", health="pending")["results"], "some traces were not analysed"
+    return Costs(stored, analysed, cpu_ms, (server.disk_bytes() - empty) / runs.spans)
+
+
+def compared(name: str, runs: agent_runs.Runs, own: Costs, peer: Costs) -> None:
+    sent = f"{runs.traces:,} traces, {runs.spans:,} spans, {sum(map(len, runs.bodies)) / 1e6:,.0f} MB"
+    click.echo(f"| **{name}**: {sent} | | | |")
+    for measure, ours, theirs in zip(MEASURES, own, peer, strict=True):
+        form = ",.1f" if min(ours, theirs) < 100 else ",.0f"
+        click.echo(f"| {measure} | {ours:{form}} | {theirs:{form}} | {ours / theirs:.3g} |")
 
 
 @click.command(help=__doc__)
@@ -68,48 +82,29 @@ def on_real_runs(program: Path, postgres: str | None, runs: agent_runs.Runs) -> 
     "--mlflow", "program", type=Path, required=True, help="MLflow's executable, in an environment of its own."
 )
 @click.option("--postgres", help="A PostgreSQL server's URL; without it both use SQLite.")
-@click.option("--spans", default=10_000, show_default=True, help="In each round.")
-@click.option("--rounds", default=3, show_default=True)
-@click.option("--backlog", default=100_000, show_default=True, help="Spans to store, analyse and index.")
+@click.option("--spans", default=30_000, show_default=True, help="Of the seeded load.")
 @click.option("--seed", default=1, show_default=True)
+@click.option("--protocols", is_flag=True, help="Also compare storing over each protocol.")
 @click.option("--data", type=Path, help="The folder that holds real_runs/.")
 @click.option("--every", default=1, show_default=True, help="Take every so many of the real runs.")
 def main(
-    program: Path, postgres: str | None, spans: int, rounds: int, backlog: int, seed: int, data: Path | None, every: int
+    program: Path, postgres: str | None, spans: int, seed: int, protocols: bool, data: Path | None, every: int
 ) -> None:
-    with servers.mlflow(program, postgres) as peer:
-        time.sleep(SETTLE_SECONDS)
-        empty = peer.disk_bytes()
-        peer_rate = median_rate(peer, spans, seed, rounds)
-        peer_disk = (peer.disk_bytes() - empty) / peer.stored_spans()
-    rates = {}
-    for wire in load.WIRES:
+    click.echo(f"| {'PostgreSQL' if postgres else 'SQLite'} | TraceLens | MLflow | Ratio |\n|---|--:|--:|--:|")
+    loads = {"Seeded load": agent_runs.Runs(load.build(spans, seed), spans // len(load.STEPS), spans)}
+    loads |= {"Real runs": agent_runs.build(data, every=every)} if data else {}
+    for name, runs in loads.items():
+        with servers.mlflow(program, postgres) as peer:
+            theirs = costs(peer, runs)
         with servers.tracelens(postgres) as ours:
-            rates[wire] = median_rate(ours, spans, seed, rounds, wire)
-    bodies = load.build(backlog, seed + rounds)
-    with servers.tracelens(postgres) as ours:
-        empty, began = ours.disk_bytes(), time.monotonic()
-        long_rate = stored_rate(ours, bodies)
-        drain(ours)
-        analysed_rate = backlog / (time.monotonic() - began)
-        found = ours.get("/v1/traces", q=load.RARE_WORD, limit=1000)["results"]
-        assert len(found) == min(backlog // 1000, 1000), "search misses traces"
-        assert not ours.get("/v1/traces", health="pending")["results"], "some traces were not analysed"
-        disk = (ours.disk_bytes() - empty) / backlog
-    rows = [
-        ("Stored spans a second, OTLP", rates["OTLP"], peer_rate),
-        (f"The same over {backlog:,} spans", long_rate, peer_rate),
-        (f"Stored, analysed and searchable, over {backlog:,} spans", analysed_rate, peer_rate),
-        ("Disk bytes a span", disk, peer_disk),
-        *(on_real_runs(program, postgres, agent_runs.build(data, every=every)) if data else ()),
-    ]
-    click.echo(f"| {'PostgreSQL' if postgres else 'SQLite'} | TraceLens | MLflow | Ratio |\n|---|---|---|---|")
-    for measure, own, other in rows:
-        click.echo(f"| {measure} | {own:,.0f} | {other:,.0f} | {own / other:.3g} |")
-    for wire in ("native", "LangSmith"):
-        click.echo(
-            f"| Stored spans a second, {wire} | {rates[wire]:,.0f} | | {rates[wire] / rates['OTLP']:.0%} of OTLP |"
-        )
+            own = costs(ours, runs)
+            if name == "Seeded load":
+                found = ours.get("/v1/traces", q=load.RARE_WORD, limit=1000)["results"]
+                assert len(found) == min(spans // 1000, 1000), "search misses traces"
+        compared(name, runs, own, theirs)
+    for wire in load.WIRES if protocols else ():
+        with servers.tracelens(postgres) as ours:
+            click.echo(f"| Spans stored a second, {wire} | {median_rate(ours, spans, seed, 3, wire):,.0f} | | |")
 
 
 if __name__ == "__main__":
