@@ -67,6 +67,13 @@ def test_a_flagged_trace_goes_before_a_backlog_and_a_large_one_gets_its_turn(pro
     assert ("large" in before, len(before), leased() - before) == (True, 5, {"t19"})
 
 
+def test_a_burst_is_shared_between_the_cores(project):
+    dispatcher = Dispatcher()
+    complete(project, [f"t{number}" for number in range(90)])
+    dispatcher.tick()
+    assert (len(dispatcher.batches), len(leased())) == (3, 30 + 20 + 13)
+
+
 def analyses_while_growing(project, wait, *, every, seconds):
     """When each began, in seconds."""
     began, dispatcher = [], Dispatcher()

@@ -20,7 +20,7 @@ from tracelens.server import tasks
 
 # A task costs about 10 ms, and its results are written under SQLite's one lock.
 TRACES_PER_TASK, SPANS_PER_TASK, BYTES_PER_TASK = 200, 2000, 32 * 2**20
-TRACES_IN_A_HURRY = 10  # Flagged ones, and any that take the last free worker.
+TRACES_IN_A_HURRY = 10  # Flagged ones, and any that take the last free worker. No batch is cut smaller.
 # After a worker dies, its traces go out in ever smaller batches, until the one that killed it is alone.
 BATCH_SHRINK = 16
 TRACE_TIMEOUT_SECONDS = 600
@@ -81,8 +81,9 @@ class Dispatcher:
             if not heads:
                 return
             lane = min(heads)[2]
-            most = TRACES_IN_A_HURRY if lane == Lane.FLAGGED or self._free == 1 else TRACES_PER_TASK
-            batch = list(_one_batch(waiting[lane], most))
+            # Batches shrink as the queue does, so that no core is idle while another works through the last.
+            share = 0 if lane == Lane.FLAGGED or self._free == 1 else len(waiting[lane]) // _most_batches()
+            batch = list(_one_batch(waiting[lane], max(share, TRACES_IN_A_HURRY)))
             if not (sent := self._send(Trace, batch, tasks.analyse_traces, timeout=TRACE_TIMEOUT_SECONDS)):
                 return
             self.batches[sent[0]] = lane
@@ -92,9 +93,8 @@ class Dispatcher:
         out = list(self.batches.values())
         if lane != Lane.LARGE and lane not in out:
             return True
-        # One batch more than there are cores covers the wait between two tasks.
-        cores: int = settings.ANALYSIS_PROCESSES
-        return self._free > 1 and len(out) <= cores and (lane != Lane.LARGE or out.count(lane) < cores)
+        fits = lane != Lane.LARGE or out.count(lane) < settings.ANALYSIS_PROCESSES
+        return self._free > 1 and len(out) < _most_batches() and fits
 
     def _bursting(self) -> bool:
         now = time.monotonic()
@@ -122,6 +122,11 @@ class Dispatcher:
         return won[:1]
 
 
+def _most_batches() -> int:
+    """One more than there are cores covers the wait between two tasks."""
+    return int(settings.ANALYSIS_PROCESSES) + 1
+
+
 def _due(model: tasks.Leased, overdue: timedelta = timedelta()) -> QuerySet[Any]:
     now = timezone.now()
     return model.objects.filter(Q(leased_until=None) | Q(leased_until__lt=now), due_at__lte=now - overdue)
@@ -133,7 +138,8 @@ def _still_leased(model: tasks.Leased, ids: list[int]) -> list[int]:
 
 def _waiting(lane: Lane, overdue: timedelta) -> list[Any]:
     due = _due(Trace, timedelta() if lane == Lane.FLAGGED else overdue).filter(lane=lane).order_by("due_at")
-    return list(due.values_list("pk", "span_count", "sent_bytes", "attempts", "due_at", named=True)[:TRACES_PER_TASK])
+    rows = due.values_list("pk", "span_count", "sent_bytes", "attempts", "due_at", named=True)
+    return list(rows[: TRACES_PER_TASK * _most_batches()])
 
 
 def _one_batch(waiting: list[Any], most: int) -> Iterator[int]:
