@@ -1,11 +1,12 @@
 """What the worker does with a due trace: index it, detect, diagnose, and store all of that at once."""
 
 import logging
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 
 from django.db.models import F
 from django.utils import timezone
@@ -47,6 +48,13 @@ STORAGE_RETRY = timedelta(seconds=5)
 STILL_RUNNING = "This run was still going when it was analysed. It is analysed again when it ends."
 
 
+class _Reading(NamedTuple):
+    trace: Trace
+    record: Record
+    entry: search.Entry | None
+    through: int  # The last message that was read.
+
+
 def analyse_due(trace_ids: Sequence[int]) -> None:
     """Analyse leased traces. One that cannot be analysed says why, and never holds up the others."""
     by_project: defaultdict[int, list[Trace]] = defaultdict(list)
@@ -56,19 +64,29 @@ def analyse_due(trace_ids: Sequence[int]) -> None:
         else:
             by_project[trace.project_id].append(trace)
     for project in Project.objects.filter(pk__in=by_project):
-        detector, found = Detector(project), []
+        # The words of all the traces first: their digests then stay in the processor's cache, which halves the time.
+        detector, readings, found = Detector(project), deque[_Reading](), []
         for stored in read_stored(by_project[project.pk]):
-            try:
-                found.append(_analyse(stored, detector, by_rules))
-            except StorageUnavailable as error:
-                log.warning("trace %s waits: %s", stored.trace.pk, error)
-                later = timezone.now() + STORAGE_RETRY
-                Trace.objects.filter(pk=stored.trace.pk).update(due_at=later, leased_until=None, attempts=0)
-            except OUTAGES:
-                raise
-            except Exception as error:
-                _failed(stored.trace, error)
+            with _apart(stored.trace):
+                readings.append(_read(stored))
+        while readings:
+            with _apart((reading := readings.popleft()).trace):
+                found.append(_analyse(reading, detector, by_rules))
         _store(project, found, detector)
+
+
+@contextmanager
+def _apart(trace: Trace) -> Iterator[None]:
+    """What goes wrong here concerns this trace alone."""
+    try:
+        yield
+    except StorageUnavailable as error:
+        log.warning("trace %s waits: %s", trace.pk, error)
+        Trace.objects.filter(pk=trace.pk).update(due_at=timezone.now() + STORAGE_RETRY, leased_until=None, attempts=0)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        _failed(trace, error)
 
 
 def _store(project: Project, found: Sequence[storing.Outcome], detector: Detector) -> None:
@@ -100,7 +118,7 @@ def analyse_now(
     detector = Detector(trace.project)
     while True:
         stored = next(read_stored([Trace.objects.get(pk=trace.pk)]))
-        found = _analyse(stored, detector, diagnoser, replacing=replacing)
+        found = _analyse(_read(stored), detector, diagnoser, replacing=replacing)
         with writing():
             if storing.store(trace.project, [found], detector, again=True):
                 then(diagnosis := trace.diagnoses.get(current=True))
@@ -166,14 +184,18 @@ def current_diagnosis(trace: Trace) -> Diagnosis | None:
     return trace.diagnoses.filter(current=True).first()
 
 
-def _analyse(stored: Stored, detector: Detector, diagnoser: Diagnoser, *, replacing: bool = False) -> storing.Outcome:
-    trace = stored.trace
+def _read(stored: Stored) -> _Reading:
+    trace, entry = stored.trace, None
     messages = [message.read() for message in stored.messages]
-    through = stored.messages[-1].pk
-    entry = None
     if trace.revision > trace.analysed_revision:
         entry = search.Entry(trace.pk, search.indexed_words(stored), words.of_spans(messages))
-    record = stored.record(messages)
+    return _Reading(trace, stored.record(messages), entry, stored.messages[-1].pk)
+
+
+def _analyse(
+    reading: _Reading, detector: Detector, diagnoser: Diagnoser, *, replacing: bool = False
+) -> storing.Outcome:
+    trace, record, entry, through = reading
     detection = detector.detect(record, trace)
     if trace.running:
         detection = _provisional(detection)
