@@ -1,13 +1,13 @@
 """The one solver for "does this number follow from those", which tries only as many ways as luck could not fit."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, pairwise, permutations, product
 from math import prod
 
-from detection.text.units import RATIO
+from detection.text.units import RATIO, Unit
 from detection.text.values import LARGEST_COUNT, Value, is_slip
 
 MOST_LUCK = 0.5  # The number of chance fits to be expected, above which a search proves nothing.
@@ -41,6 +41,12 @@ class Pool:
         distinct = {amount: v for v in numbers for amount in _usable(v)}
         self.amounts = sorted(distinct)
         self.values = [distinct[amount] for amount in self.amounts]
+        self._by_unit: dict[Unit, Pool] = {}
+
+    def in_unit(self, unit: Unit | None) -> "Pool":
+        if unit and unit not in self._by_unit:
+            self._by_unit[unit] = Pool(value for value in self.values if value.unit == unit)
+        return self._by_unit[unit] if unit else Pool(())
 
     def __len__(self) -> int:
         return len(self.amounts)
@@ -66,7 +72,7 @@ def derive(target: Value, shown: Pool, known: Pool) -> Operands | None:
     error = target.error if rounded else EXACT
     chance = max(2 * error, target.step or 1) / max(target.amount, EXACT) / SPREAD  # That one result fits by luck.
     ways = len(_ADDITIVE) + len(_SCALING)
-    alike = Pool(value for value in known.values if target.unit and value.unit == target.unit)
+    alike = known.in_unit(target.unit)
     for scale in {target.scale, 1}:
         low, high = (target.amount - error) / scale, (target.amount + error) / scale
         for first, second in ((shown, shown), (shown, alike), (shown, known), (known, known)):
@@ -128,10 +134,14 @@ def formulas(target: Value, named: Mapping[str, Sequence[Value]]) -> Iterator[tu
         for way, result in enumerate(_totals([each.amount for each in named[name]]) if len(named[name]) > 1 else ()):
             if low <= result <= high:
                 yield name, "in all", way
-    for (first, one), (second, other) in permutations(single.items(), 2):
+    names = sorted(single, key=lambda name: single[name].amount)
+    amounts = [single[name].amount for name in names]
+    for first, one in single.items() if len(single) > 1 else ():
         for way, (lowest, highest, _) in enumerate(_others(target, low, high, one, one.amount)):
-            if min(lowest, highest) - EXACT <= other.amount <= max(lowest, highest) + EXACT:
-                yield first, second, way
+            start = bisect_left(amounts, min(lowest, highest) - EXACT)
+            for second in names[start : bisect_right(amounts, max(lowest, highest) + EXACT, start)]:
+                if second != first:
+                    yield first, second, way
 
 
 def _totals(amounts: Sequence[float]) -> tuple[float, ...]:

@@ -84,6 +84,7 @@ class Figures:
         numbers = [(amount, v) for v in self.values if v.kind == "number" for amount in {*v.amounts, v.unscaled}]
         numbers.sort(key=lambda pair: pair[0])
         self._amounts, self._numbers = [amount for amount, _ in numbers], [value for _, value in numbers]
+        self._places: dict[str, dict[object, list[int]]] = {}  # Of the other values, by their kind and their keys.
 
     def of_kind(self, kind: str) -> list[Value]:
         return [value for value in self.values if value.kind == kind]
@@ -123,12 +124,16 @@ class Figures:
     def holders(self, value: Value) -> list[Value]:
         if value.kind == "number":
             return list(self._equal(value)) or list(self._converted(value))
-        others = self.of_kind(value.kind)
+        if value.kind not in self._places:
+            places = self._places[value.kind] = {}
+            for place, other in enumerate(self.values):
+                for key in _keys(other) if other.kind == value.kind else ():
+                    places.setdefault(key, []).append(place)
+        found = {place for key in _keys(value) for place in self._places[value.kind].get(key, ())}
+        others = [self.values[place] for place in sorted(found)]
         if value.kind == "date":
             return [other for other in others if any(are_one_day(a, b) for a in value.days for b in other.days)]
-        if value.kind == "time":
-            return [other for other in others if not set(value.amounts).isdisjoint(other.amounts)]
-        return [other for other in others if tokenise(other.written) == tokenise(value.written)]
+        return others
 
     def _near(self, amount: float, error: float) -> list[Value]:
         if error < 1 < amount / 10**12:  # A float cannot tell such numbers apart.
@@ -292,6 +297,13 @@ class Figures:
         ]
         hours += [hour for word, hour in (("noon", 12), ("midnight", 0)) if not self.terms.isdisjoint(stems_of(word))]
         return {(60 * int(hour) + round(hour % 1 * 100) + half) % MINUTES_A_DAY for hour in hours for half in (0, 720)}
+
+
+def _keys(value: Value) -> Sequence[object]:
+    """What a date, a time or a code shares with any that is the same. A date may have no year."""
+    if value.kind == "date":
+        return [(day.month, day.day) for day in value.days]
+    return value.amounts if value.kind == "time" else [tuple(tokenise(value.written))]
 
 
 def _agree(first: Unit | None, second: Unit | None) -> bool:

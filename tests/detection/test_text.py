@@ -123,3 +123,12 @@ def test_working_is_wrong_only_where_it_does_not_add_up(first, sign, second):
 @pytest.mark.parametrize("working", ["60 euros x 2 x 3 = 360", "20% of 50 + 10 = 20", "So (2 + 3) * 4 = 20"])
 def test_the_tail_of_a_sum_is_not_taken_for_the_whole(working):
     assert list(wrong_sums(Text(working))) == []
+
+
+def test_a_long_listing_is_compared_without_reading_the_source_for_each_value(monkeypatch):
+    read = []
+    monkeypatch.setattr("detection.text.figures.tokenise", lambda raw: read.append(raw) or tokenise(raw))
+    codes = Text(" ".join(f"Order A-{number}." for number in range(1000, 1200)))
+    source = Figures([codes])
+    assert [source.holders(code) for code in codes.values] == [[code] for code in codes.values]
+    assert len(read) == 2 * 200
