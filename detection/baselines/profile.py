@@ -14,12 +14,12 @@ MOST_FIELDS, MOST_DOCUMENTS = 24, 20
 OPENING = 4  # The words by which a chunk is told from the others of its file.
 
 
-def digest(*parts: object) -> int:
-    return crc32("\0".join(map(str, parts)).encode(errors="replace"))
+def digest(*parts: str) -> int:
+    return crc32("\0".join(parts).encode(errors="replace"))
 
 
 def digests(items: Iterable[object]) -> list[int]:
-    """The `digest` of each, at a third of the cost."""
+    """The `digest` of each, as a string."""
     return [crc32(str(item).encode(errors="replace")) for item in items]
 
 
@@ -30,12 +30,12 @@ class Profile:
         self.phase = step.made.calls[0].name if step.made.calls else ""
         self.input = digest(*(text.raw for payload in _given(step) for _, text in payload.pieces), _asked(step))
         self.output = digest(*_telling(step))
-        self.identity = digest(self.input, self.output)
+        self.identity = digest(str(self.input), str(self.output))
 
     @property
     def fault_key(self) -> int:
         """What a step that was confirmed as a cause is known by when it does just the same again."""
-        return digest(self.step.component, self.input, *(text.raw for text in self.step.made.substance))
+        return digest(self.step.component, str(self.input), *(text.raw for text in self.step.made.substance))
 
     @lazy
     def choice(self) -> str | None:
@@ -52,7 +52,7 @@ class Profile:
             for d in self.step.documents[:MOST_DOCUMENTS]
             if len(d.text.words) > OPENING and self.step.kind == "search"
         )
-        return [(d, digest(d.id, *filter(str.isalpha, d.text.words[:OPENING])), digest(d.text.raw)) for d in found]
+        return [(d, digest(str(d.id), *filter(str.isalpha, d.text.words[:OPENING])), digest(d.text.raw)) for d in found]
 
     @lazy
     def measures(self) -> dict[str, float]:

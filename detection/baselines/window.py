@@ -16,6 +16,7 @@ TRIED = 0  # Among a topic's facts: the runs that had the topic at all.
 RIVALS = 12  # About how many cues have a chance to go with a fact by luck.
 
 Facts = Mapping[int, Set[int]]  # For each topic that a run has, what is true of it. All are hashes.
+_Cue = tuple[int, int, int]  # Its runs, in how many of them a fact must hold to go with it, and its hash.
 
 
 class Pattern(NamedTuple):
@@ -60,15 +61,19 @@ class Window(Struct, omit_defaults=True):
             known = self.topics[topic]
             tried = known[TRIED] & others
             count = tried.bit_count()
+            if count < FEWEST_RUNS:
+                continue
             is_rare = count * 3 < len(self.runs)  # Among many topics that seldom come up, some will have held by luck.
-            for fact in known.keys() - facts[topic] - {TRIED}:
-                held = known[fact] & tried
-                if (times := held.bit_count()) < FEWEST_RUNS:
+            rivals: list[_Cue] | None = None
+            true = facts[topic]
+            for fact, runs in known.items():
+                if fact in true or fact == TRIED or (times := (held := runs & tried).bit_count()) < FEWEST_RUNS:
                     continue
                 cue, doubt = 0, _doubt(count, count - times + is_rare)
                 if times < count * NEARLY_ALWAYS:
                     telling = self._telling(cues) if telling is None else telling
-                    cue, doubt = _best_cue(telling, tried, held, doubt)
+                    rivals = _among(telling, tried) if rivals is None else rivals
+                    cue, doubt = _best_cue(rivals, held, times / count, doubt)
                 if doubt < MOST_DOUBT:
                     yield Pattern(doubt, topic, cue)
 
@@ -80,7 +85,7 @@ class Window(Struct, omit_defaults=True):
     def lacks_a_usual_cue(self, cues: Set[int]) -> bool:
         """Whether something that nearly every input had is missing from this one. A pattern may have hung on it."""
         least = len(self.runs) * NEARLY_ALWAYS
-        return any(self.cues[cue].bit_count() >= least for cue in self.cues.keys() - cues)
+        return max(map(int.bit_count, map(self.cues.__getitem__, self.cues.keys() - cues)), default=-1) >= least
 
     def novelty(self) -> float:
         """The share of runs that were alone in breaking some pattern: how often the next is, after Good and Turing."""
@@ -98,12 +103,21 @@ def _doubt(runs: int, misses: int) -> float:
     return (misses + PRIOR_MISSES) / (runs + 1)
 
 
-def _best_cue(cues: dict[int, int], tried: int, held: int, doubt: float) -> tuple[int, float]:
+def _among(cues: dict[int, int], tried: int) -> list[_Cue]:
+    """The cues as they stand in the runs that had a topic."""
+    return [
+        (runs & tried, max(FEWEST_RUNS, count * FEWEST_RUNS // (FEWEST_RUNS + 1) + 1), cue)
+        for runs, cue in cues.items()
+        if (count := (runs & tried).bit_count()) >= FEWEST_RUNS
+    ]
+
+
+def _best_cue(cues: list[_Cue], held: int, usual: float, doubt: float) -> tuple[int, float]:
     """The cue given which the fact is surest, allowing for luck, if that beats `doubt`."""
-    best, missed, usual = 0, tried ^ held, held.bit_count() / tried.bit_count()
-    for runs, cue in cues.items():
-        times, misses = (runs & held).bit_count(), (runs & missed).bit_count()
-        if times >= FEWEST_RUNS and misses * FEWEST_RUNS < times:
+    best = 0
+    for runs, least, cue in cues:
+        if (times := (runs & held).bit_count()) >= least:
+            misses = runs.bit_count() - times
             luck = RIVALS * comb(times + misses, times) * usual**times * (1 - usual) ** misses
             if (own := _doubt(times + misses, misses) + luck / (1 + luck) * (1 - usual)) < doubt:
                 best, doubt = cue, own

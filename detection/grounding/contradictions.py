@@ -194,5 +194,8 @@ def subject_of(value: Value) -> str:
 
 
 def _about(value: Value) -> set[str]:
-    own = () if value.key else stems_of(value.phrase)
-    return set(stems(words_of_name(subject_of(value)))).difference(FRAMING, own, stems_of(value.written))
+    """Asked of each of a source's values for each of an answer's."""
+    if value.about is None:
+        own = () if value.key else stems_of(value.phrase)
+        value.about = set(stems(words_of_name(subject_of(value)))).difference(FRAMING, own, stems_of(value.written))
+    return value.about

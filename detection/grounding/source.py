@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain, count, pairwise
+from itertools import chain, compress, count, pairwise
 from typing import Any
 
 from detection.grounding.fields import Fields
@@ -69,11 +69,11 @@ class Source:
 
     @lazy
     def vocabulary(self) -> set[str]:
-        return set(self.words)
+        return set[str]().union(*(text.words for text in self.texts))
 
     @lazy
     def sequence(self) -> list[str]:
-        return stems(self.words)
+        return list(filter(None, chain.from_iterable(text.stems for text in self.texts)))
 
     @lazy
     def language(self) -> str:
@@ -123,7 +123,7 @@ class Source:
     def _negations(self) -> list[tuple[list[str], list[str]]]:
         """The term before each negator, and the terms after it."""
         own = self.words if not NEGATORS.isdisjoint(self.vocabulary) else []
-        places = (at for at, word in enumerate(own) if word in NEGATORS)
+        places = compress(count(), map(NEGATORS.__contains__, own))
         return [(stems(own[max(at - REACH, 0) : at])[-1:], stems(own[at + 1 : at + 1 + REACH])[:3]) for at in places]
 
     @lazy

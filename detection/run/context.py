@@ -16,6 +16,7 @@ from ingest.content.shapes import Path
 LOOK_BACK = 8  # The earlier calls that a call may continue.
 SHORTEST_PART = 40  # A string of this many characters is a text of its own, which other steps may have too.
 MOST_PARTS = 200
+FEW_ENTRIES = 8  # Asking each of so few is quicker than indexing them.
 LIST_KEYS = ("messages", "input", "contents", "prompt")
 KEPT_BY_PROVIDER = ("previous_response_id", "conversation")
 TOOL_KEYS = ("tools", "functions")
@@ -86,6 +87,8 @@ class Context:
         return self.thread.entries[max(self.end - count, 0) : self.end]
 
     def lacks(self, terms: Set[str]) -> set[str]:
+        if self.end <= FEW_ENTRIES:
+            return set(terms).difference(*[entry.text.terms for entry in self.entries])
         first = self.thread.first_uses(self.end)
         return {term for term in terms if first.get(term, self.end) >= self.end}
 

@@ -117,7 +117,7 @@ class Payload:
 
     @lazy
     def numbers(self) -> set[str]:
-        return numbers_among(self.terms)
+        return self.pieces[0].text.numbers if len(self.pieces) == 1 else numbers_among(self.terms)
 
     @lazy
     def size(self) -> int:

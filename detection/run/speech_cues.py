@@ -2,19 +2,22 @@
 
 import re
 
+import re2
+
 from detection.run.steps import Step
 from detection.text import Text
 from detection.text.words import words_of_name
 
 LONGEST_QUESTION_BACK = 80  # In words. A longer reply answers first, and then offers more.
 OPENING = 400
-_HEDGE = re.compile(
-    r"\b(?:however|unfortunately|unclear|uncertain|likely|possibly|perhaps|appears?|seems?|assum\w+|closest|best guess"
-    r"|(?:not|n't) (?:\w+ )?(?:explicit|direct|specif|clear|provid|mention|possible|able|enough|sufficient|available"
-    r"|contain|include|find|found)\w*|cannot|unable|without (?:more|further|additional|the)|no (?:\w+ )?information)\b",
-    re.I,
+# These two are sought in whole texts, which RE2 does many times faster.
+_HEDGE = re2.compile(
+    rb"(?i)\b(?:however|unfortunately|unclear|uncertain|likely|possibly|perhaps|appears?|seems?|assum\w+"
+    rb"|closest|best guess"
+    rb"|(?:not|n't) (?:\w+ )?(?:explicit|direct|specif|clear|provid|mention|possible|able|enough|sufficient|available"
+    rb"|contain|include|find|found)\w*|cannot|unable|without (?:more|further|additional|the)|no (?:\w+ )?information)\b"
 )
-_SECOND_THOUGHT = re.compile(r"\b(?:apolog|my mistake|wait,|actually|oops|hmm)", re.I)
+_SECOND_THOUGHT = re2.compile(rb"(?i)\b(?:apolog|my mistake|wait,|actually|oops|hmm)")
 _OBJECTION = re.compile(
     r"\b(?:that(?:'s| is) (?:not|wrong|incorrect)|not (?:what|right|correct)|mistake|wrong|incorrect|are you sure"
     r"|double.check|frustrat\w+|disappoint\w+|i (?:already|just) (?:said|told|gave)"
@@ -51,11 +54,11 @@ def names_a_gap(text: Text) -> bool:
 
 
 def hedges(text: Text) -> int:
-    return len(_HEDGE.findall(text.raw))
+    return len(_HEDGE.findall(text.raw.encode(errors="replace")))
 
 
 def second_thoughts(text: Text) -> int:
-    return len(_SECOND_THOUGHT.findall(text.raw))
+    return len(_SECOND_THOUGHT.findall(text.raw.encode(errors="replace")))
 
 
 def objects(text: Text) -> bool:

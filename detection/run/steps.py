@@ -288,7 +288,7 @@ class Step:
     @lazy
     def acts(self) -> bool:
         """Whether it is a model that asks for a tool or gives a command, and does not speak to the user."""
-        if self.made.calls or self.observations or _ACTION.search(self.made.main.raw):
+        if self.made.calls or self.observations or ("Action" in (raw := self.made.main.raw) and _ACTION.search(raw)):
             return True
         before = self.context.continues if self.context else None
         return bool(before and before.observations and "```" in self.made.main.raw)

@@ -15,6 +15,8 @@ def language(words: list[str]) -> str:
     """One of `LATIN`, else a name for the script. English where nothing speaks for another."""
     start = max(len(words) - SAMPLE, 0) // 2
     sample = words[start : start + SAMPLE]
+    if _FOREIGN.isdisjoint(sample) and "".join(sample).isascii():
+        return "en"
     english = sum(map(_ONLY_ENGLISH.__contains__, sample))
     if 4 * english > len(sample):
         return "en"
@@ -22,6 +24,8 @@ def language(words: list[str]) -> str:
     if 3 * len(foreign) > len(sample):
         return _script(foreign)
     telling = list(filter(_FOREIGN.__contains__, sample))
+    if len(telling) <= max(english, 1):
+        return "en"
     count, code = max((sum(map(known.__contains__, telling)), code) for code, known in _OTHERS.items())
     return code if count > max(english, 1) else "en"
 

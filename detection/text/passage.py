@@ -25,9 +25,14 @@ class Text:
         return tokenise(self.raw)
 
     @lazy
+    def stems(self) -> list[str]:
+        """Of each word: "" for a stop word, and `NOT` for a negator."""
+        return list(map(stem, self.words))
+
+    @lazy
     def terms(self) -> set[str]:
         """The stems of the words that carry meaning, and the numbers."""
-        found = set(map(stem, self.words))
+        found = set(self.stems)
         found.difference_update(("", NOT))
         return found
 
@@ -53,7 +58,7 @@ class Text:
 
     @lazy
     def negations(self) -> int:
-        return stems(self.words).count(NOT)
+        return self.stems.count(NOT)
 
     @lazy
     def names(self) -> set[str]:

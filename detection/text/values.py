@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from datetime import date
+from itertools import chain
 from typing import Literal
 
 from detection.lazy import lazy
@@ -11,7 +12,7 @@ from detection.text.dates import date_at
 from detection.text.sentences import REACH, sentence_at
 from detection.text.tables import column_at
 from detection.text.units import MONEY, SCALES, Unit, unit_of, unit_of_field, unit_of_power
-from detection.text.words import spelled, stems, stems_of, tokenise, words_of_name
+from detection.text.words import spelled, spells_a_number, stems, stems_of, tokenise, words_of_name
 
 Kind = Literal["number", "date", "time", "code"]
 LONGEST_NUMBER = 40  # Characters. Anything longer is a code.
@@ -47,7 +48,8 @@ _HEDGE = re.compile(
 )
 _HEDGE_AFTER = re.compile(r"[^\s\d]{0,3}(?:左右|多|余|ほど)| (?:\w+ )?or so\b|-?(?:odd|ish)\b|\+")
 _CLAUSE_END = re.compile(r"[;,] |\s\|\s*\n| (?:and|but|while|whereas|or|against|versus|vs\.?) ")
-_LETTERS = re.compile(r"[^\W\d_]+")
+_LETTER = r"[^\W\d_]"
+_LETTERS = re.compile(f"{_LETTER}+")
 _JOINERS = ("and", "y", "et", "e", "und")
 _ARTICLES = ("one", "un", "una", "uno", "une", "ein", "eine", "eins", "um", "uma", "een", "o", "zero")
 _HAN_DIGITS = {**{char: value for value, char in enumerate("零一二三四五六七八九")}, "〇": 0, "两": 2}
@@ -64,6 +66,7 @@ class Value:
         self.amount = amounts[0] if amounts else 0
         self.step = step  # The size of its last digit, where it looks rounded.
         self.scale = scale  # The million of "3 million".
+        self.about: set[str] | None = None  # The terms of what it speaks of, once grounding has asked.
 
     def __repr__(self) -> str:
         return f"<Value {self.written}>"
@@ -287,6 +290,8 @@ def _time(raw: str, match: re.Match[str]) -> Value:
 
 def _number(raw: str, match: re.Match[str]) -> Value:
     start, end = match.span()
+    if match[0].isdecimal() and not _FRACTION.match(raw, end):
+        return Value(raw, start, end, "number", (int(match[0]),))
     suffix = (match["scale"] or "").strip(" -").lower()
     if suffix == "m" and match["scale"] == "m" and not _SIGN.search(raw, max(start - 4, 0), start):
         suffix, end = "", end - 1  # Metres or minutes.
@@ -314,19 +319,18 @@ def _number(raw: str, match: re.Match[str]) -> Value:
 
 
 def _in_words(raw: str, words: list[str], language: str) -> Iterator[Value]:
-    if not any(spelled(word, language) is not None for word in set(filter(str.isalpha, words))):
+    is_number = spells_a_number(language)
+    if not any(map(is_number, filter(str.isalpha, words))):
         return
-    run: list[re.Match[str]] = []
-    numbers = {word for word in set(_LETTERS.findall(raw)) if spelled(word.lower(), language) is not None}
-    telling = numbers.union(_JOINERS)
-    for word in (*[word for word in _LETTERS.finditer(raw) if word[0] in telling], None):
-        is_number = word is not None and word[0] in numbers
-        joins = word and run and word.start() - run[-1].end() == 1 and (is_number or word[0] in _JOINERS)
-        if run and not joins:
+    numbers, end = set(filter(is_number, _LETTERS.findall(raw))), 0
+    places = (re.finditer(rf"{word}(?<!{_LETTER}{word})(?!{_LETTER})", raw) for word in numbers)
+    for first in sorted(chain.from_iterable(places), key=re.Match.start):
+        if first.start() >= end:
+            run = [first]
+            while (word := _LETTERS.match(raw, run[-1].end() + 1)) and (word[0] in numbers or word[0] in _JOINERS):
+                run.append(word)
+            end = run[-1].end()
             yield from _read_run(raw, run, language)
-            run = []
-        if word and (is_number or joins):
-            run.append(word)
 
 
 def _read_run(raw: str, run: list[re.Match[str]], language: str) -> Iterator[Value]:

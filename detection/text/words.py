@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Set
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Set
+from functools import cache, lru_cache
 from itertools import filterfalse
 
 from Stemmer import Stemmer
@@ -19,7 +19,7 @@ STEM_LENGTH = 6  # Cutting a stem here joins most inflections of the languages t
 MOST_STEMS, LONGEST_WORD = 200_000, 40
 _POINT = "\x01"  # Stands for a decimal point while punctuation is removed.
 _FOLD = bytes(46 if c == 1 else c if c > 127 else ord(chr(c).lower()) if chr(c).isalnum() else 32 for c in range(256))
-_NOT_DIGITS = bytes(c for c in range(256) if not 48 <= c <= 57)
+_BLANK_DIGITS = bytes.maketrans(b"0123456789", b" " * 10)
 _RUN = re.compile(f"[{UNSPACED}]+")
 _ESCAPE = re.compile(r"\\\\?(?:u([0-9a-fA-F]{4})|[nrt])")
 _ACCENT = re.compile("[\u0300-\u036f\u064b-\u0652]")
@@ -31,6 +31,7 @@ _NUMBER = re.compile(rf"[0-9](?<![A-Za-z0-9].)(?!{_PLAIN})[0-9]*+(?:[.,][0-9]++)
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+(?:\.[0-9]+)?|(?:\.[0-9]{3})+(?:,[0-9]+|\.[0-9]{3}))")
 _LETTER = r"\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}_])[{_LETTER}])+(?:[.,]\d+)*(?:['’]t\b)?")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:[.,]\d+)*(?:'t\b)?", re.A)  # The same, in a third of the time.
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ENGLISH, _RUSSIAN = Stemmer("english", 0), Stemmer("russian", 0)
 
@@ -40,13 +41,15 @@ def tokenise(raw: str) -> list[str]:
 
     What masking left in a secret's place is no word.
     """
+    if raw.isalnum() and raw.isascii() and (raw.isalpha() or (raw[0] != "0" and raw.isdigit())):
+        return [raw.lower()]
     if "[" in raw:
         raw = MARKER.sub(" ", raw)
     raw = unescaped(raw).replace("n't", " not")
     if not raw.isascii():
         raw = _simplify(raw.replace("n’t", " not"))
     data = raw.encode(errors="ignore")
-    if data.translate(None, _NOT_DIGITS):
+    if data.translate(_BLANK_DIGITS) != data:
         raw = _TIME_MARK.sub(" ", raw) if ":" in raw and "T" in raw else raw
         data = _NUMBER.sub(_plain_number, raw).encode(errors="ignore")
     return data.translate(_FOLD).decode().split()
@@ -77,7 +80,7 @@ def _plain_number(match: re.Match[str]) -> str:
     if _GROUPED.fullmatch(written):
         separator = next(character for character in written if not character.isdigit())
         written = written.replace(separator, "")
-    whole, *rest = re.split("[.,]", written)
+    whole, *rest = written.replace(",", ".").split(".")
     if len(rest) > 1:  # A date, a version or a list.
         return " ".join(part.lstrip("0") or "0" for part in (whole, *rest)) + " "
     fraction = rest[0].rstrip("0") if rest else ""
@@ -103,7 +106,7 @@ def _stem(word: str) -> str:
         return ""
     if not word.isalpha():
         return word
-    if (number := spelled(word, "en")) is not None:
+    if (number := _spelled(word, "en")) is not None:
         return str(number)
     stemmer = _RUSSIAN if "а" <= word[0] <= "я" else _ENGLISH
     return str(stemmer.stemWord(BASE_FORMS.get(word, word)))[:STEM_LENGTH]
@@ -112,13 +115,32 @@ def _stem(word: str) -> str:
 stem = _Stems().__getitem__
 
 
-@lru_cache(maxsize=1 << 16)
-def spelled(words: str, language: str) -> int | None:
+def _spelled(words: str, language: str) -> int | None:
     """The number that the words spell."""
     try:
         return int(text2num(words, language))
     except ValueError:
         return None
+
+
+spelled = lru_cache(maxsize=1 << 12)(_spelled)
+
+
+class _NumberWords(dict[str, bool]):
+    def __init__(self, language: str) -> None:
+        self.language = language
+
+    def __missing__(self, word: str) -> bool:
+        if len(self) > MOST_STEMS:
+            self.clear()
+        self[word] = found = _spelled(word.lower(), self.language) is not None
+        return found
+
+
+@cache
+def spells_a_number(language: str) -> Callable[[str], bool]:
+    """A test of one word, quick enough for every word of a text."""
+    return _NumberWords(language).__getitem__
 
 
 def stems(words: Iterable[str]) -> list[str]:
@@ -154,13 +176,11 @@ def locate(raw: str, wanted: Set[str]) -> list[tuple[int, int]]:
     """Where the wanted stems stand. Those with only stop words between them make one stretch."""
     found: list[tuple[int, int]] = []
     joined, unspaced = False, is_unspaced(raw)
-    for word in _WORD.finditer(raw):
-        start, end = word.span()
-        own = stems_of(word[0])
-        if unspaced and is_unspaced(word[0]) and is_unspaced(raw[end : end + 1]):
-            own, end = stems_of(raw[start : end + 1]), end + 1
+    for word in (_ASCII_WORD if raw.isascii() else _WORD).finditer(raw):
+        is_pair = unspaced and is_unspaced(word[0]) and is_unspaced(raw[word.end() : word.end() + 1])
+        own = stems_of(raw[word.start() : word.end() + 1] if is_pair else word[0])
         if not wanted.isdisjoint(own):
-            found.append((found.pop()[0] if joined else start, end))
+            found.append((found.pop()[0] if joined else word.start(), word.end() + is_pair))
             joined = True
         elif own:
             joined = False
@@ -170,7 +190,7 @@ def locate(raw: str, wanted: Set[str]) -> list[tuple[int, int]]:
 def absent(terms: set[str], others: set[str]) -> set[str]:
     """The terms not among the others. A pair that straddles two words which are counts as there."""
     missing = terms - others
-    if all(map(str.isascii, missing)):
+    if "".join(missing).isascii():
         return missing
     characters = set("".join(term for term in others if _RUN.match(term)))
     return {term for term in missing if not (_RUN.match(term) and characters.issuperset(term))}
