@@ -64,5 +64,10 @@ def label(value: Any) -> str | None:
     return (value or None) if isinstance(value, str) else str(value) if type(value) in (int, float) else None
 
 
+def unquoted(value: Any) -> str | None:
+    """As `label`. MLflow writes every attribute as JSON, even a word."""
+    return label(jsontext.embedded(value) if isinstance(value, str) and value.startswith('"') else value)
+
+
 def mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}

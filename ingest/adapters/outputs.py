@@ -4,15 +4,16 @@ from typing import Any
 
 from ingest.adapters.failures import fail
 from ingest.adapters.fields import label, mapping
-from ingest.adapters.tokens import completed, read_usage
+from ingest.adapters.tokens import completed, read_usage, service_tier
 from ingest.content import shapes as content
-from ingest.record import FINISH_REASON
+from ingest.record import FINISH_REASON, SERVICE_TIER
 from tracelens_client.wire import Error, Span
 
 # Where OpenAI, Gemini and LangChain nest the facts about a response, in the order in which they nest.
 NESTING = ("output", "outputs", "choices", "candidates", "generations", "message", "kwargs")
 ASIDES = ("generation_info", "generationInfo", "response_metadata", "llm_output", "llmOutput", "incomplete_details")
 USAGE_KEYS = ("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage")
+OLLAMA_COUNTS = ("prompt_eval_count", "eval_count")
 MODEL_KEYS = ("model", "model_name", "modelVersion", "model_version")
 REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason", "reason")
 SAME_REASON = {
@@ -22,7 +23,7 @@ SAME_REASON = {
     **dict.fromkeys(("safety", "content-filter", "contentfilter", "content_filtered"), "content_filter"),
 }
 _ASIDES = frozenset(ASIDES)
-_FACTS = frozenset(USAGE_KEYS + MODEL_KEYS + REASON_KEYS)
+_FACTS = frozenset((*USAGE_KEYS, *MODEL_KEYS, *REASON_KEYS, *OLLAMA_COUNTS, SERVICE_TIER))
 
 
 def read_response(span: Span, attributes: dict[str, Any]) -> None:
@@ -34,6 +35,10 @@ def read_response(span: Span, attributes: dict[str, Any]) -> None:
             span.model = span.model or _once(label(place.get(key)) or "") or None
         for key in USAGE_KEYS:
             span.usage = completed(span.usage, read_usage(place.get(key), model=span.model))
+        if "eval_count" in place:  # Ollama's counts stand beside its message.
+            span.usage = completed(span.usage, read_usage({key: place.get(key) for key in OLLAMA_COUNTS}))
+        if tier := service_tier(place):
+            attributes[SERVICE_TIER] = tier
         # A bare `reason` may be part of a structured answer; OpenAI's stands alone.
         for key in REASON_KEYS if len(place) == 1 and place is not span.output else REASON_KEYS[:-1]:
             if FINISH_REASON not in attributes and (reason := finish_reason(place.get(key))):

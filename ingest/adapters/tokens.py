@@ -2,10 +2,10 @@
 
 from msgspec.structs import astuple
 
-from tracelens_client.clients.tokens import MOST, count, dollars, name_of, read_usage
+from tracelens_client.clients.tokens import MOST, count, dollars, name_of, read_usage, service_tier
 from tracelens_client.wire import Usage
 
-__all__ = ["MOST", "agree", "completed", "count", "dollars", "fullest", "name_of", "read_usage"]
+__all__ = ["MOST", "agree", "completed", "count", "dollars", "fullest", "name_of", "read_usage", "service_tier"]
 
 
 def agree(first: Usage, second: Usage) -> bool:

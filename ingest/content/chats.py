@@ -18,7 +18,7 @@ ROLES = {
 }
 # Keys under which a request, a response or a graph's state holds its messages, in order of preference.
 CHAT_KEYS = ("messages", "choices", "generations", "candidates", "contents", "message", "output", "input", "prompt")
-WRAPPER_KEYS = ("outputs", "inputs", "update", "new_message", "kwargs", "args")
+WRAPPER_KEYS = ("outputs", "steps", "inputs", "update", "new_message", "kwargs", "args")
 SYSTEM_KEYS = ("system", "instructions", "system_instruction", "system_instructions", "systemInstruction")
 BODY_KEYS = frozenset(("content", "parts", "blocks", "tool_calls", "toolCalls", "function_call", "text", "refusal"))
 # OpenAI's Responses API lists these beside the messages.
@@ -30,6 +30,10 @@ CALL_KEYS = ("functionCall", "function_call", "toolUse")
 REPLY_KEYS = ("functionResponse", "function_response", "toolResult")
 PART_KEYS = frozenset(("type", "block_type", *REPLY_KEYS))
 THOUGHT_PARTS = ("reasoning", "thinking", "redacted_thinking")
+# Parts and items that say nothing to the reader, though they may have `content`.
+UNSAID_PARTS = (*THOUGHT_PARTS, "thought", "blob", "compaction", "item_reference", "mcp_list_tools")
+# Gemini's Interactions API gives a step a type in place of a role.
+STEP_ROLES = {"user_input": "user", "model_output": "assistant"}
 CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
 NAME_KEYS = ("name", "toolName", "tool_name")
 ARGUMENT_KEYS = ("arguments", "args", "input", "tool_kwargs")
@@ -72,7 +76,7 @@ def _read_list(items: list[Any], path: Path, wrappers: int) -> list[Message] | N
     for index, item in enumerate(items):
         where = (*path, index)
         if isinstance(item, dict):
-            if item.get("type") in THOUGHT_PARTS:
+            if item.get("type") in UNSAID_PARTS:
                 continue
             read = _read_message(item, where) or _read_choice(item, where, path)
         elif isinstance(item, list) and len(item) == 2 and isinstance(item[0], str) and item[0] in ROLES:
@@ -142,7 +146,7 @@ def _read_message(item: dict[str, Any], path: Path) -> list[Message] | None:
             return _read_body(role, fields, path) if isinstance(role, str) else None
     elif kind in CALL_ITEMS or kind in REPLY_ITEMS:
         return _read_body("assistant", {"content": [item]}, path)
-    elif role := ROLES.get(kind.lower()):
+    elif role := ROLES.get(kind.lower()) or STEP_ROLES.get(kind):
         fields = item["data"] if isinstance(item.get("data"), dict) else item
         return _read_body(role, fields, path) if "content" in fields else None
     return None
@@ -155,6 +159,8 @@ def _read_body(role: str, fields: dict[str, Any], path: Path) -> list[Message]:
     message = Message(role=role, text="", path=path, name=_word(fields, ("name",)))
     message.tool_call_id = _word(extra | fields, CALL_ID_KEYS[:-1])
     body = next(filter(None, map(fields.get, ("content", "parts", "blocks", "text", "refusal"))), None)
+    if body is None and isinstance(spoken := fields.get("audio"), dict):
+        body = spoken.get("transcript")
     replies: list[Message] = []
     if isinstance(body, list) and (role != "tool" or _are_parts(body)):
         message.text = "\n".join(filter(None, [_read_part(part, message, replies) for part in body]))
@@ -193,7 +199,7 @@ def _read_part(part: Any, message: Message, replies: list[Message]) -> str:
         replies.append(
             Message(role="tool", text=text, path=message.path, name=name, tool_call_id=_word(reply, CALL_ID_KEYS))
         )
-    elif kind not in THOUGHT_PARTS and not part.get("thought"):
+    elif kind not in UNSAID_PARTS and not part.get("thought"):
         return without_media(_word(part, ("text", "content", "refusal")) or "")
     return ""
 

@@ -16,13 +16,13 @@ MODEL_CALLS = ("llm", "embedding")
 
 class Call(NamedTuple):
     usage: Usage
-    model: str | None
+    named_by: Span  # The span that says which model it was.
 
 
 def one_per_call(children_first: Sequence[Span]) -> dict[str, Call]:
     """By span id. The records of one call are put together under one span: if there is one, a span with its content."""
     spans = {span.span_id: span for span in children_first}
-    calls = {span.span_id: Call(span.usage, span.model) for span in children_first if span.usage}
+    calls = {span.span_id: Call(span.usage, span) for span in children_first if span.usage}
     models = [spans[span_id] for span_id in calls if spans[span_id].type in MODEL_CALLS]
     if len(models) < 2:
         return calls
@@ -40,7 +40,8 @@ def one_per_call(children_first: Sequence[Span]) -> dict[str, Call]:
             kept, repeat = repeat, kept
         if kept != repeat:
             one, other = calls[kept], calls.pop(repeat)
-            calls[kept], moved[repeat] = Call(fullest(one.usage, other.usage), one.model or other.model), kept
+            named_by = one.named_by if one.named_by.model else other.named_by
+            calls[kept], moved[repeat] = Call(fullest(one.usage, other.usage), named_by), kept
     return calls
 
 

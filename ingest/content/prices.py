@@ -16,7 +16,7 @@ _BEDROCK = re.compile(r"(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|coher
 _PREFIXED = re.compile(r"([^/:]+)[/:](.+)")
 # Prefixes that litellm and others give to providers that the table knows by another name.
 PROVIDERS = {"bedrock": "aws", "vertex_ai": "google", "models": "google", "together_ai": "together"}
-LOCAL = ("ollama", "ollama_chat", "hosted_vllm", "lm_studio")
+LOCAL = ("ollama", "ollama_chat", "vllm", "hosted_vllm", "lm_studio")
 # The kinds of use that have a price of their own, each as the table's counts that one more of it adds to.
 UNITS = (
     ("input_tokens",),
@@ -27,6 +27,7 @@ UNITS = (
     ("output_tokens",),
     ("output_tokens", "output_reasoning_tokens"),
     ("output_tokens", "output_audio_tokens"),
+    ("output_tokens", "output_image_tokens"),
     ("web_searches",),
 )
 
@@ -51,9 +52,9 @@ def _units(usage: Usage) -> tuple[int, ...]:
     read, written, hour = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0, usage.cache_write_1h_tokens or 0
     uncached = (usage.input_tokens or 0) - read - written
     heard, spoken = min(usage.input_audio_tokens or 0, uncached), usage.output_audio_tokens or 0
-    reasoning = usage.reasoning_tokens or 0
-    said = (usage.output_tokens or 0) - reasoning - spoken
-    return uncached - heard, read, written - hour, hour, heard, said, reasoning, spoken, usage.web_searches or 0
+    reasoning, drawn, searches = usage.reasoning_tokens or 0, usage.output_image_tokens or 0, usage.web_searches or 0
+    said = (usage.output_tokens or 0) - reasoning - spoken - drawn
+    return uncached - heard, read, written - hour, hour, heard, said, reasoning, spoken, drawn, searches
 
 
 @lru_cache(maxsize=1024)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ingest.content import prices
-from ingest.content.duplicate_calls import one_per_call
+from ingest.content import billing
+from ingest.content.duplicate_calls import MODEL_CALLS, Call, one_per_call
 from tracelens_client.wire import Span, Usage
 
 COUNTS = tuple(field for field in Usage.__struct_fields__ if field != "cost")
@@ -47,10 +47,15 @@ def own_usage(spans: Sequence[Span]) -> dict[str, Usage]:
         return {}
     order = _children_first(spans)
     calls = one_per_call(order)
+    by_model = {span.model: span for span in spans if span.model and span.type in MODEL_CALLS}
+    only_model = by_model.popitem()[1] if len(by_model) == 1 else None  # For counts that only an agent states.
     below: defaultdict[str, Subtree] = defaultdict(Subtree)
     own: dict[str, Usage] = {}
     for span in order:
-        if span.span_id in calls and (usage := _count(*calls[span.span_id], span.type, below[span.span_id])):
+        call = calls.get(span.span_id)
+        if call and not span.model and span.type in WRAPPERS:
+            call = Call(call.usage, only_model or span)
+        if call and (usage := _count(*call, span.type, below[span.span_id])):
             own[span.span_id] = usage
         if span.span_id in below and span.parent_span_id:
             subtree = below.pop(span.span_id)
@@ -71,7 +76,7 @@ def totals(usages: Iterable[Usage]) -> Totals:
     return result
 
 
-def _count(sent: Usage, model: str | None, kind: str | None, below: Subtree) -> Usage | None:
+def _count(sent: Usage, named_by: Span, kind: str | None, below: Subtree) -> Usage | None:
     """A span's own share, which is added to `below`."""
     counts = [getattr(sent, name) or 0 for name in COUNTS]
     cost = sent.cost if 0 <= (sent.cost or 0) <= MOST_DOLLARS else None
@@ -86,7 +91,7 @@ def _count(sent: Usage, model: str | None, kind: str | None, below: Subtree) -> 
     if usage.cost is not None:
         below.absorb(Subtree(counts, usage.cost))
     elif any(counts):
-        usage.cost = prices.cost(model, usage) if model else None
+        usage.cost = billing.cost(named_by, usage)
         below.absorb(Subtree(counts, 0, [usage]))
     if wraps and cost and (rest := cost - below.stated) > 1e-9:
         if below.estimated:

@@ -107,6 +107,7 @@ class Span:
         reasoning_tokens: int | None = None,
         input_audio_tokens: int | None = None,
         output_audio_tokens: int | None = None,
+        output_image_tokens: int | None = None,
         web_searches: int | None = None,
         cost: float | None = None,
     ) -> None:

@@ -23,6 +23,7 @@ class Usage(Struct, omit_defaults=True, kw_only=True):
     reasoning_tokens: Count | None = None
     input_audio_tokens: Count | None = None
     output_audio_tokens: Count | None = None
+    output_image_tokens: Count | None = None
     web_searches: Count | None = None  # That the provider ran, and bills by the search.
     cost: float | None = None  # US dollars, when the sender knows better than the price table.
 

@@ -77,7 +77,9 @@ def _resource(process: Process, delivery: Delivery) -> otel.Resource:
 def _add(resource: otel.Resource, span: Span) -> None:
     """Jaeger keeps as tags what OTLP has fields for."""
     tags, references = _values(span.tags), span.references or []
-    parent = next((r for r in references if r.kind == "CHILD_OF" and r.trace_id == span.trace_id), None)
+    near = [reference for reference in references if reference.trace_id == span.trace_id]
+    # A span that only follows from another, as a queue's consumer does, is shown under it.
+    parent = next((r for r in near if r.kind == "CHILD_OF"), None if span.parent_id else next(iter(near), None))
     marks = tags.pop("error", None), tags.pop("otel.status_code", None)
     reason = label(tags.pop("otel.status_description", None)) or ""
     scope = label(tags.pop("otel.scope.name", None) or tags.pop("otel.library.name", None)) or ""

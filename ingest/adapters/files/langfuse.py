@@ -165,8 +165,10 @@ def _objects(items: Any) -> list[dict[str, Any]]:
 
 
 def _parsed(value: Any) -> Any:
-    """Downloads hold a value as JSON text, and the API as it is."""
-    return jsontext.embedded(value) if isinstance(value, str) and value.startswith(("{", "[", '"')) else value
+    """The API holds a value as it is. Downloads hold it as JSON text, also where it was JSON text already."""
+    if isinstance(value, str) and value.startswith('"'):
+        value = jsontext.embedded(value)
+    return jsontext.embedded(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
 
 
 def _camel(fields: dict[str, Any]) -> dict[str, Any]:

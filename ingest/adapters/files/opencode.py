@@ -119,8 +119,8 @@ def _read_part(session: Session, reply: Step, part: dict[str, Any]) -> None:
 def _error(sent: Any) -> Error | None:
     if not sent or mapping(sent).get("name") == ABORTED:
         return None
-    message = mapping(mapping(sent).get("data")).get("message")
-    return Error(type=label(mapping(sent).get("name")), message=as_text(message or sent))
+    fields = mapping(sent) | mapping(mapping(sent).get("data"))
+    return Error(type=label(fields.get("name") or fields.get("type")), message=as_text(fields.get("message") or sent))
 
 
 def _usage(counted: dict[str, Any]) -> Usage | None:

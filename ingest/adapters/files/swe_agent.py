@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ingest.adapters import tokens
+from ingest.adapters import jsontext, tokens
 from ingest.adapters.fields import check_depth, convert, label, mapping
 from ingest.adapters.files import turns
 from ingest.adapters.files.turns import Step, fingerprint, text_of
@@ -91,7 +91,8 @@ def _add_last_actions(steps: list[Step], actions: list[Action]) -> None:
 
 
 def _model(value: dict[str, Any]) -> str | None:
-    return label(mapping(mapping(mapping(value.get("replay_config")).get("agent")).get("model")).get("name"))
+    config = jsontext.embedded(sent) if isinstance(sent := value.get("replay_config"), str) else sent
+    return label(mapping(mapping(mapping(config).get("agent")).get("model")).get("name"))
 
 
 def _read_ending(said: list[Step], info: dict[str, Any], model: str | None) -> None:

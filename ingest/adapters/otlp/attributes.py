@@ -107,7 +107,9 @@ class Attributes:
         media_type = self.rest.pop(f"{field}.mime_type", None)
         value = self.peek(field) if media_type == "text/plain" else self.parsed(field)
         if media_type == "application/json" and type(value) is str:
-            value = jsontext.embedded(value)
+            # A request that does not parse was cut at the sender's limit. A reply may be the model's own fault.
+            sent, value = value, jsontext.embedded(value)
+            self.hidden = self.hidden or (field == "input" and value is sent and sent.startswith(('{"', "[{")))
         self.drop(field)
         if value == HIDDEN:
             self.hidden = True

@@ -19,6 +19,7 @@ class Convention(Struct, kw_only=True):
     tool_calls: Names = ()  # Sent apart from the answer.
     documents: Names = ()
     model: Names = ()
+    model_settings: Names = ()  # One JSON object, which may be all that names the model.
     usage: Names = ()  # One JSON object of counts.
     counts: Names = ()  # Prefixes of the attributes that hold one count each, under any name that `tokens` knows.
     cost: Names = ()
@@ -95,6 +96,7 @@ OPENINFERENCE = Convention(
     input=("input.value", "reranker.query"),
     output=("output.value",),
     model=("llm.model_name", "embedding.model_name", "reranker.model_name"),
+    model_settings=("llm.invocation_parameters",),
     counts=("llm.token_count.",),
     cost=("llm.cost.total",),
     finish_reason=("llm.finish_reason",),
@@ -191,7 +193,6 @@ GENAI = Convention(
     tool_call_id=("gen_ai.tool.call.id",),
     tool_schema=("gen_ai.tool.json_schema",),
     agent_name=("gen_ai.agent.name",),
-    session_id=("gen_ai.conversation.id",),
     lists={"gen_ai.prompt.": "input", "gen_ai.completion.": "output"},
     placeholders={"gen_ai.response.model": ("unknown", "None", "N/A")},
 )
@@ -227,10 +228,11 @@ GOOGLE_ADK = Convention(
 )
 CLAUDE_CODE = Convention(
     input=("user_prompt", "tool_input"),
+    output=("response.model_output",),
     cost=("cost_usd",),
     finish_reason=("stop_reason",),
     tool_name=("tool_name",),
-    plain=("user_prompt",),
+    plain=("user_prompt", "response.model_output"),
     placeholders={"user_prompt": ("<REDACTED>",)},
 )
 SPRING_AI = Convention(
@@ -274,6 +276,12 @@ LIVEKIT = Convention(
     plain=_livekit("user_input", "response.text"),
     placeholders=dict.fromkeys(_livekit("response.text"), ("",)),  # Of a turn that only calls tools.
 )
+_MASTRA = ("agent_run", "workflow_run", "workflow_step", "tool_call", "mcp_tool_call")
+MASTRA = Convention(
+    input=tuple(f"mastra.{kind}.input" for kind in _MASTRA),
+    output=tuple(f"mastra.{kind}.output" for kind in _MASTRA),
+    encoded=("mastra.tool_call.", "mastra.mcp_tool_call."),
+)
 # Pipecat's names, and the first that people think of.
 BARE = Convention(input=("input",), output=("output",))
 OPENTELEMETRY = Convention(
@@ -282,14 +290,18 @@ OPENTELEMETRY = Convention(
     pipeline_version=("pipeline_version", "service.version"),
     environment=("deployment.environment.name", "deployment.environment"),
 )
-# LangGraph's thread, as Langfuse passes it on. Any session that the app names comes first.
-LANGGRAPH = Convention(
-    session_id=("langfuse.observation.metadata.thread_id",),
+# A framework's own thread, which it may make up for each run. Any session that the app names comes first.
+THREADS = Convention(
+    session_id=(
+        *("gen_ai.session.id", "gen_ai.conversation.id", "langfuse.observation.metadata.thread_id"),
+        *(*_vercel_context("threadId"), "mastra.metadata.threadId", "session_id"),
+    ),
+    user_id=("gen_ai.user.id", "user_id"),
     encoded=("langfuse.observation.metadata.",),
 )
 
 CONVENTIONS = (
     *(LANGFUSE, OPENINFERENCE, MLFLOW, VERCEL_AI, LANGSMITH, SPRING_AI, GENAI, OPENLLMETRY, PYDANTIC_AI, LITELLM),
-    *(GOOGLE_ADK, CLAUDE_CODE, SEMANTIC_KERNEL, LOGFIRE, SENTRY, GENKIT, LIVEKIT, BARE),
-    *(OPENTELEMETRY, LANGGRAPH),
+    *(GOOGLE_ADK, CLAUDE_CODE, SEMANTIC_KERNEL, LOGFIRE, SENTRY, GENKIT, LIVEKIT, MASTRA, BARE),
+    *(OPENTELEMETRY, THREADS),
 )

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ingest.adapters.descriptions import Descriptions, said_by
 from ingest.adapters.failures import fail, parse_error
-from ingest.adapters.fields import label, mapping
+from ingest.adapters.fields import label, mapping, unquoted
 from ingest.adapters.jsontext import as_text
 from ingest.adapters.otlp import frameworks, names, otel_payloads, otel_usage
 from ingest.adapters.otlp.attributes import Attributes
@@ -110,6 +110,9 @@ def _translate(sent: OtelSpan, found: Attributes, scope: str) -> Span:
         model=found.word("model"),
     )
     span.type = _kind(span, found)
+    if span.type == "llm" and not span.model:
+        settings = mapping(found.parsed("model_settings"))
+        span.model = label(settings.get("model") or settings.get("model_name")) or unquoted(found.rest.get("model"))
     otel_payloads.fill(span, found)
     span.usage = otel_usage.read(span, found, scope)
     if habits:
@@ -180,7 +183,7 @@ def _error(sent: OtelSpan, found: Attributes, events: list[Event]) -> Error | No
 
 
 def _trace_facts(found: Attributes) -> dict[str, Any]:
-    facts: dict[str, Any] = {field: word for field in TRACE_WORDS if (word := label(found.peek(field)))}
+    facts: dict[str, Any] = {field: word for field in TRACE_WORDS if (word := unquoted(found.peek(field)))}
     if isinstance(tags := found.parsed("tags"), list):
         facts["tags"] = [tag for tag in map(label, tags) if tag]
     return facts

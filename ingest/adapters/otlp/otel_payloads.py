@@ -72,15 +72,35 @@ def _event_message(role: str, fields: dict[str, Any]) -> dict[str, Any]:
             message |= message.pop(key)
     if "message" in message and "content" not in message:
         message["content"] = message.pop("message")
-    if (
-        isinstance(said := message.get("content"), str)
-        and said.startswith("[{")
-        and _are_parts(parts := jsontext.embedded(said))
-    ):
-        message["content"] = parts
+    _open_parts(message)
     if role == "tool" and "id" in message:
         message.setdefault("tool_call_id", message.pop("id"))
     return message
+
+
+def _open_parts(message: dict[str, Any]) -> None:
+    """An attribute can hold no list of objects, so a message's parts may come as JSON text."""
+    said = message.get("content")
+    if isinstance(said, str) and said.startswith("[{") and _are_parts(parts := jsontext.embedded(said)):
+        message["content"] = parts
+
+
+def _messages(sent: Any, found: Attributes) -> Any:
+    """With the JSON text in them parsed. Text that does not parse was cut at the sender's limit for an attribute."""
+    if isinstance(sent, str):
+        found.hidden = found.hidden or sent.startswith("[{")
+    if not isinstance(sent, list):
+        return sent
+    messages = [jsontext.embedded(one) if isinstance(one, str) and one.startswith("{") else one for one in sent]
+    for message in messages:
+        if isinstance(message, dict) and message.get("role") != "tool":
+            _open_parts(message)
+    return messages
+
+
+def _side(side: str, found: Attributes) -> Any:
+    value = found.payload(side)
+    return _messages(value, found) if value and found.sources[side].key.endswith(".messages") else value
 
 
 def _are_parts(value: Any) -> bool:
@@ -93,7 +113,7 @@ def _is_part(part: dict[str, Any]) -> bool:
 
 
 def fill(span: Span, found: Attributes) -> None:
-    span.input, span.output = found.payload("input"), found.payload("output")
+    span.input, span.output = _side("input", found), _side("output", found)
     if found.listed or not RARE_FIELDS.isdisjoint(found.sources):
         _fill_chat(span, found)
         _fill_documents(span, found)
@@ -126,9 +146,9 @@ def _result(output: Any) -> Any:
 
 
 def _fill_chat(span: Span, found: Attributes) -> None:
-    if asked := found.spread("input"):
+    if asked := _messages(found.spread("input"), found):
         span.input = _one_copy(span.input, asked, found, "input")
-    if answered := found.spread("output"):
+    if answered := _messages(found.spread("output"), found):
         answered = [{"role": "assistant"} | m if "function_call" in mapping(m) else m for m in answered]
         span.output = _one_copy(span.output, answered, found, "output")
     if (tools := found.spread("tools")) and "tools" not in mapping(span.input):

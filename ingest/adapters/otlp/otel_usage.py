@@ -11,6 +11,7 @@ from tracelens_client.wire import Span, Usage
 CACHE_APART = frozenset(("opentelemetry.instrumentation.bedrock", "opentelemetry.instrumentation.genai.bedrock"))
 # Claude Code's, which count as Anthropic does.
 BARE_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens")
+COST_PARTS = ("llm.cost.prompt", "llm.cost.completion")
 GENAI_COUNT = "gen_ai.usage."
 
 
@@ -23,7 +24,9 @@ def read(span: Span, found: Attributes, scope: str) -> Usage | None:
         if found.rest.get("cache_ttl") == "1h":
             bare["cache_write_1h_tokens"] = bare["cache_creation_tokens"]
         usage = tokens.completed(usage, tokens.read_usage(bare, cache="apart"))
-    if "cost" in found.sources and (cost := _cost(found.parsed("cost"))) is not None:
+    if span.type == "llm" and not usage and "usage" in found.rest:
+        usage = tokens.read_usage(printed_counts(found.rest["usage"]), model=span.model)
+    if (cost := _stated_cost(found)) is not None:
         usage = usage or Usage()
         usage.cost = cost
     return usage
@@ -59,7 +62,13 @@ def _whole(span: Span, found: Attributes) -> Usage | None:
     return tokens.read_usage(sent, model=span.model, cache="within" if inclusive else None)
 
 
-def _cost(sent: Any) -> float | None:
-    """One figure, or an object with a total or only its parts."""
+def _stated_cost(found: Attributes) -> float | None:
+    """One figure, or a total and its parts, or only those."""
+    if "cost" in found.sources:
+        sent = found.parsed("cost")
+    elif COST_PARTS[0] in found.rest:
+        sent = {key: found.rest.get(key) for key in COST_PARTS}
+    else:
+        return None
     parts = {name: cost for name, part in mapping(sent).items() if (cost := tokens.dollars(part)) is not None}
     return parts.get("total", parts.get("total_cost", sum(parts.values()))) if parts else tokens.dollars(sent)

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from tracelens_client import streams, wire
 from tracelens_client.clients.dialects import DIALECTS, Dialect, Json
-from tracelens_client.clients.tokens import read_usage
+from tracelens_client.clients.tokens import read_usage, service_tier
 from tracelens_client.decorator import StepOptions
 from tracelens_client.log import never_raises
 from tracelens_client.traced_function import OUTPUT_TYPE, Args, Kwargs, Step
@@ -112,6 +112,8 @@ def _describe(span: RecordedSpan, dialect: Dialect) -> None:
     span.set_model(dialect.reply.get("model"))
     if usage := read_usage(dialect.reply.get("usage"), model=span.data.model):
         span.set_usage(**asdict(usage))
+    if tier := service_tier(dialect.reply):
+        span.set_attributes(service_tier=tier)
     if error := dialect.error():
         span.set_error(error.message or "")
         span.data.error = error

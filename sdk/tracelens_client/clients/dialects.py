@@ -8,6 +8,7 @@ import msgspec
 from tracelens_client.wire import Error
 
 Json = dict[str, Any]
+_FACTS = ("id", "model", "created", "usage", "service_tier")  # That any chunk of a stream may state.
 
 
 class Dialect:
@@ -50,7 +51,7 @@ class Chat(Dialect):
         self._calls: dict[tuple[int, int], tuple[Json, list[str]]] = {}
 
     def add(self, event: Json) -> None:
-        self.reply |= {key: event[key] for key in ("id", "model", "created", "usage") if event.get(key)}
+        self.reply |= {key: event[key] for key in _FACTS if event.get(key)}
         for part in event.get("choices") or ():
             index, delta = part.get("index") or 0, part.get("delta") or {}
             choice = self._choices.setdefault(

@@ -10,19 +10,21 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import asdict
+
 from tracelens_client.wire import Usage
 
 MOST = 2**40
 # In snake case. A nested name is looked up whole, then without its first levels.
 NAMES = {
     "input_tokens": "input_tokens input prompt prompt_tokens prompt_token_count prompt_eval_count input_token_count "
-    "input_tokens_total tokens",
+    "input_tokens_total total_input_tokens tokens",
     "output_tokens": "output_tokens output completion completion_tokens candidates_token_count eval_count "
-    "output_token_count output_tokens_total",
+    "output_token_count output_tokens_total total_output_tokens",
     "cache_read_tokens": "cache_read cache_read_tokens cache_read_input_tokens cache_read_input_token_count "
     "cached_tokens cached_input_tokens input_cache_read input_cached_tokens input_tokens_cached cached_content_tokens "
     "cached_content_token_count prompt_cache_hit_tokens cached_prompt_text_tokens priority_cache_read flex_cache_read "
-    "cached_prompt_tokens",
+    "cached_prompt_tokens total_cached_tokens",
     "cache_write_tokens": "cache_write cache_write_tokens cache_write_input_tokens cache_write_input_token_count "
     "cache_creation cache_creation_tokens cache_creation_input_tokens input_cache_creation input_cache_write "
     "input_cache_write_tokens",
@@ -31,13 +33,14 @@ NAMES = {
     "cache_write_1h_tokens": "ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens input_cache_creation_1h "
     "cache_write_1h_tokens",
     "reasoning_tokens": "reasoning reasoning_tokens reasoning_output_tokens output_reasoning output_reasoning_tokens "
-    "thinking_tokens thoughts_tokens thoughts_token_count priority_reasoning flex_reasoning",
+    "thinking_tokens thoughts_tokens thoughts_token_count priority_reasoning flex_reasoning total_thought_tokens",
     "input_audio_tokens": "input_audio_tokens input_audio prompt_tokens_details_audio_tokens prompt_details_audio "
     "input_tokens_details_audio_tokens input_token_details_audio_tokens input_token_details_audio",
     "output_audio_tokens": "output_audio_tokens output_audio completion_tokens_details_audio_tokens "
     "completion_details_audio output_token_details_audio_tokens output_token_details_audio",
+    "output_image_tokens": "output_image_tokens completion_tokens_details_image_tokens",
     "web_searches": "web_searches web_search_requests",
-    "tool_prompt": "tool_use_prompt_token_count",
+    "tool_prompt": "tool_use_prompt_token_count total_tool_use_tokens",
     "total": "total total_tokens total_token_count",
     "cost": "cost total_cost cost_usd",
 }
@@ -45,7 +48,8 @@ FIELDS = {name: field for field, names in NAMES.items() for name in names.split(
 # Anthropic, Bedrock and Gemini count these beside the input or output, where others count them within it.
 APART = frozenset(
     ("cache_read_input_tokens", "cache_creation_input_tokens", "cache_write_input_tokens", "thoughts_token_count",
-     "cache_read_input_token_count", "cache_write_input_token_count", "tool_use_prompt_token_count")
+     "cache_read_input_token_count", "cache_write_input_token_count", "tool_use_prompt_token_count",
+     "total_thought_tokens", "total_tool_use_tokens")
 )  # fmt: skip
 SIDES, CACHED = ("input_tokens", "output_tokens"), ("cache_read_tokens", "cache_write_tokens")
 # Counts that some senders include in the input or output count, and others add to it. A group is treated as one.
@@ -55,7 +59,13 @@ GROUPS = (
     ("input_tokens", ("input_audio_tokens",)),
     ("output_tokens", ("reasoning_tokens",)),
     ("output_tokens", ("output_audio_tokens",)),
+    ("output_tokens", ("output_image_tokens",)),
 )
+# Gemini's lists of counts by modality.
+BY_MODALITY = {
+    **dict.fromkeys(("promptTokensDetails", "prompt_tokens_details", "input_tokens_by_modality"), "input"),
+    **dict.fromkeys(("candidatesTokensDetails", "candidates_tokens_details", "output_tokens_by_modality"), "output"),
+}
 # These models never count reasoning separately, so any surplus in the total is cached tokens.
 _CACHE_IN_TOTAL = re.compile(r"claude|anthropic|nova", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -95,7 +105,15 @@ def read_usage(sent: Any, *, model: str | None = None, cache: Literal["within", 
     elif total and 0 < counts.get("input_tokens", 0) < total:
         counts["output_tokens"] = total - counts["input_tokens"]
     counts.pop("tool_prompt", None)
+    _add_billed_apart(counts, sent, names)
     return Usage(**{field: min(amount, MOST) for field, amount in counts.items()}) if counts else None
+
+
+def service_tier(reply: dict[str, Any]) -> str | None:
+    """The tier that a reply says it was served at, unless that has the standard price."""
+    usage = reply.get("usage")
+    tier = reply.get("service_tier") or (usage.get("service_tier") if isinstance(usage, dict) else None)
+    return tier if tier in ("flex", "batch", "priority") else None
 
 
 @lru_cache(maxsize=1024)
@@ -143,10 +161,21 @@ def _listed(key: str, items: list[Any]) -> Iterator[tuple[str, Any]]:
         match key, item:
             case "cacheDetails", {"ttl": "1h", "inputTokens": tokens}:
                 yield "cache_write_1h_tokens", tokens
-            case "promptTokensDetails" | "prompt_tokens_details", {"modality": "AUDIO"}:
-                yield "input_audio_tokens", item.get("tokenCount", item.get("token_count"))
-            case "candidatesTokensDetails" | "candidates_tokens_details", {"modality": "AUDIO"}:
-                yield "output_audio_tokens", item.get("tokenCount", item.get("token_count"))
+            case _, {"modality": "AUDIO" | "audio" | "IMAGE" | "image" as modality} if key in BY_MODALITY:
+                tokens = item.get("tokenCount", item.get("token_count", item.get("tokens")))
+                yield f"{BY_MODALITY[key]}_{modality.lower()}_tokens", tokens
+
+
+def _add_billed_apart(counts: dict[str, Any], sent: dict[str, Any], names: dict[str, Name]) -> None:
+    """Anthropic's counts leave out a compaction, and OpenRouter's cost what it charged to the user's own key."""
+    match sent:
+        case {"iterations": list(steps)} if "input_tokens" in names and names["input_tokens"].word == "input_tokens":
+            for step in steps:
+                is_apart = isinstance(step, dict) and step.get("type") == "compaction" and "iterations" not in step
+                if is_apart and (usage := read_usage(step)):
+                    counts.update({field: counts.get(field, 0) + n for field, n in asdict(usage).items() if n})
+        case {"is_byok": True, "cost_details": {"upstream_inference_cost": upstream}}:
+            counts["cost"] = counts.get("cost", 0) + (dollars(upstream) or 0)
 
 
 def _named_apart(names: dict[str, Name]) -> set[str]:

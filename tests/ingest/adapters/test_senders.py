@@ -245,3 +245,50 @@ def test_livekits_tools():
     values |= {"lk.pii.function_tool.output": "no table", "lk.function_tool.is_error": True}
     tool = one(values, name="function_tool")
     assert (tool.type, tool.name, tool.input, tool.error) == ("tool", "book", {"day": 7}, Error(message="no table"))
+
+
+RAIN = {"type": "text", "content": "Rain."}
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"gen_ai.completion.0.role": "assistant", "gen_ai.completion.0.content": dumps([RAIN])},
+        {"gen_ai.output.messages": dumps([{"role": "assistant", "content": dumps([RAIN])}])},
+        {"gen_ai.output.messages": [dumps({"role": "assistant", "parts": [RAIN]})]},
+        {"output.value": dumps({"role": "assistant", "parts": [{"type": "blob", "content": "iVBORw0KGgo="}, RAIN]})},
+        {"output.value": dumps({"role": "assistant", "content": [{"type": "compaction", "content": "So far"}, RAIN]})},
+        {"output.value": dumps({"role": "assistant", "content": None, "audio": {"transcript": "Rain."}})},
+        {"output.value": dumps({"output": [{"type": "mcp_list_tools"}, {"role": "assistant", "content": "Rain."}]})},
+        {
+            "output.value": dumps(
+                {"id": "i", "steps": [{"type": "thought"}, {"type": "model_output", "content": [RAIN]}]}
+            )
+        },
+        {"response.model_output": "Rain."},
+        {"mastra.agent_run.output": dumps({"text": "Rain.", "files": []})},
+    ],
+)
+def test_an_answer_is_its_words_alone(said):
+    assert content.main_text(one(CHAT | said).output, "output") == "Rain."
+
+
+@pytest.mark.parametrize("key", ["gen_ai.input.messages", "input.value"])
+def test_a_prompt_that_was_cut_at_the_limit_for_an_attribute_proves_nothing(key):
+    whole, json_type = dumps([{"role": "user", "parts": [RAIN]}]), {"input.mime_type": "application/json"}
+    dropped = ["content_dropped" in (one(json_type | {key: sent}).attributes or {}) for sent in (whole, whole[:-9])]
+    assert dropped == [False, True]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"session.id": "chat-1", "gen_ai.conversation.id": "made-up-for-this-run", "user.id": "ann"},
+        {"session.id": '"chat-1"', "user.id": '"ann"'},
+        {"gen_ai.session.id": "chat-1", "gen_ai.user.id": "ann"},
+        {"session_id": "chat-1", "user_id": "ann"},
+    ],
+)
+def test_the_session_and_the_user_that_the_app_names(said):
+    [trace] = read(otlp_span(CHAT | said)).traces
+    assert (trace.session_id, trace.user_id) == ("chat-1", "ann")

@@ -91,9 +91,7 @@ def _refuse_shared_bucket(archive: zipfile.ZipFile, manifest: tables.Manifest) -
     """Two servers with the same folders would each take the other's new payloads for orphans, and remove them."""
     for folder in _column(archive, manifest, Project, "payload_folder"):
         if any(map(payloads.listing, payloads.listing(folder))):
-            raise BadInput(
-                f"the bucket already holds {folder}/, of the server that this backup came from; restore into a new bucket"
-            )
+            raise BadInput(f"the bucket already holds this backup's folder {folder}/; restore into a new bucket")
 
 
 def _column(archive: zipfile.ZipFile, manifest: tables.Manifest, model: type[Model], field: str) -> Iterator[Any]:

@@ -174,3 +174,15 @@ def test_a_resumed_codex_thread_prints_its_earlier_tokens_again():
         ]
 
     assert list(map(tokens, records(lines(turn("Monday.", 50) + turn("Yes.", 80))))) == [(50, 5), (30, 3)]
+
+
+def test_a_trajectory_names_its_model_in_json_text():
+    config = json.dumps({"agent": {"model": {"name": "gpt-5"}}})
+    history = [{"role": "user", "content": "Fix it."}, {"role": "assistant", "content": "Done."}]
+    [record] = records({"trajectory": [], "history": history, "replay_config": config})
+    assert record.spans[-1].model == "gpt-5"
+
+
+def test_an_error_of_opencode_2_has_its_own_words():
+    [record] = records({"type": "error", "sessionID": "s", "error": {"type": "provider.auth", "message": "No key."}})
+    assert (record.spans[0].error.type, record.spans[0].error.message) == ("provider.auth", "No key.")

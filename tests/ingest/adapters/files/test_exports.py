@@ -158,3 +158,17 @@ IN_PHOENIX = {
 def test_what_phoenix_adds_to_a_genai_span_does_not_hide_what_was_sent(form):
     [record] = records([{"context": {"trace_id": "t", "span_id": "s"}, "span_kind": "LLM"} | IN_PHOENIX[form]])
     assert (question_of(record), answer_of(record), record.spans[0].model) == (QUESTION, ANSWER, "gpt-5")
+
+
+def test_langfuses_download_encodes_a_traces_messages_twice():
+    asked = [{"role": "user", "content": QUESTION}]
+    top = {"id": "o", "type": "AGENT", "startTime": "2026-01-01T00:00:00Z", "input": asked}
+    [record] = records({"trace": {"id": "t", "input": json.dumps(json.dumps(asked))}, "observations": [top]})
+    assert (question_of(record), len(record.spans)) == (QUESTION, 1)
+
+
+def test_a_jaeger_span_that_only_follows_from_another_is_under_it():
+    follows = {"refType": "FOLLOWS_FROM", "traceID": TRACE, "spanID": ROOT}
+    spans = [{"traceID": TRACE, "spanID": ROOT}, {"traceID": TRACE, "spanID": TOOL, "references": [follows]}]
+    [record] = records({"traceID": TRACE, "spans": spans})
+    assert {span.span_id: span.parent_span_id for span in record.spans} == {ROOT: None, TOOL: ROOT}
