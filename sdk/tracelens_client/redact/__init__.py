@@ -2,7 +2,7 @@
 
 `rules` knows secrets by their shape, and `assignments` by a name beside them: `names` judges the name, `links` leads to
 the value, `syntax` reads it and `literals` judges it. `nearby` needs no link, and asks more of the value. `documents`
-looks inside JSON, and `escapes` behind encodings.
+looks inside JSON, and `escapes` behind encodings. `binary` keeps them all out of images.
 """
 
 from tracelens_client.redact.markers import MARKER

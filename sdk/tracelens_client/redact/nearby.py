@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 
+from tracelens_client.redact.binary import SHORTEST_DATA
 from tracelens_client.redact.hints import CUE, GENERATED, SIGNED, SIGNING_IN
 from tracelens_client.redact.literals import JUDGED, is_mixed, is_password, is_random
 from tracelens_client.redact.markers import Found
@@ -25,7 +26,7 @@ _CUE = re.compile(CUE)
 # What follows these is the value of something else.
 _OTHERS = re.compile(
     r"(?:(?:(?<![a-z])(?i:ids?|uuid|hash|sha\d*|md5|digest|checksum|fingerprint|thumbprint|etag|commit|revision|version"
-    r"|user(?:name)?|name|host|model|ref|request|trace|ticket|order|session|account|for|by|of|file|ssid|cursor)"
+    r"|user(?:name)?|name|host|model|ref|request|trace|ticket|order|session|account|for|by|of|from|file|ssid|cursor)"
     r"""|[a-z]I[dD])["'*]*(?:(?: is)? | ?[:=-]\** ?)["'`(<]?|[/.@#:]|\?v=|\w\[)\Z"""
 )
 _AFTER_A_USER = re.compile(r"(?<![\dD])(?<!id):\Z")  # Unlike `sha256:` and `id:`.
@@ -57,6 +58,9 @@ def find(text: str, hints: Iterable[Stretch]) -> Iterator[Found]:
             if not place or (known := _takes(place)) is None:
                 continue
             start, takes, rule = place.start, known, place.name.rule
+            is_arn = "arn:" in text[max(start - BEFORE, 0) : start].rpartition(" ")[2]
+            if is_arn:
+                continue
             if takes and (path := _LAST_OF_A_PATH.match(text, done)) and _is_generated(path[1], takes):
                 yield Found(*path.span(1), rule)
         yield from (Found(*stretch, rule) for stretch in _around(text, start, done, takes, judged[takes]))
@@ -106,7 +110,7 @@ def _words(text: str, start: int, stop: int) -> Iterator[tuple[int, str]]:
                 return
             word = trimmed(candidate[0].strip("*") if candidate[0][:2] == "**" else candidate[0], in_prose=True)
             is_call = text.startswith("(", candidate.end()) and word.replace(".", "_").isidentifier()
-            if len(word) >= SHORTEST and not is_call and not (is_cut and candidate.start() == start):
+            if SHORTEST <= len(word) < SHORTEST_DATA and not is_call and not (is_cut and candidate.start() == start):
                 yield candidate.start() + candidate[0].index(word), word
 
 

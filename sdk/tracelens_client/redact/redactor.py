@@ -11,11 +11,11 @@ from typing import Any, cast
 
 import re2
 
-from tracelens_client.redact import assignments, documents, escapes, hints, nearby
+from tracelens_client.redact import assignments, binary, documents, escapes, hints, nearby
 from tracelens_client.redact.literals import decoded, is_secret, is_value
 from tracelens_client.redact.markers import MARKER, Found, alias_of, marker, with_markers
 from tracelens_client.redact.names import Name
-from tracelens_client.redact.rules import PERSONAL, PRIVATE_KEY, SECRETS, Rule
+from tracelens_client.redact.rules import PERSONAL, PRIVATE_KEY, SECRETS, UNMISTAKABLE, Rule
 
 MAX_PASSES = 8
 MAX_LAYERS = 12  # Of encoding, one inside the other.
@@ -23,8 +23,6 @@ MAX_REMEMBERED = 20_000
 MOST_FOUND_KEPT = 20  # Of one text.
 LONG_SPAN = 4096  # Bytes. A longer one is scanned message by message.
 _MESSAGE = b'{"role":'
-SHORTEST_DATA = 1024  # An unbroken run of base64 this long is a file or a signature. No key is.
-_BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
 _RULE_NAME = re.compile(r"[\w .-]{1,64}")
 _DOCUMENT = re.compile(r'\s*[\[{"]')
 _KEY_LINE = re.compile(r"\W*[A-Za-z0-9+/=]+\W*")
@@ -164,6 +162,19 @@ class Redactor:
         """What the rules find in the text as it is, and under each layer of its encoding."""
         if not text.isascii():
             text = _SURROGATE.sub("\ufffd", text)
+        short = binary.Shortened(text)
+        if short.text is text:
+            found = self._find_in_words(text, hinted, layers)
+        else:
+            found = list(short.in_original(self._find_in_words(short.text, self._hints(short.text), layers)))
+            found += [one for rule in (*UNMISTAKABLE, *self._custom) for one in _find(rule, text)]
+        if layers and self._base64_hint in hinted:
+            for start, end in _matches(escapes.BASE64, text):
+                if self._find_inside(decoded(text[start:end]), layers):
+                    found.append(Found(start, end, "encoded_key"))
+        return found
+
+    def _find_in_words(self, text: str, hinted: list[int], layers: int) -> list[Found]:
         found = [one for index in sorted(hinted) if index < len(self._rules) for one in _find(self._rules[index], text)]
         layer = escapes.outer_layer(text) if layers else None
         if self._sure_hint in hinted or self._common_hint in hinted:
@@ -171,10 +182,6 @@ class Redactor:
             if not layer:  # Until a text is decoded, any word with an escape looks like a password.
                 passwords = _places(hints.PASSWORD, text) if self._sure_hint in hinted else ()
                 found += nearby.find(text, heapq.merge(_places(hints.NEARBY, text), passwords))
-        if layers and self._base64_hint in hinted:
-            for start, end in _matches(escapes.BASE64, text):
-                if self._find_inside(decoded(text[start:end]), layers):
-                    found.append(Found(start, end, "encoded_key"))
         if layer and (inner := self._find_inside(layer[1], layers)):
             found += layer[0].in_original(text, inner)
         return found
@@ -210,7 +217,7 @@ def _find(rule: Rule, text: str) -> Iterator[Found]:
     if rule.parts:
         found = [(at + start, at + end) for at, stop in found for start, end in _matches(rule.parts, text[at:stop])]
     for start, end in found:
-        if rule.by_shape and (_is_inside_data(text, start) or not is_value(text[start:end])):
+        if rule.by_shape and (binary.is_inside_data(text, start) or not is_value(text[start:end])):
             continue
         if start < end and (not rule.accepts or rule.accepts(text[start:end])):
             yield Found(start, end, rule.name)
@@ -221,11 +228,6 @@ def _matches(pattern: str, text: str) -> Iterator[tuple[int, int]]:
     compiled = _compile(pattern)
     for match in compiled.finditer(text):
         yield next(span for span in map(match.span, range(1, compiled.groups + 1)) if span[0] >= 0)
-
-
-def _is_inside_data(text: str, position: int) -> bool:
-    before, after = text[max(position - SHORTEST_DATA, 0) : position], text[position : position + SHORTEST_DATA]
-    return len(before) - len(before.rstrip(_BASE64)) + len(after) - len(after.lstrip(_BASE64)) >= SHORTEST_DATA
 
 
 def _options() -> Any:

@@ -34,6 +34,7 @@ _TAKES_SECRET = (
     r"|(?i:hmac|aes)(?:\.new)?|KeySpec|bind(?:_s)?)\("
 )
 _SIGN_AND_DIGIT = r"(?:[a-z][!@#$]\d\d\d|\d+[a-z]*[@#$][A-Za-z]|\d+[a-z]*!|[@$][a-z]+\d)"
+_PHRASE = "(?i:mnemonic|(?:seed|recovery|secret|backup) (?:phrase|words))"
 _KEY_LINE = r"[A-Za-z0-9+/]{16,}={0,2}"
 # Between the lines of a key: line numbers, a diff's signs, quotes, a log's prefix.
 _NEXT_LINE = r"""(?:(?:[^\nA-Za-z]|\\+[nr])*|[^\nA-Za-z]*(?:\\n[^\nA-Za-z]*)?\n(?:[^\n]*?[^A-Za-z0-9+/\n])??)"""
@@ -106,14 +107,18 @@ PRIVATE_KEY = Rule(
     hint="PRIVATE KEY[A-Z ]*----",
 )
 
+# These need no start of a word, and count even inside data.
+UNMISTAKABLE = (
+    Rule("anthropic_key", r"(sk-ant-api\d\d-[\w-]{32,})"),
+    Rule("openai_key", r"(sk-(?:proj|svcacct|admin)-[\w-]{32,})", is_random),
+)
+
 # Where two rules match the same text, the earlier one names it.
 SECRETS = (
     PRIVATE_KEY,
     Rule("private_key", r"Private-Lines: \d+\s+((?:[A-Za-z0-9+/=]+\r?\n)+)", hint="Private-Lines: "),
     _token("anthropic_key", r"sk-ant-[\w-]{16,}"),
-    # These begin so unmistakably that they need no start of a word.
-    Rule("anthropic_key", r"(sk-ant-api\d\d-[\w-]{32,})"),
-    Rule("openai_key", r"(sk-(?:proj|svcacct|admin)-[\w-]{32,})", is_random),
+    *UNMISTAKABLE,
     _token("langfuse_key", r"sk-lf-[0-9a-f-]{32,}"),
     _token("openai_key", r"sk-[\w-]{20,}", _is_not_a_slug),
     _token("tracelens_key", r"tl_[\w-]{32,}", _is_not_a_slug),
@@ -257,6 +262,14 @@ SECRETS = (
         r"""(?:_HEADERS=["']?[\w-]+=|Digest [^\n]*response=")([\w+/=.~-]+)""",
         is_random,
         hint="_HEADERS=|Digest username",
+    ),
+    Rule("secret", rf"WiFi\.(?:begin|softAP)\([^,()]+, *{_QUOTED}", _is_literal, hint=r"WiFi\.(?:begin|softAP)\("),
+    # A wallet's recovery phrase.
+    Rule(
+        "secret",
+        rf"{_PHRASE}(?: is| are)?:?\s+((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})\b",
+        lambda words: not re.search(r"\b(?:the|and|with|your|for|are|from)\b", words),
+        hint=_PHRASE,
     ),
     Rule("secret", r"::add-mask::(\S+)", _is_literal),
     _command("snmp-server", "community "),

@@ -1,5 +1,6 @@
 import base64
 import json
+import random
 
 import msgspec
 import pytest
@@ -258,3 +259,15 @@ def test_masking_is_idempotent_and_the_same_for_text_and_json(text):
     once = everything.text(text)
     assert everything.text(once) == once
     assert masked([text], everything) == [once]
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+def test_a_large_image_is_left_whole_and_a_secret_after_it_is_not(encode):
+    for seed in range(8):
+        said = f"The token page: data:image/png;base64,{encode(random.Random(seed).randbytes(300_000)).decode()} and "
+        assert secrets.text(said + "password=hunter2") == said + "password=[REDACTED:secret]"
+
+
+def test_a_secret_as_long_as_a_file_is_masked_whole_by_its_name():
+    token = base64.b64encode(random.Random(0).randbytes(1500)).decode()
+    assert secrets.text(f"AWS_SESSION_TOKEN={token}\nREGION=eu") == "AWS_SESSION_TOKEN=[REDACTED:secret]\nREGION=eu"
