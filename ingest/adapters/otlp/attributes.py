@@ -1,6 +1,7 @@
 """Reads a span's attributes by the tables of conventions. What is used is taken out; the rest stays."""
 
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ingest.adapters import jsontext, tokens
@@ -13,6 +14,7 @@ HIDDEN = "__REDACTED__"  # What OpenInference sends in place of content that it 
 REPEATED_LEVELS = frozenset(("message", "message_content", "tool_call", "document", "tool"))
 RENAMED_LEVELS = {"contents": "content"}
 MOST_LEVELS = 12
+LONGEST_LAYOUT = 2048  # Characters, in all the names of a layout that is remembered.
 
 
 class Source(NamedTuple):
@@ -41,6 +43,37 @@ PREFIXES = tuple(LISTS)
 COUNT_PREFIXES = tuple(prefix for convention in CONVENTIONS for prefix in convention.counts)
 PLACEHOLDERS = {key: values for convention in CONVENTIONS for key, values in convention.placeholders.items()}
 
+_PLACEHOLDER_KEYS = frozenset(PLACEHOLDERS)
+
+
+class Layout(NamedTuple):
+    """Which attribute holds what. Most spans of one kind have the same names, and share this."""
+
+    sources: dict[str, Source]
+    listed: dict[str, list[tuple[str, list[Any]]]]  # Each with the levels of its name.
+    counted: list[tuple[str, str]]  # Each with its name after the prefix, best first.
+
+
+def _layout(keys: tuple[str, ...], empty: tuple[str, ...]) -> Layout:
+    sources: dict[str, Source] = {}
+    listed: dict[str, list[tuple[str, list[Any]]]] = {}
+    counts = []
+    for key in keys:
+        if key in FIELDS:
+            for field, source in (LAST_RESORTS if key in empty else FIELDS)[key]:
+                if field not in sources or source.rank < sources[field].rank:
+                    sources[field] = source
+        elif key.startswith(PREFIXES):
+            for prefix in filter(key.startswith, PREFIXES):
+                listed.setdefault(LISTS[prefix], []).append((key, _levels(key[len(prefix) :])))
+        elif key.startswith(COUNT_PREFIXES):
+            counts.append(key)
+    counted = [(key, key[len(prefix) :]) for prefix in COUNT_PREFIXES for key in counts if key.startswith(prefix)]
+    return Layout(sources, listed, counted)
+
+
+_usual_layout = lru_cache(maxsize=256)(_layout)
+
 
 class Attributes:
     """One span's attributes, asked for by field."""
@@ -48,25 +81,12 @@ class Attributes:
     __slots__ = ("counted", "hidden", "listed", "rest", "sources")
 
     def __init__(self, values: dict[str, Any]) -> None:
-        self.rest = values
-        self.hidden = False
-        self.sources: dict[str, Source] = {}
-        self.listed: dict[str, list[tuple[str, str]]] = {}
-        self.counted: list[str] = []
-        sources = self.sources
-        for key in values:
-            if key in FIELDS:
-                if values[key] in PLACEHOLDERS.get(key, ()):
-                    continue
-                for field, source in FIELDS[key] if values[key] != "" else LAST_RESORTS[key]:
-                    if field not in sources or source.rank < sources[field].rank:
-                        sources[field] = source
-            elif key.startswith(PREFIXES):
-                for prefix in PREFIXES:
-                    if key.startswith(prefix):
-                        self.listed.setdefault(LISTS[prefix], []).append((key, key[len(prefix) :]))
-            elif key.startswith(COUNT_PREFIXES):
-                self.counted.append(key)
+        self.rest, self.hidden, keys = values, False, tuple(values)
+        if not _PLACEHOLDER_KEYS.isdisjoint(keys):
+            keys = tuple(key for key in keys if values[key] not in PLACEHOLDERS.get(key, ()))
+        empty = tuple(key for key in FIELDS.keys() & keys if values[key] == "") if "" in values.values() else ()
+        is_usual = len("".join(keys)) <= LONGEST_LAYOUT
+        self.sources, self.listed, self.counted = (_usual_layout if is_usual else _layout)(keys, empty)
 
     def peek(self, field: str) -> Any:
         source = self.sources.get(field)
@@ -82,9 +102,8 @@ class Attributes:
     def word(self, field: str) -> str | None:
         if field not in self.sources:
             return None
-        word = label(self.peek(field))
-        if word is not None:
-            self.drop(field)
+        if (word := label(self.peek(field))) is not None:
+            del self.rest[self.sources[field].key]
         return word
 
     def kind(self) -> str | None:
@@ -119,17 +138,15 @@ class Attributes:
     def counts(self) -> dict[str, Any]:
         """The token counts that have an attribute each, by their names without the prefix."""
         found: dict[str, Any] = {}
-        for prefix in COUNT_PREFIXES if self.counted else ():
-            for key in self.counted:
-                name = key.removeprefix(prefix)
-                if not key.startswith(prefix) or len(name) >= 100 or name in found:
-                    continue
-                if name.endswith("_details"):
-                    found[name] = printed_counts(self.rest[key])
-                elif tokens.name_of(name):
-                    found[name] = self.rest[key]
-                    if tokens.dollars(found[name]) is not None:
-                        del self.rest[key]
+        for key, name in self.counted:
+            if len(name) >= 100 or name in found:
+                continue
+            if name.endswith("_details"):
+                found[name] = printed_counts(self.rest[key])
+            elif tokens.name_of(name):
+                found[name] = self.rest[key]
+                if tokens.dollars(found[name]) is not None:
+                    del self.rest[key]
         return found
 
     def spread(self, field: str) -> list[Any] | None:
@@ -137,10 +154,10 @@ class Attributes:
         if field not in self.listed:
             return None
         tree: dict[Any, Any] = {}
-        for key, tail in self.listed.pop(field):
+        for key, path in self.listed[field]:
             value = self.rest[key]
             self.hidden = self.hidden or value == HIDDEN
-            if value == HIDDEN or _plant(tree, tail, value):
+            if value == HIDDEN or _plant(tree, path, value):
                 del self.rest[key]
         return [_grown(tree[position]) for position in sorted(tree)] or None
 
@@ -154,12 +171,16 @@ class Branch(dict[Any, Any]):
     """A level made of attribute names, as distinct from a value that is a dict."""
 
 
-def _plant(tree: dict[Any, Any], tail: str, value: Any) -> bool:
-    *levels, last = [
+def _levels(tail: str) -> list[Any]:
+    return [
         int(level) if level.isdecimal() and len(level) < 10 else RENAMED_LEVELS.get(level, level)
         for level in tail.split(".", MOST_LEVELS)
         if level not in REPEATED_LEVELS
     ] or [""]
+
+
+def _plant(tree: dict[Any, Any], path: list[Any], value: Any) -> bool:
+    *levels, last = path
     if not levels or type(levels[0]) is not int:
         return False
     for level in levels:

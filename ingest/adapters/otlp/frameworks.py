@@ -97,15 +97,15 @@ BY_ATTRIBUTE = {
 def habits(name: str, scope: str, attributes: dict[str, Any]) -> Callable[[Span, Attributes], None] | None:
     """The function that corrects for the quirks of the span's framework, if there is one."""
     # Phoenix's exports name no scope.
-    if scope.endswith(".llama_index") or (
-        not scope and "openinference.span.kind" in attributes and _METHOD.match(name)
-    ):
+    is_method = not scope and "." in name and "openinference.span.kind" in attributes and _METHOD.match(name)
+    if is_method or scope.endswith(".llama_index"):
         return _llamaindex
-    if scope.startswith("strands") or "strands-agents" in map(
-        attributes.get, ("gen_ai.system", "gen_ai.provider.name")
-    ):
+    providers = attributes.get("gen_ai.system"), attributes.get("gen_ai.provider.name")
+    if "strands-agents" in providers or scope.startswith("strands"):
         return _strands
     if name.startswith("claude_code."):
         return _claude_code
-    known = BY_ATTRIBUTE.keys() & attributes.keys()
-    return BY_ATTRIBUTE[min(known)] if known else None
+    for key in BY_ATTRIBUTE:
+        if key in attributes:
+            return BY_ATTRIBUTE[key]
+    return None

@@ -14,6 +14,7 @@ from ingest.adapters.otlp.attributes import Attributes
 from ingest.adapters.otlp.otel_payloads import Event, lacks_content
 from ingest.adapters.outputs import finish_reason, read_response
 from ingest.delivery import BadInput, Delivery
+from ingest.merge import IDENTITY
 from ingest.record import CONTENT_DROPPED, FINISH_REASON, SCOPE, TOOL_CALL_ID, TOOL_SCHEMA
 from tracelens_client.wire import Error, Span, Trace
 
@@ -59,6 +60,8 @@ class Resource:
         self.service = None if not service or service.startswith("unknown_service") else service
         self.facts: dict[str, Any] = {"app": self.service or project} | _trace_facts(Attributes(values))
         self.descriptions = Descriptions(delivery)
+        self.names_somebody = any(map(self.facts.get, IDENTITY))
+        self.last_said: str | None = None
 
     def add(self, sent: OtelSpan, scope: str) -> None:
         events = sent.events + otel_payloads.listed_events(sent.attributes)
@@ -82,8 +85,12 @@ class Resource:
             fail(span, error)
         self.delivery.spans.append(span)
         facts = {} if TRACE_FIELDS.isdisjoint(found.sources) else _trace_facts(found)
-        trace = Trace(trace_id=span.trace_id, metadata=self.metadata or None, **self.facts | facts)
-        self.descriptions.add(said_by(span, trace, is_root=span.parent_span_id is None))
+        # Most spans say nothing of their trace that the one before did not.
+        said = None if facts or self.names_somebody else span.trace_id
+        if said is None or said != self.last_said:
+            trace = Trace(trace_id=span.trace_id, metadata=self.metadata or None, **self.facts | facts)
+            self.descriptions.add(said_by(span, trace, is_root=span.parent_span_id is None))
+        self.last_said = said
 
 
 def moment(nanoseconds: int) -> datetime | None:
@@ -132,9 +139,11 @@ def _translate(sent: OtelSpan, found: Attributes, scope: str) -> Span:
 
 def _kind(span: Span, found: Attributes) -> str | None:
     source, kind = found.sources.get("type"), found.kind()
+    if kind and source and source.key not in OPERATIONS:
+        return kind
     # Proxies name their own operations. One that used a model's tokens is a model call.
     unknown = source and source.key in OPERATIONS and kind not in (*source.convention.types.values(), "agent")
-    if source and unknown and span.model and any("tokens" in key for key in found.counted):
+    if source and unknown and span.model and any("tokens" in key for key, _ in found.counted):
         found.rest[source.key] = kind
         return "llm"
     is_tool = "tool_call_id" in found.sources or frameworks.LIVEKIT_TOOL in found.rest

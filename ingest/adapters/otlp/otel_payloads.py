@@ -17,6 +17,7 @@ RESULT_FIELDS = {"db.query.result.id": "id", "db.query.result.score": "score", "
 TOOL_RESULT = "gen_ai.tool.call.result"
 PART_TYPES = ("text", "input_text", "output_text", "image", "image_url", *CALL_PARTS, *REPLY_PARTS, *THOUGHT_PARTS)
 PART_KEYS = ("text", "json", "image", "document", "reasoningContent", "cachePoint", *CALL_KEYS, *REPLY_KEYS)
+MESSAGE_KEYS = frozenset(("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.request.messages"))
 RARE_FIELDS = frozenset(("system", "tool_calls", "documents"))
 
 
@@ -100,7 +101,7 @@ def _messages(sent: Any, found: Attributes) -> Any:
 
 def _side(side: str, found: Attributes) -> Any:
     value = found.payload(side)
-    return _messages(value, found) if value and found.sources[side].key.endswith(".messages") else value
+    return _messages(value, found) if value and found.sources[side].key in MESSAGE_KEYS else value
 
 
 def _are_parts(value: Any) -> bool:

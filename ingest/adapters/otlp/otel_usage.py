@@ -17,7 +17,7 @@ GENAI_COUNT = "gen_ai.usage."
 
 def read(span: Span, found: Attributes, scope: str) -> Usage | None:
     usage = _whole(span, found) if "usage" in found.sources else None
-    if counts := found.counts():
+    if found.counted and (counts := found.counts()):
         usage = tokens.completed(usage, _counted(span, counts, found, scope))
     if span.type == "llm" and "input_tokens" in found.rest:
         bare = {name: found.rest.get(name) for name in BARE_COUNTS}
@@ -26,7 +26,7 @@ def read(span: Span, found: Attributes, scope: str) -> Usage | None:
         usage = tokens.completed(usage, tokens.read_usage(bare, cache="apart"))
     if span.type == "llm" and not usage and "usage" in found.rest:
         usage = tokens.read_usage(printed_counts(found.rest["usage"]), model=span.model)
-    if (cost := _stated_cost(found)) is not None:
+    if ("cost" in found.sources or COST_PARTS[0] in found.rest) and (cost := _stated_cost(found)) is not None:
         usage = usage or Usage()
         usage.cost = cost
     return usage
@@ -64,11 +64,6 @@ def _whole(span: Span, found: Attributes) -> Usage | None:
 
 def _stated_cost(found: Attributes) -> float | None:
     """One figure, or a total and its parts, or only those."""
-    if "cost" in found.sources:
-        sent = found.parsed("cost")
-    elif COST_PARTS[0] in found.rest:
-        sent = {key: found.rest.get(key) for key in COST_PARTS}
-    else:
-        return None
+    sent = found.parsed("cost") if "cost" in found.sources else {key: found.rest.get(key) for key in COST_PARTS}
     parts = {name: cost for name, part in mapping(sent).items() if (cost := tokens.dollars(part)) is not None}
     return parts.get("total", parts.get("total_cost", sum(parts.values()))) if parts else tokens.dollars(sent)

@@ -66,6 +66,7 @@ BY_MODALITY = {
     **dict.fromkeys(("promptTokensDetails", "prompt_tokens_details", "input_tokens_by_modality"), "input"),
     **dict.fromkeys(("candidatesTokensDetails", "candidates_tokens_details", "output_tokens_by_modality"), "output"),
 }
+_PLAIN, _APART_KEYS = frozenset(SIDES), frozenset(("iterations", "is_byok"))
 # These models never count reasoning separately, so any surplus in the total is cached tokens.
 _CACHE_IN_TOTAL = re.compile(r"claude|anthropic|nova", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -90,6 +91,8 @@ def read_usage(sent: Any, *, model: str | None = None, cache: Literal["within", 
             known = names.get(name.field)
             if known is None or name.depth < known.depth or (amount and not counts[name.field]):
                 names[name.field], counts[name.field] = name, amount
+    if counts.keys() == _PLAIN and _APART_KEYS.isdisjoint(sent):
+        return Usage(**counts)
     if written := counts.pop("cache_write_5m", 0) + counts.get("cache_write_1h_tokens", 0):
         counts["cache_write_tokens"] = max(written, counts.get("cache_write_tokens", 0))
     total = counts.pop("total", None)
