@@ -22,13 +22,13 @@ from forensics.ranking.ranker import COMPONENT
 # How many runs one source of each kind counts for at most, so that the scripted ones do not outvote the real.
 RUNS = {"real": 60, "app": 12, "team": 0, "pipeline": 30}
 SUSPECTS = {"real": 200, "app": 8, "pipeline": 6}
-FAILURES = {"real": 70, "app": 32, "team": 92, "pipeline": 50}
+FAILURES = {"real": 70, "app": 32, "team": 35, "pipeline": 50}
 SMOOTHING, MOST_SCORE = 0.7, 0.97
 FEWEST_SIGHTINGS = 1.2
 UNSURE = ("_seldom", "_rarely")  # A pattern that a component's healthy runs break too degrades no run.
 # A severity is earned by a score, and by a share of false alarms in the real source that has most.
 EARNED = {"error": (0.8, 0.025), "warning": (0.72, 0.025)}
-SUSPICION_PENALTY, RANKER_PENALTY = 8, 1.5
+SUSPICION_PENALTY, RANKER_PENALTY = 8, 2
 PRESUMED = 0.6  # In log-odds, what a sign of trouble weighs until the runs say otherwise.
 SETTINGS = ("bias", "dialogue", "agent", "encoded")  # Every other feature of a run is a sign of trouble.
 # In log-odds, for clues that are all but proof and too rare to be fitted freely.

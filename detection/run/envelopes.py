@@ -123,7 +123,7 @@ def scalars(value: Any, skipped: frozenset[str]) -> Iterator[tuple[Path, Any]]:
             kept = [
                 ((*path, key), child) for key, child in reversed(item.items()) if key not in own or _is_prose(child)
             ]
-            stack += kept or [(path, True)]
+            stack += kept or ([(path, True)] if len(path) < 2 else [])
         else:
             stack += [((*path, index), item[index]) for index in range(len(item) - 1, -1, -1)]
 

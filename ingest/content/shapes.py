@@ -27,7 +27,7 @@ HOLDER_KEYS = ("kwargs", "node", "document", "_source", "payload", "metadata")
 # Each in order of preference.
 ANSWER_KEYS = (
     *("final_answer", "answer", "final_output", "final_response", "response", "reply", "generation", "completion"),
-    *("output", "outputs", "output_text", "result"),
+    *("replies", "output", "outputs", "output_text", "result"),
 )
 QUESTION_KEYS = (
     *("question", "query", "user_query", "user_input", "user_message", "input", "inputs", "prompt", "task", "q"),

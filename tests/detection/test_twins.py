@@ -168,3 +168,19 @@ def test_an_error_that_reaches_the_root_through_unmarked_spans_is_the_crash():
         s.step("write", "llm", question, error=error)
     signals = detect(s.end(None, error=error).record()).signals
     assert [(each.span_id, each.severity) for each in signals] == [("write", "error"), ("app", "info")]
+
+
+def test_a_short_reply_beside_its_metadata_is_the_answer():
+    s = Story(question := "Who built the mill?")
+    s.step("write", "llm", question, {"replies": ["Monks"], "meta": [{"finish_reason": "stop"}]})
+    s.step("build", "parser", {"replies": ["Monks"]}, {"answer": "Monks"})
+    view = detect(s.end("Monks").record()).view
+    assert (view.author.id, view.author.made.said.raw) == ("write", "Monks")
+
+
+@pytest.mark.parametrize(("other", "is_seen"), [("The old mill was built by monks.", False), ("Owls hunt mice.", True)])
+def test_searches_for_one_query_are_judged_together(other, is_seen):
+    s = Story(question := "Who built the old mill?")
+    s.step("titles", "retriever", question, ["Tides follow the moon, twice in each day."])
+    s.step("bodies", "retriever", question, [other])
+    assert ("irrelevant_documents.off_topic" in seen(s, "Monks.")[1]) == is_seen

@@ -11,6 +11,7 @@ from detection.run.steps import Step
 from detection.run.view import TraceView, made_up_for_by, query_of
 from detection.text import Text, absent
 from detection.text.figures import MISSING, Figures
+from detection.text.passage import terms_of
 from detection.text.values import shape
 
 OFF_TOPIC, PARTLY = 0.25, 0.5  # The share of a query's terms in the document that holds most.
@@ -27,12 +28,18 @@ _CODE, _PAIR = re.compile("[A-Z]{3}"), re.compile(r"\b[A-Z]{3}[-/>][A-Z]{3}\b")
     excusable=True,
 )
 def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Observation]:
-    query, texts = query_of(step), [document.text for document in step.documents if document.text.words]
+    query = query_of(step)
+    # Several searches for one query are meant to find different things, so they are judged together.
+    alike = (each for each in (*view.before(step, 3), step, *view.after(step, 3)) if each.kind == "search")
+    searches = [each for each in alike if query_of(each) is query]
+    texts = [d.text for each in searches for d in each.documents if d.text.words] if step.documents else []
     if not texts or len(query.terms) < 2 or query.language != texts[0].language or query.is_masked:
         return
     lacking = min((absent(query.terms, text.terms) for text in texts), key=len)
     held = 1 - len(lacking) / len(query.terms)
-    keys = absent((query.names | query.numbers | view.keys) & query.terms, step.made.terms)
+    keys = absent(
+        (query.names | query.numbers | view.keys) & query.terms, terms_of(each.made.text for each in searches)
+    )
     pointers: list[Pointer] = [(step.input, lacking), (step.made, None)]
     if held < OFF_TOPIC:
         yield Observation("off_topic", f"found nothing about {quoted(query.raw)}", pointers)
