@@ -155,6 +155,23 @@ def test_a_small_apps_change_is_found_beside_a_busy_app(project, api, send, sign
     assert said in viewer.get("/p/shop/changes" + html.unescape(re.search(r'href="([^"]+)">small<', filtered)[1])).text
 
 
+@pytest.mark.parametrize("asked_before", [False, True])
+def test_a_failing_question_counts_against_a_deploy_only_if_it_was_answered_before(api, send, signed_in, asked_before):
+    runs = [rag(f"t{number}", at=at(number), pipeline_version=f"v{number // 40}") for number in range(80)]
+    for number, run in enumerate(runs):
+        is_popular = number % 2 == 0 and (asked_before or number >= 40)
+        run["spans"][0]["input"] = "Is the shop open?" if is_popular else f"Where is order {number}?"
+        for span in (run["spans"][0], run["spans"][2]) if is_popular and number >= 40 else ():
+            span |= {"status": "error", "error": {"message": "rejected"}, "output": None}
+    send(traces=[run["traces"][0] for run in runs], spans=[span for run in runs for span in run["spans"]])
+    found = api.get("/v1/changes/comparison?before_version=v0&version=v1").json()
+    rate, group = found["outcomes"][0], found["groups"][0]
+    assert (rate["moved"], group["after"], group["beyond_chance"]) == ("up" if asked_before else None, 20, asked_before)
+    assert bool(api.get(f"/v1/failures/{group['id']}/origin").json()["began_with"]) == asked_before
+    page = signed_in(Role.VIEWER).get("/p/shop/changes/compare").text
+    assert page.count("Other questions may explain it") == (0 if asked_before else 2)
+
+
 def test_a_change_and_its_undoing_are_dated_to_the_trace_from_a_sample(api, traffic, monkeypatch):
     monkeypatch.setattr(history, "LATEST_ROWS", 40)
     monkeypatch.setattr(history, "OLDER_ROWS", 120)

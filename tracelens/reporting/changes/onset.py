@@ -16,7 +16,7 @@ from tracelens.reporting.changes.history import READ_PER_SLICE, Entry, history
 from tracelens.reporting.changes.significance import Share, chance_of_more
 
 LOOK_BACK, EARLIEST = timedelta(days=14), datetime.min.replace(tzinfo=UTC)
-FEWEST_TRACES, ENOUGH_BEFORE = 3, 20_000
+FEWEST_TRACES, FEWEST_QUESTIONS, ENOUGH_BEFORE = 3, 3, 20_000
 RISK = 0.005  # Low, since a project has many groups.
 READ_PER_SIDE, MOST_TRAITS, SMALLEST_GAP = 300, 5, 0.2
 
@@ -50,15 +50,18 @@ def origin(group: FailureGroup) -> Origin:
     if not size:
         return Origin(None, [], 0)
     of_app = visible(group.project).filter(app=group.app).exclude(status=Status.PENDING)
-    meanwhile = of_app.filter(started_at__range=(first, last))
+    questions = set(own.values_list("question", flat=True)[:READ_PER_SIDE])
+    # A group of one or two questions is there whenever they are asked, so only other askings of them tell anything.
+    alike = of_app.filter(question__in=questions) if len(questions) < FEWEST_QUESTIONS else of_app
+    meanwhile = alike.filter(started_at__range=(first, last))
     share = Share(size, max(meanwhile.count(), size))
     others = some(meanwhile, READ_PER_SIDE, share.of - size).exclude(pk__in=own.values("pk"))
-    if began_with := _began_with(of_app, share, first):
+    if began_with := _began_with(of_app, alike, share, first):
         began_with.changes.sort(key=lambda change: change.component != group.component_key)
     return Origin(began_with, _traits(some(own, READ_PER_SIDE, size), others), size)
 
 
-def _began_with(of_app: QuerySet[Trace], share: Share, first: datetime) -> Entry | None:
+def _began_with(of_app: QuerySet[Trace], alike: QuerySet[Trace], share: Share, first: datetime) -> Entry | None:
     """The last change before its first trace, unless the group may have gone unseen before it, or began much later."""
     if share.hits < FEWEST_TRACES:
         return None
@@ -68,8 +71,8 @@ def _began_with(of_app: QuerySet[Trace], share: Share, first: datetime) -> Entry
     entry = next((entry for entry in found.entries if entry.at <= first), None)
     if entry is None:
         return None
-    wait = of_app.filter(started_at__gte=entry.at, started_at__lt=first).count()
-    before = recent.filter(started_at__lt=entry.at)[:ENOUGH_BEFORE].count()
+    wait = alike.filter(started_at__gte=entry.at, started_at__lt=first).count()
+    before = (recent & alike).filter(started_at__lt=entry.at)[:ENOUGH_BEFORE].count()
     is_new = chance_of_more(Share(share.hits, share.of + wait), Share(0, before)) < RISK
     # Its first and last traces are failures by definition, so they say nothing about its rate.
     came_late = chance_of_more(Share(share.hits - 2, share.of - 2), Share(0, wait)) < RISK

@@ -32,8 +32,8 @@ def rows_of(traces: QuerySet[Trace]) -> list[Row]:
 
 def spread(items: Sequence[T], most: int) -> list[T]:
     """A stratified sample: one item from each of `most` equal stretches."""
-    if len(items) <= most:
-        return list(items)
+    if len(items) <= most or most <= 0:
+        return list(items[: max(most, 0)])
     edges = [len(items) * part // most for part in range(most + 1)]
     return [items[low + (high - low) * (low * MULTIPLIER % RANGE) // RANGE] for low, high in pairwise(edges)]
 
