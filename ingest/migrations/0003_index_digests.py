@@ -17,7 +17,9 @@ STATEMENTS = {
     ],
     "postgresql": [
         "DROP INDEX ingest_search_words",
-        "UPDATE ingest_search SET words = ARRAY(SELECT left(md5(word), 12) FROM unnest(words) AS word)",
+        "CREATE FUNCTION pg_temp.word_digests(text[]) RETURNS bigint[] LANGUAGE sql AS $$ SELECT ARRAY(SELECT ('x' || left(md5(word), 12))::bit(48)::bigint FROM unnest($1) AS word) $$",
+        "ALTER TABLE ingest_search ALTER COLUMN words TYPE bigint[] USING pg_temp.word_digests(words)",
+        "DROP FUNCTION pg_temp.word_digests",
         "CREATE INDEX ingest_search_words ON ingest_search USING gin (words)",
     ],
 }

@@ -1,4 +1,4 @@
-"""The full-text index: FTS5 without content on SQLite, a GIN index of words on PostgreSQL. One entry for a trace.
+"""The full-text index: FTS5 without content on SQLite, a GIN index on PostgreSQL. One entry for a trace.
 
 It holds a short digest of each word, since neither kind of index forgets a word when its last trace is deleted.
 """
@@ -33,7 +33,9 @@ class _Digests(dict[bytes, str]):
     def __missing__(self, word: bytes) -> str:
         if len(self) > MOST_REMEMBERED:
             self.clear()
-        self[word] = found = hashlib.md5(word, usedforsecurity=False).hexdigest()[:12]
+        found = hashlib.md5(word, usedforsecurity=False).hexdigest()[:12]
+        # PostgreSQL keeps numbers in half the space of texts, and indexes them in half the time.
+        self[word] = found = found if connection.vendor == "sqlite" else str(int(found, 16))
         return found
 
 
@@ -63,7 +65,8 @@ def write(entries: Sequence[Entry]) -> None:
             cursor.executemany("INSERT INTO ingest_search (rowid, words) VALUES (%s, %s)", new)
         else:
             cursor.execute("DELETE FROM ingest_search WHERE rowid = ANY(%s)", [[entry.trace_pk for entry in entries]])
-            cursor.executemany("INSERT INTO ingest_search (rowid, words) VALUES (%s, string_to_array(%s, ' '))", new)
+            numbers = "string_to_array(%s, ' ')::bigint[]"
+            cursor.executemany(f"INSERT INTO ingest_search (rowid, words) VALUES (%s, {numbers})", new)
 
 
 def rebuild() -> None:
@@ -89,7 +92,7 @@ def matching(query: str) -> tuple[str, list[Any]] | None:
         return None
     if connection.vendor == "sqlite":
         return "SELECT rowid FROM ingest_search WHERE ingest_search MATCH %s", [" ".join(f'"{w}"' for w in wanted)]
-    return "SELECT rowid FROM ingest_search WHERE words @> %s::text[]", [wanted]
+    return "SELECT rowid FROM ingest_search WHERE words @> %s::bigint[]", [wanted]
 
 
 class Tested(Func):

@@ -74,11 +74,14 @@ def test_upgrading_revokes_the_old_demos_key_and_nobody_elses(project):
 def test_upgrading_turns_the_indexed_words_into_digests(project, api, send):
     send(spans=[{"trace_id": "t", "span_id": "s", "input": "Kettle 退款"}], complete=["t"])
     trace = Trace.objects.get()
-    released = search.Entry(trace.pk, search.indexed_words(next(read_stored([trace]))), None)
-    released.new_words = "kettle 退款"
-    search.write([released])
+    search.write([search.Entry(trace.pk, search.indexed_words(next(read_stored([trace]))), None)])
     assert not api.get("/v1/traces", {"q": "kettle"}).json()["results"]
     with connection.cursor() as cursor:
+        released = "kettle 退款"
+        if connection.vendor == "postgresql":
+            cursor.execute("ALTER TABLE ingest_search ALTER COLUMN words TYPE text[]")
+            released = released.split()
+        cursor.execute("INSERT INTO ingest_search (rowid, words) VALUES (%s, %s)", [trace.pk, released])
         editor = mock.Mock(connection=connection, execute=cursor.execute)
         import_module("ingest.migrations.0003_index_digests").digest_words(apps, editor)
     assert api.get("/v1/traces", {"q": "kettle 退款"}).json()["results"]
