@@ -1,15 +1,19 @@
 """Provider by sender: a call costs what `genai-prices` makes of the provider's own reply."""
 
+import json
+
 import anthropic
 import genai_prices
 import openai
 import pytest
 
 import tracelens_client as tl
+from ingest.adapters.otlp import encodings as otlp
 from ingest.content.usage import own_usage, totals
+from ingest.merge import assemble
 from tests.clients import providers
 from tests.clients.apps.usage import calls
-from tests.clients.recorded import records
+from tests.clients.recorded import recording, records
 from tests.clients.senders import SENDERS
 from tests.sdk.fixtures import memory, unconfigured  # noqa: F401
 
@@ -47,6 +51,17 @@ def test_a_recorded_call_costs_what_the_provider_bills(name, api):
     # OpenLLMetry leaves the region out of the model's name, and with it Bedrock's surcharge.
     priced_as = "anthropic" if (name, api) == ("usage_openllmetry", "bedrock") else None
     assert_billed(traces[list(APIS).index(api)].spans, api, priced_as)
+
+
+def test_a_call_that_is_recorded_twice_outside_any_span_is_one_trace():
+    sent = [group for request in recording("usage_openllmetry")[1] for group in request["body"]["resourceSpans"]]
+    scopes = [scoped for group in sent for scoped in group["scopeSpans"] if "anthropic" in scoped["scope"]["name"]]
+    spans = [span for scoped in scopes for span in scoped["spans"]]
+    for number, span in enumerate(spans, 1):
+        span |= {"traceId": f"{number:032}", "parentSpanId": ""}
+    [trace] = assemble([otlp.read_json(json.dumps({"resourceSpans": [{"scopeSpans": scopes}]}).encode())])
+    assert len(trace.spans) == len(spans) == 2
+    assert_billed(trace.spans, "anthropic")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ingest.adapters import jsontext
 from ingest.adapters.fields import check_depth, convert, each
-from ingest.adapters.otlp import logs, otel
+from ingest.adapters.otlp import logs, otel, twins
 from ingest.adapters.otlp.ids import as_hex, checked
 from ingest.adapters.otlp.scalars import STATUS_ERROR, bytes_as_text
 from ingest.delivery import BadInput, Delivery
@@ -123,6 +123,7 @@ def translate(request: Any) -> Delivery:
             scope = (scoped.scope or scoped.instrumentation_library or Owner()).name or ""
             items += [(resource, span, scope) for span in scoped.spans or ()]
     each(items, lambda item: item[0].add(checked(_span(item[1])), item[2]), delivery)
+    twins.join(delivery)
     return delivery
 
 

@@ -11,7 +11,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from ingest.adapters import jsontext
 from ingest.adapters.fields import check_count, each
-from ingest.adapters.otlp import logs, scalars
+from ingest.adapters.otlp import logs, scalars, twins
 from ingest.adapters.otlp.ids import checked
 from ingest.adapters.otlp.otel import Link, OtelSpan, Resource, event
 from ingest.delivery import BadInput, Delivery, TooLarge
@@ -49,6 +49,7 @@ def read(body: bytes) -> Delivery:
             scope = _text(scoped.scope.name)
             items += [(resource, span, scope) for span in scoped.spans]
     each(items, lambda item: item[0].add(checked(_span(item[1])), item[2]), delivery)
+    twins.join(delivery)
     return delivery
 
 
