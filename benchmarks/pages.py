@@ -136,7 +136,10 @@ def in_turn(page: Page, requests: int) -> list[str]:
 def table(client: httpx.Client, requests: int) -> Iterator[str]:
     """The size of the reply shows a page that was empty."""
     yield "| Page | Target | Median | p95 | HTML |\n|---|--:|--:|--:|--:|"
-    for page in pages(lambda address: client.get(BASE + address).raise_for_status().text):
+    found = pages(lambda address: client.get(BASE + address).raise_for_status().text)
+    for page in found:  # Untimed, so that the first rows do not measure a server that is still starting.
+        client.get(BASE + page.addresses[0]).raise_for_status()
+    for page in found:
         replies = [client.get(BASE + one).raise_for_status() for one in in_turn(page, WARM_UP + requests)][WARM_UP:]
         times = [reply.elapsed.total_seconds() * 1000 for reply in replies]
         median, high = statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
