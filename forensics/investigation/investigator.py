@@ -46,11 +46,12 @@ class Investigator:
             self._begin(SMALL_CONTEXT_CHARS)  # Servers have no common way to say that a prompt is too long.
             report = self._ask()
         for left in reversed(range(MOST_ROUNDS)):
-            if self.saw_all or not report.look or self._room <= 0:
+            if self.saw_all or not report.look:
                 break
-            seen = "\n".join(map(self._look, report.look[: prompts.MOST_LOOKS]))
-            closing = prompts.LAST_WORD if left and self._room > 0 else prompts.NO_MORE_LOOKS
-            report = self._answer(report, f"{seen}\n\n{closing}")
+            if len(self._turns) > 2:  # The room is for one round's looks. The model's reasoning about the last stays.
+                self._turns[-1] = Turn("user", prompts.LOOKS_LEFT_OUT)
+            closing = prompts.LAST_WORD if left else prompts.NO_MORE_LOOKS
+            report = self._answer(report, f"{self._looks(report.look[: prompts.MOST_LOOKS])}\n\n{closing}")
         if not self._concludes(report):
             raise ModelFailed("unsure", "The model came to no conclusion about this long run.")
         return report
@@ -76,6 +77,16 @@ class Investigator:
     def _concludes(self, report: Report) -> bool:
         return report.failure_probability is not None if self.judging else report.step not in (None, "")
 
+    def _looks(self, looks: list[Look]) -> str:
+        """As many as there is room for, and always the first."""
+        shown: list[str] = []
+        room = self._room
+        for seen in map(self._look, looks):
+            fits = len(seen) <= room or (not shown and len(seen) <= 2 * PAGE_CHARS)
+            shown.append(seen if fits else prompts.NO_ROOM)
+            room -= len(shown[-1])
+        return "\n".join(shown)
+
     def _look(self, look: Look) -> str:
         run = self.run
         tools: dict[str, Callable[[str, int], str]] = {
@@ -84,13 +95,7 @@ class Investigator:
             "follow": run.follow,
             "outline": lambda _, page: run.outline(page),
         }
-        if self._room <= 0:
-            return "There is no room for more."
         try:
-            seen = tools[look.tool](str(look.argument), look.page)
+            return tools[look.tool](str(look.argument), look.page)
         except BadInput as error:
-            seen = untrusted.quoted(str(error))
-        if len(seen) > max(self._room, PAGE_CHARS) * 2:
-            return "That is too long to show. Search instead."
-        self._room -= len(seen)
-        return seen
+            return untrusted.quoted(str(error))

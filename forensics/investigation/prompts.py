@@ -77,11 +77,14 @@ _FAMILIES = "\n".join(
 _LOOKING = f"""This run is too long to show whole: […] marks a cut, and steps may be left out. To see more, add
 "look": up to {MOST_LOOKS} of {{"tool": "...", "argument": "...", "page": 1}}, and you will be asked again.
 The tools are "open" (a step's id: all of its text), "search" (words: the steps that hold them), "follow" (a value:
-where it came from and went) and "outline" (a line for each step). Leave "look" empty once you have seen enough."""
+where it came from and went) and "outline" (a line for each step). Put what matters most first. Each round's results
+replace the last, so note in "reasoning" what you will quote. Leave "look" empty once you have seen enough."""
 
 # Ours, so that no prompt ends in traced text.
 LAST_WORD = "Reply with the JSON object."
 NO_MORE_LOOKS = 'That is all that you can see. Reply with the JSON object, and leave "look" empty.'
+NO_ROOM = "There was no room for this one. Ask for it first, or search instead."
+LOOKS_LEFT_OUT = "(What you looked at here is left out, to make room.)"
 TRY_AGAIN = "That was refused, for the reasons above. Reply with the JSON object again, corrected."
 
 

@@ -64,6 +64,17 @@ def test_a_long_run_is_outlined_and_the_model_looks_into_it(llm, monkeypatch):
     assert ("zebra crossed" in first, "zebra crossed" in second, "There is no step" in second) == (False, True, True)
 
 
+def test_each_round_of_looks_has_the_room_of_the_last(llm, monkeypatch):
+    monkeypatch.setenv("TRACELENS_MODEL_CONTEXT_CHARS", "8000")
+    filler = "Nothing of note happened here. " * 300
+    opened, sought = ({"tool": "open", "argument": "3"}, {"tool": "search", "argument": "zebra"})
+    llm.reports = [{"look": [opened, sought]}, {"look": [sought]}, REFUNDED]
+    diagnosed(refund(note=f"{filler}A zebra crossed. {filler}"))
+    _, second, third = (asked.text for asked in llm.asked)
+    assert ("no room" in second, "zebra crossed" in second, "zebra crossed" in third) == (True, False, True)
+    assert len(third) < len(second)
+
+
 def test_a_model_that_only_ever_looks_is_stopped(llm, monkeypatch):
     monkeypatch.setenv("TRACELENS_MODEL_CONTEXT_CHARS", "8000")
     llm.reports = [{"look": [{"tool": "search", "argument": "zebra"}]}]
