@@ -38,6 +38,7 @@ LEAST = {
     "operand is off: scale": 2,
     "operand is off: inverse": 2,
     "took the wrong operand": 2,
+    "miscalculated an operand": 2,
     "document differs elsewhere": 1.5,
 }
 NATURAL = 5  # A failure that a real model made in RAG counts for this many injected ones.

@@ -76,6 +76,8 @@ class Profile:
     @lazy
     def patterns(self) -> tuple[dict[int, str], dict[int, Topic], Facts]:
         """Its cues and its topics by their hashes, and the hashes of what is true of each topic."""
+        if self.step.view.is_open_ended:
+            return {}, {}, {}
         cues, topics = topics_of(self.step)
         by_hash = {digest(topic.kind, topic.name): topic for topic in topics}
         return (

@@ -293,7 +293,7 @@ class Statement:
         return features
 
     def _compare_negation(self) -> None:
-        """For a statement that follows the source nearly word for word."""
+        """For a statement that follows the source nearly word for word. A zero is rightly told with a negator."""
         source, own = self.source, self.sequence
         if len(own) < 2 or (NOT not in own and source.negated.isdisjoint(pairwise(own))):
             return
@@ -304,7 +304,7 @@ class Statement:
                 if source.denies(*pair) and not source.asserts(*pair):
                     self._find_negation(set(pair), "states what the input denies")
             return
-        for before, term, after in zip(own, own[1:], own[2:], strict=False):
+        for before, term, after in zip(own, own[1:], own[2:], strict=False) if "0" not in source.vocabulary else ():
             if term == NOT and after not in source.denied and source.asserts(before, after):
                 self._find_negation({NOT, after}, "denies what the input states")
 

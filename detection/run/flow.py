@@ -228,7 +228,7 @@ def _find_returns(parent: Step, question: Text) -> None:
     if blank := _blank_reply(parent):
         _join(blank, parent, "returned")
         return
-    if gives_nothing(parent.made.main) and not any(parent.made.main.terms <= c.made.terms for c in parent.children):
+    if gives_nothing(parent.made.main) and not any(_holds(child, parent.made.main) for child in parent.children):
         wanted = set()  # It is a notice of the parent's own.
     if _fell_back(parent, wanted):
         _join(parent.children[-1], parent, "order")
@@ -250,6 +250,10 @@ def _find_returns(parent: Step, question: Text) -> None:
     if not returned:
         involved = (child for child in reversed(parent.children) if is_involved(child, question))
         _join(next(involved, parent.children[-1]), parent, "order")
+
+
+def _holds(step: Step, said: Text) -> bool:
+    return said.terms <= step.made.terms and any(said.spaced in text.spaced for _, text in step.made.pieces)
 
 
 def _find_reply_in_state(parent: Step) -> None:

@@ -66,7 +66,7 @@ _ERROR_TEXT = re.compile(
 _LOG = re.compile(
     r"\W*(?:[A-Z]{4,8}\W+)?(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)|\S+\.(?:log|out|txt):\d*:? |(?s:.*?)\b(?:INFO|DEBUG)\b"
 )
-_NO_SUCH_THING = re.compile(r"not.?found|no such|(?:does ?n[o'’]t|not) exist|^404$", re.I)
+_NO_SUCH_THING = re.compile(r"not.?found|no such|(?:does ?n[o'’]t|not) exist|^404$|^no \w+ \S*\d\S*$", re.I)
 _FAILED_COMMAND = re.compile(r"\W{0,3}(?:exit|return) ?(?:code|status)\W{0,3}[1-9]", re.I)
 _NOTHING = re.compile(
     r"^\W*(?:no (?:\w+ ){0,3}(?:found|results?|match(?:es)?|records?|rows|data|documents)"

@@ -15,7 +15,7 @@ from detection.text.words import words_of_name
 from ingest.record import Record
 
 LONGEST_QUESTION = 60  # In terms. A longer request is mostly material to work on, not a subject to look up.
-OPENING_STEPS, RETRY_REACH = 6, 24
+OPENING_STEPS, RETRY_REACH, MOST_ACTS = 6, 24, 8
 SAME_JOB = 0.6  # The share of a call's terms that another must have to be a second try at it.
 _SENDER = re.compile(r"(?:\bI am|\bI'm|[Nn]ame is|[Tt]his is|[Rr]egards,?|[Tt]hanks,) ([A-Z]\w+(?: [A-Z]\w+)?)")
 
@@ -168,6 +168,12 @@ class TraceView:
     def is_team(self) -> bool:
         """Whether it is a log of several named agents."""
         return self.is_log and len({step.name for step in self.work if step.type == "agent"}) > 1
+
+    @lazy
+    def is_open_ended(self) -> bool:
+        """Whether it goes wherever its speakers take it, so that one run sets no pattern for the next."""
+        acts = sum(step.acts for step in self.work if step.context)
+        return self.is_team or self.is_dialogue or acts > MOST_ACTS
 
     @lazy
     def _places(self) -> dict[Step, int]:

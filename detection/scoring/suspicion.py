@@ -13,7 +13,7 @@ from detection.run.view import TraceView
 from detection.scoring.weights import Features, chance, shipped
 from detection.text import share
 
-WORTH_ENCODING = 0.2  # From this suspicion, a run with claims of its own is read by the encoder too.
+WORTH_ENCODING = 0.5  # From this suspicion, a run with claims of its own is read by the encoder too.
 GRAVE = ("warning", "error")
 MOST_TURNS, USUAL_WORDS = 100, 200
 LEAST_OF_FAILED = 0.8

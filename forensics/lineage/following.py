@@ -18,7 +18,7 @@ from forensics.lineage.expected import NOWHERE, Expected, Sighting
 from forensics.lineage.origins import Origin, Origins
 from forensics.ranking.priors import part_of, setting_of
 
-MOST_STEPS, MOST_VALUES = 300, 4
+MOST_STEPS, MOST_VALUES, REACH = 300, 4, 6
 MANY_FIGURES = 40
 PRESENT, NEARLY_AS_MUCH = 0.55, 0.2
 
@@ -114,7 +114,8 @@ class Lineage:
         setting = setting_of(self.view)
         for step in self.steps:
             yield Clue(step, f"{self.state}: {part_of(step)} in {setting}")
-            if step.fetches and not step.failed and self.state in ("absent", "unseen"):
+            is_a_hop = step.kind == "search" and any(each.runs_a_program for each in step.view.after(step, REACH))
+            if step.fetches and not (step.failed or is_a_hop) and self.state in ("absent", "unseen"):
                 message = f"returned nothing that holds the expected {quoted(self.right.written)}"
                 yield told(
                     step,
@@ -137,6 +138,8 @@ class Lineage:
         if gives_nothing(self.answer):
             return
         found = [origin for value in self.wrong for origin in self.origins.of_value(value, self.target.index)]
+        working = {(origin.step, origin.written) for origin in found if origin.is_operand}  # An answer may show it.
+        found = [origin for origin in found if origin.is_operand or (origin.step, origin.written) not in working]
         if not found:
             own = self.answer.terms - self.view.question.terms - self.right.text.terms - FRAMING
             found = list(self.origins.of_words(own & self.answer.names or own, self.answer)) if own else []
@@ -184,7 +187,7 @@ class Lineage:
             if self.author and rivals:
                 yield hint(self.author, f"chose among values, {self.state}", value)
             in_place = not origin.is_operand and any(_could_replace(own, right) for right in self.right.values)
-            if in_place and self.state == "absent":
+            if in_place and self.state == "absent" and not step.runs_a_program:
                 yield hint(step, "value in the expected one's place")
         if (writer := writer_of(step)) and writer.kind == "model":
             kind = "program" if step.runs_a_program else "call"

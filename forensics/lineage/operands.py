@@ -5,19 +5,23 @@ from collections.abc import Iterator
 from detection.findings import quoted
 from detection.run.steps import Step
 from detection.run.view import writer_of
+from detection.text import Text
+from detection.text.figures import MISSING
 from detection.text.values import Value
 from forensics.clues import Clue, told
 from forensics.lineage import inversion
-from forensics.lineage.origins import Origin, Origins
+from forensics.lineage.origins import MOST_SHOWN, Origin, Origins
 
 SMALL = 2  # Numbers up to this stand everywhere.
+MISCALCULATED = "miscalculated an operand"
 SLIPS = {1: "left out", -1: "counted in", 2: "took away and did not add", -2: "added and did not take away"}
 
 
 def clues(origin: Origin, right: Value, origins: Origins) -> list[Clue]:
-    """That an operand comes out round may be luck, and counts only where nothing else explains the result."""
+    """An operand that was worked out wrongly explains most, and one that merely comes out round explains least."""
     found = list(_explanations(origin, right, origins))
-    return [clue for clue in found if not clue.name.endswith("round")] or found
+    first = min((clue.step.index for clue in found if clue.name == MISCALCULATED), default=None)
+    return [c for c in found if not c.name.endswith("round") and first in (None, c.step.index)] or found
 
 
 def _explanations(origin: Origin, right: Value, origins: Origins) -> Iterator[Clue]:
@@ -39,6 +43,9 @@ def _explanations(origin: Origin, right: Value, origins: Origins) -> Iterator[Cl
         source = next(origins.of_value(operand, maker.index - 1), None)
         if source and high - low < 1 and (reader := _misreader(source, low, high, origins)):
             yield told(reader, "took the wrong operand", f"picked {ending}", (reader.made, operand.written))
+        elif source and how and source.how != "fetched" and _could_work_out(source.step, should, origins):
+            pointers = (source.step.made, operand.written), (source.step.input, None)
+            yield told(source.step, MISCALCULATED, f"worked out {ending}", *pointers, family="reasoning_error")
         elif source and how:
             culprit = (writer_of(source.step) if how == "inverse" else None) or source.step
             did = "returned" if culprit.fetches else "wrote" if culprit is source.step else "asked for"
@@ -51,7 +58,13 @@ def _misreader(source: Origin, low: float, high: float, origins: Origins) -> Ste
     if not (source.value and any(low <= value.amount <= high for value in beside if value.amount > SMALL)):
         return None
     later = (step for step in origins.steps if step.index > source.step.index and step.kind == "model")
-    return next((step for step in later if origins.made_by(step).holders(source.value)), None)
+    reader = next((step for step in later if origins.made_by(step).holders(source.value)), None)
+    return None if reader and any(low <= value.amount <= high for value in origins.made_by(reader).values) else reader
+
+
+def _could_work_out(step: Step, amount: float, origins: Origins) -> bool:
+    needed = Text(f"{amount:.12g}").values[0]
+    return origins.known_to(step).derived(needed, origins.made_by(step).values[:MOST_SHOWN]) is not MISSING
 
 
 def _off_by_a_term(writer: Step, known: list[Value], value: Value, low: float, high: float) -> Iterator[Clue]:

@@ -14,6 +14,7 @@ from detection.text.passage import relevance
 from detection.text.words import words_of_name
 from forensics.clues import Clue, excuse, hint, told
 from forensics.ranking.priors import setting_of
+from forensics.ranking.soundness import was_followed_up
 
 MOST_CALLERS, MOST_OPTIONS = 12, 30
 LONGEST_PROMPT = 4000  # In characters.
@@ -30,7 +31,8 @@ def clues(steps: list[Step], findings: list[Finding], encoder: Encoder | None) -
         askers = [step for step in own if step.made.calls or plans(step)][:MOST_CALLERS]
         yield from _of_request(view, askers, doubted)
         for step in (*askers, *filter(view.routes, own)):
-            yield from _of_choice(step, encoder)
+            if not any(map(was_followed_up, step.tools)):
+                yield from _of_choice(step, encoder)
 
 
 def _of_request(view: TraceView, askers: list[Step], doubted: set[Step | None]) -> Iterator[Clue]:

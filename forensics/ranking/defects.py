@@ -16,7 +16,7 @@ from forensics.ranking.calls import OWN_CHECKS
 from forensics.ranking.priors import part_of, setting_of
 
 FEWEST_RUNS = 8
-EVEN, LIKELY = 0.5, 0.6
+EVEN = 0.5
 TELLING = 1.2  # Log-odds.
 GUESSES = tuple(
     f"ungrounded_answer.{kind}" for kind in ("name", "likely", "possibly", "doubtful_number", "doubtful_time")
@@ -31,7 +31,7 @@ def faulty(findings: list[Finding]) -> set[Step | None]:
 
 def misled(findings: list[Finding]) -> set[Step]:
     """The lookups that found nothing when they were asked for something that nobody had named."""
-    askers = (each.step for each in findings if each.step and each.check in OWN_CHECKS and each.score > LIKELY)
+    askers = (each.step for each in findings if each.step and each.check in OWN_CHECKS and each.score > EVEN)
     return {tool for step in askers for tool in step.tools or lookups_of(step) if came_up_empty(tool)}
 
 
@@ -67,7 +67,7 @@ def clues(lineage: Lineage, steps: list[Step], findings: list[Finding], compared
         above[step] = max((max(above.get(source, 0), weight.get(source, 0)) for source in step.sources), default=0)
         for finding in own[step]:
             name = f"{finding.feature}: model" if step.context and _is_departure(finding) else finding.feature
-            yield Clue(step, name or "own score", 1 if name else _weight(finding), finding, sign=1)
+            yield Clue(step, name or "own score", 1 if name else _weight(finding), finding, sign=finding.score > EVEN)
         if gravest := max(own[step], key=_weight, default=None):
             yield Clue(step, "gravest defect", usual[step], gravest, sign=1)
             yield Clue(

@@ -20,7 +20,7 @@ from forensics.ranking.team import Team
 
 COMPONENT = "component "
 SOUND = ("only passes on", "adds nothing", "is as asked", "read the best", "faithful", "had the expected", "found the")
-UNSOUND = ("reverses its source", "invented value", "was given the expected stance", "took the wrong")
+UNSOUND = ("reverses its", "invented value", "was given the expected stance", "took the wrong", "leaves the question")
 WORTH_TELLING = 0.25  # Log-odds.
 
 

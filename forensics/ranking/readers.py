@@ -11,7 +11,7 @@ from detection.grounding.contradictions import are_comparable, subject_of
 from detection.grounding.lexicon import FRAMING
 from detection.readers.encoder import Encoder
 from detection.run.steps import Step
-from detection.run.view import query_of
+from detection.run.view import lookups_of, query_of
 from detection.text import Text, absent, share
 from detection.text.figures import Figures
 from detection.text.passage import relevance, terms_of
@@ -20,7 +20,7 @@ from forensics.clues import Clue, excuse, hint, told
 from forensics.lineage.expected import texts_of
 from forensics.lineage.following import Lineage
 from forensics.ranking.passages import sentences_of
-from forensics.ranking.priors import setting_of
+from forensics.ranking.priors import part_of, setting_of
 
 MOST_READERS, MOST_VALUES, MOST_ENCODED, REACH = 8, 60, 5, 8
 DRAWN = 0.5  # The share of an answer's own terms that the sentence it rests on has.
@@ -34,6 +34,7 @@ class Reading(NamedTuple):
 
 def clues(lineage: Lineage, encoder: Encoder | None) -> Iterator[Clue]:
     readers = [step for step in lineage.steps if step.context and not step.acts and not step.view.routes(step)]
+    readers = [step for step in readers if not any(lookup.runs_a_program for lookup in lookups_of(step))]
     for step in readers[-MOST_READERS:]:
         view = step.view
         lookups = [each for each in view.before(step, REACH) if each.fetches and each in view.path and each.made.terms]
@@ -105,7 +106,7 @@ def _judged(step: Step, lookup: Step, reading: Reading, asked: Text, encoder: En
         elif manner == "in full":
             lead = min(0.5 + 3 * (fit - max(rest, default=0)), 1)
             yield excuse(step, f"read the best match by the {reader} of the question: {lookup.kind}", lead)
-    yield Clue(lookup, f"was read {manner}: {lookup.kind}")
+    yield Clue(lookup, f"was read {manner}: {part_of(lookup)}")
     if missing:
         message = f"returned {quoted(used.raw)}, and nothing about {quoted(asked.as_written(missing))}"
         pointers = (lookup.made, used.terms), (lookup.input, missing)

@@ -1,11 +1,12 @@
 """Signs that a step did its part: it added nothing of its own, or the run could go on from its result."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from detection.findings import quoted
 from detection.run.soft_errors import found_nothing, gives_nothing, went_wrong
 from detection.run.steps import Step
-from detection.run.view import lookups_of, made_up_for_by, makers
+from detection.run.view import lookups_of, made_up_for_by, makers, plans
 from detection.text import absent
 from detection.text.expressions import evaluate
 from detection.text.passage import terms_of
@@ -25,6 +26,8 @@ def clues(steps: list[Step]) -> Iterator[Clue]:
             yield from _of_lookup(step, is_current=step.view is steps[-1].view)
         elif step.context and part_of(step) in ("caller", "planner", "model"):
             yield from _of_writer(step)
+        if step is step.view.author and step.context:
+            yield from _of_prompt(step)
         if step.kind in ("code", "model") and step.made.recorded and not step.acts:
             yield from _of_relay(step)
         if part_of(step) in ("decision", "router") and not any(each.label == step.label for each in makers(step)):
@@ -80,6 +83,19 @@ def _of_relay(step: Step) -> Iterator[Clue]:
         yield Clue(step, "answers in a word or two")
 
 
+def _of_prompt(author: Step) -> Iterator[Clue]:
+    """Passages share a question's words, so only its phrases show that it arrived, as asked or as rewritten."""
+    view = author.view
+    builder = next((maker for maker in makers(author) if maker.type == "prompt" and maker.view is view), None)
+    if not builder or len(view.subject) < 2 or not author.context or author.context.is_partial:
+        return
+    given = set(pairwise(word for entry in author.context.entries[-REACH:] for word in entry.text.words))
+    forms = [view.question, *(step.made.said for step in view.work if plans(step))]
+    if all(2 * len(given & (pairs := set(pairwise(form.words)))) < len(pairs) for form in forms):
+        message = f"left the question {quoted(view.question.raw)} out of the prompt"
+        yield told(builder, "leaves the question out", message, (builder.made, None), family="context_loss")
+
+
 def _of_lookup(step: Step, *, is_current: bool) -> Iterator[Clue]:
     if not step.input.terms and not step.call:
         yield Clue(step, "is asked nothing")
@@ -87,12 +103,20 @@ def _of_lookup(step: Step, *, is_current: bool) -> Iterator[Clue]:
         yield excuse(step, "only acknowledges")
     if len(step.input.pieces) == 1 and evaluate(step.input.pieces[0].text.raw) is not None:
         yield excuse(step, "calculates")
-    own = step.made.terms - step.input.terms - step.view.question.terms
-    later = [other for other in step.view.after(step, REACH) if other.fetches and other in step.view.path]
-    if any(not own.isdisjoint(other.input.terms) and not went_wrong(other) for other in later):
+    if was_followed_up(step):
         yield excuse(step, f"was followed up: {part_of(step)}")
-    elif not later and step in step.view.path and is_current:
+    elif not _later_lookups(step) and step in step.view.path and is_current:
         yield Clue(step, f"last lookup: {part_of(step)}")
+
+
+def _later_lookups(step: Step) -> list[Step]:
+    return [other for other in step.view.after(step, REACH) if other.fetches and other in step.view.path]
+
+
+def was_followed_up(lookup: Step) -> bool:
+    """Whether a later lookup was asked for something of its result, and found it."""
+    own = lookup.made.terms - lookup.input.terms - lookup.view.question.terms
+    return any(not own.isdisjoint(other.input.terms) and not went_wrong(other) for other in _later_lookups(lookup))
 
 
 def _of_writer(step: Step) -> Iterator[Clue]:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from detection.detect import detect
+from tests.detection.agent import as_log, say, use
 from tests.detection.story import Story
 
 pytestmark = pytest.mark.once
@@ -184,3 +185,37 @@ def test_searches_for_one_query_are_judged_together(other, is_seen):
     s.step("titles", "retriever", question, ["Tides follow the moon, twice in each day."])
     s.step("bodies", "retriever", question, [other])
     assert ("irrelevant_documents.off_topic" in seen(s, "Monks.")[1]) == is_seen
+
+
+def test_a_zero_or_a_null_may_be_told_in_words():
+    s = Story(question := "How many orders were refunded?")
+    rows = s.step("run", "tool", {"sql": "SELECT COUNT(*) AS refunded_orders FROM o"}, {"count refunded orders": 0})
+    s.step("print", "transform", {"mean order value": None}, "| mean order value |\n| None |")
+    assert seen(s, s.step("write", "llm", f"{question}\n{rows}", "I count no refunded orders."))[0] == "healthy"
+
+
+def test_the_second_leg_of_a_journey_is_no_swap():
+    turns = [say("user", "I need a round trip."), say("assistant", "Where to?"), say("user", "From Linz to Graz.")]
+    turns += [*use(*TRAINS[:3]), say("assistant", TRAINS[3])]
+    whole, last = ({each.feature for each in detect(as_log(part)).findings} for part in (turns, turns[2:]))
+    assert "misread_request.swapped_ends" in last - whole
+
+
+@pytest.mark.parametrize(
+    ("feature", "wrong"),
+    [("lost_content.field", {"item": "sofa", "cause": None, "cost": 80}), ("altered_value.sign", {"cost": -80})],
+)
+def test_a_parser_keeps_fields_and_signs(feature, wrong):
+    def parsed(output):
+        s, claim = Story(question := "My sofa burned, and it cost 80."), {"item": "sofa", "cause": "fire", "cost": 80}
+        s.step("parse", "parser", s.step("extract", "llm", question, json.dumps(claim)), claim | output)
+        return seen(s, "We will pay.")[1]
+
+    assert feature in parsed(wrong) - parsed({})
+
+
+@pytest.mark.parametrize(("asked", "is_seen"), [("LS-21335", True), ("LS-21353", False)])
+def test_an_id_is_copied_from_the_result_that_gave_it(asked, is_seen):
+    turns = [say("user", "What is Ana's rent?"), *use("find", {"name": "Ana"}, {"lease": "LS-21353"})]
+    turns += [*use("lease", {"id": asked}, {"error": f"no lease {asked}"}), say("assistant", "I could not find it.")]
+    assert ("invented_argument.mistyped_id" in {each.feature for each in detect(as_log(turns)).findings}) == is_seen

@@ -73,7 +73,11 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
     texts = [d.text for d in step.documents if len(d.text.words) > 3] or [text for _, text in step.made.pieces]
     own = terms_of(texts) - view.question.terms
     own -= step.input.terms if step.kind == "tool" else set()
-    missing = min((other.context.lacks(own) for other in later if other.context), key=len)
+    lacking: dict[str, set[str]] = {}  # By component, since several calls of one may each read a part.
+    for other in later:
+        if other.context:
+            lacking[other.component] = other.context.lacks(lacking.get(other.component, own))
+    missing = min(lacking.values(), key=len)
     if not missing or (step.kind == "tool" and missing <= step.made.numbers and _is_converted(step, readers[0])):
         return
     sentences = [sentence for text in texts for sentence in text.sentences if sentence.terms & own][:MOST_SENTENCES]
@@ -96,12 +100,13 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
     elif arrived[best] < KEPT and fit[best] >= RELEVANT:
         feature, lost, did = "best", sentences[best], "left out"
     elif min(arrived) < KEPT:
-        feature, lost, did = "part", sentences[arrived.index(min(arrived))], "left out"
+        worst = max(range(len(sentences)), key=lambda at: (arrived[at] < KEPT, fit[at], -arrived[at]))
+        feature, lost, did = "part" if fit[worst] else "aside", sentences[worst], "left out"
     else:
         return
     if readers[0].sources.get(step) == "tool_call" and feature not in ("all", "cut"):
         return
-    if step.kind == "tool" and not step.call and not step.documents and feature != "all":
+    if step.kind == "tool" and not step.call and not step.documents and feature not in ("all", "aside"):
         feature = "part"  # Code is meant to pick from a record.
     passing = [
         other for other in between if other.kind in ("code", "select") and not other.label and other in view.path

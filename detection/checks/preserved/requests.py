@@ -81,7 +81,9 @@ def _reversed(step: Step, arguments: list[Argument], request: Entry) -> Iterator
     ends = {
         end: [each for each in arguments if not keys.isdisjoint(words_of_name(each.key))] for end, keys in ENDS.items()
     }
-    if any(len(found) != 1 for found in ends.values()) or THERE_AND_BACK.search(request.text.raw):
+    assert step.context
+    heard = (entry.text.raw for entry in step.context.entries if entry.role in ("user", "assistant"))
+    if any(len(found) != 1 for found in ends.values()) or any(map(THERE_AND_BACK.search, heard)):
         return
     said = request.text.spaced.replace(" the ", " ").replace(" my ", " ")
     follows = {(word, end) for word in ENDS for end in ENDS if f" {word}{ends[end][0].text.spaced}" in said}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.grounding.contradictions import are_comparable
+from detection.run.envelopes import printed
 from detection.run.payload import Payload
 from detection.run.steps import Step
 from detection.run.view import TraceView, lookups_of, makers
@@ -19,6 +20,8 @@ ENDING = 24  # How many of the last characters of an output are looked for in it
 MOSTLY = 0.7
 _FENCED = re.compile(r"```\w*\n(.+?)```", re.S)
 _LITERAL = re.compile(r"(?<== )'[\w -]+'|(?<==)'[\w -]+'")
+_NEGATIVE = re.compile(r"(?:^|[\s:=(\[,])[-−][$€£]?(\d[\d.,]*\d|\d)")
+_OWED = re.compile(r"\([$€£]?\d|\b(?:minus|negative|refund|below|debit|overdr|owe|down|less|discount)", re.I)
 _NAME = re.compile(r"[A-Z]\w*(?: [A-Z]\w*){0,2}")
 _CLOSING = re.compile(r"(?:</\w+>|\s|…|\.\.\.)+\Z")
 
@@ -80,13 +83,26 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
                 )
             elif support is MISSING and not value.is_count:
                 yield Observation("added", f"wrote {quoted(value.phrase)}, which it was not given", pointers)
-    if before.terms == after.terms and len(before.terms) > 1 and before.negations != after.negations:
+    if flipped := _flipped(source.text, made.text):
+        yield Observation("sign", f"changed the sign of {quoted(flipped)}", [(made, flipped), (source, flipped)])
+    # A null is printed as None, which is no negation.
+    is_same = before.terms == after.terms and all(leaf is not None for _, leaf in source.fields)
+    if is_same and len(before.terms) > 1 and before.negations != after.negations:
         yield Observation("negation", "added or dropped a negation", [(made, None), (source, None)])
     elif cut := _cut_name(source.text, made):
         yield Observation("cut_name", f"cut the name {quoted(cut)} short", [(made, None), (source, cut)])
     elif is_copy and (lost := before.names - after.terms) and (added := after.names - step.given_terms):
         message = f"changed {quoted(before.as_written(lost))} to {quoted(after.as_written(added))}"
         yield Observation("name", message, [(made, added), (source, lost)])
+
+
+def _flipped(source: Text, made: Text) -> str | None:
+    """A number that has a minus on one side only. Accounts write one as brackets or in words."""
+    before, after = (set(_NEGATIVE.findall(text.raw[:MOST_WORDS])) for text in (source, made))
+    if before == after or _OWED.search(source.raw + made.raw):
+        return None
+    shared = {value.written for value in source.values[:MOST_PARTS]} & {v.written for v in made.values[:MOST_PARTS]}
+    return min(shared & (before ^ after), default=None)
 
 
 def _cut_name(source: Text, made: Payload) -> str | None:
@@ -113,8 +129,21 @@ def lost_content(step: Step, view: TraceView) -> Iterator[Observation]:
     source = _source_of(step)
     if source.documents and step is not view.answerer:
         return  # `context_lost` knows which parts of documents matter.
-    if found := _cut(step, source) or _dropped_part(step, source) or _against_draft(step, source, view):
+    found = _emptied(step, source) or _cut(step, source) or _dropped_part(step, source)
+    if found := found or _against_draft(step, source, view):
         yield found
+
+
+def _emptied(step: Step, source: Payload) -> Observation | None:
+    """A field that came filled in goes on empty."""
+    before, after = source.data, step.made.data
+    if not (isinstance(before, dict) and isinstance(after, dict)) or len(after) > MOST_NAMES * 2:
+        return None
+    lost = (key for key, value in after.items() if value in (None, "", [], {}) and before.get(key))
+    if (key := next(lost, None)) and (written := step.texts[printed(before[key])]).terms - step.made.terms:
+        message = f"left {key} empty, and was given {quoted(written.raw)} for it"
+        return Observation("field", message, [(source, written.terms), (step.made, None)])
+    return None
 
 
 def _cut(step: Step, source: Payload) -> Observation | None:

@@ -25,12 +25,15 @@ CONTRADICTIONS = ("number", "time", "name", "negation", "opposite", "mix_up", "f
 
 @once_per_step
 def grounding_of(step: Step) -> Grounding | None:
-    """None for a step that makes no claims: a plan, a query, a label, or a command."""
+    """None for a step that makes no claims: a plan, a query, a label, or a command.
+
+    A log of several agents does not show what each of them looked at, so it has nothing to hold a claim against.
+    """
     view, context = step.view, step.context
     if not context or step.failed or step.acts or view.routes(step) or not step.made.said.words:
         return None
-    if step is not view.author and (
-        plans(step) or lookups_of(step) or step not in view.replies[-MOST_REPLIES:] or view.is_team
+    if view.is_team or (
+        step is not view.author and (plans(step) or lookups_of(step) or step not in view.replies[-MOST_REPLIES:])
     ):
         return None
     sizes = accumulate(len(entry.text.raw) for entry in reversed(context.entries))

@@ -10,6 +10,7 @@ from detection.grounding.contradictions import are_comparable
 from detection.grounding.names import CALENDAR
 from detection.run.context import Entry
 from detection.run.requests import MOST_FIELDS, Argument, arguments_of
+from detection.run.soft_errors import came_up_empty
 from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView
 from detection.text import Text
@@ -58,9 +59,19 @@ def _of_values(step: Step, argument: Argument, request: Entry, used: set[str]) -
             feature = ("swapped_id" if is_id else "swapped_value") if is_new else "other_id"
             message = f"gave {tool} {quoted(value.written)} where the request says {quoted(rival.written)}"
             yield Observation(feature, message, pointers)
+        elif is_new and is_id and (meant := _mistyped(value, step)):
+            message = f"gave {tool} {quoted(written)} where a result says {quoted(meant)}"
+            yield Observation("mistyped_id", message, [(step.made, written), (step.input, meant)])
         elif is_new and not value.is_count and not _converts(value, text, request.text):
             message = f"gave {tool} {quoted(value.written)}, which is not in the request or in any result"
             yield Observation("unknown_id" if is_id else f"unknown_{value.kind}", message, pointers)
+
+
+def _mistyped(value: Value, step: Step) -> str | None:
+    """The known id that it is but for a slip, where the call then found nothing."""
+    known = figures_known(step).of_kind(value.kind) if any(map(came_up_empty, step.tools)) else []
+    alike = (each.written for each in known if shape(each.written) == shape(value.written))
+    return next((each for each in alike if look_alike(each, value.written)), None)
 
 
 def _is_unexplained(value: Value, terms: set[str], step: Step, request: Text) -> bool:
