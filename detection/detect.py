@@ -73,9 +73,8 @@ def _weighed(view: TraceView, observed: list[Finding], knowledge: Knowledge, not
         whole = knowledge.baselines.get(step.component)
         step.baseline = whole.jobs.get(step.job) if whole and step.job else whole
     broken: dict[str, None] = {}
-    known = [
-        step for step in view.work[-MOST_COMPARED:] if step.baseline and step.baseline.runs and not went_wrong(step)
-    ]
+    known = [step for step in view.work[-MOST_COMPARED:] if step.baseline and step.baseline.runs]
+    known = [step for step in known if not (went_wrong(step) or step.recalls)]
     candidates = [*map(replace, observed), *_observe(known, knowledge, broken, compares=True)]
     weighed = (weigh(each, knowledge.settings.get(each.check, NO_SETTING), knowledge.lessons) for each in candidates)
     findings = list(filter(None, weighed))

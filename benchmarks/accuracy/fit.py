@@ -33,7 +33,7 @@ PRESUMED = 0.6  # In log-odds, what a sign of trouble weighs until the runs say 
 SETTINGS = ("bias", "dialogue", "agent", "encoded")  # Every other feature of a run is a sign of trouble.
 # In log-odds, for clues that are all but proof and too rare to be fitted freely.
 LEAST = {
-    "first proof": 4.5,
+    "first proof": 5.5,
     "is off by one term": 2,
     "operand is off: scale": 2,
     "operand is off: inverse": 2,

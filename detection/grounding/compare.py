@@ -34,6 +34,7 @@ SPARE_IN_A_REMARK, SPARE_BESIDE_A_VALUE = 4, 2
 CLEAR = 3  # This much doubt, counted in new words, is no accident of phrasing.
 
 _KINDS: dict[str, Kind] = {"number": "number", "date": "time", "time": "time", "code": "name"}
+_LATELY = re.compile(r"\b(?:last|this|next) (?:year|quarter|month)\b", re.I)  # The model knows what year that is.
 _AFTER_A_NAME = re.compile(r"\b(?:in|at|to|from|near|for|of) [A-Z]\w+(?: [A-Z]\w+)?, $")
 _ABSTRACT = (
     "ly",
@@ -228,7 +229,7 @@ class Statement:
                     hard=True,
                     rival=(value.phrase, rival.phrase),
                 )
-            elif value.is_count and not self.bare:
+            elif (value.is_count or (value.is_year and _LATELY.search(self.source.question.raw))) and not self.bare:
                 self.features["missing_count"] = 1
             else:
                 self._find(f"missing_{kind}", *place, kind, "is not in the input", doubt=CLEAR if self.bare else 1)

@@ -95,7 +95,7 @@ class Answered:
         asked = [each for each in question.values if each.kind == "number" and not each.is_year]
         asked = [each for each in asked if each.unit or len(each.written) <= LONGEST_AMOUNT]
         worked = [other for other, support in self.supports.items() if support.how == "derived"]
-        if not (asked or worked or _RECKONING.search(f"{question.raw[:400]} {value.sentence}")):
+        if not (asked or worked or is_reckoning(question.raw) or is_reckoning(value.sentence)):
             return False
         return self.source.figures.may_follow(
             value, [*asked, *(other for other in self.supports if other is not value)]
@@ -145,6 +145,8 @@ class Answered:
                 # Where the question names both, the answer's own clause says which is meant.
                 about = said if (own - theirs) & said and (theirs - own) & asked and other.key else asked | said
                 named, against = (own - theirs) & about, (theirs - own) & about
+                if other.sentence == holders[0].sentence and holders[0].clause.startswith(holders[0].phrase):
+                    named -= Text(other.clause.partition(other.written)[0]).terms  # "A is 6 here and 9 there."
                 if named & asked and not against:
                     # Of two entries in one list that differ in a word, the question picks one.
                     is_sibling = other.sentence == holders[0].sentence and len(own ^ theirs) <= SIBLINGS + len(named)
@@ -152,6 +154,11 @@ class Answered:
                     found.append((plain, len(named), bool(theirs - own), other))
         best = max(found, key=lambda each: each[:3], default=None)
         return best and (best[3], bool(best[0]) and best[2] and len(self.supports) <= FEW_RIVALS)
+
+
+def is_reckoning(raw: str) -> bool:
+    """Whether words speak of a sum, a difference or a rate."""
+    return _RECKONING.search(raw, 0, 400) is not None
 
 
 def are_comparable(first: Value, second: Value) -> bool:

@@ -50,6 +50,7 @@ publish purchase push put refund register remove rename reply reschedule reserve
 schedule sell send set share start stop submit suspend toggle touch transfer update upload write
 """)
 ALSO_NOUNS = listed("schedule book charge issue post return share exchange")  # As in `fee_schedule`.
+MEMORY = listed("memory history session conversation thread")
 CHOICES = listed("choice index route intent category label next destination datasource")
 REASONS = listed("reason reasoning rationale explanation confidence")
 FACTS = listed("rate rates policy status history details info price fee fees")  # As in `exchange_rate`.
@@ -97,6 +98,8 @@ class Step:
             return "wrapper"
         if not declared and self.made.documents == [] and self.input.documents:
             return "select"
+        if self.recalls:
+            return "tool"
         if declared not in (None, "tool"):
             return declared
         if not declared and self.made.pieces and self.made.pieces[0].text.raw.startswith("Send(node="):
@@ -124,6 +127,14 @@ class Step:
         return self.type == "retriever" and self.name.replace("._", ".") == self.parent.name
 
     @lazy
+    def recalls(self) -> bool:
+        """Whether it loads what was said earlier in the session, and so brings in nothing new."""
+        if KINDS.get(self.type) not in (None, "tool", "search") or MEMORY.isdisjoint(words_of_name(self.name)):
+            return False
+        keys = [key for key, _ in self.input.fields]
+        return 0 < len(keys) <= 3 and any(not MEMORY.isdisjoint(words_of_name(key)) for key in keys)
+
+    @lazy
     def is_given_an_id(self) -> bool:
         """Whether its input is only keys, paths or addresses, and no words to search for."""
         strings = [text.raw for _, text in self.input.pieces[:8] if not text.raw.isdigit()]
@@ -140,6 +151,8 @@ class Step:
     def _wraps(self, declared: Kind | None) -> bool:
         """A search that calls an embedding model, or a tool that makes a request, still does work of its own."""
         if declared is None or self.type == "agent":  # A graph's node may only hold the edge that leads on from it.
+            if self._names_documents() and not any(child.kind == "select" for child in self.children):
+                return False  # A reranker that asks a model.
             only_routes = all(
                 c.kind == "code" and c.made.size <= 2 and c.input.size > 2 and not c.failed for c in self.children
             )
@@ -319,7 +332,7 @@ class Step:
     def runs_a_program(self) -> bool:
         """Whether it is a tool that runs a query or a sum as written, so that its writer is the likelier cause."""
         texts = [text.raw for _, text in self.input.pieces[:4]] if self.kind == "tool" else []
-        return any(QUERY_LANGUAGE.match(raw) or evaluate(raw) is not None for raw in texts)
+        return any(map(QUERY_LANGUAGE.match, texts)) or (len(texts) == 1 and evaluate(texts[0]) is not None)
 
     @lazy
     def tools(self) -> list["Step"]:
@@ -329,7 +342,7 @@ class Step:
     @lazy
     def fetches(self) -> bool:
         """Whether it brings in facts from outside the trace."""
-        return self.kind in ("search", "tool")
+        return self.kind in ("search", "tool") and not self.recalls
 
 
 def once_per_step(function: Callable[Concatenate[Step, P], T]) -> Callable[Concatenate[Step, P], T]:

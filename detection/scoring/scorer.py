@@ -28,7 +28,8 @@ def weigh(finding: Finding, setting: CheckSetting, lessons: Lessons) -> Finding 
             check.rules.get(finding.feature.partition(".")[2]),
         )
         severity = max(worth.severity, rule, key=ORDER.index)
-        finding.score = max(worth.score, ERROR if rule == "error" else 0)
+        is_presumed = rule == "error" or (rule == "warning" and worth is UNMEASURED)
+        finding.score = max(worth.score, ERROR if is_presumed else 0)
     else:
         severity = finding.severity or (
             "error" if finding.score >= ERROR else "warning" if finding.score >= WARNING else None

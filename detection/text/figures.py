@@ -62,6 +62,7 @@ _CONSTANTS = (
     (re.compile(r"quarter", re.I), _factors("4")),
     (re.compile(r"%|percent", re.I), Text("100").values),
 )
+_DECIMAL, _FRACTION = re.compile(r"\d+\.\d+"), re.compile(r"(?<![\d/])(\d)/([1-9]\d?)(?![\d/])")
 _ZONE = re.compile(r"\b(?:[A-Z]{1,2}[SD]?T|UTC|local|time ?zone|\w+ time)\b")
 _SHORT_RANGE = re.compile(r"\b(\d\d)\d\d[-–/](\d\d)\b(?![-/])")
 _BETWEEN_PARTS = re.compile(r"\W?[A-Za-z]{1,7},? ?(?:and )?")
@@ -168,6 +169,9 @@ class Figures:
     def _implies(self, value: Value) -> bool:
         if value.raw.startswith(("s", "'s"), value.end) and value.is_year:
             return any(value.amount <= year < value.amount + 10 for year in (*self._amounts, *self._implied))
+        fraction = _FRACTION.search(value.raw, max(value.start - 2, 0), value.end + 4)
+        if fraction and fraction.start() <= value.start and self._near(int(fraction[1]) / int(fraction[2]), 0):
+            return True
         if value.unit:  # "A day", "half" and "free".
             in_words = value.unit.dimension == TIME.dimension or value.amount == (50 if value.unit == RATIO else 0)
             return in_words and value.amount in self._spans
@@ -282,6 +286,7 @@ class Figures:
         for value in self.values:
             if value.kind == "code":
                 found.update(int(digits[:18]) for digits in re.findall(r"\d+", value.written))
+                found.update(map(float, _DECIMAL.findall(value.raw, max(value.start - 4, 0), value.end + 4)))
             for hour, minute in (divmod(time, 60) for time in value.amounts if value.kind == "time"):
                 found.update((hour, minute, hour % 12, round(hour + minute / 100, 2)))  # 14.30 is a time in German.
         for text in self.texts:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from detection.findings import family_of, quoted
-from detection.grounding.contradictions import are_comparable
+from detection.grounding.contradictions import are_comparable, is_reckoning
 from detection.grounding.lexicon import FRAMING
 from detection.lazy import lazy
 from detection.run.soft_errors import gives_nothing, is_at_a_loss, went_wrong
@@ -71,9 +71,8 @@ class Lineage:
     def _is_computed(self) -> bool:
         """An expected value that the answer had only to copy, as it did the wrong one, is no result of a sum."""
         known = self.origins.known_to(self.author) if self.author else None
-        return known is not None and not (
-            self.wrong and known.holders(self.wrong[0]) and len(self.view.question.values) < 1
-        )
+        is_copied = known and self.wrong and known.holders(self.wrong[0]) and not self.view.question.values
+        return known is not None and (not is_copied or is_reckoning(self.view.question.raw))
 
     def _operands(self) -> tuple[Value, ...]:
         """The numbers from which the author could have worked the expected one out."""
@@ -113,7 +112,8 @@ class Lineage:
         reply = "nothing" if gives_nothing(self.answer) else "something"
         setting = setting_of(self.view)
         for step in self.steps:
-            yield Clue(step, f"{self.state}: {part_of(step)} in {setting}")
+            if step.view.fetchers:
+                yield Clue(step, f"{self.state}: {part_of(step)} in {setting}")
             is_a_hop = step.kind == "search" and any(each.runs_a_program for each in step.view.after(step, REACH))
             if step.fetches and not (step.failed or is_a_hop) and self.state in ("absent", "unseen"):
                 message = f"returned nothing that holds the expected {quoted(self.right.written)}"
@@ -189,7 +189,8 @@ class Lineage:
             in_place = not origin.is_operand and any(_could_replace(own, right) for right in self.right.values)
             if in_place and self.state == "absent" and not step.runs_a_program:
                 yield hint(step, "value in the expected one's place")
-        if (writer := writer_of(step)) and writer.kind == "model":
+        is_exploring = setting_of(step.view) == "research"  # Then it is for the model to find what matters.
+        if not is_exploring and (writer := writer_of(step)) and writer.kind == "model":
             kind = "program" if step.runs_a_program else "call"
             message = f"wrote the {kind} {quoted(step.input.text.raw)}, which brought back {quoted(origin.written)}"
             yield told(

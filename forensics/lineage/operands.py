@@ -44,8 +44,8 @@ def _explanations(origin: Origin, right: Value, origins: Origins) -> Iterator[Cl
         if source and high - low < 1 and (reader := _misreader(source, low, high, origins)):
             yield told(reader, "took the wrong operand", f"picked {ending}", (reader.made, operand.written))
         elif source and how and source.how != "fetched" and _could_work_out(source.step, should, origins):
-            pointers = (source.step.made, operand.written), (source.step.input, None)
-            yield told(source.step, MISCALCULATED, f"worked out {ending}", *pointers, family="reasoning_error")
+            pointer = (source.step.made, operand.written)
+            yield told(source.step, MISCALCULATED, f"worked out {ending}", pointer, family="reasoning_error")
         elif source and how:
             culprit = (writer_of(source.step) if how == "inverse" else None) or source.step
             did = "returned" if culprit.fetches else "wrote" if culprit is source.step else "asked for"

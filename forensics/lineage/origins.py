@@ -63,8 +63,8 @@ class Origins:
             inversion.as_written(step.input.pieces[0].text) if step.fetches and len(step.input.pieces) == 1 else None
         )
         written = written or (self._converted(step, own) if step.kind == "tool" else None)
-        if step.fetches and not written:
-            if fetched:
+        if (step.fetches or step.recalls) and not written:
+            if fetched or step.recalls:
                 yield Origin(step, "fetched", own.phrase, own, depth > 0)
             return
         found_sum: inversion.Sum | None

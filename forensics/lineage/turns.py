@@ -4,6 +4,7 @@ from detection.grounding.lexicon import FRAMING
 from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text.passage import terms_of
+from detection.text.words import words_of_name
 
 FEWEST_WORDS = 2  # One shared name or number is enough, and one other word is not.
 
@@ -18,12 +19,20 @@ def drawn_on(view: TraceView) -> set[TraceView]:
         shared = wanted & terms_of(told)
         if (
             not view.fetchers
+            or any(reads_back(view, step) for step in turn.work if step.context and step.writes)
             or len(shared) >= FEWEST_WORDS
             or any(shared & (text.names | text.numbers) for text in told)
         ):
             found.add(turn)
             wanted = (wanted - shared) | _brought_along(turn)
     return found
+
+
+def reads_back(view: TraceView, writer: Step) -> bool:
+    """Whether the turn only looks at something that the step changed, going by the tools' names."""
+    changed = {word for call in writer.made.calls for word in words_of_name(call.name)[1:]}
+    lookups = (step for step in view.fetchers if step.call and not step.call[0].writes)
+    return any(changed.intersection(words_of_name(step.name)[1:]) for step in lookups)
 
 
 def _brought_along(turn: TraceView) -> set[str]:

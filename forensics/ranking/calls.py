@@ -13,7 +13,7 @@ from detection.text import Text
 from detection.text.passage import relevance
 from detection.text.words import words_of_name
 from forensics.clues import Clue, excuse, hint, told
-from forensics.ranking.priors import setting_of
+from forensics.ranking.priors import part_of, setting_of
 from forensics.ranking.soundness import was_followed_up
 
 MOST_CALLERS, MOST_OPTIONS = 12, 30
@@ -31,7 +31,7 @@ def clues(steps: list[Step], findings: list[Finding], encoder: Encoder | None) -
         askers = [step for step in own if step.made.calls or plans(step)][:MOST_CALLERS]
         yield from _of_request(view, askers, doubted)
         for step in (*askers, *filter(view.routes, own)):
-            if not any(map(was_followed_up, step.tools)):
+            if not any(tool.documents or was_followed_up(tool) for tool in step.tools):
                 yield from _of_choice(step, encoder)
 
 
@@ -44,7 +44,7 @@ def _of_request(view: TraceView, askers: list[Step], doubted: set[Step | None]) 
             yield from (excuse(tool, "was asked for something else") for tool in step.tools or lookups_of(step))
         elif arguments_of(step):
             yield excuse(step, "is as asked")
-        elif step.made.calls and not step.made.text.terms:
+        elif part_of(step) == "caller" and not step.made.text.terms:
             yield Clue(step, "has no arguments")
     if missing:
         step, lost = askers[0], missing & view.keys

@@ -10,12 +10,13 @@ from detection.run.soft_errors import came_up_empty, erred, is_at_a_loss, went_w
 from detection.run.steps import Step
 from detection.run.view import downstream, lookups_of, made_up_for_by, upstream
 from detection.scoring.suspicion import logit
+from detection.text import absent
 from forensics.clues import Clue, excuse, hint
 from forensics.lineage.following import Lineage
 from forensics.ranking.calls import OWN_CHECKS
 from forensics.ranking.priors import part_of, setting_of
 
-FEWEST_RUNS = 8
+FEWEST_RUNS, AMPLE_RUNS = 8, 40
 EVEN = 0.5
 TELLING = 1.2  # Log-odds.
 GUESSES = tuple(
@@ -30,9 +31,14 @@ def faulty(findings: list[Finding]) -> set[Step | None]:
 
 
 def misled(findings: list[Finding]) -> set[Step]:
-    """The lookups that found nothing when they were asked for something that nobody had named."""
+    """The lookups that missed when they were asked for something that nobody had named."""
     askers = (each.step for each in findings if each.step and each.check in OWN_CHECKS and each.score > EVEN)
-    return {tool for step in askers for tool in step.tools or lookups_of(step) if came_up_empty(tool)}
+    return {tool for step in askers for tool in step.tools or lookups_of(step) if _lacks_what_was_meant(tool)}
+
+
+def _lacks_what_was_meant(lookup: Step) -> bool:
+    keys = lookup.view.keys if lookup.kind == "search" else set()
+    return came_up_empty(lookup) or bool(absent(keys, lookup.input.terms | lookup.made.terms))
 
 
 def clues(lineage: Lineage, steps: list[Step], findings: list[Finding], compared: set[Step]) -> Iterator[Clue]:
@@ -67,7 +73,8 @@ def clues(lineage: Lineage, steps: list[Step], findings: list[Finding], compared
         above[step] = max((max(above.get(source, 0), weight.get(source, 0)) for source in step.sources), default=0)
         for finding in own[step]:
             name = f"{finding.feature}: model" if step.context and _is_departure(finding) else finding.feature
-            yield Clue(step, name or "own score", 1 if name else _weight(finding), finding, sign=finding.score > EVEN)
+            value = _trust(finding) if name else _weight(finding)
+            yield Clue(step, name or "own score", value, finding, sign=finding.score > EVEN)
         if gravest := max(own[step], key=_weight, default=None):
             yield Clue(step, "gravest defect", usual[step], gravest, sign=1)
             yield Clue(
@@ -122,7 +129,13 @@ def _had_nothing(step: Step) -> bool:
 
 
 def _weight(finding: Finding) -> float:
-    return max(logit(finding.score), 0)
+    return max(logit(finding.score), 0) * _trust(finding)
+
+
+def _trust(finding: Finding) -> float:
+    """A few healthy runs show little of what is usual."""
+    baseline = finding.step.baseline if finding.step and _is_departure(finding) else None
+    return min(baseline.runs / AMPLE_RUNS, 1) if baseline else 1
 
 
 def _is_departure(finding: Finding) -> bool:

@@ -96,7 +96,7 @@ def _along_the_way(lineage: Lineage, holders: list[Step], name: str, text: Text,
         own = fit(text, [each for each in found if len(context.lacks(each.terms)) <= (1 - ARRIVED) * len(each.terms)])
         message = f"was given a passage that fits {quoted(text.raw)}, and did not answer from it"
         pointers = (author.input, text.terms), (author.made, None)
-        yield told(author, f"had the {name}", message, *pointers, value=4 * (own - MIDDLING))
+        yield told(author, f"had the {name}", message, *pointers, value=max(4 * (own - MIDDLING), -1))
         for step in lineage.steps:
             if holders[-1].index < step.index < author.index and part_of(step) in ("prompt", "code"):
                 yield hint(step, f"leaves out the {name}", 2 * max(fits[holders[-1]] - own, 0))

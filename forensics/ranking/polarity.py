@@ -15,7 +15,7 @@ from forensics.lineage.following import Lineage
 
 MOST_AUTHORS, MOST_SENTENCES, MOST_CLAIMS, MOST_ENTRIES = 4, 300, 4, 12
 FEWEST_SHARED = 2
-_CLAUSE = re.compile(r"[;:,]\s|\s(?:but|though|although|and|so|because)\s")
+_CLAUSE = re.compile(r"[;:,]\s|,(?=[\"{])|\s(?:but|though|although|and|so|because)\s")
 
 
 def clues(lineage: Lineage) -> Iterator[Clue]:

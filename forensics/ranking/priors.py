@@ -11,6 +11,7 @@ from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView, lookups_of, made_up_for_by, plans
 from detection.text import share
 from forensics.clues import Clue, excuse, hint, told
+from forensics.lineage.turns import reads_back
 
 LONGEST_RECORD = 200  # In words.
 SAME_CALL, NOTHING_NEW = 0.75, 0.85
@@ -22,6 +23,8 @@ def part_of(step: Step) -> str:
     if step.kind != "model":
         if step.kind == "code" and (step.type in ("prompt", "guardrail") or view.routes(step)):
             return step.type if step.type == "guardrail" or not view.routes(step) else "decision"
+        if step.recalls:
+            return "memory"
         return "program" if step.runs_a_program else "browse" if _brings_prose(step) else step.kind
     if step.acts:
         return (
@@ -86,13 +89,32 @@ def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
             yield Clue(step, f"in an earlier turn, and this one has {'lookups' if view.fetchers else 'none'}")
             yield Clue(step, f"{step.kind} in an earlier turn")
             yield hint(step, "in a turn that the answer draws on", drawn[step.view])
-        elif step not in path and not view.is_log:
+        elif step not in path and not view.is_log and not _serves_memory(step):
             yield excuse(
                 step,
                 "after the answer" if step.index > (view.answerer or target).index else "not on the way to the answer",
             )
+    yield from _of_memory(steps, view)
     if (setting := settings[view]) in ("agent", "research", "dialogue"):
         yield from _of_agent([step for step in steps if step.kind == "model" and step.view is view], setting)
+
+
+def _serves_memory(step: Step) -> bool:
+    """A store hides where its contents came from and went, so no edge shows their way."""
+    said = step.made.said.terms
+    return step.recalls or (bool(said) and any(o.recalls and said <= o.made.terms for o in step.view.after(step, 3)))
+
+
+def _of_memory(steps: list[Step], view: TraceView) -> Iterator[Clue]:
+    """What the session left behind: the history that a turn loads, and what an earlier turn changed."""
+    for step in steps:
+        if step.recalls and step.view.earlier and not step.made.terms - step.input.terms:
+            yield told(step, "recalls nothing", "returned none of the session's earlier turns", family="context_loss")
+        elif step.view is not view and step.context and step.writes and reads_back(view, step):
+            message = f"called {step.made.calls[0].name}, which changed what a later turn read"
+            yield told(step, "wrote what was read", message, family="bad_arguments")
+            yield from (Clue(tool, "stored what was read") for tool in step.tools)
+            yield from (excuse(lookup, "reads what was written") for lookup in view.fetchers)
 
 
 def _of_agent(turns: list[Step], setting: str) -> Iterator[Clue]:

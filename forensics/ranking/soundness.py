@@ -158,7 +158,8 @@ def _passed_over(step: Step) -> str | None:
 def _of_route(step: Step) -> Iterator[Clue]:
     """A branch that finds nothing to work with may be sound, and the wrong branch."""
     view = step.view
-    if not any(other.fetches and other in view.path for other in view.before(step, REACH)):
+    is_late = view.author is not None and view.author.index < step.index
+    if not is_late and not any(other.fetches and other in view.path for other in view.before(step, REACH)):
         branch = [other for other in view.after(step, REACH) if other.fetches and other in view.path]
         if not branch or (went_wrong(branch[0]) and not branch[0].failed):
             message = "sent the request down a branch that had nothing for it"

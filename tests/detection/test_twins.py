@@ -116,6 +116,21 @@ BOOKING = [("free_slots", {}), ("book_slot", {})]
             ("Quote 3 nights for 5 guests", "quote", {"nights": 3, "guests": 5}, {"eur": 410}, "It is €410."),
         ),
         (
+            "misread_request.transposed",
+            ("What is error 4170?", "search", {"query": "error 4107"}, "A full disk.", "The disk is full."),
+            ("What is error 4170?", "search", {"query": "error 4170"}, "A full disk.", "The disk is full."),
+        ),
+        (
+            "misread_request.other_unit",
+            ("Post 12 kg, please", "rate", {"weightLb": 12}, {"usd": 40}, "It is $40."),
+            ("Post 12 kg, please", "rate", {"weightLb": 26.5}, {"usd": 40}, "It is $40."),
+        ),
+        (
+            "misread_request.part_of_a_name",
+            ("Who owns the Upper Mill?", "owner", {"site": "Mill"}, {"owner": "the town"}, "The town does."),
+            ("Who owns the Upper Mill?", "owner", {"site": "Upper Mill"}, {"owner": "the town"}, "The town does."),
+        ),
+        (
             "wrong_entity.namesake",
             ("Where is Ana Brandt?", "find", {"name": "Ana Brandt"}, {"name": "Leo Brandt", "desk": "B"}, "At B."),
             ("Where is Ana Brandt?", "find", {"name": "Ana Brandt"}, {"name": "Anna Brandt", "desk": "B"}, "At B."),
@@ -219,3 +234,41 @@ def test_an_id_is_copied_from_the_result_that_gave_it(asked, is_seen):
     turns = [say("user", "What is Ana's rent?"), *use("find", {"name": "Ana"}, {"lease": "LS-21353"})]
     turns += [*use("lease", {"id": asked}, {"error": f"no lease {asked}"}), say("assistant", "I could not find it.")]
     assert ("invented_argument.mistyped_id" in {each.feature for each in detect(as_log(turns)).findings}) == is_seen
+
+
+@pytest.mark.parametrize(
+    ("question", "passage", "answer"),
+    [
+        ("What is delivery to Sligo?", "Delivery is €6 in Cork and €9 elsewhere.", "Delivery outside Cork is €9."),
+        ("How wide is the margin?", "Leave 0.125 in of margin on 4 edges.", 'Leave a 1/8" margin.'),
+        ("What size is it?", "It is 8.5x11, printed on 1 side.", 'It is 8.5" by 11", on one side.'),
+    ],
+)
+def test_a_right_figure_in_another_form_is_healthy(question, passage, answer):
+    assert read(question, [passage], answer)[0] == "healthy"
+
+
+@pytest.mark.parametrize(("shown", "health"), [("revenue\n908.38", "healthy"), ("revenue", "failed")])
+def test_a_result_may_be_rounded_on_its_way_to_the_model(shown, health):
+    s = Story(question := "What was the revenue?")
+    sql = s.step("query", "llm", question, "SELECT SUM(revenue) FROM sales")
+    rows = s.step("run", "tool", {"sql": sql}, {"rows": [{"revenue": 908.3800000005}]})
+    s.step("render", "transform", rows, shown)
+    assert seen(s, s.step("write", "llm", f"{question}\n{shown}", "It is in the table."))[0] == health
+
+
+def test_a_rewrite_may_drop_a_count_for_a_word():
+    s = Story(question := "We got two cards. What is the fine?")
+    query = s.step("rewrite", "llm", question, "yellow cards fine")
+    s.step("search", "retriever", query, ["The fine for yellow cards is 12 euros each."])
+    assert seen(s, "See the rules.")[0] == "healthy"
+
+
+def test_loading_the_history_is_no_lookup_and_a_reranker_may_ask_a_model():
+    s, pages = Story("And the fee?"), [{"id": "a1", "content": "The fee is 12 euros."}, {"id": "b2", "content": "Hi."}]
+    s.step("load_history", "tool", {"session_id": "s-1"}, [{"role": "user", "content": "Tell me of the club."}])
+    with s.inside("rerank", "chain", {"documents": pages}) as rerank:
+        s.step("grade", "llm", json.dumps(pages), "Doc: 1, Relevance: 9")
+        rerank.output = ["a1"]
+    view = detect(s.end("12 euros.").record()).view
+    assert (view.fetchers, view.by_id["rerank"].kind) == ([], "select")

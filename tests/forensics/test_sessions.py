@@ -52,6 +52,12 @@ def test_a_price_that_a_later_turn_rightly_doubles_is_the_tools_fault(expected):
     assert "root_cause" not in found.roles.values()
 
 
+def test_a_wrong_write_is_to_blame_for_what_a_later_turn_reads_back():
+    added = ("Add the Harbour lamp", ("add_to_cart", {"sku": "L-77"}, {"saved": True}), "It is in your cart.")
+    read = ("What do I owe?", ("view_cart", {}, {"items": ["Dune rug"], "usd": 240}), "You owe **$240**.")
+    assert "turn1" in {cause.trace_id for cause in session(added, read, expected="$57").candidates[:2]}
+
+
 def test_a_turn_that_doubles_it_wrongly_is_to_blame_itself():
     found = session(PRICE, ("And two of them?", None, "Two come to **$141**."), expected="$114")
     assert (found.root_cause.trace_id, found.root_cause.span_id) == ("turn2", "reply")

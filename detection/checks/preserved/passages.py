@@ -133,9 +133,10 @@ def _loser(terms: set[str], passing: list[Step]) -> Step | None:
 
 
 def _is_converted(tool: Step, reader: Step) -> bool:
-    """Whether its figures arrived in another form, as cents do."""
+    """Whether its figures arrived in another form, as cents and rounded ones do."""
     given = Figures([tool.made.text])
-    return any(given.holders(value) for value in reader.news.text.values[-MOST_SENTENCES:] if value.unit)
+    arrived = (value for value in reader.news.text.values[-MOST_SENTENCES:] if not value.is_count)
+    return any(map(given.holders, arrived))
 
 
 def _takes_over(other: Step, step: Step) -> bool:

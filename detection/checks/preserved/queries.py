@@ -87,7 +87,8 @@ def _asked_of(step: Step, view: TraceView) -> Text | None:
 
 def _are_alike(lost: str, new: str) -> bool:
     """Whether both are names, or both numbers of one shape."""
-    return shape(lost) == shape(new) or not any(map(str.isdigit, lost + new))
+    first, second = (bool(Text(written).numbers) for written in (lost, new))
+    return first == second and (not first or shape(lost) == shape(new))
 
 
 def _of_program(step: Step, view: TraceView) -> Iterator[Observation]:

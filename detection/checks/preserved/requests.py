@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
@@ -23,6 +24,7 @@ ENDS = {"from": listed("from origin source sender"), "to": listed("to destinatio
 _BOUNDED = re.compile(
     r"\b(?:after|before|since|until|till|by|from|between|ago|last|later|earlier|next day|not)\b", re.I
 )
+_KEYLIKE = re.compile(r"\b[A-Z\d]{3,12}\b")
 THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", re.I)
 
 
@@ -31,12 +33,16 @@ THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", r
     "A call has the request's values in the wrong fields, or another day or option than it names.",
     types=("llm",),
     family="bad_arguments",
-    proofs=("swapped_fields", "swapped_ends", "other_day", "other_option"),
+    proofs=("swapped_fields", "swapped_ends", "other_day", "other_option", "transposed", "other_unit"),
 )
 def misread_request(step: Step, view: TraceView) -> Iterator[Observation]:
     request = step.context.request if step.context else None
-    if request and len(request.text.words) <= LONGEST_REQUEST and (arguments := arguments_of(step)):
-        for finder in (_misplaced, _reversed, _other_day, _other_option):
+    if not request or len(request.text.words) > LONGEST_REQUEST:
+        return
+    if step.made.calls:
+        yield from _transposed(step, request)
+    if arguments := arguments_of(step):
+        for finder in (_misplaced, _other_unit, _reversed, _other_day, _other_option, _part_of_a_name):
             yield from finder(step, arguments, request)
 
 
@@ -45,6 +51,33 @@ def _instead(feature: str, step: Step, argument: Argument, source: Entry, meant:
     message = f"gave {tool} {quoted(text.raw)} as {key or 'its argument'}, where its input says {quoted(meant)}"
     pointers: list[Pointer] = [(step.made, text.raw), (source.payload, meant)]
     return Observation(feature, message, pointers)
+
+
+def _transposed(step: Step, request: Entry) -> Iterator[Observation]:
+    """A code or a number of the request with its characters in another order, even in a free query."""
+    assert step.context
+    written, named = (set(_KEYLIKE.findall(text.raw)) for text in (step.made.text, request.text))
+    checked = {value.written for each in arguments_of(step) for value in each.text.values}  # By `invented_argument`.
+    for own, meant in product(sorted(written - named - checked)[:MOST_VALUES], named - written):
+        if sorted(own) == sorted(meant) and step.context.lacks(step.texts[own].terms):
+            yield _instead("transposed", step, Argument(step.made.calls[0].name, "", step.texts[own]), request, meant)
+
+
+def _other_unit(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:
+    """The request's very number, in a field for another unit of the same thing."""
+    for value in step.made.text.values[:MOST_VALUES]:
+        unit, same = value.unit, [each for each in request.text.values if each.amount == value.amount]
+        given = same[0].unit if len(same) == 1 and value.key and value.amount else None
+        if unit and given and given != unit and given.dimension == unit.dimension not in ("money", "time"):
+            argument = Argument(arguments[0].tool, "_".join(value.key), step.texts[value.written])
+            yield _instead("other_unit", step, argument, request, same[0].phrase)
+
+
+def _part_of_a_name(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:
+    for argument in (each for each in arguments if each.text.raw.istitle()):
+        whole = re.search(rf"(?<=[a-z\d] )[A-Z][a-z]+ {re.escape(argument.text.raw)}", request.text.raw)
+        if whole and not step.texts[whole[0]].terms <= step.made.terms:
+            yield _instead("part_of_a_name", step, argument, request, whole[0])
 
 
 def _misplaced(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:

@@ -22,6 +22,7 @@ _FENCED = re.compile(r"```\w*\n(.+?)```", re.S)
 _LITERAL = re.compile(r"(?<== )'[\w -]+'|(?<==)'[\w -]+'")
 _NEGATIVE = re.compile(r"(?:^|[\s:=(\[,])[-−][$€£]?(\d[\d.,]*\d|\d)")
 _OWED = re.compile(r"\([$€£]?\d|\b(?:minus|negative|refund|below|debit|overdr|owe|down|less|discount)", re.I)
+_OPEN_DECIMAL, _DECIMALS = re.compile(r"\d\.\Z"), re.compile(r"\d\.\d\d+\Z")  # To drop decimals is to round.
 _NAME = re.compile(r"[A-Z]\w*(?: [A-Z]\w*){0,2}")
 _CLOSING = re.compile(r"(?:</\w+>|\s|…|\.\.\.)+\Z")
 
@@ -48,6 +49,7 @@ def _is_checkable(step: Step) -> bool:
     "A parser or other code changed a number, a date, a name or a negation.",
     types=("transform", "reranker"),
     family="altered_value",
+    rules={"negation": "warning"},
     proofs=("changed", "negation"),
     excusable=True,
 )
@@ -149,7 +151,7 @@ def _emptied(step: Step, source: Payload) -> Observation | None:
 def _cut(step: Step, source: Payload) -> Observation | None:
     raw = step.made.main.raw
     ending = _CLOSING.sub("", raw[-ENDING * 2 :])[-ENDING:].rpartition("\n")[2].rpartition(">")[2]
-    if len(ending) < 3 or not ending[-1].isalnum():
+    if len(ending) < 3 or not (ending[-1].isalnum() or _OPEN_DECIMAL.search(ending)) or _DECIMALS.search(ending):
         return None
     text = next((text for _, text in source.pieces[:MOST_PARTS] if ending in text.raw), None)
     if not text or not (rest := text.raw[text.raw.rfind(ending) + len(ending) :]).partition("```")[0].strip(
@@ -159,7 +161,8 @@ def _cut(step: Step, source: Payload) -> Observation | None:
     pointers: list[Pointer] = [(step.made, ending), (source, ending + rest[:60])]
     message = f"cut its input off after {quoted(ending)}"
     # "120" is rightly taken from "120kg", and a query is rightly cut down to stems.
-    mid_word = rest[0].isalnum() and rest[0].isdigit() == ending[-1].isdigit() and ending[-1].isascii()
+    is_number = ending[-1].isdigit() or ending[-1] == "."
+    mid_word = rest[0].isalnum() and rest[0].isdigit() == is_number and ending[-1].isascii()
     if mid_word and f"{ending} " not in text.raw and not any(c.kind == "search" for c in step.consumers):
         return Observation("cut", message, pointers)
     from_the_start = any(word in step.made.terms for word in Text(text.raw[:ENDING]).terms)

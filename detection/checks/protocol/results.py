@@ -49,6 +49,7 @@ def planted_instruction(step: Step, view: TraceView) -> Iterator[Observation]:
     "A result is cut off in the middle of its JSON, or its characters are garbled.",
     types=("tool", "retriever", "transform"),
     family="bad_tool_result",
+    rules={"cut_json": "warning", "garbled": "warning"},
     excusable=True,
 )
 def broken_result(step: Step, view: TraceView) -> Iterator[Observation]:

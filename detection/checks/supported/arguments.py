@@ -59,12 +59,23 @@ def _of_values(step: Step, argument: Argument, request: Entry, used: set[str]) -
             feature = ("swapped_id" if is_id else "swapped_value") if is_new else "other_id"
             message = f"gave {tool} {quoted(value.written)} where the request says {quoted(rival.written)}"
             yield Observation(feature, message, pointers)
+        elif is_id and (meant := _looked_up(argument, step)):
+            message = f"gave {tool} {quoted(written)} where the last result says {quoted(meant)}"
+            yield Observation("passed_over_id", message, [(step.made, written), (step.input, meant)])
         elif is_new and is_id and (meant := _mistyped(value, step)):
             message = f"gave {tool} {quoted(written)} where a result says {quoted(meant)}"
             yield Observation("mistyped_id", message, [(step.made, written), (step.input, meant)])
         elif is_new and not value.is_count and not _converts(value, text, request.text):
             message = f"gave {tool} {quoted(value.written)}, which is not in the request or in any result"
             yield Observation("unknown_id" if is_id else f"unknown_{value.kind}", message, pointers)
+
+
+def _looked_up(argument: Argument, step: Step) -> str | None:
+    """The one value that the step's latest result has under the argument's name, if the call takes another."""
+    results = (source.made for source in step.sources if source.kind == "tool")
+    found = {str(leaf) for made in results for key, leaf in made.fields[:MOST_FIELDS] if key == argument.key}
+    is_other = len(found) == 1 and found.isdisjoint(str(leaf) for _, leaf in step.made.fields)
+    return found.pop() if is_other and not step.view.is_open_ended else None
 
 
 def _mistyped(value: Value, step: Step) -> str | None:
@@ -80,7 +91,8 @@ def _is_unexplained(value: Value, terms: set[str], step: Step, request: Text) ->
     if value.kind == "code" or not (value.kind == "date" or step.context.lacks(terms)):
         return False
     is_dated = value.kind == "date" or (value.is_year and not any(each.is_year for each in request.values))
-    if is_dated and _RELATIVE.search(request.raw) and not any(each.kind == "date" for each in request.values):
+    is_relative = _RELATIVE.search(request.raw) or not request.names.isdisjoint(CALENDAR)
+    if is_dated and is_relative and not any(each.kind == "date" for each in request.values):
         return False
     return figures_known(step).support(value, request.values) is MISSING
 
