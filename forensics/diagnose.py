@@ -17,6 +17,7 @@ MOST_CANDIDATES = 5
 LEAST_SHARE = 0.005
 MOST_CONFIDENCE = 0.97
 GAP_DISCOUNT = 0.8  # For a trace with missing spans, cycles or odd times.
+UNPROVEN = 0.88  # On apps that are in no fit, clues that add up to a high share are right less often than it says.
 SURE, LIKELY = 0.8, 0.5
 WORTH_A_CAUSE = 0.5  # The suspicion from which a degraded run is given one.
 
@@ -46,6 +47,7 @@ def diagnose(detection: Detection, *, similar: Similar | None = None, blame: str
         suspects.sort(key=lambda suspect: suspect.step is not view.by_id[blame])
     # The shares are given that the answer is wrong. With no flag, that is only suspected.
     trust = (1.0 if record.flags else suspicion) * (GAP_DISCOUNT if view.notes else 1)
+    trust *= 1 if any(finding.severity == "error" for finding in suspects[0].findings) else UNPROVEN
     named = [suspects[0], *(suspect for suspect in suspects[1:MOST_CANDIDATES] if suspect.share >= LEAST_SHARE)]
     found.candidates = [_cause(suspect, min(suspect.share, MOST_CONFIDENCE) * trust, view) for suspect in named]
     found.root_cause = cause = found.candidates[0]

@@ -240,7 +240,7 @@ def _find_returns(parent: Step, question: Text) -> None:
         if not returned and _raises_again(parent, child):
             returned = True
             _join(child, parent, "error")
-        elif (not returned and child.made.main.words == parent.made.main.words != []) or (
+        elif (not returned and child.speaker.made.main.words == parent.made.main.words != []) or (
             (held and len(held) >= min(len(wanted), whole) / 3 and (returned or len(held) > 1 or len(wanted) < 3))
             or not held.isdisjoint(parent.made.numbers)
         ):

@@ -31,6 +31,7 @@ SQL_WORDS = listed("""
 AND AS ASC AVG BY CASE DESC ELSE END FROM IN IS JOIN LEFT LIKE MAX MIN NOT NULL ON OR SUM THEN WITH
 """)
 _CONDITION = re.compile(r"(\w+)\)? ?(?:[<>=]{1,2}|i?like|between|in \() ?(?:'%?([^'%]{1,40})%?'|(\d[\d.]*))", re.I)
+_TODAY = re.compile(r"\btoday(?: is|'s date|:)", re.I)
 _ABBREVIATION = re.compile(r"\b[A-Z]{2,4}\b")
 
 
@@ -85,6 +86,13 @@ def _calls(step: Step) -> Iterator[tuple[str, Payload]]:
     for tool in () if step.made.calls else lookups_of(step):
         if tool.kind == "tool" and tool.input.terms <= step.made.terms:
             yield tool.name, tool.input
+
+
+def today_of(step: Step) -> Value | None:
+    """The date that a model's instructions give as today's."""
+    opening = (entry.text for entry in step.context.opening if entry.role == "system") if step.context else ()
+    values = (value for text in opening if "today" in text.words for value in text.values[:MOST_FIELDS] if value.days)
+    return next((value for value in values if _TODAY.search(value.raw, max(value.start - 30, 0), value.start)), None)
 
 
 def month_of(value: Value) -> int | None:

@@ -36,7 +36,7 @@ _VERDICT = re.compile(
 )
 _DONE = re.compile(
     r"\b(?:has|have|'ve) (?:now )?been (?:successfully )?\w+(?:ed|nt)\b|\bsuccessfully \w+ed\b"
-    r"|\bi(?:'ve| have) (?:booked|sent|(?:cancel|updat|creat|schedul)\w+)"
+    r"|\bi(?:'ve| have) (?:booked|sent|(?:cancel|updat|creat|schedul|renew|reserv|refund|submit)\w+)"
     r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancell?ed|scheduled)",
     re.I,
 )

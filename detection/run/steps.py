@@ -46,8 +46,8 @@ READING_VERBS = listed("get list search find read lookup look fetch query check 
 WRITING_VERBS = listed("""
 add append apply approve archive assign book buy cancel change charge close commit copy cp create delete deploy disable
 echo edit enable exchange fill grant insert invite issue lock make mkdir modify move mv open patch pay place post press
-publish purchase push put refund register remove rename reply reschedule reserve reset restart resume return rm save
-schedule sell send set share start stop submit suspend toggle touch transfer update upload write
+publish purchase push put refund register remove rename renew reply reschedule reserve reset restart resume return rm
+save schedule sell send set share start stop submit suspend toggle touch transfer update upload write
 """)
 ALSO_NOUNS = listed("schedule book charge issue post return share exchange")  # As in `fee_schedule`.
 MEMORY = listed("memory history session conversation thread")
@@ -132,7 +132,9 @@ class Step:
         if KINDS.get(self.type) not in (None, "tool", "search") or MEMORY.isdisjoint(words_of_name(self.name)):
             return False
         keys = [key for key, _ in self.input.fields]
-        return 0 < len(keys) <= 3 and any(not MEMORY.isdisjoint(words_of_name(key)) for key in keys)
+        is_bare_id = keys == [""] and self.is_given_an_id
+        by_session = is_bare_id or any(MEMORY.intersection(words_of_name(key)) for key in keys)
+        return by_session and len(keys) <= 3 and not changes_something(self.name)
 
     @lazy
     def is_given_an_id(self) -> bool:
@@ -165,11 +167,15 @@ class Step:
 
     @lazy
     def _shown(self) -> set[str]:
-        """The terms of its output, or of its last child's where it recorded none, as an agent's span may not."""
+        return self.speaker.output.terms
+
+    @property
+    def speaker(self) -> "Step":
+        """Itself, or its last child where it recorded no output, as an agent's span may not."""
         step = self
         while step.children and not step.output.recorded:
             step = step.children[-1]
-        return step.output.terms
+        return step
 
     @lazy
     def job(self) -> str:
@@ -234,6 +240,8 @@ class Step:
             scores = sorted((leaf, key) for key, leaf in fields if type(leaf) is float)
             likeliest = [scores[-1][1]] if len(scores) > 1 else []
             return next(iter([*short, *truths, *likeliest]), "").strip().lower()[:40] or None
+        if truths and any(type(leaf) is int and leaf > LONGEST_LABEL * 3 for _, leaf in fields):
+            return None  # A form that was filled in.
         if len(short) == len(words) == 2 and self.kind == "model":  # A class, and the thing that the request is about.
             asked = self.input.main.terms
             short = words = [word for word in short if not self.texts[word].terms <= asked] or short

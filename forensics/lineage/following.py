@@ -71,8 +71,11 @@ class Lineage:
     def _is_computed(self) -> bool:
         """An expected value that the answer had only to copy, as it did the wrong one, is no result of a sum."""
         known = self.origins.known_to(self.author) if self.author else None
-        is_copied = known and self.wrong and known.holders(self.wrong[0]) and not self.view.question.values
-        return known is not None and (not is_copied or is_reckoning(self.view.question.raw))
+        if not (known and self.wrong) or is_reckoning(self.view.question.raw):
+            return known is not None
+        tools = (step for step in self.steps if step.kind == "tool" and not step.runs_a_program)
+        is_a_result = any(self.origins.made_by(tool).holders(self.wrong[0]) for tool in tools)
+        return not (is_a_result or (known.holders(self.wrong[0]) and not self.view.question.values))
 
     def _operands(self) -> tuple[Value, ...]:
         """The numbers from which the author could have worked the expected one out."""

@@ -19,8 +19,15 @@ from forensics.ranking.priors import setting_of
 from forensics.ranking.team import Team
 
 COMPONENT = "component "
-SOUND = ("only passes on", "adds nothing", "is as asked", "read the best", "faithful", "had the expected", "found the")
-UNSOUND = ("reverses its", "invented value", "was given the expected stance", "took the wrong", "leaves the question")
+# How the clues begin that say a step did its work well, and those that show where it did not.
+SOUND = (
+    *("only passes on", "adds nothing", "is as asked", "read the best", "faithful"),
+    *("had the expected", "found the", "as usual"),
+)
+UNSOUND = (
+    *("reverses its source", "invented value", "was given the expected stance", "took the wrong"),
+    *("leaves the question out", "gives a past day", "followed up on another"),
+)
 WORTH_TELLING = 0.25  # Log-odds.
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from detection.findings import quoted
+from detection.run.requests import today_of
 from detection.run.soft_errors import found_nothing, gives_nothing, went_wrong
 from detection.run.steps import Step
 from detection.run.view import lookups_of, made_up_for_by, makers, plans
@@ -141,6 +142,12 @@ def _of_writer(step: Step) -> Iterator[Clue]:
             f"followed up on another record than {quoted(picked)}",
             family="bad_arguments",
         )
+        yield from (excuse(tool, "was asked for another record") for tool in step.tools)
+    if (today := today_of(step)) and (started := step.span.start_time) and (started.date() - today.days[0]).days > 1:
+        writers = (each for each in makers(step) if each.kind == "code" and today.written in each.made.text.raw)
+        for writer in writers:
+            message = f"told the model that today is {quoted(today.written)}, and the run was on {started.date()}"
+            yield told(writer, "gives a past day as today", message, (writer.made, today.written))
 
 
 def _passed_over(step: Step) -> str | None:

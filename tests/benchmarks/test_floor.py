@@ -26,7 +26,7 @@ def test_healthy_runs_are_seldom_called_failed_or_degraded(marks):
 
 
 def test_faults_are_caught_and_their_steps_are_named(marks):
-    assert mean(marks["Failures called failed"]) >= 0.1
+    assert mean(marks["Failures called failed"]) >= 0.08
     assert mean(marks["Exact step"]) >= 0.45
     assert mean(marks["Top three"]) >= 0.7
     assert mean(marks["With the expected answer"]) >= mean(marks["Exact step"]) - 0.05

@@ -131,6 +131,11 @@ BOOKING = [("free_slots", {}), ("book_slot", {})]
             ("Who owns the Upper Mill?", "owner", {"site": "Upper Mill"}, {"owner": "the town"}, "The town does."),
         ),
         (
+            "wrong_entity.other_count",
+            ("A pass for 2 days?", "price", {"days": 2}, {"days": 1, "zone": 2, "usd": 59}, "It is $59."),
+            ("A pass for 2 days?", "price", {"days": 2}, {"days": 2, "zone": 1, "usd": 59}, "It is $59."),
+        ),
+        (
             "wrong_entity.namesake",
             ("Where is Ana Brandt?", "find", {"name": "Ana Brandt"}, {"name": "Leo Brandt", "desk": "B"}, "At B."),
             ("Where is Ana Brandt?", "find", {"name": "Ana Brandt"}, {"name": "Anna Brandt", "desk": "B"}, "At B."),
@@ -218,11 +223,17 @@ def test_the_second_leg_of_a_journey_is_no_swap():
 
 @pytest.mark.parametrize(
     ("feature", "wrong"),
-    [("lost_content.field", {"item": "sofa", "cause": None, "cost": 80}), ("altered_value.sign", {"cost": -80})],
+    [
+        ("lost_content.field", {"cause": None}),
+        ("altered_value.sign", {"cost": -80}),
+        ("altered_value.field", {"cost": 25, "excess": 80}),
+        ("altered_value.field", {"insured": True}),
+    ],
 )
 def test_a_parser_keeps_fields_and_signs(feature, wrong):
     def parsed(output):
-        s, claim = Story(question := "My sofa burned, and it cost 80."), {"item": "sofa", "cause": "fire", "cost": 80}
+        s = Story(question := "My sofa burned. It cost 80, and my excess is 25.")
+        claim = {"item": "sofa", "cause": "fire", "cost": 80, "excess": 25, "insured": False}
         s.step("parse", "parser", s.step("extract", "llm", question, json.dumps(claim)), claim | output)
         return seen(s, "We will pay.")[1]
 
@@ -272,3 +283,26 @@ def test_loading_the_history_is_no_lookup_and_a_reranker_may_ask_a_model():
         rerank.output = ["a1"]
     view = detect(s.end("12 euros.").record()).view
     assert (view.fetchers, view.by_id["rerank"].kind) == ([], "select")
+
+
+def test_the_answer_comes_out_of_an_agent_that_recorded_no_output():
+    s, answer = Story(question := "How many passes?"), "You get four guest passes a month."
+    s.step("load_memory", "tool", "sess-1", {"history": ["Premium has four guest passes a month."]})
+    with s.inside("agent", "agent", None):
+        s.step("write", "llm", question, answer)
+    assert detect(s.end(answer).record()).view.author.id == "write"
+
+
+@pytest.mark.parametrize(
+    ("asked", "wrong", "right", "feature"),
+    [
+        ("Are you open tomorrow?", "2026-05-06", "2026-05-05", "misread_request.other_relative_day"),
+        ("Are you open on 9 May?", "2025-05-09", "2026-05-09", "misread_request.other_year"),
+    ],
+)
+def test_a_date_is_reckoned_from_the_prompts_today(asked, wrong, right, feature):
+    def features(day):
+        turns = [say("system", "Today is 2026-05-04."), say("user", asked), *use("hours", {"day": day}, "Open.")]
+        return {each.feature for each in detect(as_log([*turns, say("assistant", "We are open.")])).findings}
+
+    assert feature in features(wrong) - features(right)

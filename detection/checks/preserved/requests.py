@@ -7,17 +7,18 @@ from itertools import product
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.context import Entry
-from detection.run.requests import Argument, arguments_of, month_of, offered_to
+from detection.run.requests import Argument, arguments_of, month_of, offered_to, today_of
 from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text import Text
-from detection.text.dates import calendar_names
+from detection.text.dates import NO_YEAR, calendar_names
 from detection.text.lexicon import listed
 from detection.text.units import unit_of, unit_of_field
 from detection.text.values import Value
 from detection.text.words import stems, words_of_name
 
 LONGEST_REQUEST, MOST_VALUES = 120, 40  # In words, and in one text.
+DAYS_AHEAD, FAR = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}, 320
 SHORTEST_PREFIX = 3  # "prod" stands for "production".
 ENDS = {"from": listed("from origin source sender"), "to": listed("to destination dest target recipient")}
 # With one of these, a date that is named only bounds the one that is meant, or a journey has a second leg.
@@ -42,7 +43,7 @@ def misread_request(step: Step, view: TraceView) -> Iterator[Observation]:
     if step.made.calls:
         yield from _transposed(step, request)
     if arguments := arguments_of(step):
-        for finder in (_misplaced, _other_unit, _reversed, _other_day, _other_option, _part_of_a_name):
+        for finder in (_misplaced, _other_unit, _reversed, _other_day, _off_today, _other_option, _part_of_a_name):
             yield from finder(step, arguments, request)
 
 
@@ -141,6 +142,20 @@ def _other_day(step: Step, arguments: list[Argument], request: Entry) -> Iterato
         named = [name for name in names if name.title() in request.text.raw and name in request.text.words]
         if own and named and own.isdisjoint(named) and named != ["may"]:
             yield _instead("other_day", step, dates[0][0], request, named[0].title())
+
+
+def _off_today(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:
+    """For the one date of a call, where the prompt says what day it is."""
+    dates = [(each, day) for each in arguments for value in each.text.values[:1] for day in value.days[:1]]
+    if len(dates) != 1 or _BOUNDED.search(request.text.raw) or not (today := today_of(step)):
+        return
+    [(argument, day)] = dates
+    named = [word for word in DAYS_AHEAD if word in request.text.words]
+    meant = [each for value in request.text.values for each in value.days[:1]]
+    if len(named) == 1 and not meant and (day - today.days[0]).days != DAYS_AHEAD[named[0]]:
+        yield _instead("other_relative_day", step, argument, request, named[0])
+    elif len(meant) == 1 and meant[0].year == NO_YEAR and abs((day - today.days[0]).days) > FAR:
+        yield _instead("other_year", step, argument, request, request.text.values[0].written)
 
 
 def _other_option(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:

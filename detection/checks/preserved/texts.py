@@ -1,6 +1,7 @@
 """Whether code that passes text on, by parsing, joining or formatting it, passes it on whole and unchanged."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from detection.checks.registry import check
@@ -18,9 +19,10 @@ MOST_PARTS, MOST_NAMES, MOST_WORDS = 200, 8, 3000
 REACH = 4  # In steps.
 ENDING = 24  # How many of the last characters of an output are looked for in its input.
 MOSTLY = 0.7
+TRUTHS = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 _FENCED = re.compile(r"```\w*\n(.+?)```", re.S)
 _LITERAL = re.compile(r"(?<== )'[\w -]+'|(?<==)'[\w -]+'")
-_NEGATIVE = re.compile(r"(?:^|[\s:=(\[,])[-−][$€£]?(\d[\d.,]*\d|\d)")
+_NEGATIVE = re.compile(r"(?:^|[\s:=(\[,*])[-−][$€£]?(\d[\d.,]*\d|\d)")
 _OWED = re.compile(r"\([$€£]?\d|\b(?:minus|negative|refund|below|debit|overdr|owe|down|less|discount)", re.I)
 _OPEN_DECIMAL, _DECIMALS = re.compile(r"\d\.\Z"), re.compile(r"\d\.\d\d+\Z")  # To drop decimals is to round.
 _NAME = re.compile(r"[A-Z]\w*(?: [A-Z]\w*){0,2}")
@@ -50,7 +52,7 @@ def _is_checkable(step: Step) -> bool:
     types=("transform", "reranker"),
     family="altered_value",
     rules={"negation": "warning"},
-    proofs=("changed", "negation"),
+    proofs=("changed", "negation", "field"),
     excusable=True,
 )
 def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
@@ -85,6 +87,7 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
                 )
             elif support is MISSING and not value.is_count:
                 yield Observation("added", f"wrote {quoted(value.phrase)}, which it was not given", pointers)
+    yield from _of_fields(source, made)
     if flipped := _flipped(source.text, made.text):
         yield Observation("sign", f"changed the sign of {quoted(flipped)}", [(made, flipped), (source, flipped)])
     # A null is printed as None, which is no negation.
@@ -96,6 +99,28 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
     elif is_copy and (lost := before.names - after.terms) and (added := after.names - step.given_terms):
         message = f"changed {quoted(before.as_written(lost))} to {quoted(after.as_written(added))}"
         yield Observation("name", message, [(made, added), (source, lost)])
+
+
+def _of_fields(source: Payload, made: Payload) -> Iterator[Observation]:
+    """A field that goes on with the value of another field, or with the opposite truth."""
+    before, after = ({key: own[0] for key, own in _by_field(each).items() if len(own) == 1} for each in (source, made))
+    for key in sorted(before.keys() & after.keys()):
+        old, new = before[key], after[key]
+        is_swap = any(before[other] == new and after.get(other) == old for other in before)
+        if old != new and (is_swap or {old, new} == {"true", "false"}):
+            message = f"passed {key} on as {quoted(new)}, and was given {quoted(old)}"
+            yield Observation("field", message, [(made, None), (source, None)])
+
+
+def _by_field(payload: Payload) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for value in payload.text.values[:MOST_PARTS]:
+        if value.key and value.kind == "number":
+            found["_".join(value.key)].append(f"{value.amount:.12g}")
+    for key, leaf in payload.fields[:MOST_PARTS]:
+        if isinstance(leaf, bool | str) and (truth := TRUTHS.get(str(leaf)[:6].lower())):
+            found[key].append(truth)
+    return found
 
 
 def _flipped(source: Text, made: Text) -> str | None:

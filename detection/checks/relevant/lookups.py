@@ -66,7 +66,8 @@ def wrong_entity(step: Step, view: TraceView) -> Iterator[Observation]:
         if not asked or not asked.terms or (len(asked.words) > LONGEST_NAME and " " in asked.raw):
             continue
         others = _under(key, step)
-        echoed = any(view.texts[str(value)].words == asked.words for _, value in step.made.fields[:MOST_FIELDS])
+        is_telling = len(asked.raw) > 2 or len(others) != 1  # A small number may stand in any other field by chance.
+        echoed = is_telling and any(view.texts[str(v)].words == asked.words for _, v in step.made.fields[:MOST_FIELDS])
         if echoed or _holds(others[0] if len(others) == 1 and asked.numbers else step.made.text, asked):
             continue
         feature = _kind_of_swap(asked, others[0]) if len(others) == 1 else None
@@ -135,7 +136,8 @@ def _kind_of_swap(asked: Text, other: Text) -> str | None:
     if "@" in asked.raw and "@" in other.raw:
         return "other_id"
     if asked.numbers:
-        return "other_id" if shape(asked.raw) == shape(other.raw) and len(asked.raw) > 2 else None
+        kind = "other_id" if len(asked.raw) > 2 else "other_count"
+        return kind if shape(asked.raw) == shape(other.raw) else None
     is_alike = asked.raw.isupper() == other.raw.isupper() and asked.raw[:3].lower() != other.raw[:3].lower()
     if not (is_alike and other.terms and not other.numbers and len(other.words) <= LONGEST_NAME):
         return None

@@ -68,6 +68,8 @@ def _of_values(step: Step, argument: Argument, request: Entry, used: set[str]) -
         elif is_new and not value.is_count and not _converts(value, text, request.text):
             message = f"gave {tool} {quoted(value.written)}, which is not in the request or in any result"
             yield Observation("unknown_id" if is_id else f"unknown_{value.kind}", message, pointers)
+        elif is_new and value.amount > 1 and written == text.raw and not step.view.is_open_ended:
+            yield Observation("unknown_count", f"gave {tool} {quoted(written)}, which nobody had named", pointers)
 
 
 def _looked_up(argument: Argument, step: Step) -> str | None:
