@@ -34,6 +34,8 @@ def _llamaindex(span: Span, found: Attributes) -> None:
             found.rest["output.value"], span.output = span.output, span.output["raw_output"]
             if found.rest["output.value"].get("is_error"):
                 fail(span, Error(message=as_text(span.output)))
+    elif isinstance(reply := mapping(span.output).get("response"), str) and _has_reprs(span.output):
+        found.rest["output.value"], span.output = span.output, reply  # A chat engine's, beside its sources' reprs.
     for side in ("input", "output"):
         value = getattr(span, side)
         if span.type == "retriever" and "value" in mapping(value) and _has_reprs(value["value"]):

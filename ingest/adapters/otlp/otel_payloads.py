@@ -166,11 +166,11 @@ def _fill_chat(span: Span, found: Attributes) -> None:
 
 
 def _one_copy(value: Any, messages: list[Any], found: Attributes, side: str) -> Any:
-    """OpenInference sends a chat twice: as the client's own JSON, and message by message."""
+    """OpenInference sends a chat twice: as the client's own JSON, and message by message, which may be only a part."""
     if value is None:
         return {"messages": messages}
-    said = _said(messages)
-    if said == ([(value, 0)] if isinstance(value, str) else _said(value)):
+    said, own = _said(messages), [(value, 0)] if isinstance(value, str) else _said(value)
+    if said == own or (said and own and set(said) <= {("", 0), *own}):
         return value
     found.rest[found.sources[side].key] = value
     return {"messages": messages}

@@ -264,3 +264,16 @@ VALUES = json_values(WORDS).map(dumps) | WORDS | st.integers(-5, 2**62) | st.lis
 @given(st.dictionaries(KEYS, VALUES, max_size=12))
 def test_no_attributes_make_a_span_unreadable_and_both_encodings_agree(values):
     assert len(read(otlp_span(values)).spans) == 1
+
+
+@pytest.mark.parametrize("listed", [{"role": "user"}, {"role": "user", "content": "Why?"}])
+def test_messages_that_are_listed_in_part_do_not_replace_the_whole_input(listed):
+    spread = {f"llm.input_messages.0.message.{key}": value for key, value in listed.items()}
+    whole = {"messages": [*ASKED, *ANSWERED]}
+    assert one({"openinference.span.kind": "CHAIN", "input.value": dumps(whole), **spread}).input == whole
+
+
+def test_a_llamaindex_chat_engine_answers_with_its_response_and_keeps_the_rest():
+    sent = {"response": "Because.", "sources": ["ToolOutput(blocks=[], tool_name='retriever')"]}
+    span = one({"openinference.span.kind": "CHAIN", "output.value": dumps(sent)}, name="ContextChatEngine.chat")
+    assert (span.output, span.attributes) == ("Because.", {"output.value": sent})
