@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from detection.detect import Detection, detect
 from detection.findings import Finding, family_of
+from detection.run.graph import downstream
 from detection.run.steps import Step
-from detection.run.view import TraceView, downstream
+from detection.run.view import TraceView
 from forensics.explanation.template import Explanation, part_played
 from forensics.families import FAMILIES
 from forensics.gate import check_claims

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Set
 from typing import Any, NamedTuple
 
 from detection.run.envelopes import BOOKKEEPING, nearest_key, parse_json, scalars
+from detection.run.graph import makers
 from detection.run.payload import Payload
 from detection.run.soft_errors import went_wrong
 from detection.run.steps import Step
-from detection.run.view import makers
 from detection.text import Text
 from detection.text.arithmetic import formulas
 from detection.text.values import Value, shape

@@ -83,7 +83,7 @@ class Answered:
         if not holders or any(each.key or each.unit or each not in self._facts for each in holders):
             return False
         said = (_about(value) | self.source.question.terms) - FRAMING - {value.noun}
-        if any(said & _about(each) for each in holders):
+        if any(said & _about(each) or not _about(each) for each in holders):
             return False
         return any(len(said & _about(other)) > 1 for other in self._alike(value)) and bool(self.contradiction(value))
 

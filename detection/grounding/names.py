@@ -8,6 +8,7 @@ from detection.grounding import lexicon
 from detection.grounding.lexicon import FRAMING, GENERAL
 from detection.grounding.source import Source
 from detection.text.dates import calendar_names
+from detection.text.languages import language_codes
 from detection.text.words import stems_of, tokenise
 
 LONGEST_HEADING = 60
@@ -96,6 +97,8 @@ def _is_another_form(name: str, missing: set[str], source: Source, *, bare: bool
     if name.isupper():
         return name in source.initials or lexicon.STATES.get(name, "").lower() in source.vocabulary
     if not bare and all(len(term) > 3 and term[:4] in source.roots for term in missing):
+        return True
+    if (code := language_codes().get(name)) and f'"{code}"' in source.text:
         return True
     if missing <= _REGIONS:  # Everybody knows where a country lies.
         return not any(name in source.text for name in _CONTINENTS)

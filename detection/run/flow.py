@@ -233,14 +233,14 @@ def _find_returns(parent: Step, question: Text) -> None:
     if _fell_back(parent, wanted):
         _join(parent.children[-1], parent, "order")
         return
-    for child in reversed(parent.children):
+    for child in reversed(_up_to_reply(parent)):
         if child.kind == "decision" and child.made.size > 4 * RUN and len(parent.children) > 1:
             continue  # It only quotes the state.
         held = wanted & child.made.terms if wanted else wanted
         if not returned and _raises_again(parent, child):
             returned = True
             _join(child, parent, "error")
-        elif (not returned and child.speaker.made.main.words == parent.made.main.words != []) or (
+        elif (not returned and _says_the_same(child, parent)) or (
             (held and len(held) >= min(len(wanted), whole) / 3 and (returned or len(held) > 1 or len(wanted) < 3))
             or not held.isdisjoint(parent.made.numbers)
         ):
@@ -250,6 +250,17 @@ def _find_returns(parent: Step, question: Text) -> None:
     if not returned:
         involved = (child for child in reversed(parent.children) if is_involved(child, question))
         _join(next(involved, parent.children[-1]), parent, "order")
+
+
+def _says_the_same(child: Step, parent: Step) -> bool:
+    return child.speaker.made.main.words == parent.made.main.words != []
+
+
+def _up_to_reply(parent: Step) -> list[Step]:
+    """The children, but for those that only share words with a reply that was finished before them."""
+    children = parent.children
+    last = next((n for n in reversed(range(len(children))) if _says_the_same(children[n], parent)), None)
+    return children if last is None or parent.failed else children[: last + 1]
 
 
 def _holds(step: Step, said: Text) -> bool:

@@ -40,6 +40,7 @@ MESSAGE_KEYS = (
     "text",
     "markdown",
 )
+RESULT_KEYS = ("rows", "results", "hits", "matches")
 _TELLING_KEYS = frozenset((*ERROR_KEYS, *STATUS_KEYS, *SUCCESS_KEYS, *EXIT_KEYS))
 LONGEST_REQUEST = 20  # In words.
 LONGEST_REFUSAL = 120  # In words. A longer reply that opens with an apology usually goes on to answer.
@@ -66,7 +67,9 @@ _ERROR_TEXT = re.compile(
 _LOG = re.compile(
     r"\W*(?:[A-Z]{4,8}\W+)?(?:\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)|\S+\.(?:log|out|txt):\d*:? |(?s:.*?)\b(?:INFO|DEBUG)\b"
 )
-_NO_SUCH_THING = re.compile(r"not.?found|no such|(?:does ?n[o'’]t|not) exist|^404$|^no \w+ \S*\d\S*$", re.I)
+_NO_SUCH_THING = re.compile(
+    r"not.?found|no such|^not (?:in|on|listed)\b|(?:does ?n[o'’]t|not) exist|^404$|^no \w+ \S*\d\S*$", re.I
+)
 _FAILED_COMMAND = re.compile(r"\W{0,3}(?:exit|return) ?(?:code|status)\W{0,3}[1-9]", re.I)
 _NOTHING = re.compile(
     r"^\W*(?:no (?:\w+ ){0,3}(?:found|results?|match(?:es)?|records?|rows|data|documents)"
@@ -211,6 +214,8 @@ def found_nothing(step: Step) -> bool:
     if made.size > 30:
         return False
     if isinstance(made.data, str) and _ONLY_A_HEADER.fullmatch(made.data):
+        return True
+    if any(key in RESULT_KEYS and leaf == [] for key, leaf in made.fields):
         return True
     hollow = any(leaf in ([], {}, None) or (leaf is False and key in ("found", "hit")) for key, leaf in made.fields)
     if hollow and made.terms - step.input.terms <= {"0", "200", "ok", "success"}:

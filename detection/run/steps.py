@@ -8,10 +8,10 @@ from zlib import crc32
 from detection.lazy import lazy
 from detection.run.envelopes import QUERY_LANGUAGE
 from detection.run.payload import Doc, Payload
+from detection.run.tool_names import changes_something, loads_memory, names_memory
 from detection.text import Text, Texts
 from detection.text.expressions import evaluate
 from detection.text.lexicon import listed
-from detection.text.words import words_of_name
 from ingest.content.shapes import Path, ToolCall
 from ingest.record import CONTENT_DROPPED
 from tracelens_client.wire import Span
@@ -42,18 +42,8 @@ PLACE_KEYS = ("", "index", "indices", "order", "ranking", "corpus_id")  # By whi
 HEARD_AS = {"call": "assistant", "observation": "tool"}
 LONGEST_LABEL = 4
 JOB_DEPTH = 3
-READING_VERBS = listed("get list search find read lookup look fetch query check calculate think view show describe")
-WRITING_VERBS = listed("""
-add append apply approve archive assign book buy cancel change charge close commit copy cp create delete deploy disable
-echo edit enable exchange fill grant insert invite issue lock make mkdir modify move mv open patch pay place post press
-publish purchase push put refund register remove rename renew reply reschedule reserve reset restart resume return rm
-save schedule sell send set share start stop submit suspend toggle touch transfer update upload write
-""")
-ALSO_NOUNS = listed("schedule book charge issue post return share exchange")  # As in `fee_schedule`.
-MEMORY = listed("memory history session conversation thread")
 CHOICES = listed("choice index route intent category label next destination datasource")
 REASONS = listed("reason reasoning rationale explanation confidence")
-FACTS = listed("rate rates policy status history details info price fee fees")  # As in `exchange_rate`.
 _COUNTER = re.compile(r"[0-9][0-9a-f-]*")  # In the name of a turn, a worker or a request.
 _ACTION = re.compile(r"^Action(?: Input)?:", re.M)
 _HANDOFF = re.compile(r"handoff to |transfer_to_(?!.*human)")
@@ -129,12 +119,9 @@ class Step:
     @lazy
     def recalls(self) -> bool:
         """Whether it loads what was said earlier in the session, and so brings in nothing new."""
-        if KINDS.get(self.type) not in (None, "tool", "search") or MEMORY.isdisjoint(words_of_name(self.name)):
+        if KINDS.get(self.type) not in (None, "tool", "search") or not names_memory(self.name):
             return False
-        keys = [key for key, _ in self.input.fields]
-        is_bare_id = keys == [""] and self.is_given_an_id
-        by_session = is_bare_id or any(MEMORY.intersection(words_of_name(key)) for key in keys)
-        return by_session and len(keys) <= 3 and not changes_something(self.name)
+        return loads_memory(self.name, [key for key, _ in self.input.fields], is_given_an_id=self.is_given_an_id)
 
     @lazy
     def is_given_an_id(self) -> bool:
@@ -363,15 +350,6 @@ def once_per_step(function: Callable[Concatenate[Step, P], T]) -> Callable[Conca
         return found
 
     return remembering
-
-
-def changes_something(tool: str) -> bool:
-    words = words_of_name(tool)
-    if len(words) == 2 and "." not in tool:
-        first, second = words
-        words = (first,) if second in ALSO_NOUNS else (second,) if first in ALSO_NOUNS and second in FACTS else words
-    verb = next((word for word in words if word in READING_VERBS or word in WRITING_VERBS), None)
-    return verb in WRITING_VERBS and words[:2] != ("transfer", "to")
 
 
 def _is_control_flow(span: Span) -> bool:

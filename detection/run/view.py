@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from detection.lazy import lazy
 from detection.results import Edge
 from detection.run import context, flow, tree
+from detection.run.graph import makers, upstream
 from detection.run.payload import RunTexts
 from detection.run.soft_errors import abstains, went_wrong
 from detection.run.steps import Step, once_per_step
@@ -135,6 +136,14 @@ class TraceView:
             m for m in models if m.made.said is self.answer
         ]
         return max(reversed(speaking), key=lambda model: share(self.answer.terms, model.made.terms) > 0.5, default=None)
+
+    @lazy
+    def afterwards(self) -> list[Step]:
+        """The steps that began once the answer was finished, such as those that take notes of it or grade it."""
+        answerer = self.answerer
+        if not answerer or self.is_log or self.answer.words != answerer.made.main.words:
+            return []
+        return [step for step in self.work if step.first > answerer.index and step not in self.path]
 
     @lazy
     def path(self) -> set[Step]:
@@ -320,6 +329,14 @@ def plans(step: Step) -> bool:
     )
 
 
+def ranks(step: Step) -> bool:
+    """Whether it is a model that a reranker asks, and whose reply only says which documents to keep."""
+    holder = step.parent
+    while holder and holder.kind == "wrapper":
+        holder = holder.parent
+    return step.kind == "model" and holder is not None and holder.kind == "select"
+
+
 def _follows_the_answer(lookup: Step) -> bool:
     """As a step does that stores or logs it."""
     answerer = lookup.view.answerer
@@ -339,38 +356,3 @@ def writer_of(lookup: Step) -> Step | None:
         (step for step in reversed(writers) if step.kind == "model" and not step.view.routes(step)),
         writers[-1] if writers else None,
     )
-
-
-def upstream(steps: Iterable[Step]) -> set[Step]:
-    """The steps and all that they took data from."""
-    return _reached(steps, lambda step: step.sources)
-
-
-def downstream(steps: Iterable[Step]) -> set[Step]:
-    """The steps and all that took data from them."""
-    return _reached(steps, lambda step: step.consumers)
-
-
-def _reached(steps: Iterable[Step], neighbours: Callable[[Step], Iterable[Step]]) -> set[Step]:
-    found = set(steps)
-    stack = list(found)
-    while stack:
-        fresh = [other for other in neighbours(stack.pop()) if other not in found]
-        found.update(fresh)
-        stack += fresh
-    return found
-
-
-@once_per_step
-def makers(step: Step) -> list[Step]:
-    """The steps that really made a step's input, latest first: a wrapper stands for the children it returned."""
-    found, stack, seen = [], list(step.sources), set[Step]()
-    while stack and len(seen) < flow.MOST_SOURCES * 2:
-        source = stack.pop()
-        if source not in seen:
-            seen.add(source)
-            if source.kind == "wrapper":
-                stack += [inner for inner in source.sources if inner.parent is source]
-            else:
-                found.append(source)
-    return sorted(found, key=lambda source: -source.index)

@@ -83,6 +83,21 @@ def derive(target: Value, shown: Pool, known: Pool) -> Operands | None:
             is_safe = len(pool) ** 3 * ways**2 * chance < MOST_LUCK * (ways if pool is shown else 1)
             if len(pool) <= MOST_IN_A_FORMULA and is_safe and (found := _of_three(target, low, high, pool)):
                 return found
+    return _in_another_unit(target, error, known)
+
+
+def _in_another_unit(target: Value, error: float, known: Pool) -> Operands | None:
+    """4.5 GB, from 5000 and 500 MB."""
+    if not (own := target.unit):
+        return None
+    units = {unit for value in known.values if (unit := value.unit) and unit != own and unit.dimension == own.dimension}
+    for unit in sorted(units):
+        pool, (low, high) = (
+            known.in_unit(unit),
+            ((target.amount + each) * own.size / unit.size for each in (-error, error)),
+        )
+        if len(pool) <= MOST_IN_A_FORMULA and (found := _of_two(target, low, high, pool, pool)):
+            return found
     return None
 
 

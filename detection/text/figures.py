@@ -34,6 +34,7 @@ _WORDS_FOR = {
     "both": 2,
     "double": 2,
     "pair": 2,
+    "quarterly": 3,
     "couple": 2,
     "week": 7,
     "decade": 10,
@@ -53,6 +54,7 @@ def _factors(written: str) -> list[Value]:
 
 
 # Numbers that everybody knows, with the words that call for them.
+_NEXT_DAY = re.compile(r"\b(?:tomorrow|yesterday)\b", re.I)
 _CONSTANTS = (
     (re.compile(r"year|annual|month|jahr|monat|año|mois", re.I), _factors("12, 52, 365, 30, 31")),
     (re.compile(r"week|(?:per|an?|each|every) day|daily|woche|semana", re.I), _factors("7, 24")),
@@ -227,6 +229,8 @@ class Figures:
         if value.kind == "date" and any(are_one_day(day, stamp) for day in value.days for stamp in self._stamps):
             return tuple(self.values[:1])
         is_date = value.kind == "date"
+        if is_date and _NEXT_DAY.search(value.sentence):
+            return next(((s,) for s in starts for day in value.days for own in s.days if _are_adjacent(day, own)), None)
         starts += (
             [] if is_date else list(filter(None, map(_as_time, (*shown, *self.values[-MOST_RECKONED:]))))[:MOST_RATES]
         )
@@ -353,6 +357,10 @@ def _gaps(first: Value, second: Value) -> Iterator[float]:
         one, other = one.replace(year=NO_YEAR), other.replace(year=NO_YEAR)
         yield 366 - abs((one - other).days)
     yield from (abs((one - other).days) + last for last in (0, 1))
+
+
+def _are_adjacent(day: date, other: date) -> bool:
+    return any(are_one_day(day, other + timedelta(days=step)) for step in (-1, 1))
 
 
 def _is_later_day(value: Value, start: Value, period: Value) -> bool:

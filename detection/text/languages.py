@@ -1,6 +1,9 @@
 """Tells languages apart just well enough to read their number words, and to know a translation from an invention."""
 
+from functools import cache
 from itertools import filterfalse
+
+from babel import Locale
 
 from detection.text.lexicon import ENGLISH, FUNCTION_WORDS
 
@@ -36,3 +39,9 @@ def _script(words: list[str]) -> str:
     if middle < 0x3040:
         return f"script {middle >> 7}"
     return "ko" if middle >= 0xAC00 else "ja" if codes[len(codes) // 10] < 0x3100 else "zh"
+
+
+@cache
+def language_codes() -> dict[str, str]:
+    """By each language's English name."""
+    return {name: code for code, name in Locale("en").languages.items()}

@@ -71,6 +71,8 @@ UNITS |= dict.fromkeys(("f", "fahrenheit"), Unit("temperature", 5 / 9, -160 / 9)
 MONEY, RATIO, TIME = UNITS["$"], UNITS["%"], UNITS["s"]
 # What the name of a field says of its number, where it names no unit.
 _IMPLIED = dict.fromkeys(("price", "cost", "fee", "fare", "salary", "refund", "rent", "subtotal", "premium"), MONEY)
+_DIVISORS = ("l", "ml", "kg", "m2", "m3", "h", "s")
+_PERIODS = ("hour", "day", "night", "week", "month", "year")
 
 _POWERS = dict.fromkeys(("square", "sq"), ("area", 2, 1)) | dict.fromkeys(("cubic", "cu"), ("volume", 3, 1000))
 SCALES = {
@@ -104,6 +106,10 @@ def unit_of_power(first: str, second: str) -> Unit | None:
 def unit_of_field(words: tuple[str, ...]) -> Unit | None:
     """`duration_min` and `usd_per_line`, but not `min_age`, `per_day` or `hour_ago`."""
     named = words[: words.index("per")] or words[2:] if "per" in words else words
+    if len(named) > 1 and named[-1] in _PERIODS:  # As in `manual_hour`, which is a price.
+        named = named[:-1]
+    if len(named) > 2 and named[-1] in _DIVISORS and unit_of(named[-2]):  # As in `nitrate_mg_l`.
+        named = named[:-1]
     if "ago" in named:
         return None
     if (len(named) > 1 or named in (("km",), ("kg",), ("ms",))) and (unit := unit_of(named[-1])):

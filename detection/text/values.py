@@ -232,6 +232,8 @@ def values_in(raw: str, words: list[str], language: str) -> list[Value]:
 def _in_digits(raw: str) -> Iterator[Value]:
     at, whole, whole_end = 0, 0.0, 0
     while match := _DIGITS.search(raw, at):
+        if "," in match[0] and _is_in_a_list(raw, match):
+            match = _DIGITS.match(raw, match.start(), raw.index(",", match.start())) or match
         value = (
             _code(raw, match, at) or _date(raw, match) or (_time(raw, match) if match["time"] else _number(raw, match))
         )
@@ -241,6 +243,11 @@ def _in_digits(raw: str) -> Iterator[Value]:
             value.amounts += (whole,) * (value.start < whole_end)
         at = value.end + (value.kind == "date" and raw.startswith("T", value.end))
         yield value
+
+
+def _is_in_a_list(raw: str, match: re.Match[str]) -> bool:
+    """In JSON's [5,13] the comma is no part of a number."""
+    return raw.endswith(("[", ",", "[-", ",-"), 0, match.start()) and raw.startswith(("]", ","), match.end())
 
 
 def _spaced(first: Value) -> tuple[float, int]:

@@ -1,5 +1,6 @@
 """The clues that come of following the answer's values back, and the expected answer forward."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -7,9 +8,10 @@ from detection.findings import family_of, quoted
 from detection.grounding.contradictions import are_comparable, is_reckoning
 from detection.grounding.lexicon import FRAMING
 from detection.lazy import lazy
+from detection.run.graph import upstream
 from detection.run.soft_errors import gives_nothing, is_at_a_loss, went_wrong
 from detection.run.steps import Step
-from detection.run.view import upstream, writer_of
+from detection.run.view import TraceView, writer_of
 from detection.text.figures import MISSING, Figures
 from detection.text.values import Value
 from forensics.clues import Clue, excuse, hint, told
@@ -21,6 +23,8 @@ from forensics.ranking.priors import part_of, setting_of
 MOST_STEPS, MOST_VALUES, REACH = 300, 4, 6
 MANY_FIGURES = 40
 PRESENT, NEARLY_AS_MUCH = 0.55, 0.2
+LONGEST_DATED, STALE_YEARS = 1000, range(2, 6)
+_YEAR = re.compile(r"(?<![\w.$€£-])20\d\d\b")
 
 
 class Lineage:
@@ -192,6 +196,9 @@ class Lineage:
             in_place = not origin.is_operand and any(_could_replace(own, right) for right in self.right.values)
             if in_place and self.state == "absent" and not step.runs_a_program:
                 yield hint(step, "value in the expected one's place")
+        if year := _past_year(origin, self.view):
+            message = f"returned {quoted(origin.written)} from a source dated {year}"
+            yield told(step, "source is of a past year", message, (step.made, year), family="bad_source")
         is_exploring = setting_of(step.view) == "research"  # Then it is for the model to find what matters.
         if not is_exploring and (writer := writer_of(step)) and writer.kind == "model":
             kind = "program" if step.runs_a_program else "call"
@@ -269,6 +276,16 @@ class Lineage:
         in_place = (v for v in self.wrong if any(_could_replace(v, right) for right in self.right.values))
         own = next((held[0] for value in in_place if (held := self.origins.made_by(step).holders(value))), None)
         return f" but gave {quoted(own.phrase)}" if own else ""
+
+
+def _past_year(origin: Origin, view: TraceView) -> str | None:
+    """The latest year in the record or document that a value came from, if it is some years ago and not asked about."""
+    started, own = origin.step.span.start_time, origin.value
+    if not (started and own) or own.is_year or len(own.raw) > LONGEST_DATED:
+        return None
+    year = max(_YEAR.findall(own.raw), default="")
+    is_asked = _YEAR.search(view.question.raw) or _YEAR.search(origin.step.input.text.raw)
+    return year if year and not is_asked and started.year - int(year) in STALE_YEARS else None
 
 
 def _could_replace(value: Value, right: Value) -> bool:

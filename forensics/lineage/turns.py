@@ -1,12 +1,19 @@
 """Which earlier turns of a session an answer draws on. The others cannot have caused it."""
 
+import re
+
 from detection.grounding.lexicon import FRAMING
 from detection.run.steps import Step
 from detection.run.view import TraceView
+from detection.text import Text
+from detection.text.figures import Figures
 from detection.text.passage import terms_of
 from detection.text.words import words_of_name
+from forensics.lineage.origins import Origins
 
 FEWEST_WORDS = 2  # One shared name or number is enough, and one other word is not.
+MOST_VALUES = 12
+_ASKS = re.compile(r"[?？]\W*\Z|\A\W*(?:how|what|when|where|which|who|why|is|are|can|could|do|does|will)\b", re.I)
 
 
 def drawn_on(view: TraceView) -> set[TraceView]:
@@ -20,6 +27,7 @@ def drawn_on(view: TraceView) -> set[TraceView]:
         if (
             not view.fetchers
             or any(reads_back(view, step) for step in turn.work if step.context and step.writes)
+            or (statements_of(turn) and any(step.context for step in turn.afterwards))
             or len(shared) >= FEWEST_WORDS
             or any(shared & (text.names | text.numbers) for text in told)
         ):
@@ -28,11 +36,19 @@ def drawn_on(view: TraceView) -> set[TraceView]:
     return found
 
 
+def statements_of(turn: TraceView) -> list[Text]:
+    """The sentences in which the user tells something, and does not ask."""
+    return [each for each in turn.question.sentences if not _ASKS.search(each.raw) and each.terms - FRAMING]
+
+
 def reads_back(view: TraceView, writer: Step) -> bool:
-    """Whether the turn only looks at something that the step changed, going by the tools' names."""
+    """Whether the turn only looks at something that the step changed, going by the tools' names or their subject."""
     changed = {word for call in writer.made.calls for word in words_of_name(call.name)[1:]}
     lookups = (step for step in view.fetchers if step.call and not step.call[0].writes)
-    return any(changed.intersection(words_of_name(step.name)[1:]) for step in lookups)
+    about = writer.view.keys - writer.view.question.numbers | {
+        t for t in writer.made.terms if t in writer.made.text.names
+    }
+    return any(changed.intersection(words_of_name(step.name)[1:]) or about & step.input.terms for step in lookups)
 
 
 def _brought_along(turn: TraceView) -> set[str]:
@@ -41,7 +57,17 @@ def _brought_along(turn: TraceView) -> set[str]:
     said = turn.answer.terms - terms_of(step.made.text for step in turn.fetchers)
     if turn.fetchers:  # Its other words may be no more than the app's manner.
         said &= turn.answer.names | turn.answer.numbers
-    return (asked | said) - turn.question.terms - FRAMING
+    return (asked | said | _operands(turn)) - turn.question.terms - FRAMING
+
+
+def _operands(turn: TraceView) -> set[str]:
+    """The numbers that its answer was worked out from, and that none of its own lookups returned."""
+    if not (turn.earlier and turn.author and turn.answer.values):
+        return set()
+    known, fetched = Origins([]).known_to(turn.author), Figures(step.made.text for step in turn.fetchers)
+    supports = known.account_for(turn.answer.values[:MOST_VALUES], turn.question.values).values()
+    operands = (value for support in supports if support.how == "derived" for value in support.sources)
+    return terms_of(turn.texts[value.written] for value in operands if not fetched.holders(value))
 
 
 def other_exchanges(target: Step) -> set[Step]:

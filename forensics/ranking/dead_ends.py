@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from detection.findings import quoted
 from detection.grounding.lexicon import FRAMING
+from detection.run.graph import makers
 from detection.run.soft_errors import erred, gives_nothing, is_at_a_loss, went_wrong
 from detection.run.steps import Step
-from detection.run.view import makers, query_of, writer_of
+from detection.run.view import query_of, writer_of
 from detection.text import share
 from detection.text.words import words_of_name
 from forensics.clues import Clue, excuse, told

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from detection.checks import CHECKS
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Finding
+from detection.run.graph import downstream, upstream
 from detection.run.soft_errors import came_up_empty, erred, is_at_a_loss, went_wrong
 from detection.run.steps import Step
-from detection.run.view import downstream, lookups_of, made_up_for_by, upstream
+from detection.run.view import lookups_of, made_up_for_by
 from detection.scoring.suspicion import logit
 from detection.text import absent
 from forensics.clues import Clue, excuse, hint

@@ -8,10 +8,9 @@ from detection.findings import quoted
 from detection.run import speech_cues
 from detection.run.soft_errors import erred, gives_nothing, went_wrong
 from detection.run.steps import Step, once_per_step
-from detection.run.view import TraceView, lookups_of, made_up_for_by, plans
+from detection.run.view import TraceView, lookups_of, made_up_for_by, plans, ranks
 from detection.text import share
 from forensics.clues import Clue, excuse, hint, told
-from forensics.lineage.turns import reads_back
 
 LONGEST_RECORD = 200  # In words.
 SAME_CALL, NOTHING_NEW = 0.75, 0.85
@@ -20,12 +19,16 @@ SAME_CALL, NOTHING_NEW = 0.75, 0.85
 @once_per_step
 def part_of(step: Step) -> str:
     view = step.view
+    if step in view.afterwards:
+        return "note taker" if step.context else "note keeper"
     if step.kind != "model":
         if step.kind == "code" and (step.type in ("prompt", "guardrail") or view.routes(step)):
             return step.type if step.type == "guardrail" or not view.routes(step) else "decision"
         if step.recalls:
             return "memory"
         return "program" if step.runs_a_program else "browse" if _brings_prose(step) else step.kind
+    if ranks(step):
+        return "ranker"
     if step.acts:
         return (
             "router"
@@ -94,7 +97,6 @@ def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
                 step,
                 "after the answer" if step.index > (view.answerer or target).index else "not on the way to the answer",
             )
-    yield from _of_memory(steps, view)
     if (setting := settings[view]) in ("agent", "research", "dialogue"):
         yield from _of_agent([step for step in steps if step.kind == "model" and step.view is view], setting)
 
@@ -103,18 +105,6 @@ def _serves_memory(step: Step) -> bool:
     """A store hides where its contents came from and went, so no edge shows their way."""
     said = step.made.said.terms
     return step.recalls or (bool(said) and any(o.recalls and said <= o.made.terms for o in step.view.after(step, 3)))
-
-
-def _of_memory(steps: list[Step], view: TraceView) -> Iterator[Clue]:
-    """What the session left behind: the history that a turn loads, and what an earlier turn changed."""
-    for step in steps:
-        if step.recalls and step.view.earlier and not step.made.terms - step.input.terms:
-            yield told(step, "recalls nothing", "returned none of the session's earlier turns", family="context_loss")
-        elif step.view is not view and step.context and step.writes and reads_back(view, step):
-            message = f"called {step.made.calls[0].name}, which changed what a later turn read"
-            yield told(step, "wrote what was read", message, family="bad_arguments")
-            yield from (Clue(tool, "stored what was read") for tool in step.tools)
-            yield from (excuse(lookup, "reads what was written") for lookup in view.fetchers)
 
 
 def _of_agent(turns: list[Step], setting: str) -> Iterator[Clue]:

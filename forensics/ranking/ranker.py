@@ -6,15 +6,15 @@ from msgspec import Struct
 
 from detection.findings import Finding
 from detection.readers import encoder
+from detection.run.graph import upstream
 from detection.run.steps import Step
-from detection.run.view import upstream
 from detection.scoring.scorer import gravity
 from detection.scoring.weights import Features, shares, shipped
 from forensics.clues import Clue
 from forensics.lineage.following import Lineage
 from forensics.lineage.other_traces import OtherTraces, Similar
 from forensics.lineage.turns import drawn_on, other_exchanges
-from forensics.ranking import calls, dead_ends, defects, passages, polarity, priors, readers, soundness
+from forensics.ranking import calls, dead_ends, defects, memory, passages, polarity, priors, readers, soundness
 from forensics.ranking.priors import setting_of
 from forensics.ranking.team import Team
 
@@ -22,11 +22,11 @@ COMPONENT = "component "
 # How the clues begin that say a step did its work well, and those that show where it did not.
 SOUND = (
     *("only passes on", "adds nothing", "is as asked", "read the best", "faithful"),
-    *("had the expected", "found the", "as usual"),
+    *("had the expected", "found the", "as usual", "only acknowledges", "noted what"),
 )
 UNSOUND = (
     *("reverses its source", "invented value", "was given the expected stance", "took the wrong"),
-    *("leaves the question out", "gives a past day", "followed up on another"),
+    *("leaves the question out", "gives a past day", "followed up on another", "stored another"),
 )
 WORTH_TELLING = 0.25  # Log-odds.
 
@@ -47,12 +47,12 @@ class Ranking:
         self.path = view.path if target is view.last else upstream([target])
         # Whatever follows a flagged step cannot have caused it.
         steps = view.session[: len(view.session) if target is view.last else target.index + 1]
-        aside = other_exchanges(target)
+        aside = other_exchanges(target).union(view.afterwards if target is view.last else ())
         steps = [step for step in steps if step.view in turns and step not in aside]
         self.steps = [step for step in steps if step.kind != "message"] or steps
         self.lineage = lineage = Lineage(self.steps, target, self.path, expected)
         self.other_traces = OtherTraces(lineage, similar) if similar and lineage.state == "absent" else None
-        found = list(priors.clues(self.steps, target, self.path))
+        found = [*priors.clues(self.steps, target, self.path), *memory.clues(self.steps, lineage)]
         if view.is_team:
             found += Team(view, [step for step in self.steps if step.view is view]).clues()
         else:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from detection.findings import quoted
+from detection.run.graph import makers, makers_beyond_code
 from detection.run.requests import today_of
 from detection.run.soft_errors import found_nothing, gives_nothing, went_wrong
 from detection.run.steps import Step
-from detection.run.view import lookups_of, made_up_for_by, makers, plans
+from detection.run.view import lookups_of, made_up_for_by, plans
 from detection.text import absent
 from detection.text.expressions import evaluate
 from detection.text.passage import terms_of
@@ -49,7 +50,7 @@ def _of_relay(step: Step) -> Iterator[Clue]:
     """How much it keeps of the request on its way to a lookup, of a source, or of a reply on its way to the user."""
     view = step.view
     if step.kind == "code" and lookups_of(step) and view.subject and view.subject <= step.input.terms:
-        if not any(maker.kind != "code" for maker in makers(step)) and (lost := view.subject - step.made.terms):
+        if all(maker.kind == "code" for maker in makers_beyond_code(step)) and (lost := view.subject - step.made.terms):
             message = f"left {quoted(view.question.as_written(lost))} of the question out of the query"
             yield told(
                 step,

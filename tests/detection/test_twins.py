@@ -306,3 +306,43 @@ def test_a_date_is_reckoned_from_the_prompts_today(asked, wrong, right, feature)
         return {each.feature for each in detect(as_log([*turns, say("assistant", "We are open.")])).findings}
 
     assert feature in features(wrong) - features(right)
+
+
+@pytest.mark.parametrize(
+    ("result", "wrong", "right"),
+    [
+        ({"tutor_hour": 52, "course_price": 410}, "A tutor is £25 an hour.", "A tutor is £52 an hour."),
+        ({"quota_mb": 8000, "used_mb": 1500}, "You have 5.2 GB left.", "You have 6.5 GB left."),
+        ({"billing": "quarterly", "notice": "two months"}, "We bill every five months.", "We bill every three months."),
+        ({"laps_km": [7, 9, 4, 16]}, "Your longest was 61 km.", "Your longest was 16 km."),
+        ("well | iron_mg_l\nNorth | 3.8\n\nThe limit is 9.5 mg.", "Iron is at 8.3 mg/L.", "Iron is at 3.8 mg/L."),
+        ({"today": "2026-05-04"}, "It is due tomorrow, 9 May.", "It is due tomorrow, 5 May."),
+        ({"pages": 31, "language": "pt"}, "It has 31 pages of Swedish.", "It has 31 pages of Portuguese."),
+    ],
+)
+def test_a_result_may_be_told_in_other_terms(result, wrong, right):
+    def doubts(answer):
+        features = acted("What does my account say?", "account", {}, result, answer)[1]
+        return {each for each in features if each.startswith("ungrounded_answer")}
+
+    assert doubts(wrong) - doubts(right)
+    assert acted("What does my account say?", "account", {}, result, right)[0] == "healthy"
+
+
+def test_a_template_that_holds_a_rewritten_question_did_not_rewrite_it():
+    s = Story(question := "Little one's got spots, when's she allowed back?")
+    rewritten = s.step(
+        "parse", "parser", s.step("rewrite", "llm", question, said := "Exclusion period for measles"), said
+    )
+    s.step("template", "prompt", {"message": question, "question": rewritten}, rewritten)
+    s.step("search", "retriever", rewritten, ["The exclusion period for measles is four days."])
+    assert "lost_subject.replaced" not in seen(s, "Four days.")[1]
+
+
+def test_a_tool_that_has_no_such_entry_or_no_rows_did_not_fail():
+    unlisted = acted(
+        "And the Finch?", "price", {"item": "Finch"}, {"error": "not in stock list"}, "That is not on our list."
+    )
+    assert unlisted[0] == "healthy"
+    rows = {"columns": ["day", "rain_mm"], "rows": [], "synced": "2026-05-04"}
+    assert "not_found.admitted" in acted("Rain in June?", "query", {}, rows, "I found no readings.")[1]

@@ -7,9 +7,10 @@ from itertools import pairwise
 from detection.checks.preserved.requests import THERE_AND_BACK
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
+from detection.run.graph import makers, makers_beyond_code
 from detection.run.requests import unasked
 from detection.run.steps import Step
-from detection.run.view import TraceView, lookups_of, makers, plans
+from detection.run.view import TraceView, lookups_of, plans
 from detection.text import Text, absent, share
 from detection.text.figures import MISSING, Figures
 from detection.text.passage import terms_of
@@ -77,6 +78,8 @@ def _asked_of(step: Step, view: TraceView) -> Text | None:
     if any(source.kind == "search" for maker in makers(step) for source in (maker, *makers(maker))) or any(
         maker.kind == "model" or (maker.kind == "tool" and maker.input.terms & view.subject) for maker in makers(step)
     ):
+        return None
+    if step.kind == "code" and any(maker.kind == "model" for maker in makers_beyond_code(step)):
         return None
     if share(view.subject, step.input.terms) >= MOSTLY:
         return view.question

@@ -8,12 +8,14 @@ from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.grounding.contradictions import are_comparable
 from detection.run.envelopes import printed
+from detection.run.graph import makers
 from detection.run.payload import Payload
 from detection.run.steps import Step
-from detection.run.view import TraceView, lookups_of, makers
+from detection.run.view import TraceView, lookups_of
 from detection.text import Text, share
 from detection.text.figures import MISSING, Figures
 from detection.text.values import Value
+from ingest.content.shapes import leaves
 
 MOST_PARTS, MOST_NAMES, MOST_WORDS = 200, 8, 3000
 REACH = 4  # In steps.
@@ -220,7 +222,8 @@ def _dropped_order(step: Step, source: Payload) -> Observation | None:
     is_list = isinstance(step.made.data, list) or any(lookup.runs_a_program for lookup in lookups_of(step))
     if not written or not is_list or not any(maker.kind == "model" for maker in makers(step)):
         return None
-    lost = written.terms - step.made.text.terms - step.texts[" ".join(key for key, _ in source.fields)].terms
+    keys = {key for path, _ in leaves(source.data) for key in path if isinstance(key, str)}
+    lost = written.terms - step.made.text.terms - step.texts[" ".join(sorted(keys))].terms
     pointers: list[Pointer] = [(source, lost or None), (step.made, None)]
     if lost and step.made.terms <= written.terms:
         return Observation("order", f"dropped {quoted(written.as_written(lost))} from what the model wrote", pointers)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Observation, Pointer, quoted
+from detection.run.graph import upstream
 from detection.run.soft_errors import (
     admits_a_gap,
     admits_an_error,
@@ -18,7 +19,7 @@ from detection.run.soft_errors import (
     went_wrong,
 )
 from detection.run.steps import Step, once_per_step
-from detection.run.view import TraceView, made_up_for_by, reply_after, upstream
+from detection.run.view import TraceView, made_up_for_by, reply_after
 from detection.text import Text
 
 _TIMEOUT = re.compile(r"time.?out|timed out|deadline", re.I)

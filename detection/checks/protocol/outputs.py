@@ -9,9 +9,10 @@ from detection.checks.registry import check
 from detection.checks.supported.answers import SAME_PROMPT
 from detection.findings import Observation, Pointer, quoted
 from detection.run.envelopes import json_text, parse_json, parse_literal
+from detection.run.graph import makers
 from detection.run.soft_errors import abstains, declines, gives_nothing, went_wrong
 from detection.run.steps import Step
-from detection.run.view import TraceView, makers
+from detection.run.view import TraceView
 from detection.text import Text, share
 from detection.text.lexicon import listed
 from detection.text.passage import relevance
@@ -52,6 +53,8 @@ def empty_output(step: Step, view: TraceView) -> Iterator[Observation]:
     made = step.made
     if step.failed or step.paused or step.partial or made.calls or (made.recorded and made.is_unknown):
         return
+    if step.recalls or step in view.afterwards:
+        return  # A session starts with nothing to recall, and many a turn has nothing to note.
     if any(other.paused for other in view.steps[-3:]) or (step.kind == "wrapper" and step is not view.answerer):
         return
     if not made.recorded:

@@ -11,8 +11,9 @@ from detection.grounding.verdict import SURE, ground
 from detection.run.requests import offered_to
 from detection.run.soft_errors import gives_nothing
 from detection.run.speech_cues import claims_done
-from detection.run.steps import Step, changes_something, once_per_step
-from detection.run.view import TraceView, lookups_of, plans
+from detection.run.steps import Step, once_per_step
+from detection.run.tool_names import changes_something
+from detection.run.view import TraceView, lookups_of, plans, ranks
 from detection.text import share
 from detection.text.passage import terms_of
 from detection.text.words import words_of_name
@@ -25,16 +26,16 @@ CONTRADICTIONS = ("number", "time", "name", "negation", "opposite", "mix_up", "f
 
 @once_per_step
 def grounding_of(step: Step) -> Grounding | None:
-    """None for a step that makes no claims: a plan, a query, a label, or a command.
+    """None for a step that makes no claims: a plan, a query, a label, a command or a note.
 
     A log of several agents does not show what each of them looked at, so it has nothing to hold a claim against.
     """
     view, context = step.view, step.context
     if not context or step.failed or step.acts or view.routes(step) or not step.made.said.words:
         return None
-    if view.is_team or (
-        step is not view.author and (plans(step) or lookups_of(step) or step not in view.replies[-MOST_REPLIES:])
-    ):
+    if view.is_team or step in view.afterwards or ranks(step):
+        return None
+    if step is not view.author and (plans(step) or lookups_of(step) or step not in view.replies[-MOST_REPLIES:]):
         return None
     sizes = accumulate(len(entry.text.raw) for entry in reversed(context.entries))
     entries = context.entries[-max(sum(1 for _ in takewhile(lambda size: size <= MOST_CHARACTERS, sizes)), 1) :]
