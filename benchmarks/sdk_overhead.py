@@ -112,21 +112,27 @@ def _masker() -> Mask:
     return mask
 
 
-def texts(size: int, count: int, seed: int) -> list[str]:
-    """Prose with line breaks and quotes. One text in a hundred holds a key."""
+def texts(size: int, count: int, seed: int, mentions: bool) -> list[str]:
+    """Prose with line breaks and quotes. One text in a hundred holds a key.
+
+    Some of its words, such as "pw", happen to name a secret, which calls for a closer look. They stay for `mentions`.
+    """
+    from tracelens_client.redact.hints import SURE
+
     chance = random.Random(seed)
     words = ["".join(chance.choices("etaoinshrdlucmfwyp", k=chance.randint(2, 9))) for _ in range(3000)]
+    words = [word for word in words if mentions or not re.search(SURE, word)]
     words += [".\n", '"so"', "2031,"] * 40
     pool = " ".join(chance.choices(words, k=size + 20_000))
     starts = [chance.randrange(len(pool) - size) for _ in range(count)]
     return [f"{SECRET} " * (number % 100 == 50) + pool[start : start + size] for number, start in enumerate(starts)]
 
 
-def measure(name: str, url: str, size: int, spans: int, mask: bool) -> dict[str, float]:
+def measure(name: str, url: str, size: int, spans: int, mask: bool, mentions: bool) -> dict[str, float]:
     """In the child process. Times are microseconds a span."""
     sdk = SDKS[name](url, mask)
     burst = max(SPANS_PER_TRACE, min(BURST, 10_000_000 // size))
-    inputs, outputs = iter(texts(size, spans + burst, 1)), iter(texts(size, spans + burst, 2))
+    inputs, outputs = (iter(texts(size, spans + burst, seed, mentions)) for seed in (1, 2))
 
     @sdk.traced
     def step(text: str) -> str:
@@ -230,11 +236,11 @@ def python(sink: Sink, bytecode: str, *arguments: str) -> str:
     ).stdout.decode()
 
 
-def compare(sink: Sink, bytecode: str, size: int, spans: int, mask: bool, repeats: int) -> None:
+def compare(sink: Sink, bytecode: str, size: int, spans: int, mask: bool, repeats: int, mentions: bool) -> None:
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in SDKS}
     for _ in range(repeats):
         for name in SDKS:
-            job = json.dumps([name, sink.url, size, spans, mask])
+            job = json.dumps([name, sink.url, size, spans, mask, mentions])
             result = json.loads(python(sink, bytecode, "-m", "benchmarks.sdk_overhead", "--child", job))
             arrived, leaked = sink.take()
             if arrived != result["sent"] or (leaked and (mask or name == "TraceLens")):
@@ -243,7 +249,8 @@ def compare(sink: Sink, bytecode: str, size: int, spans: int, mask: bool, repeat
     for name, results in runs.items():
         caller, process = (statistics.median(result[key] for result in results) for key in ("caller", "process"))
         masks = "yes" if mask or name == "TraceLens" else "no"
-        print(f"| {size // 1000} KB | {name} | {masks} | {caller:.1f} | {process:.1f} |", flush=True)
+        load = f"{size // 1000} KB{', with words for secrets' * mentions}"
+        print(f"| {load} | {name} | {masks} | {caller:.1f} | {process:.1f} |", flush=True)
 
 
 def time_when_off() -> float:
@@ -270,8 +277,9 @@ def main() -> None:
     with Sink() as sink, tempfile.TemporaryDirectory() as bytecode:
         print("| In and out, each | SDK | Masks secrets | Caller's CPU, µs a span | Process CPU, µs a span |")
         print("|---|---|---|---:|---:|")
-        compare(sink, bytecode, 1000, max(options.spans, BURST), False, options.repeats)
-        compare(sink, bytecode, 100_000, max(options.spans // 10, 100), True, options.repeats)
+        for mentions in (False, True):
+            compare(sink, bytecode, 1000, max(options.spans, BURST), False, options.repeats, mentions=mentions)
+            compare(sink, bytecode, 100_000, max(options.spans // 10, 100), True, options.repeats, mentions=mentions)
         print("\n| Import | CPU, ms |\n|---|---:|")
         for name, statement in (IMPORTS | MORE_IMPORTS).items():
             code = f"import time; start = time.process_time(); {statement}; print(time.process_time() - start)"

@@ -196,7 +196,12 @@ class Redactor:
 
 
 def _places(pattern: str, text: str) -> Iterator[tuple[int, int]]:
-    return (match.span() for match in _compile(pattern).finditer(text))
+    return (match.span() for match in _search(pattern, text))
+
+
+def _search(pattern: str, text: str) -> Any:
+    """RE2 turns each place in the bytes into a place in the text, slowly. In ASCII they are the same."""
+    return _compile(pattern).finditer(text.encode() if text.isascii() else text)
 
 
 def _across_scalars(document: str, scalars: list[documents.Scalar], rules: Sequence[Rule]) -> dict[int, str]:
@@ -225,9 +230,9 @@ def _find(rule: Rule, text: str) -> Iterator[Found]:
 
 def _matches(pattern: str, text: str) -> Iterator[tuple[int, int]]:
     """Of each match, the first group that takes part."""
-    compiled = _compile(pattern)
-    for match in compiled.finditer(text):
-        yield next(span for span in map(match.span, range(1, compiled.groups + 1)) if span[0] >= 0)
+    groups = range(1, _compile(pattern).groups + 1)
+    for match in _search(pattern, text):
+        yield next(span for span in map(match.span, groups) if span[0] >= 0)
 
 
 def _options() -> Any:
