@@ -279,9 +279,9 @@ class Lineage:
 
 
 def _past_year(origin: Origin, view: TraceView) -> str | None:
-    """The latest year in the record or document that a value came from, if it is some years ago and not asked about."""
+    """The latest year in the document that a value came from, if that is some years ago. A record's dates are data."""
     started, own = origin.step.span.start_time, origin.value
-    if not (started and own) or own.is_year or len(own.raw) > LONGEST_DATED:
+    if not (started and own) or origin.step.kind != "search" or own.is_year or len(own.raw) > LONGEST_DATED:
         return None
     year = max(_YEAR.findall(own.raw), default="")
     is_asked = _YEAR.search(view.question.raw) or _YEAR.search(origin.step.input.text.raw)

@@ -22,11 +22,11 @@ def marks():
 def test_healthy_runs_are_seldom_called_failed_or_degraded(marks):
     assert len(marks["Successes called failed"]) > 40
     assert mean(marks["Successes called failed"]) <= 0.04
-    assert mean(marks["Failed or degraded"]) <= 0.25
+    assert mean(marks["Failed or degraded"]) <= 0.15
 
 
 def test_faults_are_caught_and_their_steps_are_named(marks):
-    assert mean(marks["Failures called failed"]) >= 0.08
-    assert mean(marks["Exact step"]) >= 0.45
-    assert mean(marks["Top three"]) >= 0.7
+    assert mean(marks["Failures called failed"]) >= 0.14
+    assert mean(marks["Exact step"]) >= 0.55
+    assert mean(marks["Top three"]) >= 0.8
     assert mean(marks["With the expected answer"]) >= mean(marks["Exact step"]) - 0.05
