@@ -3,7 +3,6 @@
 from detection.run.envelopes import QUERY_LANGUAGE
 from detection.run.soft_errors import found_nothing, reported_error
 from detection.run.steps import KINDS, Kind, Step
-from ingest.adapters.fields import mapping
 
 LONGEST_ARGUMENTS = 40  # In words.
 
@@ -41,9 +40,8 @@ def _acts_as_tool(step: Step, recent: list[Step]) -> bool:
         return False
     if step.is_given_an_id and step.made.size > LONGEST_ARGUMENTS:
         return True
-    if isinstance(given := step.input.data, dict) and step.made.data == {
-        k: given.get(k) for k in mapping(step.made.data)
-    }:
+    given, made = step.input.data, step.made.data
+    if isinstance(given, dict) and isinstance(made, dict) and all(given.get(key) == made[key] for key in made):
         return False  # A graph's node that left the state as it was.
     is_structured = isinstance(step.made.data, dict | list)
     if QUERY_LANGUAGE.match(step.input.main.raw):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, KeysView, Mapping
 
 from detection.lazy import lazy
 from detection.results import Edge
@@ -138,12 +138,12 @@ class TraceView:
         return max(reversed(speaking), key=lambda model: share(self.answer.terms, model.made.terms) > 0.5, default=None)
 
     @lazy
-    def afterwards(self) -> list[Step]:
+    def afterwards(self) -> KeysView[Step]:
         """The steps that began once the answer was finished, such as those that take notes of it or grade it."""
         answerer = self.answerer
-        if not answerer or self.is_log or self.answer.words != answerer.made.main.words:
-            return []
-        return [step for step in self.work if step.first > answerer.index and step not in self.path]
+        is_known = answerer and not self.is_log and self.answer.words == answerer.made.main.words
+        later = (step for step in self.work if step.first > answerer.index) if answerer and is_known else ()
+        return dict.fromkeys(step for step in later if step not in self.path).keys()
 
     @lazy
     def path(self) -> set[Step]:

@@ -45,9 +45,7 @@ def reads_back(view: TraceView, writer: Step) -> bool:
     """Whether the turn only looks at something that the step changed, going by the tools' names or their subject."""
     changed = {word for call in writer.made.calls for word in words_of_name(call.name)[1:]}
     lookups = (step for step in view.fetchers if step.call and not step.call[0].writes)
-    about = writer.view.keys - writer.view.question.numbers | {
-        t for t in writer.made.terms if t in writer.made.text.names
-    }
+    about = (writer.view.keys - writer.view.question.numbers) | (writer.made.terms & writer.made.text.names)
     return any(changed.intersection(words_of_name(step.name)[1:]) or about & step.input.terms for step in lookups)
 
 

@@ -62,7 +62,9 @@ def test_an_analysis_that_began_before_the_deletion_is_not_stored(session, proje
 
 
 def test_retention_withdraws_only_the_diagnoses_that_name_what_expired(session, project, send):
-    """The fourth turn lists a step of the second among its candidates."""
+    listing = Diagnosis.objects.get(trace__trace_id="fourth")
+    listing.body = pack(replace(listing.result, candidates=[replace(listing.result.root_cause, trace_id="second")]))
+    listing.save()
     send(**rag("healthy", session_id="s"))
     remove_rows(project, [Trace.objects.get(trace_id="second").pk], expired=True)
     assert (quoted(), due()) == (False, {"third", "fourth"})
