@@ -62,6 +62,8 @@ class Connection:
         self._open, self._pid = None, os.getpid()
         connection = reused or self._connect()
         try:
+            if not reused:
+                connection.connect()
             try:
                 connection.request(method, self._base + path, body, {**self._headers, **headers})
             except HUNG_UP:
