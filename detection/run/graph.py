@@ -48,3 +48,7 @@ def makers_beyond_code(step: Step) -> list[Step]:
         if maker.kind == "code" and len(found) < MOST_SOURCES:
             found += [other for other in makers(maker) if other not in found and other.view is step.view]
     return found
+
+
+def follows_a_model(step: Step) -> bool:
+    return any(maker.kind == "model" for maker in makers_beyond_code(step))

@@ -92,10 +92,8 @@ def _in_another_unit(target: Value, error: float, known: Pool) -> Operands | Non
         return None
     units = {unit for value in known.values if (unit := value.unit) and unit != own and unit.dimension == own.dimension}
     for unit in sorted(units):
-        pool, (low, high) = (
-            known.in_unit(unit),
-            ((target.amount + each) * own.size / unit.size for each in (-error, error)),
-        )
+        pool = known.in_unit(unit)
+        low, high = ((target.amount + each) * own.size / unit.size for each in (-error, error))
         if len(pool) <= MOST_IN_A_FORMULA and (found := _of_two(target, low, high, pool, pool)):
             return found
     return None

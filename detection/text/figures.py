@@ -53,8 +53,8 @@ def _factors(written: str) -> list[Value]:
     return found
 
 
-# Numbers that everybody knows, with the words that call for them.
 _NEXT_DAY = re.compile(r"\b(?:tomorrow|yesterday)\b", re.I)
+# Numbers that everybody knows, with the words that call for them.
 _CONSTANTS = (
     (re.compile(r"year|annual|month|jahr|monat|año|mois", re.I), _factors("12, 52, 365, 30, 31")),
     (re.compile(r"week|(?:per|an?|each|every) day|daily|woche|semana", re.I), _factors("7, 24")),

@@ -44,7 +44,8 @@ class Origins:
             self._made[step] = Figures(texts_of(step.made))
         return self._made[step]
 
-    def known_to(self, step: Step) -> Figures:
+    @staticmethod
+    def known_to(step: Step) -> Figures:
         if step.context:
             heard = [entry.text for entry in step.context.entries[-MOST_ENTRIES:] if entry.role != "tools"]
             return Figures([*_remembered(step), *heard])

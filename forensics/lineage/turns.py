@@ -62,7 +62,7 @@ def _operands(turn: TraceView) -> set[str]:
     """The numbers that its answer was worked out from, and that none of its own lookups returned."""
     if not (turn.earlier and turn.author and turn.answer.values):
         return set()
-    known, fetched = Origins([]).known_to(turn.author), Figures(step.made.text for step in turn.fetchers)
+    known, fetched = Origins.known_to(turn.author), Figures(step.made.text for step in turn.fetchers)
     supports = known.account_for(turn.answer.values[:MOST_VALUES], turn.question.values).values()
     operands = (value for support in supports if support.how == "derived" for value in support.sources)
     return terms_of(turn.texts[value.written] for value in operands if not fetched.holders(value))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
-from detection.run.graph import makers_beyond_code
+from detection.run.graph import follows_a_model
 from detection.run.soft_errors import gives_nothing, went_wrong
 from detection.run.steps import Step
 from detection.run.view import TraceView, lookups_of, query_of
@@ -169,7 +169,7 @@ def question_lost(step: Step, view: TraceView) -> Iterator[Observation]:
     if not readers or len(view.subject) < 2 or all(text is not view.question for _, text in step.input.pieces[:20]):
         return
     assert readers[0].context
-    if readers[0] is not view.author and any(maker.kind == "model" for maker in makers_beyond_code(step)):
+    if readers[0] is not view.author and follows_a_model(step):
         return  # It passes on a model's rewording.
     if (lost := readers[0].context.lacks(view.subject)) and not readers[0].context.is_partial:
         asking = [each for each in view.question.sentences if "?" in each.raw] or view.question.sentences[:1]

@@ -7,7 +7,7 @@ from itertools import pairwise
 from detection.checks.preserved.requests import THERE_AND_BACK
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
-from detection.run.graph import makers, makers_beyond_code
+from detection.run.graph import follows_a_model, makers
 from detection.run.requests import unasked
 from detection.run.steps import Step
 from detection.run.view import TraceView, lookups_of, plans
@@ -79,7 +79,7 @@ def _asked_of(step: Step, view: TraceView) -> Text | None:
         maker.kind == "model" or (maker.kind == "tool" and maker.input.terms & view.subject) for maker in makers(step)
     ):
         return None
-    if step.kind == "code" and any(maker.kind == "model" for maker in makers_beyond_code(step)):
+    if step.kind == "code" and follows_a_model(step):
         return None
     if share(view.subject, step.input.terms) >= MOSTLY:
         return view.question

@@ -18,7 +18,8 @@ from detection.text.values import Value
 from detection.text.words import stems, words_of_name
 
 LONGEST_REQUEST, MOST_VALUES = 120, 40  # In words, and in one text.
-DAYS_AHEAD, FAR = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}, 320
+DAYS_AHEAD = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}
+FAR = 320  # In days from today. A date that is named with no year is nearer.
 SHORTEST_PREFIX = 3  # "prod" stands for "production".
 ENDS = {"from": listed("from origin source sender"), "to": listed("to destination dest target recipient")}
 # With one of these, a date that is named only bounds the one that is meant, or a journey has a second leg.

@@ -108,8 +108,9 @@ def _of_fields(source: Payload, made: Payload) -> Iterator[Observation]:
     before, after = ({key: own[0] for key, own in _by_field(each).items() if len(own) == 1} for each in (source, made))
     for key in sorted(before.keys() & after.keys()):
         old, new = before[key], after[key]
-        is_swap = any(before[other] == new and after.get(other) == old for other in before)
-        if old != new and (is_swap or {old, new} == {"true", "false"}):
+        if old == new:
+            continue
+        if {old, new} == {"true", "false"} or any(before[other] == new and after.get(other) == old for other in before):
             message = f"passed {key} on as {quoted(new)}, and was given {quoted(old)}"
             yield Observation("field", message, [(made, None), (source, None)])
 
