@@ -54,6 +54,7 @@ def _factors(written: str) -> list[Value]:
 
 
 _NEXT_DAY = re.compile(r"\b(?:tomorrow|yesterday)\b", re.I)
+_ONE_DAY = Text("1 day").values
 # Numbers that everybody knows, with the words that call for them.
 _CONSTANTS = (
     (re.compile(r"year|annual|month|jahr|monat|año|mois", re.I), _factors("12, 52, 365, 30, 31")),
@@ -229,12 +230,11 @@ class Figures:
         if value.kind == "date" and any(are_one_day(day, stamp) for day in value.days for stamp in self._stamps):
             return tuple(self.values[:1])
         is_date = value.kind == "date"
-        if is_date and _NEXT_DAY.search(value.sentence):
-            return next(((s,) for s in starts for day in value.days for own in s.days if _are_adjacent(day, own)), None)
         starts += (
             [] if is_date else list(filter(None, map(_as_time, (*shown, *self.values[-MOST_RECKONED:]))))[:MOST_RATES]
         )
-        periods = {(each.amount, each.unit): each for each in (*self.values, *shown) if _is_period(each, long=is_date)}
+        stated = (*self.values, *shown, *(_ONE_DAY if _NEXT_DAY.search(value.sentence) else ()))
+        periods = {(each.amount, each.unit): each for each in stated if _is_period(each, long=is_date)}
         for start in starts if len(starts) * (len(periods) or 1) <= MOST_RECKONED else ():
             if not is_date and _ZONE.search(value.sentence) and not (start.amount - value.amount) % 30:
                 return (start,)
@@ -357,10 +357,6 @@ def _gaps(first: Value, second: Value) -> Iterator[float]:
         one, other = one.replace(year=NO_YEAR), other.replace(year=NO_YEAR)
         yield 366 - abs((one - other).days)
     yield from (abs((one - other).days) + last for last in (0, 1))
-
-
-def _are_adjacent(day: date, other: date) -> bool:
-    return any(are_one_day(day, other + timedelta(days=step)) for step in (-1, 1))
 
 
 def _is_later_day(value: Value, start: Value, period: Value) -> bool:

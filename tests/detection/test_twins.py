@@ -5,6 +5,8 @@ import json
 import pytest
 
 from detection.detect import detect
+from detection.text import Text
+from detection.text.figures import Figures
 from tests.detection.agent import as_log, say, use
 from tests.detection.story import Story
 
@@ -346,3 +348,15 @@ def test_a_tool_that_has_no_such_entry_or_no_rows_did_not_fail():
     assert unlisted[0] == "healthy"
     rows = {"columns": ["day", "rain_mm"], "rows": [], "synced": "2026-05-04"}
     assert "not_found.admitted" in acted("Rain in June?", "query", {}, rows, "I found no readings.")[1]
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "how"),
+    [
+        ("Today is 2026-05-04.", "It ships tomorrow, 5 May.", "derived"),
+        ("Ordered 2026-05-04. Delivery takes 5 days.", "It ships tomorrow and arrives on 9 May.", "derived"),
+        ("Valid until 9999-12-31. Created 0001-01-01.", "It starts tomorrow, 9 May.", "missing"),
+    ],
+)
+def test_tomorrow_is_one_more_period_to_reckon_a_date_by(source, answer, how):
+    assert Figures([Text(source)]).support(Text(answer).values[0]).how == how
