@@ -60,5 +60,5 @@ class CheckSetting(Struct, omit_defaults=True, kw_only=True):
     """A project's tuning of one check."""
 
     enabled: bool = True
-    min_score: float | None = None
+    min_score: float | None = None  # Findings below it are dropped, and the others are at least warnings.
     severity: Severity | None = None

@@ -41,7 +41,10 @@ class Tier(NamedTuple):
 
 
 def cost(model: str, usage: Usage) -> float | None:
-    """US dollars at today's list price, or None for a model that the table does not know."""
+    """US dollars at today's list price, or None for a model that the table does not know.
+
+    OpenLLMetry drops the region from a Bedrock model's name, so its regional calls come out 9% too low.
+    """
     for above, request, rates in _tiers(model[:LONGEST_NAME]):
         if (usage.input_tokens or 0) > above:
             return request + sum(rate * used for rate, used in zip(rates, _units(usage), strict=True) if used > 0)

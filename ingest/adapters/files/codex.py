@@ -117,7 +117,10 @@ class Rollout:
 
 
 class Exec:
-    """It prints neither the prompt nor the model's name, and after each turn the tokens of its thread so far."""
+    """It prints neither the prompt nor the model's name, and after each turn the tokens of its thread so far.
+
+    A resumed thread therefore counts its earlier turns again, unless they are in the same file.
+    """
 
     def __init__(self, done: list[Delivery]) -> None:
         self.done = done

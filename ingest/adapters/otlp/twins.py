@@ -1,4 +1,8 @@
-"""A call that two instrumentations record outside any span begins two traces. They end together, and so arrive."""
+"""A call that two instrumentations record outside any span begins two traces.
+
+They are joined only if both spans come in one batch. They end together, so a `BatchSpanProcessor` nearly always sends
+them that way. Otherwise the call is counted twice.
+"""
 
 from ingest.adapters.fields import label, mapping
 from ingest.delivery import Delivery

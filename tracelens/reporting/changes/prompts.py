@@ -1,4 +1,7 @@
-"""Recognises prompt templates: the text that most calls share, with holes where they differ."""
+"""Recognises prompt templates: the text that most calls share, with holes where they differ.
+
+A template is a set of phrases, so a prompt whose lines were only reordered shows no change.
+"""
 
 import math
 import re

@@ -130,7 +130,10 @@ def _declarations(tool: Any) -> list[dict[str, Any]]:
 
 
 def _prompt(given: Any, values: list[str]) -> Prompt:
-    """A chat's history is its users' words, so only its instructions and its last request are read."""
+    """A chat's history is its users' words, so only its instructions and its last request are read.
+
+    A change to examples that are given as earlier messages therefore goes unseen.
+    """
     chat = shapes.messages(given)
     if not chat:
         return Prompt("", without_values(shapes.main_text(given, "input"), values))
