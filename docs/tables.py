@@ -33,8 +33,8 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def checks(*, with_baseline: bool) -> str:
     built_in = (check for _, check in sorted(CHECKS.items()) if check.run.__module__.startswith("detection."))
     chosen = (check for check in built_in if check.compares == with_baseline)
-    rows = ((f"`{check.name}`", ", ".join(check.types) or "all", check.description) for check in chosen)
-    return markdown(("Check", "Span types", "Finds"), rows)
+    rows = ((f"`{check.name}`", check.description) for check in chosen)
+    return markdown(("Check", "Finds"), rows)
 
 
 def families() -> str:
@@ -95,7 +95,7 @@ def settings() -> dict[str, str]:
 
 
 def _default(value: object) -> str:
-    return f" The default is `{str(value).removesuffix('.0')}`." if value else ""
+    return f" Default: `{str(value).removesuffix('.0')}`." if value else ""
 
 
 def pages() -> dict[Path, str]:

@@ -60,10 +60,10 @@ def test_a_recipe_that_is_a_whole_program_sends_a_trace(server, new_trace, key, 
     assert new_trace()["question"] == question
 
 
-@pytest.mark.parametrize("key", sorted(recipes.RECIPES.keys() - {"sdk", "http"}))
-def test_the_docs_give_the_same_recipe(key):
+@pytest.mark.parametrize("key", ["opentelemetry", "langsmith", "langfuse"])
+def test_the_docs_give_the_same_settings(key):
     docs, recipe = (Path(__file__).parents[2] / "docs" / "sending.md").read_text(), recipes.RECIPES[key]
-    assert recipe.shell in docs and recipe.code in docs
+    assert recipe.settings in docs
 
 
 def test_the_set_up_page_has_every_recipe_with_its_own_address(signed_in):
