@@ -6,7 +6,8 @@ from django.http import HttpResponse
 from django.urls import path
 from msgspec import Meta, Struct
 
-from ingest.adapters import scores as adapters
+from ingest.adapters.langfuse import scores as langfuse
+from ingest.adapters.scores import checked
 from ingest.delivery import BadInput
 from ingest.writing import scores
 from ingest.writing.store import add_score
@@ -36,7 +37,7 @@ class Scores(Endpoint):
     @operation("Score a trace, a span or a session", body=NewScore, reply=ScoreReceipt, status=201)
     def post(self, body: NewScore) -> ScoreReceipt:
         """A score that comes before its trace waits for it. One with an earlier score's `score_id` replaces that."""
-        return ScoreReceipt(add_score(self.project, adapters.checked(body), actor=self.actor))
+        return ScoreReceipt(add_score(self.project, checked(body), actor=self.actor))
 
 
 class OneScore(Endpoint):
@@ -59,7 +60,7 @@ class ScoreRules(Endpoint):
 class LangfuseScores(Intake):
     @operation("Langfuse: a score, or a list of them", consumes={JSON: AnyObject}, reply=AnyObject, status=202)
     def post(self) -> HttpResponse:
-        delivery = self.take(adapters.read_langfuse)
+        delivery = self.take(langfuse.read_langfuse)
         if delivery.rejected and not delivery.scores:
             raise BadInput(delivery.rejected[0].reason)
         if not delivery.rejected:
@@ -73,8 +74,8 @@ class LangfuseScores(Intake):
 class LangfuseEvents(Intake):
     @operation("Langfuse before version 5: scores as events", consumes={JSON: AnyObject}, reply=AnyObject, status=207)
     def post(self) -> Any:
-        delivery = self.take(adapters.read_langfuse_events)
-        assert isinstance(delivery, adapters.EventDelivery)
+        delivery = self.take(langfuse.read_langfuse_events)
+        assert isinstance(delivery, langfuse.EventDelivery)
         refused = {rejection.index: rejection.reason for rejection in delivery.rejected}
         return {
             "successes": [

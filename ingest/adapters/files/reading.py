@@ -5,9 +5,10 @@ from typing import Any, BinaryIO
 
 from ingest.adapters import jsontext, native
 from ingest.adapters.fields import check_depth, each, mapping
-from ingest.adapters.files import chat, claude_code, codex, jaeger, langfuse, messages, opencode, span_dumps, swe_agent
+from ingest.adapters.files import chat, claude_code, codex, jaeger, messages, opencode, span_dumps, swe_agent
 from ingest.adapters.files.jsonstream import Piece, pieces
 from ingest.adapters.files.turns import Log
+from ingest.adapters.langfuse import exports as langfuse
 from ingest.adapters.langsmith import bodies as langsmith
 from ingest.adapters.langsmith.runs import Runs
 from ingest.adapters.otlp import otlp_json

@@ -8,11 +8,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ingest.adapters import jsontext, native, scores, tokens
+from ingest.adapters import jsontext, native, tokens
 from ingest.adapters.fields import check_depth, each, label, mapping
 from ingest.adapters.files import span_dumps
 from ingest.adapters.files.times import moment, nanoseconds
 from ingest.adapters.files.turns import fingerprint
+from ingest.adapters.langfuse import scores
 from ingest.adapters.otlp import otel
 from ingest.content.shapes import Side, main_text
 from ingest.delivery import Delivery
