@@ -1,9 +1,12 @@
 """Which traces are analysed when: the lanes of the queue, and the pace of a trace that keeps growing."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from django_q.models import OrmQ
 
 from detection.models import Baseline
 from forensics.jobs import analysis
@@ -11,6 +14,7 @@ from forensics.jobs import queue as jobs
 from ingest.delivery import Delivery
 from ingest.models import Trace
 from ingest.writing.store import ingest
+from tracelens.server import handoff
 from tracelens.server.dispatcher import Dispatcher
 from tracelens_client.wire import Error, Flag, Span
 
@@ -64,14 +68,48 @@ def test_a_flagged_trace_goes_before_a_backlog_and_a_large_one_gets_its_turn(pro
     before = leased()
     ingest(project, Delivery(flags=[Flag(trace_id="t19", reason="wrong")]))
     dispatcher.tick()
-    assert ("large" in before, len(before), leased() - before) == (True, 5, {"t19"})
+    assert ("large" in before, len(before), leased() - before) == (True, 3, {"t19"})
 
 
 def test_a_burst_is_shared_between_the_cores(project):
     dispatcher = Dispatcher()
     complete(project, [f"t{number}" for number in range(90)])
     dispatcher.tick()
-    assert (len(dispatcher.batches), len(leased())) == (3, 30 + 20 + 13)
+    assert (len(dispatcher.batches), len(leased())) == (2, 30 + 20)
+
+
+def asking(pool, dispatcher):
+    """A worker that has finished its batch."""
+    answer = pool.submit(handoff.next_batch)
+    dispatcher.waiting.listen(5)
+    return answer
+
+
+def test_a_worker_that_asks_gets_the_next_batch_before_django_q2_does(project):
+    with ThreadPoolExecutor() as pool, closing(Dispatcher()) as dispatcher:
+        answer = asking(pool, dispatcher)
+        dispatcher.tick()
+        complete(project, ["t"])
+        dispatcher.tick()
+        assert (answer.result(5), OrmQ.objects.count()) == ([Trace.objects.get().pk], 0)
+
+
+def test_a_batch_is_queued_if_the_worker_that_asked_has_gone(project, monkeypatch):
+    monkeypatch.setattr(handoff, "MOST_WAIT_SECONDS", 0.01)
+    with ThreadPoolExecutor() as pool, closing(Dispatcher()) as dispatcher:
+        assert asking(pool, dispatcher).result(5) == []
+        complete(project, ["t"])
+        dispatcher.tick()
+        assert (leased(), OrmQ.objects.count()) == ({"t"}, 1)
+
+
+def test_a_waiting_worker_is_sent_back_when_a_job_needs_it(project):
+    with ThreadPoolExecutor() as pool, closing(Dispatcher()) as dispatcher:
+        answer = asking(pool, dispatcher)
+        for _ in range(5):
+            jobs.enqueue(project, "analysis", slow=False)
+        dispatcher.tick()
+        assert answer.result(2) == []
 
 
 def analyses_while_growing(project, wait, *, every, seconds):

@@ -6,6 +6,7 @@ django-q2 has no priorities, so no more is handed over than there are free worke
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -16,14 +17,14 @@ from django_q.tasks import async_task
 from forensics.models import Job
 from ingest.models import Lane, Span, Trace
 from ingest.storage.database import writing
-from tracelens.server import tasks
+from tracelens.server import handoff, tasks
 
 # A task costs about 10 ms, and its results are written under SQLite's one lock.
 TRACES_PER_TASK, SPANS_PER_TASK, BYTES_PER_TASK = 200, 2000, 32 * 2**20
 TRACES_IN_A_HURRY = 10  # Flagged ones, and any that take the last free worker. No batch is cut smaller.
 # After a worker dies, its traces go out in ever smaller batches, until the one that killed it is alone.
 BATCH_SHRINK = 16
-TRACE_TIMEOUT_SECONDS = 600
+TRACE_TIMEOUT_SECONDS = 600 + tasks.LONGEST_TURN_SECONDS
 # Storing comes first: during a burst, analysis leaves the cores to ingest, but never waits longer than this.
 BURST_SPANS_A_SECOND, LONGEST_WAIT = 2000, timedelta(seconds=30)
 STUCK_SECONDS = 8
@@ -35,6 +36,7 @@ class Dispatcher:
         self.batches: dict[int, Lane] = {}
         self.quick_jobs: list[int] = []
         self.slow_jobs: list[int] = []
+        self.waiting = handoff.WaitingWorkers()  # They count as free.
         self._unanswered_since: float | None = None
         self._last_span: tuple[float, int] | None = None
         self._in_burst = False
@@ -60,6 +62,11 @@ class Dispatcher:
         self.slow_jobs = _still_leased(Job, self.slow_jobs)
         self._send_jobs()
         self._send_traces()
+        self.waiting.dismiss(keep=self._free)
+
+    def close(self) -> None:
+        self.waiting.listen(0)
+        self.waiting.dismiss()
 
     def _send_jobs(self) -> None:
         if not _due(Job).exists():
@@ -68,7 +75,10 @@ class Dispatcher:
             room = min(self._free - 1, settings.SLOW_JOB_PROCESSES - len(out)) if slow else self._free
             waiting = _due(Job).filter(slow=slow).order_by("-urgent", "due_at").values_list("pk", flat=True)
             for pk in waiting[: max(room, 0)]:
-                out += self._send(Job, [pk], tasks.run_job)
+                with writing():
+                    if won := _lease(Job, [pk]):
+                        self._enqueue(tasks.run_job, won)
+                out += won
 
     def _send_traces(self) -> None:
         overdue = LONGEST_WAIT if self._bursting() else timedelta()
@@ -82,19 +92,28 @@ class Dispatcher:
                 return
             lane = min(heads)[2]
             # Batches shrink as the queue does, so that no core is idle while another works through the last.
-            share = 0 if lane == Lane.FLAGGED or self._free == 1 else len(waiting[lane]) // _most_batches()
+            share = 0 if lane == Lane.FLAGGED or self._free == 1 else len(waiting[lane]) // _shares()
             batch = list(_one_batch(waiting[lane], max(share, TRACES_IN_A_HURRY)))
-            if not (sent := self._send(Trace, batch, tasks.analyse_traces, timeout=TRACE_TIMEOUT_SECONDS)):
+            if not (sent := self._send_batch(batch)):
                 return
             self.batches[sent[0]] = lane
 
+    def _send_batch(self, ids: list[int]) -> list[int]:
+        """If no worker waits, the task is queued with its lease, so that a failure in between costs no attempt."""
+        enqueue = partial(self._enqueue, tasks.analyse_traces, timeout=TRACE_TIMEOUT_SECONDS)
+        with writing():
+            if (won := _lease(Trace, ids)) and not self.waiting:
+                enqueue(won)
+        if won and self.waiting and not self.waiting.hand_over(won):
+            enqueue(won)
+        return won
+
     def _has_room(self, lane: Lane) -> bool:
-        """Each lane of small traces can always have one batch out, whatever else is under way."""
+        """Each lane can have one batch out whatever the others have, and more while a core is idle."""
         out = list(self.batches.values())
-        if lane != Lane.LARGE and lane not in out:
-            return True
-        fits = lane != Lane.LARGE or out.count(lane) < settings.ANALYSIS_PROCESSES
-        return self._free > 1 and len(out) < _most_batches() and fits
+        if lane not in out:
+            return lane != Lane.LARGE or self._free > 1
+        return self._free > 1 and len(out) < settings.ANALYSIS_PROCESSES
 
     def _bursting(self) -> bool:
         now = time.monotonic()
@@ -104,26 +123,25 @@ class Dispatcher:
             self._in_burst, self._last_span = newest - older > BURST_SPANS_A_SECOND * (now - then), (now, newest)
         return self._in_burst
 
-    def _send(self, model: tasks.Leased, ids: list[int], task: Callable[..., None], **options: Any) -> list[int]:
-        if self._unanswered_since is None or tasks.last_start.value > self._unanswered_since:
-            sent_at = time.monotonic()
-        else:
-            sent_at = self._unanswered_since
-        with writing():
-            # Rows that another machine's dispatcher or a delivery holds are left for a later tick.
-            won = list(_due(model).filter(pk__in=ids).select_for_update(skip_locked=True).values_list("pk", flat=True))
-            if not won:
-                return []
-            now = timezone.now()
-            lease = {"leased_until": now + tasks.LEASE} | ({"leased_at": now} if model is Trace else {})
-            model.objects.filter(pk__in=won).update(attempts=F("attempts") + 1, **lease)
-            async_task(f"{task.__module__}.{task.__name__}", won, q_options=options)
-        self._unanswered_since = sent_at
-        return won[:1]
+    def _enqueue(self, task: Callable[..., None], ids: list[int], **options: Any) -> None:
+        since = self._unanswered_since
+        if since is None or tasks.last_start.value > since:
+            since = time.monotonic()
+        async_task(f"{task.__module__}.{task.__name__}", ids, q_options=options)
+        self._unanswered_since = since
 
 
-def _most_batches() -> int:
-    """One more than there are cores covers the wait between two tasks."""
+def _lease(model: tasks.Leased, ids: list[int]) -> list[int]:
+    """Call inside a transaction. Rows that another machine or a delivery holds are left for a later tick."""
+    won = list(_due(model).filter(pk__in=ids).select_for_update(skip_locked=True).values_list("pk", flat=True))
+    now = timezone.now()
+    lease = {"leased_until": now + tasks.LEASE} | ({"leased_at": now} if model is Trace else {})
+    model.objects.filter(pk__in=won).update(attempts=F("attempts") + 1, **lease)
+    return won
+
+
+def _shares() -> int:
+    """One more than there are cores, which leaves something for the worker that finishes first."""
     return int(settings.ANALYSIS_PROCESSES) + 1
 
 
@@ -133,13 +151,15 @@ def _due(model: tasks.Leased, overdue: timedelta = timedelta()) -> QuerySet[Any]
 
 
 def _still_leased(model: tasks.Leased, ids: list[int]) -> list[int]:
+    if not ids:
+        return []
     return list(model.objects.filter(pk__in=ids, leased_until__gte=timezone.now()).values_list("pk", flat=True))
 
 
 def _waiting(lane: Lane, overdue: timedelta) -> list[Any]:
     due = _due(Trace, timedelta() if lane == Lane.FLAGGED else overdue).filter(lane=lane).order_by("due_at")
     rows = due.values_list("pk", "span_count", "sent_bytes", "attempts", "due_at", named=True)
-    return list(rows[: TRACES_PER_TASK * _most_batches()])
+    return list(rows[: TRACES_PER_TASK * _shares()])
 
 
 def _one_batch(waiting: list[Any], most: int) -> Iterator[int]:

@@ -27,6 +27,7 @@ from ingest.models import Trace
 from ingest.storage.database import OUTAGES
 from tracelens.lifecycle import erasure  # noqa: F401 (its job handlers)
 from tracelens.reporting.alerts import rules  # noqa: F401 (its job handlers)
+from tracelens.server import handoff
 
 log = logging.getLogger(__name__)
 Leased = type[Trace] | type[Job]
@@ -34,17 +35,23 @@ Leased = type[Trace] | type[Job]
 # Short, so that work resumes soon after a crash; a living task renews it.
 LEASE = timedelta(seconds=10)
 RENEW_SECONDS = 3
+LONGEST_TURN_SECONDS = 60  # After this a task takes no further batch, since django-q2 times it as a whole.
 # Shared with the workers through fork: when one of them last began a task.
 last_start = multiprocessing.RawValue("d", 0.0)
 grown = multiprocessing.RawValue("b", False)  # One of them has loaded apprise, so they are to be replaced.
 
 
 def analyse_traces(ids: list[int]) -> None:
-    with _holding(Trace, ids):
-        analysis.analyse_due(ids)
+    """These, and the batches that the dispatcher hands over next."""
+    last_start.value = began = time.monotonic()
+    while ids:
+        with _holding(Trace, ids):
+            analysis.analyse_due(ids)
+        ids = handoff.next_batch() if time.monotonic() - began < LONGEST_TURN_SECONDS else []
 
 
 def run_job(ids: list[int]) -> None:
+    last_start.value = time.monotonic()
     with _holding(Job, ids):
         jobs.run(*ids)
     if "apprise" in sys.modules:
@@ -53,7 +60,6 @@ def run_job(ids: list[int]) -> None:
 
 @contextmanager
 def _holding(model: Leased, ids: list[int]) -> Iterator[None]:
-    last_start.value = time.monotonic()
     finished = threading.Event()
     threading.Thread(target=_renew, args=(model, ids, finished), daemon=True).start()
     try:

@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 import time
+from contextlib import closing
 
 from django.db import DatabaseError, InterfaceError, connection
 from django_q.cluster import Cluster
@@ -27,16 +28,17 @@ def work() -> None:
     while not stopping:
         connection.close()  # A forked worker must not share it.
         cluster.start()
-        _dispatch(cluster, stopping)
+        with closing(Dispatcher()) as dispatcher:
+            _dispatch(dispatcher, cluster, stopping)
         # Tasks that are cut short lose nothing: their leases end, and they run again.
         cluster.stop_event.set()
         cluster.sentinel.join(GRACE_SECONDS)
         cluster.sentinel.kill()
 
 
-def _dispatch(cluster: Cluster, stopping: list[bool]) -> None:
+def _dispatch(dispatcher: Dispatcher, cluster: Cluster, stopping: list[bool]) -> None:
     """Until the server stops, or the workers have worked and rested."""
-    dispatcher, next_chores, rested_at = Dispatcher(), time.monotonic(), float("inf")
+    next_chores, rested_at = time.monotonic(), float("inf")
     next_clock_check = next_chores
     while not stopping and (dispatcher.busy or time.monotonic() < rested_at):
         if dispatcher.stuck or not cluster.sentinel.is_alive():
@@ -59,4 +61,4 @@ def _dispatch(cluster: Cluster, stopping: list[bool]) -> None:
         if dispatcher.batches or tasks.grown.value:
             tasks.grown.value = False
             rested_at = time.monotonic() + REST_SECONDS
-        time.sleep(JOB_TICK if dispatcher.quick_jobs or dispatcher.slow_jobs else TICK)
+        dispatcher.waiting.listen(JOB_TICK if dispatcher.quick_jobs or dispatcher.slow_jobs else TICK)
