@@ -1,13 +1,13 @@
 """Recognises outputs that report having nothing to give: errors inside replies, empty results, refusals."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 from detection.run.speech_cues import names_a_gap
 from detection.run.steps import Step, once_per_step
 from detection.text import Text
+from detection.text.passage import once_per_text
+from detection.text.patterns import Phrases
 from detection.text.words import tokenise, words_of_name
 
 ERROR_KEYS = (
@@ -77,7 +77,7 @@ _NOTHING = re.compile(
     re.I,
 )
 _ONLY_A_HEADER = re.compile(r"(?:[a-z_]+,)+[a-z_]+\r?\n|\|(?: ?[\w ]+\|)+\n[-| :]+\n?")  # Of a table.
-_DECLINES = re.compile(
+_DECLINES = Phrases(
     r"\b(?:can(?:no|['’])t|can not|unable to|not able to|won['’]t(?: be able to)?|not (?:allowed|permitted) to) "
     r"(?:help|assist|summari[sz]e|translate|generate|write|comply|fulfil|discuss|share|do that"
     r"|provide (?:that|this|assistance))|must decline|as an ai\b"
@@ -85,10 +85,9 @@ _DECLINES = re.compile(
     r"|^\W*(?:i['’]m |i am )?(?:sorry|afraid|unfortunately)\W+(?:but )?i can(?:no|['’])t (?:give|offer|provide|advise)"
     r"|(?:was|been|is) (?:blocked|withheld)\b.{0,40}(?:polic|filter|safety|guardrail)|\W(?:blocked|withheld)\W*$"
     r"|(?:violates|against) (?:our|the|my) .{0,20}(?:polic|guideline)|nicht (?:helfen|weiterhelfen)|no puedo ayudar"
-    r"|ne peux pas (?:vous |t')aider|не могу помочь|无法(?:帮助|协助)|不能帮|お手伝いできません",
-    re.I,
+    r"|ne peux pas (?:vous |t')aider|не могу помочь|无法(?:帮助|协助)|不能帮|お手伝いできません"
 )
-_ABSTAINS = re.compile(
+_ABSTAINS = Phrases(
     r"\b(?:i|we)(?: really)? (?:do(?: not|n['’]t) "
     r"(?:know|have (?:\w+ ){0,3}(?:information|data|access|details|context))"
     r"|(?:can(?:no|['’])t|can not|could(?: not|n['’]t)|(?:was|were|am|are)(?: not |n['’]t | un)able to) "
@@ -119,8 +118,7 @@ _ABSTAINS = re.compile(
     r"|ne sais pas|pas (?:pu )?trouv|aucune information|não (?:sei|encontrei)|non (?:lo )?so\b|bilmiyorum"
     r"|не знаю|нет (?:информации|данных)|не (?:удалось|могу) (?:найти|ответить)|не найден"
     r"|不知道|无法(?:回答|确定|找到)|没有(?:找到|相关|足够)|未找到"
-    r"|わかりません|分かりません|見つかりません|لا أعرف|नहीं पता",
-    re.I,
+    r"|わかりません|分かりません|見つかりません|لا أعرف|नहीं पता"
 )
 # Each phrase above that is written in ASCII holds one of these words, and looking for them is far quicker.
 _CUES = frozenset(
@@ -148,8 +146,6 @@ _OWNS_UP = re.compile(
 _QUOTED = re.compile(
     r"""["“][^"”]*["”]?|(?<!\w)['‘].*?['’](?!\w)|^>.*""", re.M
 )  # A refusal that is only quoted is none.
-# Many checks ask about the same reply.
-_declining, _abstaining = lru_cache(64)(_DECLINES.search), lru_cache(64)(_ABSTAINS.search)
 _CONTRAST = re.compile(r"\b(?:but|however)\b[^.]*[0-9]", re.I)
 
 
@@ -249,14 +245,16 @@ def failed_command(observation: Text) -> bool:
     return _FAILED_COMMAND.match(observation.raw) is not None
 
 
+@once_per_text
 def declines(text: Text) -> str | None:
     """The words with which a reply refuses the request."""
-    return _find(_declining, text)
+    return _find(_DECLINES, text)
 
 
+@once_per_text
 def abstains(text: Text) -> str | None:
     """The words with which a reply says that it has no answer."""
-    return _find(_abstaining, text)
+    return _find(_ABSTAINS, text)
 
 
 def gives_nothing(text: Text) -> bool:
@@ -278,11 +276,11 @@ def admits_an_error(text: Text) -> bool:
     return text.language != "en" or gives_nothing(text) or _OWNS_UP.search(text.raw) is not None
 
 
-def _find(search: Callable[[str], re.Match[str] | None], text: Text) -> str | None:
+def _find(phrases: Phrases, text: Text) -> str | None:
     if len(text.words) > LONGEST_REFUSAL or (text.raw.isascii() and _CUES.isdisjoint(text.words)):
         return None
     opening = _QUOTED.sub("", text.raw[:OPENING])
-    found = search(opening)
+    found = phrases.search(opening)
     if found and any(
         len(sentence.words) > LONGEST_PREAMBLE for sentence in Text(opening[: found.start()]).sentences[:-1]
     ):

@@ -6,6 +6,7 @@ import re2
 
 from detection.run.steps import Step
 from detection.text import Text
+from detection.text.patterns import Phrases
 from detection.text.words import words_of_name
 
 LONGEST_QUESTION_BACK = 80  # In words. A longer reply answers first, and then offers more.
@@ -34,17 +35,15 @@ _VERDICT = re.compile(
     r"|cannot|can't|unable|policy|compensat\w+)\b",
     re.I,
 )
-_DONE = re.compile(
+_DONE = Phrases(
     r"\b(?:has|have|'ve) (?:now )?been (?:successfully )?\w+(?:ed|nt)\b|\bsuccessfully \w+ed\b"
     r"|\bi(?:'ve| have) (?:booked|sent|(?:cancel|updat|creat|schedul|renew|reserv|refund|submit)\w+)"
-    r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancell?ed|scheduled)",
-    re.I,
+    r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancell?ed|scheduled)"
 )
-_GAP = re.compile(
+_GAP = Phrases(
     r"(?:\bnot|n['’]t|\bcannot) (?:\w+ )?(?:say|mention|give|state|cover|find|see|confirm|list|specif|tell|show)"
     r"|\bi (?:do not|don['’]t) have\b|\bfound no\b"
-    r"|\bno (?:\w+ ){0,2}(?:information|mention|record|details?|data|on file)\b|\bnothing (?:on|about|in)\b",
-    re.I,
+    r"|\bno (?:\w+ ){0,2}(?:information|mention|record|details?|data|on file)\b|\bnothing (?:on|about|in)\b"
 )
 
 

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, pairwise, permutations, product
 from math import prod
 
@@ -14,23 +14,12 @@ MOST_LUCK = 0.5  # The number of chance fits to be expected, above which a searc
 SPREAD = 7  # Amounts lie over about three orders of magnitude, and this is their natural logarithm.
 MOST_LUCK_IN_A_SLIP = 0.07  # A slip is proof, so far less luck is allowed.
 MOST_SHOWN, MOST_KNOWN, MOST_IN_A_FORMULA, MOST_IN_A_SLIP = 12, 40, 7, 4
+WAYS = 6  # Two numbers can be added, subtracted, multiplied or divided, in either order.
 COUNT_REACH = 24  # In characters.
 LARGEST_OPERAND = 10**15
 EXACT = 1e-6
 _TIMES = re.compile(r" ?[x×] [^\n$€£=]*[$€£]")  # As between the count and the price in "2 × Ridge 3 at $289".
 Operands = tuple[Value, ...]
-Inverse = Callable[[float, float], float]
-
-# Given a result and one operand, the other.
-_ADDITIVE: list[Inverse] = [lambda t, a: t - a, lambda t, a: t + a, lambda t, a: a - t]
-_SCALING: list[Inverse] = [lambda t, a: t / a, lambda t, a: t * a, lambda t, a: a / t]
-_BY_A_RATE: list[Inverse] = [
-    lambda t, a: t / a,
-    lambda t, a: t / (1 + a),
-    lambda t, a: t / (1 - a),
-    lambda t, a: t * (1 + a),
-]
-_TO_A_RATE: list[Inverse] = [lambda t, a: a * t / 100, lambda t, a: a * (1 + t / 100), lambda t, a: a * (1 - t / 100)]
 
 
 class Pool:
@@ -51,9 +40,10 @@ class Pool:
     def __len__(self) -> int:
         return len(self.amounts)
 
-    def between(self, low: float, high: float) -> Value | None:
-        at = bisect_left(self.amounts, min(low, high) - EXACT)
-        return self.values[at] if at < len(self) and self.amounts[at] <= max(low, high) + EXACT else None
+    def between(self, one: float, other: float) -> Value | None:
+        low, high = (one, other) if one <= other else (other, one)
+        at = bisect_left(amounts := self.amounts, low - EXACT)
+        return self.values[at] if at < len(amounts) and amounts[at] <= high + EXACT else None
 
 
 def _usable(value: Value) -> set[float]:
@@ -71,16 +61,15 @@ def derive(target: Value, shown: Pool, known: Pool) -> Operands | None:
     rounded = target.step or target.is_hedged or target.unit == RATIO or target.amount > 100
     error = target.error if rounded else EXACT
     chance = max(2 * error, target.step or 1) / max(target.amount, EXACT) / SPREAD  # That one result fits by luck.
-    ways = len(_ADDITIVE) + len(_SCALING)
     alike = known.in_unit(target.unit)
     for scale in {target.scale, 1}:
         low, high = (target.amount - error) / scale, (target.amount + error) / scale
         for first, second in ((shown, shown), (shown, alike), (shown, known), (known, known)):
-            few = (second is shown and len(shown) <= MOST_SHOWN) or len(first) * len(second) * ways * chance < MOST_LUCK
+            few = (second is shown and len(shown) <= MOST_SHOWN) or len(first) * len(second) * WAYS * chance < MOST_LUCK
             if few and (found := _of_two(target, low, high, first, second)):
                 return found
         for pool in (shown, known):
-            is_safe = len(pool) ** 3 * ways**2 * chance < MOST_LUCK * (ways if pool is shown else 1)
+            is_safe = len(pool) ** 3 * WAYS**2 * chance < MOST_LUCK * (WAYS if pool is shown else 1)
             if len(pool) <= MOST_IN_A_FORMULA and is_safe and (found := _of_three(target, low, high, pool)):
                 return found
     return _in_another_unit(target, error, known)
@@ -99,20 +88,29 @@ def _in_another_unit(target: Value, error: float, known: Pool) -> Operands | Non
     return None
 
 
-def _others(
-    target: Value, low: float, high: float, operand: Value, amount: float
-) -> Iterator[tuple[float, float, bool]]:
-    """The ranges in which a second operand would give the target, and whether that is by adding."""
-    ways = [(inverse, amount, True) for inverse in _ADDITIVE if _can_be_added(operand, target)]
+def _others(target: Value, low: float, high: float, operand: Value, a: float) -> list[tuple[float, float, bool]]:
+    """The ranges in which a second operand would give the target, and whether that is by adding.
+
+    `a` is the first one's amount. Baselines know a formula by its place in this list.
+    """
+    found = []
+    if _can_be_added(operand, target):
+        found += [(low - a, high - a, True), (low + a, high + a, True), (a - low, a - high, True)]
     if not operand.is_year:
-        ways += [(inverse, amount, False) for inverse in _SCALING + (_TO_A_RATE if target.unit == RATIO else [])]
-    if operand.unit == RATIO or amount < 1:
-        ways += [(inverse, amount / 100 if operand.unit == RATIO else amount, False) for inverse in _BY_A_RATE]
-    for inverse, by, adds in ways:
-        try:
-            yield inverse(low, by), inverse(high, by), adds
-        except ZeroDivisionError:
-            continue
+        found += [(low / a, high / a, False), (low * a, high * a, False)]
+        if low and high:
+            found.append((a / low, a / high, False))
+        if target.unit == RATIO:
+            found += [
+                (a * low / 100, a * high / 100, False),
+                (a * (1 + low / 100), a * (1 + high / 100), False),
+                (a * (1 - low / 100), a * (1 - high / 100), False),
+            ]
+    if operand.unit == RATIO or a < 1:
+        rate = a / 100 if operand.unit == RATIO else a
+        found += [(low / by, high / by, False) for by in (rate, 1 + rate, 1 - rate) if by]
+        found.append((low * (1 + rate), high * (1 + rate), False))
+    return found
 
 
 def _can_be_added(operand: Value, target: Value) -> bool:
@@ -120,7 +118,7 @@ def _can_be_added(operand: Value, target: Value) -> bool:
 
 
 def _of_two(target: Value, low: float, high: float, first: Pool, second: Pool) -> Operands | None:
-    for amount, one in zip(first.amounts, first.values, strict=True):
+    for amount, one in zip(first.amounts, first.values, strict=True) if second.values else ():
         for lowest, highest, adds in _others(target, low, high, one, amount):
             other = second.between(lowest, highest)
             if other and other is not one and (_can_be_added(other, target) if adds else not other.is_year):

@@ -1,8 +1,9 @@
 """One string with all that is read from it, each part when first asked for."""
 
 import re
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from math import log
+from typing import TypeVar
 
 from detection.lazy import lazy
 from detection.text.languages import LATIN, language
@@ -14,6 +15,7 @@ from tracelens_client.redact import MARKER
 LONGEST_SEARCHED = 20_000  # Characters in which a word is sought for quoting.
 _CAPITALISED = re.compile(r"[A-ZÀ-ÞΑ-ΩЁА-Я](?<![\w'’\[<].)\w+(?: [A-ZÀ-ÞΑ-ΩЁА-Я]\w+)*")
 _SENTENCE_OPENERS = frozenset(".!?:\n-#>•¿¡|")
+T = TypeVar("T")
 
 
 class Text:
@@ -54,7 +56,7 @@ class Text:
 
     @lazy
     def is_masked(self) -> bool:
-        return MARKER.search(self.raw) is not None
+        return "[" in self.raw and MARKER.search(self.raw) is not None
 
     @lazy
     def negations(self) -> int:
@@ -86,6 +88,19 @@ class Text:
         """The first stretch that consists of these terms, as it is written here."""
         found = locate(self.raw[:LONGEST_SEARCHED], terms)
         return self.raw[slice(*found[0])] if found else min(terms, default="")
+
+
+def once_per_text(function: Callable[[Text], T]) -> Callable[[Text], T]:
+    """Remember what a function says of a text, for as long as the text lives."""
+    name = f"{function.__module__}.{function.__name__}"
+
+    def remembering(text: Text) -> T:
+        if name not in (known := text.__dict__):
+            known[name] = function(text)
+        found: T = known[name]
+        return found
+
+    return remembering
 
 
 class Texts(dict[str, Text]):

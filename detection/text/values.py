@@ -39,7 +39,8 @@ _AFTER = re.compile(
 )
 _SIGN = re.compile(r"(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF))[\s*(]{0,3}(?:[\d.,]+ ?[-–] ?)?$")
 _ASSIGNS = re.compile(r"""[:=](?:\*\*)? ?\[?\\?["']?-?[$€£]?$""")
-_KEY = re.compile(r"""([^\W\d][\w -]{0,40}?)(?:\\?["']|\*\*)? ?""" + _ASSIGNS.pattern)
+# A field's name, backwards from its colon. Read forwards, it would be tried from every letter before it.
+_KEY_BACKWARDS = re.compile(r""" ?(?:["']\\?|\*\*)?([\w -]{0,40}[^\W\d])""")
 _HEDGE = re.compile(
     r"(?:[~≈约約近]|\b(?:about|around|approx\w*\.?|roughly|nearly|almost|over|under|than|some|close to"
     r"|estimated|etwa|rund|knapp|ungefähr|circa|ca\.|environ|près de|aproximadamente|un[oa]s|cerca de|около|примерно))"
@@ -119,9 +120,8 @@ class Value:
     @lazy
     def key(self) -> tuple[str, ...]:
         """The words of the field's name, if it is a field's value."""
-        sign = _ASSIGNS.search(self.raw, max(self.start - 10, 0), self.start)  # Far quicker, and seldom there in prose.
-        found = sign and _KEY.search(self.raw, max(self.start - NEARBY, 0), self.start)
-        return words_of_name(found[1]) if found else words_of_name(column_at(self.raw, self.start))
+        found = _key_before(self.raw, self.start)
+        return words_of_name(self.raw[found] if found else column_at(self.raw, self.start))
 
     @lazy
     def noun(self) -> str:
@@ -155,7 +155,7 @@ class Value:
     def is_citation(self) -> bool:
         return self.raw.endswith("[", 0, self.start) and self.raw.startswith("]", self.end) and self.is_count
 
-    @property
+    @lazy
     def is_year(self) -> bool:
         return self.kind == "number" and 1000 < self.amount < 2100 and self.written.isdigit() and not self.unit
 
@@ -181,8 +181,8 @@ class Value:
         raw, at = self.raw, self.start
         opening, closing = raw.rfind("{", max(at - REACH, 0), at), raw.find("}", at, at + REACH)
         if self.key and opening >= 0 and "}" not in raw[opening:at]:
-            named = _KEY.search(raw, max(opening - NEARBY, 0), opening)
-            return raw[named.start() if named else opening : closing if closing > 0 else at + REACH]
+            named = _key_before(raw, opening)
+            return raw[named.start if named else opening : closing if closing > 0 else at + REACH]
         return raw[slice(*sentence_at(raw, at))]
 
     @lazy
@@ -197,6 +197,14 @@ class Value:
             elif stop.start() >= self.end and any(map(str.isdigit, self.raw[stop.end() : end])):
                 return self.raw[start : stop.start()]
         return self.raw[start:end]
+
+
+def _key_before(raw: str, at: int) -> slice | None:
+    """The name of the field whose value starts at a place."""
+    if not (sign := _ASSIGNS.search(raw, max(at - 10, 0), at)):
+        return None
+    found = _KEY_BACKWARDS.match(raw[max(at - NEARBY, 0) : sign.start()][::-1])
+    return found and slice(sign.start() - found.end(1), sign.start() - found.start(1))
 
 
 def shape(written: str) -> str:
@@ -327,14 +335,18 @@ def _number(raw: str, match: re.Match[str]) -> Value:
 
 def _in_words(raw: str, words: list[str], language: str) -> Iterator[Value]:
     is_number = spells_a_number(language)
-    if not any(map(is_number, filter(str.isalpha, words))):
+    if not (numbers := set(filter(is_number, filter(str.isalpha, words)))):
         return
-    numbers, end = set(filter(is_number, _LETTERS.findall(raw))), 0
-    places = (re.finditer(rf"{word}(?<!{_LETTER}{word})(?!{_LETTER})", raw) for word in numbers)
+    lowered, end = raw.replace("İ", "I").lower(), 0  # Only that letter grows longer in lower case.
+    if language != "en":  # `words` have lost their accents.
+        numbers = set(filter(is_number, _LETTERS.findall(lowered)))
+    places = (re.finditer(rf"{word}(?<!{_LETTER}{word})(?!{_LETTER})", lowered) for word in numbers)
     for first in sorted(chain.from_iterable(places), key=re.Match.start):
         if first.start() >= end:
             run = [first]
-            while (word := _LETTERS.match(raw, run[-1].end() + 1)) and (word[0] in numbers or word[0] in _JOINERS):
+            while (word := _LETTERS.match(raw, run[-1].end() + 1)) and (
+                word[0].lower() in numbers or word[0] in _JOINERS
+            ):
                 run.append(word)
             end = run[-1].end()
             yield from _read_run(raw, run, language)

@@ -24,11 +24,12 @@ _RUN = re.compile(f"[{UNSPACED}]+")
 _ESCAPE = re.compile(r"\\\\?(?:u([0-9a-fA-F]{4})|[nrt])")
 _ACCENT = re.compile("[\u0300-\u036f\u064b-\u0652]")
 _NOT_A_WORD = re.compile(r"[^\w\x00-\x7f\u0900-\u0963\u0966-\u0dff\u0e00-\u0e7f]")  # Vowel signs are not \w.
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f](?:[\x00-\x7f]{0,80}+[^\x00-\x7f]++)*+")  # With the short gaps in between.
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _TIME_MARK = re.compile(r"T(?<=[0-9]T)(?=[0-9][0-9]:)")
 _PLAIN = r"(?<!0)[0-9]*+(?!\w|[.,][0-9])"  # Such a number needs no rewriting.
 _NUMBER = re.compile(rf"[0-9](?<![A-Za-z0-9].)(?!{_PLAIN})[0-9]*+(?:[.,][0-9]++)*+(?=[A-Za-z]*+(?![0-9]))")
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+(?:\.[0-9]+)?|(?:\.[0-9]{3})+(?:,[0-9]+|\.[0-9]{3}))")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(,[0-9]{3})+(?:\.[0-9]+)?|(?:\.[0-9]{3})+(?:,[0-9]+|\.[0-9]{3}))")
 _LETTER = r"\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}_])[{_LETTER}])+(?:[.,]\d+)*(?:['’]t\b)?")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:[.,]\d+)*(?:'t\b)?", re.A)  # The same, in a third of the time.
@@ -47,11 +48,11 @@ def tokenise(raw: str) -> list[str]:
         raw = MARKER.sub(" ", raw)
     raw = unescaped(raw).replace("n't", " not")
     if not raw.isascii():
-        raw = _simplify(raw.replace("n’t", " not"))
-    data = raw.encode(errors="ignore")
+        raw = _BEYOND_ASCII.sub(_simplify, raw.replace("n’t", " not").casefold())
+    data = raw.encode("utf-8", "ignore")
     if data.translate(_BLANK_DIGITS) != data:
         raw = _TIME_MARK.sub(" ", raw) if ":" in raw and "T" in raw else raw
-        data = _NUMBER.sub(_plain_number, raw).encode(errors="ignore")
+        data = _NUMBER.sub(_plain_number, raw).encode("utf-8", "ignore")
     return data.translate(_FOLD).decode().split()
 
 
@@ -60,8 +61,8 @@ def unescaped(raw: str) -> str:
     return _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else "\n", raw) if "\\" in raw else raw
 
 
-def _simplify(raw: str) -> str:
-    raw = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", raw.casefold())))
+def _simplify(match: re.Match[str]) -> str:
+    raw = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", match[0])))
     raw = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), _NOT_A_WORD.sub(" ", raw))
     return _RUN.sub(_pairs, raw)
 
@@ -77,9 +78,8 @@ def _plain_number(match: re.Match[str]) -> str:
         return (written.lstrip("0") or "0") + " "
     if match.start() and match.string[match.start() - 1] == "," and "," in written:  # Cells of a CSV row.
         return " ".join(_NUMBER.sub(_plain_number, cell) for cell in written.split(","))
-    if _GROUPED.fullmatch(written):
-        separator = next(character for character in written if not character.isdigit())
-        written = written.replace(separator, "")
+    if grouped := _GROUPED.fullmatch(written):
+        written = written.replace("," if grouped[1] else ".", "")
     whole, *rest = written.replace(",", ".").split(".")
     if len(rest) > 1:  # A date, a version or a list.
         return " ".join(part.lstrip("0") or "0" for part in (whole, *rest)) + " "
@@ -133,13 +133,13 @@ class _NumberWords(dict[str, bool]):
     def __missing__(self, word: str) -> bool:
         if len(self) > MOST_STEMS:
             self.clear()
-        self[word] = found = _spelled(word.lower(), self.language) is not None
+        self[word] = found = _spelled(word, self.language) is not None
         return found
 
 
 @cache
 def spells_a_number(language: str) -> Callable[[str], bool]:
-    """A test of one word, quick enough for every word of a text."""
+    """A test of one word in lower case, quick enough for every word of a text."""
     return _NumberWords(language).__getitem__
 
 
@@ -154,10 +154,12 @@ def stems_of(phrase: str) -> tuple[str, ...]:
     return tuple(stems(tokenise(phrase)))
 
 
-@lru_cache(maxsize=1 << 12)
-def words_of_name(name: str) -> tuple[str, ...]:
-    """The words of an identifier such as `totalCents` or `get_order`."""
-    return tuple(tokenise(_HUMP.sub(" ", name)))
+def words_apart(raw: str) -> tuple[str, ...]:
+    """With identifiers such as `totalCents` or `get_order` taken apart."""
+    return tuple(tokenise(_HUMP.sub(" ", raw)))
+
+
+words_of_name = lru_cache(maxsize=1 << 12)(words_apart)
 
 
 def is_number(word: str) -> bool:
@@ -177,8 +179,12 @@ def locate(raw: str, wanted: Set[str]) -> list[tuple[int, int]]:
     found: list[tuple[int, int]] = []
     joined, unspaced = False, is_unspaced(raw)
     for word in (_ASCII_WORD if raw.isascii() else _WORD).finditer(raw):
-        is_pair = unspaced and is_unspaced(word[0]) and is_unspaced(raw[word.end() : word.end() + 1])
-        own = stems_of(raw[word.start() : word.end() + 1] if is_pair else word[0])
+        written = word[0]
+        is_pair = unspaced and is_unspaced(written) and is_unspaced(raw[word.end() : word.end() + 1])
+        if written.isalpha() and written.isascii():
+            own: tuple[str, ...] = (term,) if (term := stem(written.lower())) else ()
+        else:
+            own = stems_of(raw[word.start() : word.end() + 1] if is_pair else written)
         if not wanted.isdisjoint(own):
             found.append((found.pop()[0] if joined else word.start(), word.end() + is_pair))
             joined = True

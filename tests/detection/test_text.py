@@ -1,3 +1,4 @@
+import re
 from datetime import date
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from detection.text import Text
 from detection.text.expressions import evaluate, wrong_sums
 from detection.text.figures import Figures
+from detection.text.patterns import Phrases
 from detection.text.sentences import sentences
 from detection.text.values import look_alike
 from detection.text.words import locate, tokenise
@@ -132,3 +134,29 @@ def test_a_long_listing_is_compared_without_reading_the_source_for_each_value(mo
     source = Figures([codes])
     assert [source.holders(code) for code in codes.values] == [[code] for code in codes.values]
     assert len(read) == 2 * 200
+
+
+def test_the_letters_of_a_code_spell_no_number():
+    assert [value.written for value in Text("Flight OS603 has Two stops.").values] == ["OS603", "Two"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "key"),
+    [
+        ('{"order": {"totalCents": 1250}}', ("total", "cents")),
+        ('{\\"total_cents\\": \\"1250\\"}', ("total", "cents")),
+        ("- **Total due:** $1250", ("total", "due")),
+        ("total = 1250", ("total",)),
+        ("It came to 1250", ()),
+    ],
+)
+def test_a_value_knows_the_name_of_its_field(raw, key):
+    assert Text(raw).values[0].key == key
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(["No", "sé", "n’t", "data", "я", "—", " ", "\n", "\ud800"])).map("".join))
+def test_phrases_are_found_just_as_re_finds_them(raw):
+    pattern = r"\bno sé\b|^\W*no$|n['’]t \w+ data"
+    found, expected = Phrases(pattern).search(raw), re.search(pattern, raw, re.I)
+    assert (found and found.span()) == (expected and expected.span())
