@@ -16,7 +16,7 @@ from ingest.content.shapes import Path
 LOOK_BACK = 8  # The earlier calls that a call may continue.
 SHORTEST_PART = 40  # A string of this many characters is a text of its own, which other steps may have too.
 MOST_PARTS = 200
-FEW_ENTRIES = 8  # Asking each of so few is quicker than indexing them.
+FEW_ENTRIES = 8  # The latest, which are asked one by one. They mostly make an index of the rest needless.
 LIST_KEYS = ("messages", "input", "contents", "prompt")
 KEPT_BY_PROVIDER = ("previous_response_id", "conversation")
 TOOL_KEYS = ("tools", "functions")
@@ -74,7 +74,7 @@ class Context:
         """A copy of the whole history. What is asked of every call should use `new`, `opening` or `latest`."""
         return self.thread.entries[: self.end]
 
-    @property
+    @lazy
     def new(self) -> list[Entry]:
         return self.thread.entries[self.start : self.end]
 
@@ -87,10 +87,15 @@ class Context:
         return self.thread.entries[max(self.end - count, 0) : self.end]
 
     def lacks(self, terms: Set[str]) -> set[str]:
-        if self.end <= FEW_ENTRIES:
-            return set(terms).difference(*[entry.text.terms for entry in self.entries])
+        missing = set(terms)
+        for entry in reversed(self.latest(FEW_ENTRIES)):
+            if not missing:
+                break
+            missing = missing - entry.text.terms
+        if not missing or self.end <= FEW_ENTRIES:
+            return missing
         first = self.thread.first_uses(self.end)
-        return {term for term in terms if first.get(term, self.end) >= self.end}
+        return {term for term in missing if first.get(term, self.end) >= self.end}
 
 
 def entries_of(payload: Payload) -> Iterator[Entry]:

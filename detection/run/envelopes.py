@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -10,8 +9,8 @@ import msgspec
 from ingest.content import shapes as content
 from ingest.content.shapes import Path
 
-SHORTEST_VECTOR = 16
-
+Scalars = list[tuple[Path, Any]]
+SHORTEST_VECTOR, DEEPEST = 16, 64
 LONGEST_LITERAL = 200_000
 ENVELOPES = ("result", "output", "outputs", "inputs", "input", "return")
 # An API's reply: one of these keys, beside nothing but what the API stamps on every reply.
@@ -20,6 +19,7 @@ STAMPS = frozenset(
     ("request_id", "requestId", "trace_id", "cached", "timestamp", "took_ms", "latency_ms", "elapsed_ms")
 )
 MOST_ENVELOPE_KEYS = 6
+_ENVELOPE_KEYS = frozenset((*CARGO, "args", "kwargs"))
 # Keys whose values describe a call and are not what it says.
 BOOKKEEPING = frozenset(
     (
@@ -58,6 +58,8 @@ def unwrapped(value: Any) -> tuple[Path, Any]:
     """The structure inside `{"result": ...}` or `{"args": [...], "kwargs": {}}`, and the path to it."""
     path: Path = ()
     while isinstance(value, dict) and 0 < len(value) <= MOST_ENVELOPE_KEYS and len(path) < 6:
+        if _ENVELOPE_KEYS.isdisjoint(value):
+            break
         step: Path = tuple(key for key in value if key not in ("args", "kwargs") or value[key])
         if len(step) > 1 and len(kept := tuple(key for key in step if key not in STAMPS)) == 1 and kept[0] in CARGO:
             step, inner = kept, value[kept[0]]
@@ -109,23 +111,28 @@ def is_vector(value: Any) -> bool:
     )
 
 
-def scalars(value: Any, skipped: frozenset[str]) -> Iterator[tuple[Path, Any]]:
-    """Unlike `content.leaves`, this yields nulls and empty containers, and passes over vectors and bookkeeping."""
-    stack: list[tuple[Path, Any]] = [((), value)]
-    while stack:
-        path, item = stack.pop()
-        if not item or not isinstance(item, dict | list):
-            yield path, item
-        elif len(path) > 64 or is_vector(item):
-            yield path, True
-        elif isinstance(item, dict):
-            own = BOOKKEEPING if any(key in CARRIED for key in path[1:]) else skipped
-            kept = [
-                ((*path, key), child) for key, child in reversed(item.items()) if key not in own or _is_prose(child)
-            ]
-            stack += kept or ([(path, True)] if len(path) < 2 else [])
-        else:
-            stack += [((*path, index), item[index]) for index in range(len(item) - 1, -1, -1)]
+def scalars(value: Any, skipped: frozenset[str]) -> Scalars:
+    """Unlike `content.leaves`, this has nulls and empty containers, and passes over vectors and bookkeeping."""
+    found: Scalars = []
+    _gather(found, (), value, skipped)
+    return found
+
+
+def _gather(found: Scalars, path: Path, item: Any, skipped: frozenset[str]) -> None:
+    if not item or not isinstance(item, (dict, list)):
+        found.append((path, item))
+    elif len(path) > DEEPEST or (isinstance(item, list) and is_vector(item)):
+        found.append((path, True))
+    elif isinstance(item, list):
+        for index, child in enumerate(item):
+            _gather(found, (*path, index), child, skipped)
+    else:
+        before = len(found)
+        for key, child in item.items():
+            if key not in skipped or _is_prose(child):
+                _gather(found, (*path, key), child, BOOKKEEPING if path and key in CARRIED else skipped)
+        if len(found) == before and len(path) < 2 and skipped.issuperset(item):
+            found.append((path, True))
 
 
 def _is_prose(value: Any) -> bool:

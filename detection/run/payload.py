@@ -9,6 +9,7 @@ from detection.run.envelopes import (
     BOOKKEEPING,
     CHAT_BOOKKEEPING,
     REPR,
+    Scalars,
     documents_within,
     is_empty_page,
     is_ranking,
@@ -26,6 +27,7 @@ from detection.text import Text, Texts
 from detection.text.sentences import sentences
 from detection.text.words import locate, numbers_among, unescaped
 from ingest.content import shapes as content
+from ingest.content.chats import ROLES
 from ingest.content.shapes import Message, Path, ToolCall
 
 LONGEST_QUOTE = 240
@@ -41,7 +43,8 @@ class RunTexts(Texts):
     def __missing__(self, raw: str) -> Text:
         if raw[:1] == "<" and (found := REPR.fullmatch(raw)):
             return self[self.documents.get(found["id"] or "", "")]
-        return super().__missing__(raw)
+        self[raw] = text = Text(raw)
+        return text
 
 
 class Piece(NamedTuple):
@@ -72,6 +75,17 @@ class Payload:
                 self.packed, value = value, parsed
         self.base, self.value = unwrapped(value)
 
+    @classmethod
+    def of_chat(cls, span_id: str, said: list[tuple[str, Text]], texts: Texts) -> "Payload":
+        """An input made of roles and texts that have been read already."""
+        found = cls(span_id, "input", [{"role": role, "content": text.raw} for role, text in said], texts)
+        found.pieces = [Piece((place, "content"), text) for place, (_, text) in enumerate(said) if text.raw]
+        found.chat = [
+            Message(role=ROLES.get(role.lower(), role), text=text.raw, path=(place,))
+            for place, (role, text) in enumerate(said)
+        ]
+        return found
+
     def part(self, value: Any, offsets: dict[Path, int], path: Path = ()) -> "Payload":
         """Some of what stands at a path of this payload, which can still be quoted."""
         found = Payload(self.span_id, self.field, value, self.texts)
@@ -97,12 +111,16 @@ class Payload:
         return not self.recorded or any(text.is_masked or not text.raw for _, text in self.pieces)
 
     @lazy
+    def _scalars(self) -> Scalars:
+        return scalars(self.value, BOOKKEEPING)
+
+    @lazy
     def pieces(self) -> list[Piece]:
         """Each string and number that is content, in order."""
         if isinstance(self.value, str):
             return [Piece((), self.texts[raw])] if (raw := content.without_media(self.value)) else []
         found = []
-        for path, leaf in scalars(self.value, CHAT_BOOKKEEPING if self.chat else BOOKKEEPING):
+        for path, leaf in scalars(self.value, CHAT_BOOKKEEPING) if self.chat else self._scalars:
             if isinstance(leaf, str):
                 if raw := content.without_media(leaf):
                     found.append(Piece(path, self.texts[raw]))
@@ -113,7 +131,7 @@ class Payload:
     @lazy
     def terms(self) -> set[str]:
         pieces = self.pieces
-        return pieces[0].text.terms if len(pieces) == 1 else set().union(*(piece.text.terms for piece in pieces))
+        return pieces[0].text.terms if len(pieces) == 1 else set().union(*[text.terms for _, text in pieces])
 
     @lazy
     def numbers(self) -> set[str]:
@@ -121,7 +139,7 @@ class Payload:
 
     @lazy
     def size(self) -> int:
-        return sum(len(piece.text.words) for piece in self.pieces)
+        return sum([len(text.words) for _, text in self.pieces])
 
     @lazy
     def main(self) -> Text:
@@ -173,7 +191,8 @@ class Payload:
         """Each scalar or empty container of `data` with its nearest key, in lower case."""
         if self.chat and self.field == "input":
             return []
-        return [(nearest_key(path), leaf) for path, leaf in scalars(self.data, BOOKKEEPING)]
+        found = self._scalars if self.data is self.value else scalars(self.data, BOOKKEEPING)
+        return [(nearest_key(path), leaf) for path, leaf in found]
 
     @lazy
     def substance(self) -> list[Text]:

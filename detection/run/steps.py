@@ -199,10 +199,8 @@ class Step:
         """Its news in one form, whether a log or its own input shows them. For comparing, and not for quoting."""
         if not (self.context and (self.view.is_log or self.news.chat or self.input.chat)):
             return self.news
-        chat = [
-            {"role": HEARD_AS.get(e.role, e.role), "content": e.text.raw} for e in self.context.new if e.role != "tools"
-        ]
-        return Payload(self.id, "input", chat, self.texts)
+        heard = [(HEARD_AS.get(e.role, e.role), e.text) for e in self.context.new if e.role != "tools"]
+        return Payload.of_chat(self.id, heard, self.texts)
 
     @lazy
     def error(self) -> Payload:

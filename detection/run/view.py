@@ -85,7 +85,7 @@ class TraceView:
     @lazy
     def keys(self) -> set[str]:
         """The names and numbers of the question."""
-        return self.subject & (self.question.names | self.question.numbers | self._opening_names)
+        return self.subject and self.subject & (self.question.names | self.question.numbers | self._opening_names)
 
     @lazy
     def _opening_names(self) -> set[str]:
