@@ -1,7 +1,7 @@
 """Where an answer says the opposite of its source about the same thing: denied for approved, fell for rose."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from detection.grounding.lexicon import FRAMING, stemmed
@@ -9,6 +9,7 @@ from detection.grounding.remarks import ASIDE
 from detection.grounding.source import Source
 from detection.grounding.timetable import DAY_WORDS
 from detection.text import Text
+from detection.text.passage import once_per_text
 from detection.text.words import NOT, stems, stems_of
 
 NEGATION_REACH = 3  # In terms.
@@ -54,7 +55,7 @@ def has_pole(words: Iterable[str], terms: Iterable[str]) -> bool:
 
 
 def opposite(statement: Text, answer: Text, source: Source) -> Opposite | None:
-    for clause in _clauses([statement]):
+    for clause in _clauses(statement):
         for ours, theirs in _POLES:
             term = min(ours & clause.terms, default=None)
             may_differ = term and not (theirs.isdisjoint(source.terms) and source.vocabulary.isdisjoint(_TRENDS))
@@ -66,8 +67,9 @@ def opposite(statement: Text, answer: Text, source: Source) -> Opposite | None:
 
 
 def _said_instead(clause: Text, ours: frozenset[str], theirs: frozenset[str], answer: Text, source: Source) -> str:
-    holders = (s for s in source.statements if s.terms & ours or s.terms & theirs or _TREND.search(s.raw))
-    clauses = list(_clauses(holders))
+    poles = ours | theirs
+    holders = (each for each in source.statements if not poles.isdisjoint(each.terms) or _has_trend(each))
+    clauses = [clause for each in holders for clause in _clauses(each)]
     asked = source.question.terms - ours - theirs
     about = clause.terms - (FRAMING - asked) - ours
     if agreeing := [other for other in clauses if ours & other.terms]:
@@ -93,10 +95,14 @@ def _statuses(record: Text) -> tuple[str, ...]:
     return stems_of(" ".join(_STATUS.findall(record.raw)))
 
 
-def _clauses(sentences: Iterable[Text]) -> Iterator[Text]:
-    for sentence in sentences:
-        parts = _CLAUSE_END.split(_TREND.sub(lambda trend: _TRENDS[trend[0]], sentence.raw))
-        yield from [sentence] if parts == [sentence.raw] else map(Text, parts)
+def _has_trend(sentence: Text) -> bool:
+    return ("up " in sentence.raw or "down " in sentence.raw) and _TREND.search(sentence.raw) is not None
+
+
+@once_per_text
+def _clauses(sentence: Text) -> list[Text]:
+    parts = _CLAUSE_END.split(_TREND.sub(lambda trend: _TRENDS[trend[0]], sentence.raw))
+    return [sentence] if parts == [sentence.raw] else list(map(Text, parts))
 
 
 def _is_negated(sentence: Text, term: str) -> bool:

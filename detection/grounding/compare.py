@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 from math import log1p
 
 from detection.grounding import denials, names
@@ -61,20 +61,14 @@ class Statement:
     def __init__(self, start: int, text: str, plain: list[str], source: Source, answer: Answered | None = None) -> None:
         self.start, self.text, self.words, self.source = start, text, plain, source
         self.answer = answer or Answered(Text(text), source)
+        self.sequence = stems(plain)
+        self.content = set(self.sequence) - FRAMING
         self.features: dict[str, float] = {}
         self.findings: list[Finding] = []
         self.bare = False  # It is the whole answer, and a few words long.
         self.weight = 1.0  # Of each new word.
         self.has_value = False  # A figure of its own is the source's, or follows from it.
         self.suspicion = 0  # The doubt that its findings raise.
-
-    @lazy
-    def sequence(self) -> list[str]:
-        return stems(self.words)
-
-    @lazy
-    def content(self) -> set[str]:
-        return set(self.sequence) - FRAMING
 
     @lazy
     def is_remark(self) -> bool:
@@ -87,9 +81,10 @@ class Statement:
 
     def doubt(self, spare: int) -> float:
         """How many new words it has beyond those that its kind of sentence brings along, with what else was found."""
-        new = len(self.novel - GENERAL) * self.weight - (SPARE_BESIDE_A_VALUE if self.has_value else spare)
+        words = len(self.novel - GENERAL) * self.weight
+        new = words - (SPARE_BESIDE_A_VALUE if self.has_value else spare)
         if new > 0 and self.is_remark:
-            new = len(self.novel - GENERAL) * self.weight - SPARE_IN_A_REMARK
+            new = words - SPARE_IN_A_REMARK
         return max(new, 0) + self.suspicion
 
     def compare_words(self, language: str) -> None:
@@ -101,7 +96,8 @@ class Statement:
             self.compare_names(language)
         if self.novel <= GENERAL and (NOT in self.sequence or not NEGATORS.isdisjoint(self.source.vocabulary)):
             self._compare_negation()
-        if self._may_overrule and (denial := denials.overruled(Text(self.text), self.source)):
+        may_overrule = self.answer.says_yes and "flipped_negation" not in self.features
+        if may_overrule and (denial := denials.overruled(Text(self.text), self.source)):
             stretches = locate(self.text, denial.terms)
             place, rival = (stretches[0][0], stretches[-1][1]), ("", denial.sentence)
             self._find("flipped_negation", *place, "negation", "is denied", hard=self.source.is_fresh, rival=rival)
@@ -118,10 +114,6 @@ class Statement:
         if self.bare and not self.findings and self.content and self.content == self.novel - GENERAL:
             for stretch in () if self.is_remark else locate(self.text, self.novel):
                 self._find("missing_name", *stretch, "content", "is not in the input", hard=True)
-
-    @property
-    def _may_overrule(self) -> bool:
-        return denials.says_yes(self.answer.text) and "flipped_negation" not in self.features
 
     def unsupported_words(self) -> Iterator[Finding]:
         for start, end in locate(self.text, self.novel - GENERAL or self.novel):
@@ -151,11 +143,12 @@ class Statement:
     def novel(self) -> set[str]:
         """The terms that the source lacks, but for those of figures."""
         source = self.source
-        novel = set(map(stem, filterfalse(source.vocabulary.__contains__, self.words))) - FRAMING
-        novel = {term for term in novel if term >= "a"}  # Digits sort before letters.
-        for value in self.values:
+        if source.vocabulary.issuperset(self.words):
+            return set()
+        novel = {term for term in self.content - source.terms if term >= "a"}  # Digits sort before letters.
+        for value in self.values if novel else ():
             novel.difference_update(stems_of(value.phrase if value.unit else value.written))
-        if not novel or not (novel := novel - source.terms):
+        if not novel:
             return novel
         if "-" in self.text:  # Wi-Fi is WiFi.
             for first, second in pairwise(self.words):
@@ -188,8 +181,10 @@ class Statement:
     @lazy
     def values(self) -> list[Value]:
         """Those of the answer that stand in it, and were not blanked as pointers to a passage or a scale."""
-        own = (v for v in self.answer.text.values if self.start <= v.start < self.start + len(self.text))
-        return [value for value in own if not self.text[value.start - self.start].isspace()]
+        start, end = self.start, self.start + len(self.text)
+        return [
+            v for v in self.answer.text.values if start <= v.start < end and not self.text[v.start - start].isspace()
+        ]
 
     def compare_figures(self) -> None:
         for value in self.values:
@@ -315,7 +310,7 @@ class Statement:
 
     def _affirms(self, field: Field, word: str) -> bool:
         """Whether the answer is a yes to the question of that very field."""
-        return field.state is False and word in self.source.question.words and denials.says_yes(self.answer.text)
+        return field.state is False and word in self.source.question.words and self.answer.says_yes
 
     def _compare_fields(self) -> None:
         for field, word, in_group in self.source.fields.disputes(self.text, set(self.sequence)):

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
+from itertools import islice
 from math import isclose
 from typing import NamedTuple
 
+from detection.grounding.denials import says_yes
 from detection.grounding.lexicon import FRAMING
 from detection.grounding.remarks import ASIDE
 from detection.grounding.source import Source
@@ -14,7 +17,7 @@ from detection.text.arithmetic import Operands, Pool, could_give, near_miss
 from detection.text.figures import MISSING, Support
 from detection.text.units import RATIO
 from detection.text.values import Value, look_alike
-from detection.text.words import stems, stems_of, words_of_name
+from detection.text.words import stems, stems_of, words_apart
 
 MOST_RIVALS = 40  # Among more values of one kind than this, some will look like a rival by chance.
 FEW_RIVALS, MOST_VALUES = 6, 16
@@ -38,6 +41,7 @@ class Answered:
 
     def __init__(self, text: Text, source: Source) -> None:
         self.text, self.source = text, source
+        self.says_yes = says_yes(text)
 
     @lazy
     def supports(self) -> dict[Value, Support]:
@@ -57,7 +61,7 @@ class Answered:
         return [value for text in self.source.material for value in text.values if value.amount not in asked]
 
     def _alike(self, value: Value) -> list[Value]:
-        found = [other for other in self._facts if are_comparable(value, other)]
+        found = list(islice(filter(partial(are_comparable, value), self._facts), MOST_RIVALS + 1))
         return found if len(found) <= MOST_RIVALS else []
 
     def contradiction(self, value: Value) -> Value | None:
@@ -103,9 +107,9 @@ class Answered:
 
     def _is_plain_claim(self, value: Value) -> bool:
         """Not an aside, a question, the result of a sum, or one of very many figures."""
-        is_result = "=" in value.raw[max(value.start - 4, 0) : value.start]
-        is_aside = ASIDE.search(value.sentence) or value.sentence.rstrip().endswith("?")
-        return not (is_result or is_aside) and len(self.supports) <= MOST_VALUES
+        if len(self.supports) > MOST_VALUES or "=" in value.raw[max(value.start - 4, 0) : value.start]:
+            return False
+        return not (ASIDE.search(value.sentence) or value.sentence.rstrip().endswith("?"))
 
     def miscalculation(self, value: Value) -> tuple[float, Operands] | None:
         shown = [
@@ -127,33 +131,36 @@ class Answered:
 
     def mix_up(self, value: Value) -> tuple[Value, bool] | None:
         """For a value that belongs to another thing: that of the thing asked about, and whether this is plain."""
-        holders = [other for other in self.supports[value].sources if other in self._facts]
-        if not holders or value.is_year or not self._is_plain_claim(value) or not self._is_from_material(value):
+        asked = self.source.question.terms - FRAMING
+        if not asked or len(self.supports) > MOST_VALUES or value.is_year or not self._is_from_material(value):
             return None
-        asked, said = self.source.question.terms - FRAMING, _about(value)
-        theirs = set().union(*map(_about, holders))
-        if asked <= theirs and said & asked <= theirs:  # No other value can be more about what was asked.
+        holders = [other for other in self.supports[value].sources if other in self._facts]
+        others = self._unused_beside(holders[0]) if holders else []
+        if not others or not self._is_plain_claim(value):
+            return None
+        said, theirs = _about(value), set().union(*map(_about, holders))
+        if asked <= theirs:  # No other value can be more about what was asked.
             return None
         found = []
-        for other in self._alike(holders[0]):
-            if (
-                other.amount not in self._used
-                and other.key[-1:] == holders[0].key[-1:]
-                and other.unit == holders[0].unit
-            ):
-                own = _about(other)
-                # Where the question names both, the answer's own clause says which is meant.
-                about = said if (own - theirs) & said and (theirs - own) & asked and other.key else asked | said
-                named, against = (own - theirs) & about, (theirs - own) & about
-                if other.sentence == holders[0].sentence and holders[0].clause.startswith(holders[0].phrase):
-                    named -= Text(other.clause.partition(other.written)[0]).terms  # "A is 6 here and 9 there."
-                if named & asked and not against:
-                    # Of two entries in one list that differ in a word, the question picks one.
-                    is_sibling = other.sentence == holders[0].sentence and len(own ^ theirs) <= SIBLINGS + len(named)
-                    plain = len(named & asked & said) + (is_sibling and len(self.supports) <= SIBLINGS)
-                    found.append((plain, len(named), bool(theirs - own), other))
+        for other in others:
+            own = _about(other)
+            # Where the question names both, the answer's own clause says which is meant.
+            about = said if (own - theirs) & said and (theirs - own) & asked and other.key else asked | said
+            named, against = (own - theirs) & about, (theirs - own) & about
+            if other.sentence == holders[0].sentence and holders[0].clause.startswith(holders[0].phrase):
+                named -= Text(other.clause.partition(other.written)[0]).terms  # "A is 6 here and 9 there."
+            if named & asked and not against:
+                # Of two entries in one list that differ in a word, the question picks one.
+                is_sibling = other.sentence == holders[0].sentence and len(own ^ theirs) <= SIBLINGS + len(named)
+                plain = len(named & asked & said) + (is_sibling and len(self.supports) <= SIBLINGS)
+                found.append((plain, len(named), bool(theirs - own), other))
         best = max(found, key=lambda each: each[:3], default=None)
         return best and (best[3], bool(best[0]) and best[2] and len(self.supports) <= FEW_RIVALS)
+
+    def _unused_beside(self, fact: Value) -> list[Value]:
+        """The source's other values of the same field and unit, which the answer does not give."""
+        unused = (other for other in self._alike(fact) if other.amount not in self._used)
+        return [other for other in unused if other.key[-1:] == fact.key[-1:] and other.unit == fact.unit]
 
 
 def is_reckoning(raw: str) -> bool:
@@ -204,5 +211,5 @@ def _about(value: Value) -> set[str]:
     """Asked of each of a source's values for each of an answer's."""
     if value.about is None:
         own = () if value.key else stems_of(value.phrase)
-        value.about = set(stems(words_of_name(subject_of(value)))).difference(FRAMING, own, stems_of(value.written))
+        value.about = set(stems(words_apart(subject_of(value)))).difference(FRAMING, own, stems_of(value.written))
     return value.about

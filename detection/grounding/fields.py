@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from detection.grounding.lexicon import FRAMING
-from detection.text.words import stem, stems, tokenise
+from detection.text.words import stem, stems, tokenise, words_of_name
 
 DENIAL_REACH = 4  # Words. A negator further back is too likely to be about something else to contradict a true field.
 MOST_NAMESAKES = 8  # Fields that one word may stand for.
@@ -20,7 +20,6 @@ _UNQUOTED = re.compile(
     r"(?:\n[ \t*-]{0,20}+|[,:] (?=\w+=))(\w[\w -]{0,60}+)(?:: |=)([Tt]rue|[Ff]alse|null|None)\b(?! \w)"
 )
 _STATES = {"true": True, "yes": True, "false": False, "no": False, "none": False, "null": None, "None": None}
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _CONTRAST = re.compile(
     r";|\b(?:but|however|although|though|while|whereas|yet|except|with(?= no\b)"
     r"|as(?<!described as)(?<!listed as)(?<!known as))\b"
@@ -125,7 +124,7 @@ def _index(entries: list[tuple[str, str]]) -> tuple[dict[str, list[Field]], froz
     namespaces, key_terms = _read_keys(frozenset([key for key, _ in entries]))
     by_word: dict[str, list[Field]] = {}
     for (holder, key), written in values.items():
-        if written and (parts := _key_words(key)):
+        if written and (parts := words_of_name(key)):
             field, triggers = _field(holder, key, written, len(parts) > 1 and parts[0] in namespaces)
             for trigger in triggers:
                 if len(namesakes := by_word.setdefault(trigger, [])) < MOST_NAMESAKES:
@@ -136,7 +135,7 @@ def _index(entries: list[tuple[str, str]]) -> tuple[dict[str, list[Field]], froz
 @lru_cache(maxsize=64)
 def _read_keys(keys: frozenset[str]) -> tuple[set[str], frozenset[str]]:
     """The namespaces among some keys, and all of their terms. A component's keys are the same on every call."""
-    split = [_key_words(key) for key in keys]
+    split = [words_of_name(key) for key in keys]
     prefixes = Counter(parts[0] for parts in split if len(parts) > 1)
     key_terms = frozenset(term for parts in split for term in stems([*parts, "".join(parts[-2:])]))
     return {word for word, count in prefixes.items() if count >= SHARED_PREFIX}, key_terms
@@ -145,15 +144,10 @@ def _read_keys(keys: frozenset[str]) -> tuple[set[str], frozenset[str]]:
 @lru_cache(maxsize=1 << 12)
 def _field(holder: str, key: str, written: str, prefixed: bool) -> tuple[Field, set[str]]:
     state = _STATES.get(written, _STATES[written.strip("\\\"'u").lower()])
-    name = _key_words(key)[prefixed:]
+    name = words_of_name(key)[prefixed:]
     name = name[:-1] if len(name) > 1 and name[-1] in _FLAG_WORDS else name
     triggers = {name[-1], "".join(name[-2:])}
     triggers |= {word.removesuffix("s") if word.endswith("s") else f"{word}s" for word in triggers}
     meaningful = _DENIALS.isdisjoint(name) and (len(name) > 1 or stem(name[0]) not in ("", *FRAMING))
-    group = stems(list(_key_words(holder)))
+    group = stems(list(words_of_name(holder)))
     return Field(key, state, name, group[-1] if group else ""), triggers if meaningful else set()
-
-
-@lru_cache(maxsize=1 << 12)
-def _key_words(key: str) -> tuple[str, ...]:
-    return tuple(tokenise(_HUMP.sub(" ", key)))

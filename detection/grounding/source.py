@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain, compress, count, pairwise
+from itertools import chain, count, pairwise
 from typing import Any
 
 from detection.grounding.fields import Fields
@@ -15,13 +15,17 @@ from detection.run.payload import Payload, RunTexts
 from detection.text import Text
 from detection.text.figures import Figures
 from detection.text.languages import language
-from detection.text.lexicon import NEGATORS
-from detection.text.passage import terms_of
+from detection.text.passage import once_per_text, terms_of
 from detection.text.words import NOT, stem, stems
 
-REACH = 12  # The words on either side of a negator in which its terms are sought.
+REACH = 3  # The terms after a negator that it may deny.
 RESULT_ROLES = ("tool", "observation")
 _QUESTION = re.compile(r"[?？]|\b(?:[Qq]uestion|[Qq]uery|Q)\W{0,2}:")
+
+
+@once_per_text
+def _statements(text: Text) -> list[Text]:
+    return [each for each in text.sentences if not _QUESTION.search(each.raw)]
 
 
 class Source:
@@ -69,7 +73,7 @@ class Source:
 
     @lazy
     def vocabulary(self) -> set[str]:
-        return set[str]().union(*(text.words for text in self.texts))
+        return set[str]().union(*[text.words for text in self.texts])
 
     @lazy
     def sequence(self) -> list[str]:
@@ -100,7 +104,7 @@ class Source:
     @lazy
     def statements(self) -> list[Text]:
         """The sentences of the material that do not ask."""
-        return [each for text in self.material for each in text.sentences if not _QUESTION.search(each.raw)]
+        return list(chain.from_iterable(map(_statements, self.material)))
 
     @lazy
     def counts(self) -> Counter[str]:
@@ -120,21 +124,24 @@ class Source:
         return (tuple(own[at : at + len(wanted)]) == wanted for own in holders for at in range(len(own)))
 
     @lazy
-    def _negations(self) -> list[tuple[list[str], list[str]]]:
-        """The term before each negator, and the terms after it."""
-        own = self.words if not NEGATORS.isdisjoint(self.vocabulary) else []
-        places = compress(count(), map(NEGATORS.__contains__, own))
-        return [(stems(own[max(at - REACH, 0) : at])[-1:], stems(own[at + 1 : at + 1 + REACH])[:3]) for at in places]
+    def _negations(self) -> list[int]:
+        """The places of the negators in `sequence`."""
+        places = [-1]
+        for _ in range(self.sequence.count(NOT)):
+            places.append(self.sequence.index(NOT, places[-1] + 1))
+        return places[1:]
 
     @lazy
     def denied(self) -> set[str]:
         """The terms that stand near a negator."""
-        return {term for before, after in self._negations for term in before + after}
+        own = self.sequence
+        return {term for at in self._negations for term in (*own[max(at - 1, 0) : at], *own[at + 1 : at + 1 + REACH])}
 
     @lazy
     def negated(self) -> set[tuple[str, str]]:
         """The terms on either side of each negator."""
-        return {(before[0], after[0]) for before, after in self._negations if before and after}
+        own = self.sequence
+        return {(own[at - 1], own[at + 1]) for at in self._negations if 0 < at < len(own) - 1}
 
     @lazy
     def figures(self) -> Figures:

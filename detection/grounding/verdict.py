@@ -103,7 +103,7 @@ def _judge(compared: Compared) -> Grounding:
 def _language_of(found: list[Statement], answer: Text) -> str | None:
     """None where it is not that of the source."""
     source, spoken = found[0].source, answer.language
-    size = sum(term >= "a" for each in found for term in each.content)  # Digits sort before letters.
+    size = len([term for each in found for term in each.content if term >= "a"])  # Digits sort before letters.
     mostly_new = 2 * sum(len(each.novel) for each in found) > size
     if mostly_new and _is_translated(found, spoken, source.language):
         return None
