@@ -13,6 +13,7 @@ FEWEST_RUNS = 6
 MOST_COUNTED = 200  # Past this, counts are halved, so that a change made on purpose becomes the new normal.
 MOST_KEYS, MOST_VALUES, MOST_SEEN, MOST_JOBS = 600, 12, 256, 12
 LEAST_SPREAD = 0.12  # Of a measure's logarithm.
+OUTLIER = 4  # Standard deviations.
 HABIT, HABIT_RUNS = 0.3, 100  # What a component shows this often in its first runs is how it is meant to work.
 SMOOTHING = 0.1
 Counts = dict[int, int]
@@ -66,15 +67,13 @@ class Baseline(Struct, omit_defaults=True):
     def is_habit(self, feature: str) -> bool:
         return self.habits.get(digest(feature), 0) > max(HABIT * len(self.checked), FEWEST_RUNS / 2)
 
-    def deviation(self, name: str, amount: float, identity: int) -> float:
-        """In standard deviations."""
-        count, total, squares = self.measures.get(digest(name), (0, 0, 0))
-        if identity in self.seen:
-            count, total, squares = count - 1, total - amount, squares - amount**2
-        if count < 2 * FEWEST_RUNS:
-            return 0
-        mean = total / count
-        return (amount - mean) / max(sqrt(max(squares / count - mean**2, 0)), LEAST_SPREAD)
+    def outlier(self, profile: Profile, name: str) -> float | None:
+        """How many standard deviations one of the run's measures is from the mean, if that makes it an outlier."""
+        count, total, squares = self.measures.get(digest(profile.phase + name), (0, 0, 0))
+        amount = profile.measures[name]
+        as_new = _outlier(amount, count, total, squares)
+        as_seen = _outlier(amount, count - 1, total - amount, squares - amount**2)
+        return as_seen if as_seen != as_new and profile.identity in self.seen else as_new  # An identity is costly.
 
     def has_changed(self, key: int, version: int) -> bool:
         """Whether the key had one other version, and had it at least as often."""
@@ -98,6 +97,16 @@ class Baseline(Struct, omit_defaults=True):
                     log((max(known.get(term, 0) - own, 0) + SMOOTHING) / (runs + 1)) for term in terms
                 )
         return max(scores.values()) - scores[digest(choice)] if digest(choice) in scores else 0
+
+
+def _outlier(amount: float, count: float, total: float, squares: float) -> float | None:
+    if count < 2 * FEWEST_RUNS:
+        return None
+    mean = total / count
+    if abs(amount - mean) <= OUTLIER * LEAST_SPREAD:
+        return None
+    deviation = (amount - mean) / max(sqrt(max(squares / count - mean**2, 0)), LEAST_SPREAD)
+    return deviation if abs(deviation) > OUTLIER else None
 
 
 def _newest(table: dict[int, V], key: int, empty: V, most: int) -> V:

@@ -20,6 +20,8 @@ def learn(baselines: dict[str, Baseline], detection: Detection) -> None:
     for (component, job), steps in view.runs.items():
         baseline = baselines.setdefault(component, Baseline()).of_job(job)
         for step in steps[:MOST_RUNS_A_TRACE]:
-            baseline.add_habits(profile_of(step), observed[step])
-            if detection.health != "failed" and not went_wrong(step) and profile_of(step).fault_key not in view.faults:
-                baseline.add(profile_of(step), view.subject)
+            profile = profile_of(step)
+            baseline.add_habits(profile, observed[step])
+            is_known_fault = view.faults and profile.fault_key in view.faults
+            if not (detection.health == "failed" or went_wrong(step) or is_known_fault):
+                baseline.add(profile, view.subject)

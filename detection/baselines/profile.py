@@ -15,12 +15,12 @@ OPENING = 4  # The words by which a chunk is told from the others of its file.
 
 
 def digest(*parts: str) -> int:
-    return crc32("\0".join(parts).encode(errors="replace"))
+    return crc32("\0".join(parts).encode("utf-8", "replace"))
 
 
 def digests(items: Iterable[object]) -> list[int]:
     """The `digest` of each, as a string."""
-    return [crc32(str(item).encode(errors="replace")) for item in items]
+    return [crc32(str(item).encode("utf-8", "replace")) for item in items]
 
 
 class Profile:
@@ -28,9 +28,18 @@ class Profile:
         self.step = step
         # An agent's model is a different thing for each tool that it calls, and when it answers.
         self.phase = step.made.calls[0].name if step.made.calls else ""
-        self.input = digest(*(text.raw for payload in _given(step) for _, text in payload.pieces), _asked(step))
-        self.output = digest(*_telling(step))
-        self.identity = digest(str(self.input), str(self.output))
+
+    @lazy
+    def input(self) -> int:
+        return digest(*[text.raw for payload in _given(self.step) for _, text in payload.pieces], _asked(self.step))
+
+    @lazy
+    def output(self) -> int:
+        return digest(*_telling(self.step))
+
+    @lazy
+    def identity(self) -> int:
+        return digest(str(self.input), str(self.output))
 
     @property
     def fault_key(self) -> int:
@@ -109,7 +118,7 @@ def _telling(step: Step) -> list[str]:
         return sorted(
             said.terms
             if step.made.calls or len(said.words) <= OPENING
-            else said.numbers | (said.names & step.heard.terms)
+            else said.numbers.union(said.names and said.names & step.heard.terms)
         )
     if step.kind in ("model", "decision") and step.label:
         return [step.label]

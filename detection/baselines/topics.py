@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any
+
+from msgspec import Struct
 
 from detection.run.envelopes import BOOKKEEPING, nearest_key, parse_json, scalars
 from detection.run.graph import makers
@@ -20,12 +23,12 @@ EDGE = 4  # The words at either end of a text.
 PROSE = "~"  # Marks a name that is only the word beside a figure or a name.
 
 
-class Slot(NamedTuple):
+class Slot(Struct):
     text: Text
     value: Value | None
 
 
-class Words(NamedTuple):
+class Words(Struct):
     """Some terms as a text has them. Finding them is slow, and few topics are ever told."""
 
     holder: Payload | Text
@@ -36,7 +39,7 @@ class Words(NamedTuple):
         return text.as_written(self.terms) if self.terms else ""
 
 
-class Topic(NamedTuple):
+class Topic(Struct):
     kind: str
     name: str
     facts: Iterable[object]
@@ -48,7 +51,7 @@ Slots = dict[str, list[Slot]]
 
 
 def _true(**claims: object) -> list[str]:
-    return [name for name, holds in claims.items() if holds]
+    return list(compress(claims, claims.values()))
 
 
 def topics_of(step: Step) -> tuple[set[str], list[Topic]]:
@@ -169,7 +172,7 @@ def _is_kept(text: Text, terms: set[str]) -> bool:
 def _of_made(step: Step, given: Slots, made: Slots) -> Iterator[Topic]:
     budget = MOST_COMPUTED
     for name, slots in made.items():
-        text, value = slots[-1]
+        text, value = slots[-1].text, slots[-1].value
         copied = not any(
             step.context.lacks(s.text.terms) if step.context else s.text.terms - step.given_terms for s in slots
         )
@@ -278,7 +281,7 @@ def _slots(payload: Payload) -> Slots:
 
 
 def _read_data(data: Any, payload: Payload, found: Slots) -> None:
-    for _, (path, leaf) in zip(range(MOST_PIECES), scalars(data, BOOKKEEPING), strict=False):
+    for path, leaf in scalars(data, BOOKKEEPING)[:MOST_PIECES]:
         if type(leaf) in (str, int, float):
             _read(nearest_key(path), payload.texts[str(leaf)], payload, found)
 

@@ -11,7 +11,6 @@ from detection.run.view import TraceView
 
 LEVELS = {"never": 0.045, "seldom": 0.1}  # By the chance that a healthy run breaks the pattern.
 STRANGE, MOST_PATTERNS = 0.06, 3
-OUTLIER = 4  # Standard deviations.
 DECISIVE = 4  # Log-odds.
 WORDING = ("manner", "given", "made", "words", "request", "new")  # Kinds of topic.
 COSTS = ("time", "tokens")
@@ -42,6 +41,8 @@ def unusual_wording(step: Step, view: TraceView) -> Iterator[Observation]:
 
 def _departures(step: Step, view: TraceView, *, of_wording: bool) -> Iterator[Observation]:
     assert step.baseline
+    if view.is_open_ended:
+        return
     is_prose = not (step.made.calls or isinstance(step.made.data, dict | list))
     speaks = is_prose and (step is view.author or step.is_answered or step.acts)  # An agent may think aloud as it acts.
     if of_wording and not speaks:
@@ -76,12 +77,9 @@ def _departures(step: Step, view: TraceView, *, of_wording: bool) -> Iterator[Ob
     compares=True,
 )
 def unusual_output(step: Step, view: TraceView) -> Iterator[Observation]:
-    for name, deviation in _outliers(step):
-        if name not in COSTS:
-            kind, more = name.partition(" ")[0], "higher" if deviation > 0 else "lower"
-            yield Observation(
-                f"{kind}_{more}", f"has a far {more} {name} than in its healthy runs", [(step.made, None)]
-            )
+    for name, deviation in _outliers(step, of_cost=False):
+        kind, more = name.partition(" ")[0], "higher" if deviation > 0 else "lower"
+        yield Observation(f"{kind}_{more}", f"has a far {more} {name} than in its healthy runs", [(step.made, None)])
 
 
 @check(
@@ -93,16 +91,16 @@ def unusual_output(step: Step, view: TraceView) -> Iterator[Observation]:
     rules=dict.fromkeys(COSTS, "info"),
 )
 def unusual_cost(step: Step, view: TraceView) -> Iterator[Observation]:
-    for name, deviation in _outliers(step):
-        if name in COSTS and deviation > 0:
+    for name, deviation in _outliers(step, of_cost=True):
+        if deviation > 0:
             yield Observation(name, f"took far more {name} than in its healthy runs")
 
 
-def _outliers(step: Step) -> Iterator[tuple[str, float]]:
+def _outliers(step: Step, *, of_cost: bool) -> Iterator[tuple[str, float]]:
     assert step.baseline
     profile = profile_of(step)
-    for name, amount in profile.measures.items():
-        if abs(deviation := step.baseline.deviation(profile.phase + name, amount, profile.identity)) > OUTLIER:
+    for name in profile.measures:
+        if (name in COSTS) == of_cost and (deviation := step.baseline.outlier(profile, name)):
             yield name, deviation
 
 
