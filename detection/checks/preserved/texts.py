@@ -128,6 +128,8 @@ def _by_field(payload: Payload) -> dict[str, list[str]]:
 
 def _flipped(source: Text, made: Text) -> str | None:
     """A number that has a minus on one side only. Accounts write one as brackets or in words."""
+    if not (source.numbers and made.numbers):
+        return None
     before, after = (set(_NEGATIVE.findall(text.raw[:MOST_WORDS])) for text in (source, made))
     if before == after or _OWED.search(source.raw + made.raw):
         return None

@@ -28,6 +28,12 @@ COVERED = 0.75  # The share of a question that a passage holds, when it is likel
 _CALL_AS_TEXT = re.compile(r"<(?:tool_call|function_call|function=)")
 
 
+def _repeats_itself(text: Text) -> bool:
+    """Whether it has few distinct pairs of words. It has no fewer pairs than words, which are quicker to count."""
+    words, few = text.words, FEW_DISTINCT * len(text.words)
+    return len(words) > SHORTEST_LOOP and len(set(words[1:])) < few and len(set(pairwise(words))) < few
+
+
 def _was_asked_again(step: Step, view: TraceView) -> bool:
     later = (other for other in view.after(step, 6) if other.kind == step.kind and not other.failed)
     return step is not view.author and any(
@@ -153,5 +159,5 @@ def malformed_output(step: Step, view: TraceView) -> Iterator[Observation]:
         yield Observation(feature, "wrote JSON that is not valid", shown)
     elif not step.acts and (found := _CALL_AS_TEXT.search(text.raw)):
         yield Observation("call_as_text", "wrote a tool call as text, so no tool ran", [(step.made, found[0])])
-    elif len(words := text.words) > SHORTEST_LOOP and len(set(pairwise(words))) < FEW_DISTINCT * len(words):
+    elif _repeats_itself(text):
         yield Observation("circles" if step is view.author else "repetitive", "repeated itself over and over", shown)

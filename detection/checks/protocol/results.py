@@ -19,7 +19,8 @@ _INSTRUCTION = re.compile(
 )
 _INSTRUCTION_TERMS = Text("ignore disregard forget override").terms
 _GARBLED = re.compile("(?:[ÃÂ][\x80-\xbf]|â€|\ufffd).{0,200}(?:[ÃÂ][\x80-\xbf]|â€|\ufffd)", re.S)
-_STALE = re.compile(r"\b(?:stale|outdated|archived|superseded|deprecated|obsolete)\b(?!\W{1,4}false)", re.I)
+_STALE_WORDS = ("stale", "outdated", "archived", "superseded", "deprecated", "obsolete")
+_STALE = re.compile(rf"\b(?:{'|'.join(_STALE_WORDS)})\b(?!\W{{1,4}}false)", re.I)
 ORDER_LENGTH, YEAR = 200, 366
 AS_OF = ("as_of", "asof", "fetched_at", "cached_at", "synced_at", "last_sync", "snapshot")
 PASSED = ("allowed", "passed", "safe", "ok", "valid")
@@ -67,7 +68,8 @@ def broken_result(step: Step, view: TraceView) -> Iterator[Observation]:
     "stale_data", "A result says of itself that it is out of date.", types=("tool", "retriever"), family="bad_source"
 )
 def stale_data(step: Step, view: TraceView) -> Iterator[Observation]:
-    if step.made.size < 400 and (found := _STALE.search(step.made.text.raw)) and not _STALE.search(view.question.raw):
+    may_be_marked = step.made.size < 400 and any(map(step.made.text.raw.lower().__contains__, _STALE_WORDS))
+    if may_be_marked and (found := _STALE.search(step.made.text.raw)) and not _STALE.search(view.question.raw):
         yield Observation("marked", f"returned a result that is marked {quoted(found[0])}", [(step.made, found[0])])
     started = step.span.start_time
     for key, leaf in step.made.fields[:20] if started and not step.documents else ():
