@@ -33,7 +33,7 @@ _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(,[0-9]{3})+(?:\.[0-9]+)?|(?:\.[0-9]{3
 _LETTER = r"\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}_])[{_LETTER}])+(?:[.,]\d+)*(?:['’]t\b)?")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:[.,]\d+)*(?:'t\b)?", re.A)  # The same, in a third of the time.
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_HUMP = re.compile(r"[A-Z](?<=[a-z].)")
 _ENGLISH, _RUSSIAN = Stemmer("english", 0), Stemmer("russian", 0)
 
 
@@ -156,7 +156,7 @@ def stems_of(phrase: str) -> tuple[str, ...]:
 
 def words_apart(raw: str) -> tuple[str, ...]:
     """With identifiers such as `totalCents` or `get_order` taken apart."""
-    return tuple(tokenise(_HUMP.sub(" ", raw)))
+    return tuple(tokenise(_HUMP.sub(r" \g<0>", raw)))
 
 
 words_of_name = lru_cache(maxsize=1 << 12)(words_apart)
