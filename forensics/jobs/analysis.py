@@ -1,12 +1,12 @@
 """What the worker does with a due trace: index it, detect, diagnose, and store all of that at once."""
 
 import logging
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from django.db.models import F
 from django.utils import timezone
@@ -55,6 +55,18 @@ class _Reading(NamedTuple):
     through: int  # The last message that was read.
 
 
+class _Diagnosed(NamedTuple):
+    trace: Trace
+    record: Record
+    diagnosis: results.Diagnosis
+    entry: search.Entry | None
+    through: int
+
+
+In = TypeVar("In", Stored, _Reading, _Diagnosed)
+Out = TypeVar("Out")
+
+
 def analyse_due(trace_ids: Sequence[int]) -> None:
     """Analyse leased traces. One that cannot be analysed says why, and never holds up the others."""
     by_project: defaultdict[int, list[Trace]] = defaultdict(list)
@@ -64,15 +76,20 @@ def analyse_due(trace_ids: Sequence[int]) -> None:
         else:
             by_project[trace.project_id].append(trace)
     for project in Project.objects.filter(pk__in=by_project):
-        # The words of all the traces first: their digests then stay in the processor's cache, which halves the time.
-        detector, readings, found = Detector(project), deque[_Reading](), []
-        for stored in read_stored(by_project[project.pk]):
-            with _apart(stored.trace):
-                readings.append(_read(stored))
-        while readings:
-            with _apart((reading := readings.popleft()).trace):
-                found.append(_analyse(reading, detector, by_rules))
-        _store(project, found, detector)
+        # Stage by stage: the code and tables of each then stay in the processor's cache, which halves the short ones.
+        detector = Detector(project)
+        readings = _each(_read, read_stored(by_project[project.pk]))
+        diagnosed = _each(partial(_diagnose, detector=detector, diagnoser=by_rules), readings)
+        _store(project, _each(_outcome, diagnosed), detector)
+
+
+def _each(stage: Callable[[In], Out], items: Iterable[In]) -> list[Out]:
+    """Leaves out the traces for which it fails."""
+    done = []
+    for item in items:
+        with _apart(item.trace):
+            done.append(stage(item))
+    return done
 
 
 @contextmanager
@@ -118,7 +135,7 @@ def analyse_now(
     detector = Detector(trace.project)
     while True:
         stored = next(read_stored([Trace.objects.get(pk=trace.pk)]))
-        found = _analyse(_read(stored), detector, diagnoser, replacing=replacing)
+        found = _outcome(_diagnose(_read(stored), detector, diagnoser, replacing=replacing))
         with writing():
             if storing.store(trace.project, [found], detector, again=True):
                 then(diagnosis := trace.diagnoses.get(current=True))
@@ -192,9 +209,7 @@ def _read(stored: Stored) -> _Reading:
     return _Reading(trace, stored.record(messages), entry, stored.messages[-1].pk)
 
 
-def _analyse(
-    reading: _Reading, detector: Detector, diagnoser: Diagnoser, *, replacing: bool = False
-) -> storing.Outcome:
+def _diagnose(reading: _Reading, detector: Detector, diagnoser: Diagnoser, *, replacing: bool = False) -> _Diagnosed:
     trace, record, entry, through = reading
     detection = detector.detect(record, trace)
     if trace.running:
@@ -207,7 +222,11 @@ def _analyse(
     if is_first and not (record.flags or trace.running):
         detector.learn(detection)
     detection.view.release()
-    return storing.outcome(trace, record, diagnosis, entry, through)
+    return _Diagnosed(trace, record, diagnosis, entry, through)
+
+
+def _outcome(diagnosed: _Diagnosed) -> storing.Outcome:
+    return storing.outcome(*diagnosed)
 
 
 def _provisional(detection: Detection) -> Detection:

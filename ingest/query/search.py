@@ -30,16 +30,19 @@ class Entry:
 class _Digests(dict[bytes, str]):
     """Most words of a trace were in the one before, and looking one up takes a tenth as long as hashing it."""
 
+    def __init__(self, *, as_numbers: bool) -> None:
+        self._as_numbers = as_numbers
+
     def __missing__(self, word: bytes) -> str:
         if len(self) > MOST_REMEMBERED:
             self.clear()
         found = hashlib.md5(word, usedforsecurity=False).hexdigest()[:12]
-        # PostgreSQL keeps numbers in half the space of texts, and indexes them in half the time.
-        self[word] = found = found if connection.vendor == "sqlite" else str(int(found, 16))
+        self[word] = found = str(int(found, 16)) if self._as_numbers else found
         return found
 
 
-_digest = _Digests().__getitem__
+# PostgreSQL keeps numbers in half the space of texts, and indexes them in half the time.
+_digest = _Digests(as_numbers=connection.vendor == "postgresql").__getitem__
 
 
 def _digests(found: Iterable[bytes]) -> str:

@@ -53,9 +53,8 @@ def test_later_turns_lose_their_old_diagnoses_and_get_new_ones(session, project,
 
 def test_an_analysis_that_began_before_the_deletion_is_not_stored(session, project, api):
     detector = Detector(project)
-    begun = analysis._analyse(
-        analysis._read(next(read_stored([Trace.objects.get(trace_id="third")]))), detector, by_rules
-    )
+    reading = analysis._read(next(read_stored([Trace.objects.get(trace_id="third")])))
+    begun = storing.outcome(*analysis._diagnose(reading, detector, by_rules))
     api.delete("/v1/traces/second")
     assert storing.store(project, [begun], detector, again=True) == 0
     assert "third" in due()
