@@ -4,8 +4,9 @@ It holds a short digest of each word, since neither kind of index forgets a word
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from typing import Any
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from django.db import connection
 from django.db.models import BooleanField, Func
@@ -13,10 +14,12 @@ from django.db.models import BooleanField, Func
 from ingest.models import Trace
 from ingest.query import words
 from ingest.query.selectors import Stored, read_stored
-from ingest.storage.database import writing
+from ingest.storage.database import copy, writing
 
 MOST_QUERY_WORDS = 32
 MOST_REMEMBERED = 50_000
+BIGINT_OID = 20
+T = TypeVar("T")
 
 
 class Entry:
@@ -27,26 +30,34 @@ class Entry:
         self.new_words = None if new_words is None else _digests(new_words)
 
 
-class _Digests(dict[bytes, str]):
+def _digest(word: bytes) -> str:
+    return hashlib.md5(word, usedforsecurity=False).hexdigest()[:12]
+
+
+class _Remembered(dict[bytes, T]):
     """Most words of a trace were in the one before, and looking one up takes a tenth as long as hashing it."""
 
-    def __init__(self, *, as_numbers: bool) -> None:
-        self._as_numbers = as_numbers
+    def __init__(self, written: Callable[[bytes], T]) -> None:
+        self._written = written
 
-    def __missing__(self, word: bytes) -> str:
+    def __missing__(self, word: bytes) -> T:
         if len(self) > MOST_REMEMBERED:
             self.clear()
-        found = hashlib.md5(word, usedforsecurity=False).hexdigest()[:12]
-        self[word] = found = str(int(found, 16)) if self._as_numbers else found
+        self[word] = found = self._written(word)
         return found
 
 
-# PostgreSQL keeps numbers in half the space of texts, and indexes them in half the time.
-_digest = _Digests(as_numbers=connection.vendor == "postgresql").__getitem__
+_token = _Remembered(_digest).__getitem__
+_element = _Remembered(lambda word: struct.pack(">iq", 8, int(_digest(word), 16))).__getitem__
 
 
-def _digests(found: Iterable[bytes]) -> str:
-    return " ".join(map(_digest, found))
+def _digests(found: set[bytes]) -> str | bytes:
+    """For PostgreSQL a `bigint[]` in binary: numbers take half the space of texts, and need no parsing."""
+    if connection.vendor == "sqlite":
+        return " ".join(map(_token, found))
+    dimensions, has_nulls, first_index = 1, 0, 1
+    head = struct.pack(">5i", dimensions, has_nulls, BIGINT_OID, len(found), first_index)
+    return head + b"".join(map(_element, found))
 
 
 def indexed_words(stored: Stored) -> set[bytes] | None:
@@ -68,8 +79,7 @@ def write(entries: Sequence[Entry]) -> None:
             cursor.executemany("INSERT INTO ingest_search (rowid, words) VALUES (%s, %s)", new)
         else:
             cursor.execute("DELETE FROM ingest_search WHERE rowid = ANY(%s)", [[entry.trace_pk for entry in entries]])
-            numbers = "string_to_array(%s, ' ')::bigint[]"
-            cursor.executemany(f"INSERT INTO ingest_search (rowid, words) VALUES (%s, {numbers})", new)
+            copy(cursor, "ingest_search (rowid, words)", new, ("bigint", "bytea"))
 
 
 def rebuild() -> None:
@@ -95,7 +105,7 @@ def matching(query: str) -> tuple[str, list[Any]] | None:
         return None
     if connection.vendor == "sqlite":
         return "SELECT rowid FROM ingest_search WHERE ingest_search MATCH %s", [" ".join(f'"{w}"' for w in wanted)]
-    return "SELECT rowid FROM ingest_search WHERE words @> %s::bigint[]", [wanted]
+    return "SELECT rowid FROM ingest_search WHERE words @> %s::bigint[]", [[int(w, 16) for w in wanted]]
 
 
 class Tested(Func):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -43,24 +44,40 @@ def stamp(moment: datetime | None) -> Any:
     return connection.ops.adapt_datetimefield_value(moment)
 
 
-def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]], then: str = "") -> list[Any]:
-    """Insert rows of ready database values. `then` may add ON CONFLICT and RETURNING, whose rows are returned."""
+def insert(
+    model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]], then: str = "", *, binary: bool = False
+) -> list[Any]:
+    """Insert rows of ready database values. `then` may add ON CONFLICT and RETURNING, whose rows are returned.
+
+    `binary` spares PostgreSQL bytes written as hex. Each value must then be of its column's plain Python type.
+    """
     names = ", ".join(f'"{column}"' for column in columns)
     head, marks = f"INSERT INTO {model._meta.db_table} ({names})", f"({', '.join(['%s'] * len(columns))})"
     returned: list[Any] = []
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql" and not then:
-            with (
-                connection.wrap_database_errors,
-                cursor.copy(f"COPY {model._meta.db_table} ({names}) FROM STDIN") as copy,
-            ):
-                for row in rows:
-                    copy.write_row(row)
+            copy(cursor, f"{model._meta.db_table} ({names})", rows, _types(model, tuple(columns)) if binary else ())
             return returned
         for part in chunks(rows):
             cursor.execute(f"{head} VALUES {', '.join([marks] * len(part))} {then}", list(chain.from_iterable(part)))
             returned += cursor.fetchall() if cursor.description else ()
     return returned
+
+
+@cache
+def _types(model: type[Model], columns: tuple[str, ...]) -> list[str]:
+    types = {field.column: field.db_type(connection) or "" for field in model._meta.fields}
+    return [types[column].partition("(")[0] for column in columns]
+
+
+def copy(cursor: Any, table: str, rows: Iterable[Sequence[Any]], types: Sequence[str]) -> None:
+    """PostgreSQL's COPY. It is binary if `types` names the type to write each column as."""
+    statement = f"COPY {table} FROM STDIN{' (FORMAT BINARY)' if types else ''}"
+    with connection.wrap_database_errors, cursor.copy(statement) as stream:
+        if types:
+            stream.set_types(types)
+        for row in rows:
+            stream.write_row(row)
 
 
 def update(model: type[Model], assignments: str, rows: Iterable[Sequence[Any]]) -> None:

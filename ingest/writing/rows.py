@@ -110,7 +110,7 @@ def write(project: Project, arrivals: Arrivals, *, global_ids: bool, actor: str)
         for key, m in arrival.messages.items()
     ]
     if spans:
-        insert(models.Span, NEW_SPAN, spans)
+        insert(models.Span, NEW_SPAN, spans, binary=True)
     flags.write(((pk, flag) for pk, arrival in by_key.items() for flag in arrival.flags), actor)
     scores.write(project, [given for arrival in arrivals.values() for given in arrival.scores])
     return {row[5] for row in spans if row[5]}
