@@ -61,7 +61,7 @@ class BackgroundExporter(Exporter):
         self._reported_at = -DROP_REPORT_INTERVAL
         self._problem: str | None = None
         self._outage: Unavailable | None = None
-        self._killable = self._trace_ended = False
+        self._killable = self._trace_ended = self._told_full = False
 
     def started(self, span: RecordedSpan) -> None:
         if self.wants_starts:
@@ -110,7 +110,9 @@ class BackgroundExporter(Exporter):
                     self._queued_spans += 1
                 elif not self._trace_ended:  # A trace's own fields go with its outermost span; flags come after it.
                     self._trace_ended = wakes = True
-            if not self._sending and (wakes or self._has_full_batch()):
+            # Once is enough: a busy app ends hundreds of spans before the thread gets its turn.
+            if not (self._sending or self._told_full) and (wakes or self._has_full_batch()):
+                self._told_full = not wakes
                 self._changed.notify_all()
 
     def _has_full_batch(self) -> bool:
@@ -167,6 +169,7 @@ class BackgroundExporter(Exporter):
                     self._thread = None
                     return
                 batch = self._sending = self._take_batch()
+                self._told_full = False
             if batch:
                 idle = 0
                 self._deliver(batch)
