@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,7 @@ def turn_to_write() -> Iterator[None]:
         yield
 
 
+@lru_cache(maxsize=16)  # The rows of one write have most of their times in common.
 def stamp(moment: datetime | None) -> Any:
     return connection.ops.adapt_datetimefield_value(moment)
 

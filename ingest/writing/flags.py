@@ -24,6 +24,8 @@ def write(flags: Iterable[tuple[int, Flag]], actor: str) -> None:
         models.Flag(trace_id=pk, digest=key, reason=f.reason, expected=f.expected, span_id=f.span_id, actor=actor)
         for (pk, key), f in {(pk, digest_of(flag)): flag for pk, flag in flags}.items()
     ]
+    if not rows:
+        return
     # A flag that is said again becomes the latest word, without being counted twice.
     models.Flag.objects.bulk_create(
         rows, update_conflicts=True, unique_fields=["trace", "digest"], update_fields=["created_at"]

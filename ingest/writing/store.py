@@ -91,7 +91,8 @@ def _store(project: Project, delivery: Delivery, actor: str) -> None:
         with writing():
             used = write(project, arrivals, global_ids=delivery.global_span_ids, actor=actor)
             scores.write(project, of_sessions)
-            parking.park(project, homeless)
+            if homeless:
+                parking.park(project, homeless)
         return used
 
     may_save = any(message.shares for arrival in arrivals.values() for message in arrival.messages.values())
