@@ -12,7 +12,7 @@ from detection.models import Baseline
 from forensics.jobs import analysis
 from forensics.jobs import queue as jobs
 from ingest.delivery import Delivery
-from ingest.models import Trace
+from ingest.models import Lane, Trace
 from ingest.writing.store import ingest
 from tracelens.server import handoff
 from tracelens.server.dispatcher import Dispatcher
@@ -76,6 +76,26 @@ def test_a_burst_is_shared_between_the_cores(project):
     complete(project, [f"t{number}" for number in range(90)])
     dispatcher.tick()
     assert (len(dispatcher.batches), len(leased())) == (2, 30 + 20)
+
+
+def test_analysis_waits_for_a_burst_until_its_first_pause(project, monkeypatch):
+    monkeypatch.setattr("tracelens.server.dispatcher.BURST_SAMPLE_SECONDS", 0)
+    monkeypatch.setattr("tracelens.server.dispatcher.BURST_SPANS_A_SECOND", 0)
+    dispatcher = Dispatcher()
+    dispatcher.tick()
+    complete(project, ["t"])
+    dispatcher.tick()
+    assert not leased()
+    dispatcher.tick()
+    assert leased() == {"t"}
+
+
+def test_small_and_large_traces_take_a_core_each(project):
+    dispatcher = Dispatcher()
+    complete(project, [f"t{number}" for number in range(90)])
+    complete(project, ["large"], LARGE)
+    dispatcher.tick()
+    assert sorted(dispatcher.batches.values()) == [Lane.SMALL, Lane.LARGE]
 
 
 def asking(pool, dispatcher):

@@ -4,6 +4,7 @@ django-q2 has no priorities, so no more is handed over than there are free worke
 """
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
@@ -27,6 +28,7 @@ BATCH_SHRINK = 16
 TRACE_TIMEOUT_SECONDS = 600 + tasks.LONGEST_TURN_SECONDS
 # Storing comes first: during a burst, analysis leaves the cores to ingest, but never waits longer than this.
 BURST_SPANS_A_SECOND, LONGEST_WAIT = 2000, timedelta(seconds=30)
+BURST_SAMPLE_SECONDS = 0.09
 STUCK_SECONDS = 8
 
 
@@ -38,8 +40,7 @@ class Dispatcher:
         self.slow_jobs: list[int] = []
         self.waiting = handoff.WaitingWorkers()  # They count as free.
         self._unanswered_since: float | None = None
-        self._last_span: tuple[float, int] | None = None
-        self._in_burst = False
+        self._newest_spans = deque[tuple[float, int]](maxlen=3)  # A time, and the newest span's key then.
 
     @property
     def busy(self) -> bool:
@@ -65,8 +66,7 @@ class Dispatcher:
         self.waiting.dismiss(keep=self._free)
 
     def close(self) -> None:
-        self.waiting.listen(0)
-        self.waiting.dismiss()
+        self.waiting.close()
 
     def _send_jobs(self) -> None:
         if not _due(Job).exists():
@@ -85,12 +85,15 @@ class Dispatcher:
         if not _due(Trace).exists():
             return
         while self._free:
-            # Flagged traces first, then the lane whose first trace has waited longest.
+            # Flagged traces first, then a lane with no batch out, then the one whose first trace has waited longest.
             waiting = {lane: _waiting(lane, overdue) for lane in Lane if self._has_room(lane)}
-            heads = [(lane != Lane.FLAGGED, rows[0].due_at, lane) for lane, rows in waiting.items() if rows]
+            out = self.batches.values()
+            heads = [
+                (lane != Lane.FLAGGED, lane in out, rows[0].due_at, lane) for lane, rows in waiting.items() if rows
+            ]
             if not heads:
                 return
-            lane = min(heads)[2]
+            lane = min(heads)[-1]
             # Batches shrink as the queue does, so that no core is idle while another works through the last.
             share = 0 if lane == Lane.FLAGGED or self._free == 1 else len(waiting[lane]) // _shares()
             batch = list(_one_batch(waiting[lane], max(share, TRACES_IN_A_HURRY)))
@@ -116,12 +119,14 @@ class Dispatcher:
         return self._free > 1 and len(out) < settings.ANALYSIS_PROCESSES
 
     def _bursting(self) -> bool:
-        now = time.monotonic()
-        if self._last_span is None or now - self._last_span[0] > 0.2:
-            newest: int = Span.objects.aggregate(newest=Max("pk", default=0))["newest"]
-            then, older = self._last_span or (0, newest)
-            self._in_burst, self._last_span = newest - older > BURST_SPANS_A_SECOND * (now - then), (now, newest)
-        return self._in_burst
+        """A burst is known by its rate, but ends with the first pause, since the cores are idle from then on."""
+        now, samples = time.monotonic(), self._newest_spans
+        if not samples or now - samples[-1][0] > BURST_SAMPLE_SECONDS:
+            samples.append((now, Span.objects.aggregate(newest=Max("pk", default=0))["newest"]))
+        if len(samples) < 2 or samples[-1][1] == samples[-2][1]:
+            return False
+        (began, oldest), (ended, newest) = samples[0], samples[-1]
+        return newest - oldest > BURST_SPANS_A_SECOND * (ended - began)
 
     def _enqueue(self, task: Callable[..., None], ids: list[int], **options: Any) -> None:
         since = self._unanswered_since

@@ -4,6 +4,7 @@ django-q2's workers take tasks in turn, so a backlog would have each of them loa
 which costs half a second and 100 MB. A worker asks for more by passing a pipe, which also shows if either side dies.
 """
 
+import multiprocessing
 import os
 import select
 import socket
@@ -15,10 +16,13 @@ import msgspec
 # A worker waits this long for a batch. It gives up by itself only if the dispatcher is stuck or gone.
 WAIT_SECONDS, MOST_WAIT_SECONDS = 3, 10
 _workers_end, _dispatchers_end = socket.socketpair(type=socket.SOCK_DGRAM)  # Shared through fork.
+_is_listening = multiprocessing.RawValue("b", False)
 
 
 def next_batch() -> list[int]:
     """For a worker. Empty if it is to go back to django-q2."""
+    if not _is_listening.value:
+        return []
     reader, writer = socket.socketpair()
     with reader:
         with writer:
@@ -34,6 +38,12 @@ class WaitingWorkers:
 
     def __init__(self) -> None:
         self._pipes: list[tuple[float, int]] = []  # Each with when its worker asked, oldest first.
+        _is_listening.value = True
+
+    def close(self) -> None:
+        _is_listening.value = False
+        self.listen(0)
+        self.dismiss()
 
     def __bool__(self) -> bool:
         return bool(self._pipes)

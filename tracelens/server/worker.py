@@ -1,6 +1,7 @@
 """The worker: django-q2's cluster, and the dispatcher that feeds it."""
 
 import logging
+import os
 import signal
 import sys
 import time
@@ -22,6 +23,8 @@ REST_SECONDS = 30
 
 
 def work() -> None:
+    # The cores are shared out between processes, and NumPy's own threads would only spin on them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     cluster, stopping = Cluster(), []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.append(True))
