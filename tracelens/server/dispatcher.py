@@ -29,6 +29,7 @@ TRACE_TIMEOUT_SECONDS = 600 + tasks.LONGEST_TURN_SECONDS
 # Storing comes first: during a burst, analysis leaves the cores to ingest, but never waits longer than this.
 BURST_SPANS_A_SECOND, LONGEST_WAIT = 2000, timedelta(seconds=30)
 BURST_SAMPLE_SECONDS = 0.09
+ASK_SECONDS = 0.1  # From storing its results, a worker takes up to this long to ask for more.
 STUCK_SECONDS = 8
 
 
@@ -58,7 +59,10 @@ class Dispatcher:
         return since is not None and tasks.last_start.value < since < time.monotonic() - STUCK_SECONDS
 
     def tick(self) -> None:
-        self.batches = {pk: self.batches[pk] for pk in _still_leased(Trace, list(self.batches))}
+        before = self.batches
+        self.batches = {pk: before[pk] for pk in _still_leased(Trace, list(before))}
+        if len(self.batches) < len(before) and not self.waiting:
+            self.waiting.listen(ASK_SECONDS)
         self.quick_jobs = _still_leased(Job, self.quick_jobs)
         self.slow_jobs = _still_leased(Job, self.slow_jobs)
         self._send_jobs()
