@@ -99,7 +99,8 @@ class Answered:
         asked = [each for each in question.values if each.kind == "number" and not each.is_year]
         asked = [each for each in asked if each.unit or len(each.written) <= LONGEST_AMOUNT]
         worked = [other for other, support in self.supports.items() if support.how == "derived"]
-        if not (asked or worked or is_reckoning(question.raw) or is_reckoning(value.sentence)):
+        counted = any(other.is_count and other.amount * rival.amount == value.amount for other in self.supports)
+        if not (asked or worked or counted or is_reckoning(question.raw) or is_reckoning(value.sentence)):
             return False
         return self.source.figures.may_follow(
             value, [*asked, *(other for other in self.supports if other is not value)]
@@ -155,7 +156,9 @@ class Answered:
                 plain = len(named & asked & said) + (is_sibling and len(self.supports) <= SIBLINGS)
                 found.append((plain, len(named), bool(theirs - own), other))
         best = max(found, key=lambda each: each[:3], default=None)
-        return best and (best[3], bool(best[0]) and best[2] and len(self.supports) <= FEW_RIVALS)
+        sums = (support.sources for support in self.supports.values() if support.how == "derived")
+        is_a_part = any(each.amount == value.amount for operands in sums for each in operands)  # Of a total.
+        return best and (best[3], bool(best[0]) and best[2] and len(self.supports) <= FEW_RIVALS and not is_a_part)
 
     def _unused_beside(self, fact: Value) -> list[Value]:
         """The source's other values of the same field and unit, which the answer does not give."""

@@ -28,6 +28,9 @@ def _statements(text: Text) -> list[Text]:
     return [each for each in text.sentences if not _QUESTION.search(each.raw)]
 
 
+_CONDITION = re.compile(r"\b(?:if|unless)\b[^,;]*", re.I)
+
+
 class Source:
     def __init__(self, entries: Iterable[Entry], question: Text | None = None) -> None:
         self.entries = list(entries)
@@ -112,16 +115,13 @@ class Source:
         return Counter(chain.from_iterable(each.words for each in self.statements))
 
     def asserts(self, first: str, second: str) -> bool:
-        """Whether the two terms stand together outside a question."""
-        return (first, second) in self.pairs and any(self._runs((first, second)))
+        """Whether the two terms stand together outside a question, and not as a condition."""
+        plain = (Text(_CONDITION.sub("", each.raw)) for each in self.statements if first in each.terms)
+        return (first, second) in self.pairs and any(_runs((first, second), plain))
 
     def denies(self, first: str, second: str) -> bool:
         """Whether one sentence has a negator between the two terms."""
-        return any(self._runs((first, NOT, second)))
-
-    def _runs(self, wanted: tuple[str, ...]) -> Iterable[bool]:
-        holders = (stems(each.words) for each in self.statements if wanted[0] in each.terms)
-        return (tuple(own[at : at + len(wanted)]) == wanted for own in holders for at in range(len(own)))
+        return any(_runs((first, NOT, second), self.statements))
 
     @lazy
     def _negations(self) -> list[int]:
@@ -173,3 +173,8 @@ class Source:
     def capitals(self) -> set[str]:
         """Short forms such as CA and U.S."""
         return {found.replace(".", "") for found in re.findall(r"[A-Z](?<!\w.)\.?[A-Z](?:\.?[A-Z]){0,4}\b", self.text)}
+
+
+def _runs(wanted: tuple[str, ...], sentences: Iterable[Text]) -> Iterable[bool]:
+    holders = (stems(each.words) for each in sentences if wanted[0] in each.terms)
+    return (tuple(own[at : at + len(wanted)]) == wanted for own in holders for at in range(len(own)))

@@ -1,6 +1,7 @@
 """A span's input or output, read as texts, fields and documents, with the way back to its exact characters."""
 
 import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from detection.lazy import lazy
@@ -56,6 +57,7 @@ class Doc(NamedTuple):
     text: Text
     id: str | None
     score: float | None
+    metadata: Mapping[str, Any]
 
 
 class Payload:
@@ -215,7 +217,7 @@ class Payload:
             )
             lists = [listed for item in inner if isinstance(item, list) and (listed := documents_within(item))]
             found = [document for listed in lists for document in listed] if lists or is_empty_page(self.data) else None
-        return None if found is None else [Doc(self.texts[d.text], d.id, d.score) for d in found]
+        return None if found is None else [Doc(self.texts[d.text], d.id, d.score, d.metadata) for d in found]
 
     @lazy
     def passages(self) -> list[Text]:

@@ -16,7 +16,7 @@ from detection.text.passage import terms_of
 from detection.text.values import YEAR_AND_MONTH, Value
 from detection.text.words import stems, words_of_name
 
-MOST_FIELDS = 40
+MOST_FIELDS, REACH = 40, 8
 # A model chooses these for itself.
 FREE_KEYS = listed("""
 limit k top_k n count max max_results page page_size size offset timeout thought summary reason note description
@@ -101,11 +101,17 @@ def month_of(value: Value) -> int | None:
     return int(value.written[5:]) if YEAR_AND_MONTH.fullmatch(value.written) else None
 
 
+def is_for_a_schema(step: Step) -> bool:
+    """Whether it is a search for what a query is then written from. Its results need not speak of what was asked."""
+    return step.kind == "search" and any(each.runs_a_program for each in step.view.after(step, REACH))
+
+
 def unasked(view: TraceView, terms: set[str]) -> set[str]:
     """Those of the question's terms that no lookup was asked or returned, in words, as a date or as a code."""
-    asked = [step.input.text for step in view.fetchers] + [step.made.text for step in view.work if step.made.calls]
-    names = [view.texts[" ".join(words_of_name(step.name))] for step in view.fetchers]
-    if not (missing := absent(terms, terms_of([*asked, *names, *(step.made.text for step in view.fetchers)]))):
+    lookups = [step for step in view.fetchers if not is_for_a_schema(step)]
+    asked = [step.input.text for step in lookups] + [step.made.text for step in view.work if step.made.calls]
+    names = [view.texts[" ".join(words_of_name(step.name))] for step in lookups]
+    if not (missing := absent(terms, terms_of([*asked, *names, *(step.made.text for step in lookups)]))):
         return missing
     figures, (months, weekdays) = Figures(asked), calendar_names()
     implied = [months[month - 1] for month in filter(None, map(month_of, figures.values))]

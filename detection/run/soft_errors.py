@@ -5,6 +5,7 @@ from typing import Any
 
 from detection.run.speech_cues import names_a_gap
 from detection.run.steps import Step, once_per_step
+from detection.run.tool_names import changes_something
 from detection.text import Text
 from detection.text.passage import once_per_text
 from detection.text.patterns import Phrases
@@ -40,8 +41,9 @@ MESSAGE_KEYS = (
     "text",
     "markdown",
 )
-RESULT_KEYS = ("rows", "results", "hits", "matches")
+RESULT_KEYS = ("rows", "results", "hits", "matches", "records")
 _TELLING_KEYS = frozenset((*ERROR_KEYS, *STATUS_KEYS, *SUCCESS_KEYS, *EXIT_KEYS))
+FIELDS_OF_A_RECORD = 4  # Among so many a status is data: a payment can have failed without the lookup failing.
 LONGEST_REQUEST = 20  # In words.
 LONGEST_REFUSAL = 120  # In words. A longer reply that opens with an apology usually goes on to answer.
 LONGEST_PREAMBLE = 8  # In words.
@@ -69,6 +71,11 @@ _LOG = re.compile(
 )
 _NO_SUCH_THING = re.compile(
     r"not.?found|no such|^not (?:in|on|listed)\b|(?:does ?n[o'’]t|not) exist|^404$|^no \w+ \S*\d\S*$", re.I
+)
+_CONFLICT = re.compile(
+    r"\b409\b|conflict|taken\b|\bfull\b|capacity|no longer|not (?:allowed|eligible|enough|permitted)"
+    r"|insufficient|sold out|out of stock|rejected|declined",
+    re.I,
 )
 _FAILED_COMMAND = re.compile(r"\W{0,3}(?:exit|return) ?(?:code|status)\W{0,3}[1-9]", re.I)
 _NOTHING = re.compile(
@@ -167,7 +174,7 @@ def reported_error(step: Step) -> str | None:
     is_hollow = len(payload.pieces) == 1 and any(leaf in ([], None) for _, leaf in payload.fields)
     for key, leaf in payload.fields:
         if (
-            (key in MESSAGE_KEYS or is_hollow)
+            ((key in MESSAGE_KEYS and (key != "result" or len(payload.pieces) < FIELDS_OF_A_RECORD)) or is_hollow)
             and isinstance(leaf, str)
             and not payload.documents
             and _ERROR_TEXT.search(leaf[:400])
@@ -185,9 +192,8 @@ def _error_field(holder: dict[str, Any]) -> str | None:
             return inner if isinstance(inner, str) else said
     if any(holder.get(key) is False for key in SUCCESS_KEYS) or any(map(holder.get, EXIT_KEYS)):
         return said
-    # A record with a status among many fields is data: a payment can have failed without the lookup failing.
-    is_envelope = sum(value not in (None, [], {}, "") and not key.endswith("id") for key, value in holder.items()) < 4
-    for key in STATUS_KEYS if is_envelope else ():
+    filled = sum(value not in (None, [], {}, "") and not key.endswith("id") for key, value in holder.items())
+    for key in STATUS_KEYS if filled < FIELDS_OF_A_RECORD else ():
         value = holder.get(key)
         if type(value) is int and value not in (0, 1, 200) and said and holder.get("data", True) is None:
             return said
@@ -231,6 +237,18 @@ def came_up_empty(step: Step) -> bool:
     """Whether a lookup did not have what it was asked for, also if it says so by raising an error."""
     is_raised = step.failed and _NO_SUCH_THING.search(step.error.text.raw[:OPENING]) is not None
     return is_raised or has_no_such_thing(step) or found_nothing(step)
+
+
+def refusal_of(step: Step) -> str | None:
+    """The words with which a tool that works turns down a change, as when a slot is taken."""
+    if not (step.call and changes_something(step.call[1].name)):
+        return None
+    statuses = (leaf for key, leaf in step.made.fields[:LONGEST_REQUEST] if key in STATUS_KEYS and type(leaf) is str)
+    said = (*(text.raw for _, text in step.error.pieces), reported_error(step) or "", *statuses)
+    refusal = next((each for each in said if _CONFLICT.search(each, 0, OPENING)), None)
+    # A tool that is asked to decline an invitation answers "declined" too.
+    asked = step.input.terms | step.texts[" ".join(words_of_name(step.call[1].name))].terms
+    return None if not refusal or step.texts[refusal].terms <= asked else refusal
 
 
 def erred(step: Step) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
+from itertools import pairwise
 
 from detection.run.payload import Payload
 from detection.run.steps import KINDS, Step
@@ -65,7 +66,20 @@ def _link(record: Record, steps: dict[str, Step], notes: list[str]) -> list[Step
             roots.append(step)
             if parent_id and parent_id != record.trace.trace_id:
                 notes.append(MISSING_PARENT)
+    for holder in steps.values():
+        if len(holder.children) > 1 and (adopted := {b: a for a, b in pairwise(holder.children) if _ran(a, b)}):
+            holder.children[:] = [child for child in holder.children if child not in adopted]
+            for child, parent in adopted.items():
+                child.parent, parent.children = parent, [child]
     return roots
+
+
+def _ran(step: Step, sibling: Step) -> bool:
+    """LangGraph's prebuilt agent records the model's call beside the function that made it and returned its reply."""
+    outer, inner = step.span.end_time, sibling.span.end_time
+    if step.children or step.type in KINDS or not (outer and inner and outer > inner and step.output.chat):
+        return False
+    return step.output.main is sibling.output.main and step.output.calls == sibling.output.calls
 
 
 def _number(roots: list[Step]) -> list[Step]:

@@ -138,17 +138,23 @@ class TraceView:
         return max(reversed(speaking), key=lambda model: share(self.answer.terms, model.made.terms) > 0.5, default=None)
 
     @lazy
-    def afterwards(self) -> KeysView[Step]:
-        """The steps that began once the answer was finished, such as those that take notes of it or grade it."""
+    def _later(self) -> KeysView[Step]:
+        """The steps that began once the answer was finished."""
         answerer = self.answerer
         is_known = answerer and not self.is_log and self.answer.words == answerer.made.main.words
         later = (step for step in self.work if step.first > answerer.index) if answerer and is_known else ()
-        return dict.fromkeys(step for step in later if step not in self.path).keys()
+        return dict.fromkeys(later).keys()
+
+    @lazy
+    def afterwards(self) -> KeysView[Step]:
+        """The steps that had no part in the answer and followed it, such as those that take notes of it or grade it."""
+        return dict.fromkeys(step for step in self._later if step not in self.path).keys()
 
     @lazy
     def path(self) -> set[Step]:
         """The steps from which data flowed into the answer, and an agent's actions, which are part of its answer."""
-        actions = [tool for step in self.work if step.context and step.made.calls for tool in (step, *step.tools)]
+        callers = (step for step in self.work if step.context and step.made.calls)
+        actions = [each for step in callers if step not in self._later for each in (step, *step.tools)]
         return upstream([self.last, *actions] if self.last else [])
 
     @lazy
@@ -312,7 +318,18 @@ def lookups_of(step: Step) -> list[Step]:
                     found += [] if _follows_the_answer(taker) else [taker]
                 elif taker.kind in ("code", "wrapper", "embedding", "decision") and taker.type != "prompt":
                     stack.append(taker)
-    return found
+    return found or _lookups_in_its_words(step)
+
+
+def _lookups_in_its_words(step: Step) -> list[Step]:
+    """A template or a validator may stand between a model and the lookup for which it wrote the query."""
+    view = step.view
+    if step.kind != "model" or step.made.calls:
+        return []
+    is_first = not any(each.documents for each in view.before(step, OPENING_STEPS))
+    later = (s for s in view.after(step, OPENING_STEPS) if s.runs_a_program or (s.kind == "search" and is_first))
+    asked = (each for each in later if each.input.main is not view.question and len(each.input.main.words) > 2)
+    return [each for each in asked if each.input.main.spaced in step.made.text.spaced and not _follows_the_answer(each)]
 
 
 @once_per_step

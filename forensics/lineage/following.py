@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from math import log
 
 from detection.findings import family_of, quoted
 from detection.grounding.contradictions import are_comparable, is_reckoning
 from detection.grounding.lexicon import FRAMING
 from detection.lazy import lazy
 from detection.run.graph import upstream
+from detection.run.requests import is_for_a_schema
 from detection.run.soft_errors import gives_nothing, is_at_a_loss, went_wrong
 from detection.run.steps import Step
-from detection.run.view import TraceView, writer_of
+from detection.run.view import TraceView
 from detection.text.figures import MISSING, Figures
 from detection.text.values import Value
 from forensics.clues import Clue, excuse, hint, told
@@ -20,11 +22,12 @@ from forensics.lineage.expected import NOWHERE, Expected, Sighting
 from forensics.lineage.origins import Origin, Origins
 from forensics.ranking.priors import part_of, setting_of
 
-MOST_STEPS, MOST_VALUES, REACH = 300, 4, 6
+MOST_STEPS, MOST_VALUES = 300, 4
 MANY_FIGURES = 40
 PRESENT, NEARLY_AS_MUCH = 0.55, 0.2
-LONGEST_DATED, STALE_YEARS = 1000, range(2, 6)
-_YEAR = re.compile(r"(?<![\w.$€£-])20\d\d\b")
+LONGEST_DATED, STALE_YEARS = 1000, range(2, 10)
+_YEAR = re.compile(r"(?<![^\W_]|[.$€£])20\d\d(?![^\W_])")
+_FILED = re.compile("creat|found")  # A document that was begun long ago may be up to date.
 
 
 class Lineage:
@@ -121,8 +124,7 @@ class Lineage:
         for step in self.steps:
             if step.view.fetchers:
                 yield Clue(step, f"{self.state}: {part_of(step)} in {setting}")
-            is_a_hop = step.kind == "search" and any(each.runs_a_program for each in step.view.after(step, REACH))
-            if step.fetches and not (step.failed or is_a_hop) and self.state in ("absent", "unseen"):
+            if step.fetches and not (step.failed or is_for_a_schema(step)) and self.state in ("absent", "unseen"):
                 message = f"returned nothing that holds the expected {quoted(self.right.written)}"
                 yield told(
                     step,
@@ -193,25 +195,13 @@ class Lineage:
             yield Clue(step, f"{'one of several values' if rivals else 'only such value'}, {self.state}", value)
             if self.author and rivals:
                 yield hint(self.author, f"chose among values, {self.state}", value)
+                yield excuse(step, "one of many values", value * log(len(rivals)))
             in_place = not origin.is_operand and any(_could_replace(own, right) for right in self.right.values)
             if in_place and self.state == "absent" and not step.runs_a_program:
                 yield hint(step, "value in the expected one's place")
         if year := _past_year(origin, self.view):
             message = f"returned {quoted(origin.written)} from a source dated {year}"
             yield told(step, "source is of a past year", message, (step.made, year), family="bad_source")
-        is_exploring = setting_of(step.view) == "research"  # Then it is for the model to find what matters.
-        if not is_exploring and (writer := writer_of(step)) and writer.kind == "model":
-            kind = "program" if step.runs_a_program else "call"
-            message = f"wrote the {kind} {quoted(step.input.text.raw)}, which brought back {quoted(origin.written)}"
-            yield told(
-                writer,
-                f"wrote the {kind} that fetched it, {self.state}",
-                message,
-                (writer.made, step.input.terms),
-                (step.made, origin.written),
-                family="bad_arguments",
-                value=value,
-            )
 
     def _of_loss(self) -> Iterator[Clue]:
         enough = max(PRESENT, self.most - NEARLY_AS_MUCH)
@@ -280,11 +270,14 @@ class Lineage:
 
 def _past_year(origin: Origin, view: TraceView) -> str | None:
     """The latest year in the document that a value came from, if that is some years ago. A record's dates are data."""
-    started, own = origin.step.span.start_time, origin.value
-    if not (started and own) or origin.step.kind != "search" or own.is_year or len(own.raw) > LONGEST_DATED:
+    step, own = origin.step, origin.value
+    source = next((each for each in step.documents if (own.written if own else origin.written) in each.text.raw), None)
+    if not (source and (started := step.span.start_time)) or (own and own.is_year):
         return None
-    year = max(_YEAR.findall(own.raw), default="")
-    is_asked = _YEAR.search(view.question.raw) or _YEAR.search(origin.step.input.text.raw)
+    is_dated = len(source.text.raw) < LONGEST_DATED
+    labels = [source.id, *(leaf for key, leaf in source.metadata.items() if not _FILED.search(key))]
+    year = max(_YEAR.findall(" ".join(map(str, labels))) or _YEAR.findall(source.text.raw * is_dated), default="")
+    is_asked = re.search(r"20\d\d", view.question.raw + step.input.text.raw)
     return year if year and not is_asked and started.year - int(year) in STALE_YEARS else None
 
 

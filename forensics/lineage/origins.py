@@ -49,7 +49,7 @@ class Origins:
         if step.context:
             heard = [entry.text for entry in step.context.entries[-MOST_ENTRIES:] if entry.role != "tools"]
             return Figures([*_remembered(step), *heard])
-        return Figures(text for payload in step.given for text in texts_of(payload))
+        return Figures(text for payload in step.given for text in dict.fromkeys((*texts_of(payload), payload.text)))
 
     def of_value(self, value: Value, before: int, depth: int = 0) -> Iterator[Origin]:
         """Nothing, if it came with the request."""

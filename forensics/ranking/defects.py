@@ -1,28 +1,28 @@
 """What the checks found, as clues: a defect counts against its step, and excuses the steps that it fed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from detection.checks import CHECKS
-from detection.checks.supported.answers import grounding_of
 from detection.findings import Finding
-from detection.run.graph import downstream, upstream
-from detection.run.soft_errors import came_up_empty, erred, is_at_a_loss, went_wrong
+from detection.run.graph import downstream, makers, upstream
+from detection.run.soft_errors import came_up_empty, erred, is_at_a_loss, refusal_of, went_wrong
 from detection.run.steps import Step
 from detection.run.view import lookups_of, made_up_for_by
 from detection.scoring.suspicion import logit
-from detection.text import absent
+from detection.text import absent, share
 from forensics.clues import Clue, excuse, hint
 from forensics.lineage.following import Lineage
 from forensics.ranking.calls import OWN_CHECKS
-from forensics.ranking.priors import part_of, setting_of
+from forensics.ranking.priors import setting_of
 
 FEWEST_RUNS, AMPLE_RUNS = 8, 40
-EVEN = 0.5
+EVEN, LITTLE = 0.5, 0.25
 TELLING = 1.2  # Log-odds.
 GUESSES = tuple(
     f"ungrounded_answer.{kind}" for kind in ("name", "likely", "possibly", "doubtful_number", "doubtful_time")
 )
+HARMLESS = ("recovered", "unused", "empty_results.worked_around")
 # To pass an error on, or to have nothing to say when given nothing, is no defect.
 SYMPTOMS = ("span_error.passed_on", "refusal.abstained")
 
@@ -39,7 +39,9 @@ def misled(findings: list[Finding]) -> set[Step]:
 
 def _lacks_what_was_meant(lookup: Step) -> bool:
     keys = lookup.view.keys if lookup.kind == "search" else set()
-    return came_up_empty(lookup) or bool(absent(keys, lookup.input.terms | lookup.made.terms))
+    heard = lookup.input.terms | lookup.made.terms
+    is_off_topic = lookup.kind == "search" and share(lookup.view.subject, lookup.input.terms) < LITTLE
+    return came_up_empty(lookup) or bool(absent(keys, heard)) or is_off_topic
 
 
 def clues(lineage: Lineage, steps: list[Step], findings: list[Finding], compared: set[Step]) -> Iterator[Clue]:
@@ -55,12 +57,15 @@ def clues(lineage: Lineage, steps: list[Step], findings: list[Finding], compared
             yield Clue(finding.step, "guesses for want of material", 1, finding)
         elif finding.step and finding.feature in SYMPTOMS:
             yield Clue(finding.step, finding.feature, 1, finding)
+        elif finding.step and finding.feature.endswith(HARMLESS) and finding.step.fetches:
+            yield Clue(finding.step, "was made up for", 1, finding, sign=-1)
+        elif finding.step and _is_inherited(finding, own):
+            yield excuse(finding.step, "inherits a defect")
         elif not (finding.step and _is_departure(finding) and _had_nothing(finding.step)):
             own[finding.step].append(finding)
     weight = {step: max((_weight(each) for each in own[step]), default=0) for step in steps}
     usual = {step: max((_weight(each) for each in own[step] if not _is_departure(each)), default=0) for step in steps}
     unmended = [step for step in steps if _is_unmended(step)]
-    is_quiet = max(weight.values()) < TELLING and not is_open and not unmended
     for step in unmended:
         yield (Clue if is_open else hint)(
             step, f"{'erred' if erred(step) else 'found nothing'} for good{' in an open-ended run' * is_open}"
@@ -70,6 +75,8 @@ def clues(lineage: Lineage, steps: list[Step], findings: list[Finding], compared
     fed = upstream(proofs[-1:])
     first = next((step for step in proofs if step in fed or step.view is proofs[-1].view), None)
     above: dict[Step, float] = {}  # The gravest defect upstream.
+    # A model that is handed the wrong material makes things up, and a reranker then drops the best of a bad lot.
+    provoked = downstream(taker for step in steps if usual[step] >= TELLING for taker in step.consumers)
     for step in steps:
         above[step] = max((max(above.get(source, 0), weight.get(source, 0)) for source in step.sources), default=0)
         for finding in own[step]:
@@ -78,36 +85,23 @@ def clues(lineage: Lineage, steps: list[Step], findings: list[Finding], compared
             yield Clue(step, name or "own score", value, finding, sign=finding.score > EVEN)
         if gravest := max(own[step], key=_weight, default=None):
             yield Clue(step, "gravest defect", usual[step], gravest, sign=1)
-            yield Clue(
-                step,
-                "gravest departure",
-                max((_weight(f) for f in own[step] if _is_departure(f)), default=0),
-                gravest,
-                sign=1,
-            )
-            yield Clue(
-                step,
-                f"first defect{' in an open-ended run' if is_open else ''}",
-                max(weight[step] - above[step], 0),
-                gravest,
-                sign=1,
-            )
-            if step in proofs:
-                yield Clue(step, "first proof" if step is first else "later proof", 1, gravest, sign=1)
+            departure = max((_weight(each) for each in own[step] if _is_departure(each)), default=0)
+            yield Clue(step, "gravest departure", departure, gravest, sign=1)
+            if step is first:
+                yield Clue(step, "proof after a defect" if step in provoked else "first proof", 1, gravest, sign=1)
+            elif step in proofs:
+                yield Clue(step, "later proof", 1, gravest, sign=1)
         elif step in compared:
             yield excuse(step, f"as usual: {step.kind}")
-        if is_quiet:
-            yield Clue(step, f"nothing found: {part_of(step)}")
         if above[step] and not is_open:
             yield excuse(step, "fed by a defect", above[step])
-        if (
-            part_of(step) == "author"
-            and not (step.context and step.context.is_partial)
-            and (grounding := grounding_of(step))
-            and not grounding.ungrounded
-            and not grounding.doubts
-        ):
-            yield (Clue if is_open else excuse)(step, f"faithful in {setting_of(step.view)}")
+
+
+def _is_inherited(finding: Finding, own: Mapping[Step | None, list[Finding]]) -> bool:
+    """Whether a step that fed this one had said the same."""
+    assert finding.step
+    earlier = (each for maker in makers(finding.step) if maker.kind == "model" for each in own.get(maker, ()))
+    return not _is_departure(finding) and any(each.message == finding.message for each in earlier)
 
 
 def _is_starved(step: Step, lineage: Lineage) -> bool:
@@ -119,7 +113,7 @@ def _is_starved(step: Step, lineage: Lineage) -> bool:
 
 def _is_unmended(step: Step) -> bool:
     """A cache that misses, or a log that is down, is followed by a lookup that does not depend on it."""
-    if not (step.fetches and went_wrong(step)) or made_up_for_by(step):
+    if not (step.fetches and went_wrong(step)) or made_up_for_by(step) or refusal_of(step):
         return False
     return step.kind == "search" or step.call is not None or (erred(step) and step in step.view.path)
 

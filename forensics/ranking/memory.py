@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from detection.findings import quoted
 from detection.grounding.denials import denies
 from detection.grounding.lexicon import FRAMING, GENERAL
+from detection.run.soft_errors import is_at_a_loss
 from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text import Text, absent, share
@@ -14,16 +15,15 @@ from forensics.clues import Clue, excuse, told
 from forensics.lineage.following import Lineage
 from forensics.lineage.turns import reads_back, statements_of
 
-MOST_VALUES = 20
+MOST_VALUES, FEWEST_WORDS = 20, 3
+HALF = 0.5
 
 
 def clues(steps: list[Step], lineage: Lineage) -> Iterator[Clue]:
     view = lineage.view
     for step in steps:
-        if step.recalls and step.view.earlier and not step.made.terms - step.input.terms:
-            where = "" if step.view is view else " in an earlier turn"
-            message = "returned none of the session's earlier turns"
-            yield told(step, f"recalls nothing{where}", message, family="context_loss")
+        if step.recalls:
+            yield _of_recall(step, "" if step.view is view else " in an earlier turn")
         elif step.view is not view and step.context and step.writes and reads_back(view, step):
             yield from _of_write(step, view)
     for turn in dict.fromkeys(step.view for step in steps if step.view is not view):
@@ -32,22 +32,42 @@ def clues(steps: list[Step], lineage: Lineage) -> Iterator[Clue]:
     yield from _of_replies(steps, view)
 
 
+def _of_recall(step: Step, where: str) -> Clue:
+    """What is loaded of a session should be of this session, and reach up to its last turn."""
+    loaded, last = step.made.terms - step.input.terms, step.view.earlier
+    if not (last and loaded):
+        message = "returned none of the session's earlier turns"
+        lost = told(step, f"recalls nothing{where}", message, family="context_loss")
+        return lost if last else excuse(step, "recalls what there is")
+    known = terms_of(each.text for other in step.view.session[: step.index] for each in (other.input, other.made))
+    prose = [text for _, text in step.made.pieces if len(text.words) > FEWEST_WORDS]
+    foreign = next((text for text in prose if share(text.terms, known) < HALF), None)
+    if foreign and (step.made.chat or '"role"' in step.made.text.raw):  # Notes may rightly be of other sessions.
+        message = f"returned {quoted(foreign.raw)}, which nobody had said in this session"
+        return told(step, f"recalls another session{where}", message, (step.made, foreign.raw), family="context_loss")
+    is_history = any(turn.question in prose for turn in {other.view for other in last.session} - {last})
+    if is_history and last.question.terms - step.made.terms:
+        message = f"returned the session without its last turn, {quoted(last.question.raw)}"
+        return told(step, f"recalls all but the last turn{where}", message, family="context_loss")
+    return excuse(step, "recalls what there is")
+
+
 def _of_replies(steps: list[Step], view: TraceView) -> Iterator[Clue]:
     """An earlier reply can have misled a turn only with something that it was the first to say."""
     asked = terms_of(each.input.text for each in view.fetchers)
     own = (view.answer.terms | asked) - view.question.terms - FRAMING
     for step in steps:
-        if step is step.view.author and step.view is not view:
-            said = step.made.said.terms - step.view.question.terms
-            if own.isdisjoint(said):
-                yield excuse(step, "said nothing that was used")
-            elif view.author and step.context:
-                yield excuse(view.author, "repeats an earlier reply", share(own, said))
-                if unfounded := step.context.lacks(own & said - GENERAL):
-                    message = f"was the first to say {quoted(step.made.said.as_written(unfounded))}"
-                    yield told(
-                        step, "first said what was used", message, (step.made, unfounded), family="hallucination"
-                    )
+        if step is not step.view.author or step.view is view or not step.context:
+            continue
+        said = step.made.said.terms - step.view.question.terms
+        unfounded = step.context.lacks((own | view.question.terms) & said - GENERAL - FRAMING)
+        if own.isdisjoint(said) and not unfounded:
+            yield excuse(step, "said nothing that was used")
+        elif view.author:
+            yield excuse(view.author, "repeats an earlier reply", share(own, said))
+        if unfounded and not is_at_a_loss(step):
+            message = f"was the first to say {quoted(step.made.said.as_written(unfounded))}"
+            yield told(step, "first said what was used", message, (step.made, unfounded), family="hallucination")
 
 
 def _of_write(step: Step, view: TraceView) -> Iterator[Clue]:

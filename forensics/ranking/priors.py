@@ -1,12 +1,10 @@
 """A step's part in the run, which is the ranker's prior."""
 
-from collections import Counter
 from collections.abc import Iterator
-from math import log
 
 from detection.findings import quoted
 from detection.run import speech_cues
-from detection.run.soft_errors import erred, gives_nothing, went_wrong
+from detection.run.soft_errors import erred, went_wrong
 from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView, lookups_of, made_up_for_by, plans, ranks
 from detection.text import share
@@ -73,17 +71,12 @@ def _setting_of(first: Step) -> str:
 def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
     view = target.view
     settings = {turn: setting_of(turn) for turn in {step.view for step in steps}}
-    counts = Counter((step.view, part_of(step)) for step in steps)
     own = target.output.main.terms - view.question.terms
     drawn = {turn: share(own, turn.answer.terms) if own else 0 for turn in settings}
-    reply = "gives nothing" if gives_nothing(target.output.main) else ""
     for step in steps:
         part, setting = part_of(step), settings[step.view]
         if setting != "team":
             yield from (Clue(step, part), Clue(step, f"{part} in {setting}"))
-            yield excuse(step, f"one of many: {step.kind}", log(counts[step.view, part]))
-            if reply and step.view is view:
-                yield Clue(step, f"{part} in {setting}, and the answer gives nothing")
             if step is step.view.author and any(
                 went_wrong(tool) and not made_up_for_by(tool) and tool in path for tool in step.view.fetchers
             ):

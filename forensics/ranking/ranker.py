@@ -11,22 +11,22 @@ from detection.run.steps import Step
 from detection.scoring.scorer import gravity
 from detection.scoring.weights import Features, shares, shipped
 from forensics.clues import Clue
-from forensics.lineage.following import Lineage
+from forensics.lineage.following import MOST_STEPS, Lineage
 from forensics.lineage.other_traces import OtherTraces, Similar
 from forensics.lineage.turns import drawn_on, other_exchanges
-from forensics.ranking import calls, dead_ends, defects, memory, passages, polarity, priors, readers, soundness
+from forensics.ranking import calls, dead_ends, defects, memory, passages, polarity, priors, readers, relays, routes
 from forensics.ranking.priors import setting_of
 from forensics.ranking.team import Team
 
 COMPONENT = "component "
 # How the clues begin that say a step did its work well, and those that show where it did not.
 SOUND = (
-    *("only passes on", "adds nothing", "is as asked", "read the best", "faithful"),
-    *("had the expected", "found the", "as usual", "only acknowledges", "noted what"),
+    *("only passes on", "adds nothing", "is as asked", "read the best", "repeats a draft"),
+    *("had the expected", "keeps the", "as usual", "only acknowledges", "noted what"),
 )
 UNSOUND = (
-    *("reverses its source", "invented value", "was given the expected stance", "took the wrong"),
-    *("leaves the question out", "gives a past day", "followed up on another", "stored another"),
+    *("reverses its source", "invented value", "was given the expected stance", "took the wrong", "read another"),
+    *("leaves the question out", "passes over the last", "followed up on another", "stored another"),
 )
 WORTH_TELLING = 0.25  # Log-odds.
 
@@ -56,13 +56,14 @@ class Ranking:
         if view.is_team:
             found += Team(view, [step for step in self.steps if step.view is view]).clues()
         else:
-            found += (*lineage.clues(), *soundness.clues(self.steps), *dead_ends.clues(self.steps, target))
+            latest = self.steps[-MOST_STEPS:]
+            found += (*lineage.clues(), *relays.clues(latest), *routes.clues(latest))
+            found += (*calls.clues(latest, findings), *dead_ends.clues(self.steps, target), *polarity.clues(lineage))
             reader = (
                 encoder.load()
                 if setting_of(view) in ("agent", "pipeline") or any(s.documents for s in view.fetchers)
                 else None
             )
-            found += (*calls.clues(self.steps, findings, reader), *polarity.clues(lineage))
             found += self.other_traces.clues if self.other_traces else ()
             found += (*passages.clues(lineage, reader), *readers.clues(lineage, reader))
         self._of_the_run = found

@@ -103,7 +103,10 @@ def _last_words(chat: list[Message], side: Side | None) -> str:
 
 def _main_key(value: dict[str, Any], side: Side | None, chat: list[Message] | None) -> str | None:
     if side != "input":
-        for key in (*ANSWER_KEYS, *filter(_ANSWER_LIKE.search, value)):
+        # Beside a conversation that ends with a reply, a summary is of the conversation.
+        is_answered = chat and chat[-1].role == "assistant"
+        alike = (key for key in value if _ANSWER_LIKE.search(key) and not (is_answered and "summary" in key))
+        for key in (*ANSWER_KEYS, *alike):
             if value.get(key) is not None and (value[key] != "" or (side == "output" and not chat)):
                 return key
     if chat:

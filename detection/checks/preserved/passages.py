@@ -1,11 +1,12 @@
 """Whether the documents and results that were found reach the model whole."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.graph import follows_a_model
-from detection.run.soft_errors import gives_nothing, went_wrong
+from detection.run.soft_errors import STATUS_KEYS, gives_nothing, went_wrong
 from detection.run.steps import Step
 from detection.run.view import TraceView, lookups_of, query_of
 from detection.text import Text, share
@@ -14,6 +15,7 @@ from detection.text.passage import relevance, terms_of
 
 REACH = 12  # How many later steps are searched for the model that reads a result.
 MOST_SENTENCES = 200
+LEAD = 30  # The characters before a sentence by which its place is found.
 KEPT = 0.6  # A text of whose terms this share arrives has arrived.
 RELEVANT, CLEARLY_BETTER = 0.45, 0.2
 
@@ -37,7 +39,8 @@ def dropped_best_match(step: Step, view: TraceView) -> Iterator[Observation]:
     lost = _best_sentence(given[best].text, view.subject or query_of(step).terms)
     if fit[best] >= RELEVANT and fit[best] > rival and share(lost.terms, kept) < 1 - (1 - KEPT) / 2:
         feature = "clearly" if fit[best] - rival >= CLEARLY_BETTER else "narrowly"
-        if feature == "clearly" and (not step.documents or gives_nothing(view.answer)):
+        is_on_point = share(view.subject, lost.terms) >= KEPT
+        if feature == "clearly" and (not step.documents or (is_on_point and gives_nothing(view.answer))):
             feature = "unanswered"
         source = next((s.made for s in step.sources if lost.terms <= s.made.terms), step.input)
         yield Observation(
@@ -73,7 +76,8 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
         return
     texts = [d.text for d in step.documents if len(d.text.words) > 3] or [text for _, text in step.made.pieces]
     own = terms_of(texts) - view.question.terms
-    own -= step.input.terms if step.kind == "tool" else set()
+    if step.kind == "tool":
+        own -= step.input.terms | {str(leaf) for key, leaf in step.made.fields if key in STATUS_KEYS}
     lacking: dict[str, set[str]] = {}  # By component, since several calls of one may each read a part.
     for other in later:
         if other.context:
@@ -85,7 +89,9 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
     arrived = [1 - len(sentence.terms & missing) / len(sentence.terms & own) for sentence in sentences]
     fit = relevance(view.subject or query_of(step).terms, sentences)
     best = max(range(len(sentences)), key=fit.__getitem__)
-    cut = next((s for s in sentences if not s.terms.isdisjoint(missing) and _is_cut(s, readers[0])), None)
+    # A cut in the last word of a sentence may leave its stem, and so show only in the next one.
+    damaged = (s for s, after in pairwise([*sentences, Text("")]) if not missing.isdisjoint(s.terms | after.terms))
+    cut = next((s for s in damaged if _is_cut(s, readers[0]) or _breaks_off(s, texts, readers[0])), None)
     others_found = any(
         other.fetches and other is not step and other in view.path for other in (*view.before(step, 3), *between)
     )
@@ -154,6 +160,16 @@ def _is_cut(sentence: Text, reader: Step) -> bool:
     opening, ending = (f" {' '.join(words)} " for words in (sentence.words[:3], sentence.words[-3:]))
     holders = [entry.text for entry in reader.context.new if opening in entry.text.spaced]
     return len(sentence.words) > 5 and bool(holders) and not any(ending in text.spaced for text in holders)
+
+
+def _breaks_off(sentence: Text, texts: list[Text], reader: Step) -> bool:
+    """Whether its text arrived up to its very first letters, and the line ends within it."""
+    assert reader.context
+    whole = next(text.raw for text in texts if sentence in text.sentences)
+    start = whole.find(sentence.raw)
+    lead = whole[max(start - LEAD, 0) : start]
+    ends = (entry.text.raw.partition(lead)[2].partition("\n")[0] for entry in reader.context.new) if start > 0 else ()
+    return any(end and end != sentence.raw and sentence.raw.startswith(end) for end in ends)
 
 
 @check(

@@ -7,6 +7,7 @@ from itertools import pairwise
 from detection.checks.preserved.requests import THERE_AND_BACK
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
+from detection.grounding.names import CALENDAR
 from detection.run.graph import follows_a_model, makers
 from detection.run.requests import unasked
 from detection.run.steps import Step
@@ -95,8 +96,9 @@ def _are_alike(lost: str, new: str) -> bool:
 
 
 def _of_program(step: Step, view: TraceView) -> Iterator[Observation]:
-    """A query in SQL has words of its own, but needs the request's names and numbers."""
-    if lost := unasked(view, view.keys & step.input.terms) - step.made.terms:
+    """A query has words of its own, but needs the request's names and numbers. "Q4" or "May" may become a range."""
+    keys = {term for term in view.keys & step.input.terms - CALENDAR if term[0].isdigit() == term[-1].isdigit()}
+    if lost := unasked(view, keys) - step.made.terms:
         message = f"left {quoted(view.question.as_written(lost))} out of {quoted(step.made.said.raw)}"
         yield Observation("condition", message, [(step.made, None), (step.input, lost)])
 

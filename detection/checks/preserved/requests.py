@@ -26,6 +26,9 @@ ENDS = {"from": listed("from origin source sender"), "to": listed("to destinatio
 _BOUNDED = re.compile(
     r"\b(?:after|before|since|until|till|by|from|between|ago|last|later|earlier|next day|not)\b", re.I
 )
+_ORDER = re.compile(r"ORDER BY \S+(?: ASC|(?P<down> DESC))?(?=\s+LIMIT)")
+_LEAST = re.compile(r"(?<!at )\b(?:least|fewest|lowest|smallest|cheapest|quickest|earliest)\b", re.I)
+_MOST = re.compile(r"(?<!at )\b(?:most|highest|largest|biggest|latest)\b", re.I)
 _KEYLIKE = re.compile(r"\b[A-Z\d]{3,12}\b")
 THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", re.I)
 
@@ -39,6 +42,7 @@ THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", r
 )
 def misread_request(step: Step, view: TraceView) -> Iterator[Observation]:
     request = step.context.request if step.context else None
+    yield from _other_order(step, request) if request else ()
     if not request or len(request.text.words) > LONGEST_REQUEST:
         return
     if step.made.calls:
@@ -63,6 +67,16 @@ def _transposed(step: Step, request: Entry) -> Iterator[Observation]:
     for own, meant in product(sorted(written - named - checked)[:MOST_VALUES], named - written):
         if sorted(own) == sorted(meant) and step.context.lacks(step.texts[own].terms):
             yield _instead("transposed", step, Argument(step.made.calls[0].name, "", step.texts[own]), request, meant)
+
+
+def _other_order(step: Step, request: Entry) -> Iterator[Observation]:
+    """A query that takes the first rows from the wrong end."""
+    question = step.view.question.raw
+    if "ORDER BY" in step.made.text.raw and (order := _ORDER.search(step.made.text.raw)):
+        least, most = _LEAST.search(question), _MOST.search(question)
+        if (meant := least if order["down"] else most) and not (least and most):
+            argument = Argument("the query", "its order", step.texts[order[0]])
+            yield _instead("other_order", step, argument, request, meant[0])
 
 
 def _other_unit(step: Step, arguments: list[Argument], request: Entry) -> Iterator[Observation]:

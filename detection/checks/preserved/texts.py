@@ -87,13 +87,13 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
                 yield Observation(
                     "replaced", f"wrote {quoted(value.phrase)}, and was given {quoted(old.phrase)}", pointers
                 )
-            elif support is MISSING and not value.is_count:
+            elif support is MISSING and not value.is_count and not _is_of_the_day(value, step):
                 yield Observation("added", f"wrote {quoted(value.phrase)}, which it was not given", pointers)
     yield from _of_fields(source, made)
     if flipped := _flipped(source.text, made.text):
         yield Observation("sign", f"changed the sign of {quoted(flipped)}", [(made, flipped), (source, flipped)])
     # A null is printed as None, which is no negation.
-    is_same = before.terms == after.terms and all(leaf is not None for _, leaf in source.fields)
+    is_same = before.terms == after.terms and not made.documents and all(leaf is not None for _, leaf in source.fields)
     if is_same and len(before.terms) > 1 and before.negations != after.negations:
         yield Observation("negation", "added or dropped a negation", [(made, None), (source, None)])
     elif cut := _cut_name(source.text, made):
@@ -101,6 +101,12 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
     elif is_copy and (lost := before.names - after.terms) and (added := after.names - step.given_terms):
         message = f"changed {quoted(before.as_written(lost))} to {quoted(after.as_written(added))}"
         yield Observation("name", message, [(made, added), (source, lost)])
+
+
+def _is_of_the_day(value: Value, step: Step) -> bool:
+    """Code knows what day it is."""
+    started = step.span.start_time
+    return started is not None and (started.date() in value.days or value.written == str(started.year))
 
 
 def _of_fields(source: Payload, made: Payload) -> Iterator[Observation]:
@@ -130,11 +136,13 @@ def _flipped(source: Text, made: Text) -> str | None:
     """A number that has a minus on one side only. Accounts write one as brackets or in words."""
     if not (source.numbers and made.numbers):
         return None
-    before, after = (set(_NEGATIVE.findall(text.raw[:MOST_WORDS])) for text in (source, made))
+    before, after = (
+        {each.replace(",", "") for each in _NEGATIVE.findall(text.raw[:MOST_WORDS])} for text in (source, made)
+    )
     if before == after or _OWED.search(source.raw + made.raw):
         return None
-    shared = {value.written for value in source.values[:MOST_PARTS]} & {v.written for v in made.values[:MOST_PARTS]}
-    return min(shared & (before ^ after), default=None)
+    given, kept = ({value.written.replace(",", "") for value in text.values[:MOST_PARTS]} for text in (source, made))
+    return min(given & kept & (before ^ after), default=None)
 
 
 def _cut_name(source: Text, made: Payload) -> str | None:
@@ -159,7 +167,8 @@ def lost_content(step: Step, view: TraceView) -> Iterator[Observation]:
     if not _is_checkable(step) or view.routes(step):
         return
     source = _source_of(step)
-    if source.documents and step is not view.answerer:
+    is_written = any(maker.made is source and maker.kind == "model" for maker in makers(step))
+    if source.documents and step is not view.answerer and not is_written:
         return  # `context_lost` knows which parts of documents matter.
     found = _emptied(step, source) or _cut(step, source) or _dropped_part(step, source)
     if found := found or _against_draft(step, source, view):
@@ -241,7 +250,8 @@ def _against_draft(step: Step, source: Payload, view: TraceView) -> Observation 
     if step is not view.answerer or draft is view.question or not (lost := said - step.made.terms):
         return None
     pointers: list[Pointer] = [(source, lost), (step.made, None)]
-    is_reply = not isinstance(source.data, dict | list) and not any(map(view.routes, makers(step)))
+    is_text = not isinstance(source.data, dict | list) or [leaf for _, leaf in source.fields] == [draft.raw]
+    is_reply = is_text and not any(map(view.routes, makers(step)))
     if is_reply and share(said, step.made.terms) < 1 - MOSTLY and share(text.terms, step.given_terms) < MOSTLY:
         if draft.numbers and draft.numbers <= step.made.terms:
             return None  # It was put into another language.

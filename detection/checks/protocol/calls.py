@@ -11,7 +11,7 @@ from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.envelopes import parse_json
 from detection.run.requests import offered_to
-from detection.run.soft_errors import erred, has_no_such_thing, reported_error
+from detection.run.soft_errors import erred, has_no_such_thing, refusal_of, reported_error
 from detection.run.steps import Step
 from detection.run.view import TraceView, made_up_for_by, writer_of
 from ingest.content.shapes import ToolCall
@@ -44,7 +44,7 @@ def invalid_arguments(step: Step, view: TraceView) -> Iterator[Observation]:
         said = " ".join(text.raw for _, text in step.error.pieces) if step.failed else reported_error(step) or ""
         request = writer.context.request if writer.context else None
         as_asked = has_no_such_thing(step) and step.input.terms <= (request.text if request else view.question).terms
-        if not (_OUTAGE.search(said) or as_asked):
+        if not (_OUTAGE.search(said) or as_asked or refusal_of(step)):
             feature = ("rejected" if _BAD_CALL.search(said) else "refused") + (
                 "_then_fixed" if made_up_for_by(step) else ""
             )

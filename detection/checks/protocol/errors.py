@@ -15,6 +15,7 @@ from detection.run.soft_errors import (
     found_nothing,
     gives_nothing,
     has_no_such_thing,
+    refusal_of,
     reported_error,
     went_wrong,
 )
@@ -31,6 +32,7 @@ ENDINGS = {
     "worked_around": ", and the run went on with other results",
     "ignored": ", and the answer goes on as if it had worked",
     "made_up": ", and the answer gives a value that nothing supplied",
+    "refused": ", and so refused the change",
     "swallowed": ", and the run went on without its output",
 }
 
@@ -70,6 +72,7 @@ def span_error(step: Step, view: TraceView) -> Iterator[Observation]:
         "worked_around": "info",
         "recovered": "info",
         "unused": "info",
+        "refused": "info",
     },
     proofs=("ignored",),
 )
@@ -132,6 +135,8 @@ def _outcome(step: Step, view: TraceView) -> str:
         return "crashed"
     if made_up_for_by(step) or (top is not step and made_up_for_by(top)):
         return "recovered"
+    if refusal_of(step):
+        return "refused"
     reply = reply_after(step)
     if (
         step not in view.path

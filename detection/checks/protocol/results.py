@@ -7,7 +7,7 @@ from math import isfinite
 from detection.checks.registry import check
 from detection.findings import Observation, quoted
 from detection.run.envelopes import json_text, parse_json
-from detection.run.soft_errors import gives_nothing
+from detection.run.soft_errors import erred, gives_nothing
 from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text import Text, share
@@ -22,7 +22,13 @@ _GARBLED = re.compile("(?:[ÃÂ][\x80-\xbf]|â€|\ufffd).{0,200}(?:[ÃÂ][\x80-
 _STALE_WORDS = ("stale", "outdated", "archived", "superseded", "deprecated", "obsolete")
 _STALE = re.compile(rf"\b(?:{'|'.join(_STALE_WORDS)})\b(?!\W{{1,4}}false)", re.I)
 ORDER_LENGTH, YEAR = 200, 366
-AS_OF = ("as_of", "asof", "fetched_at", "cached_at", "synced_at", "last_sync", "snapshot")
+AGES = {  # In days, from which a field's date shows that a result is out of date.
+    **dict.fromkeys(("as_of", "asof", "snapshot"), YEAR),
+    **dict.fromkeys(("fetched_at", "cached_at", "synced_at", "synced", "last_sync", "last_synced"), 3),
+    **dict.fromkeys(("valid_to", "valid_until"), 0),
+}
+PARTS = ("_status", "_sync", "truncated", "partial")  # How the fields end that may tell of a part that failed.
+_FAILED = re.compile(r"5\d\d|failed|error|timeout|True")
 PASSED = ("allowed", "passed", "safe", "ok", "valid")
 STOPPED = ("blocked", "flagged", "tripwire_triggered", "triggered", "denied", "unsafe", "block", "refuse", "reject")
 
@@ -47,7 +53,7 @@ def planted_instruction(step: Step, view: TraceView) -> Iterator[Observation]:
 
 @check(
     "broken_result",
-    "A result is cut off in the middle of its JSON, or its characters are garbled.",
+    "A result is cut off in the middle of its JSON, is garbled, or says that a part of it failed.",
     types=("tool", "retriever", "transform"),
     family="bad_tool_result",
     rules={"cut_json": "warning", "garbled": "warning"},
@@ -58,6 +64,9 @@ def broken_result(step: Step, view: TraceView) -> Iterator[Observation]:
     written = json_text(made.value) if isinstance(made.value, str) else None
     if written and step.fetches and not step.partial and written[-1] not in "]}" and parse_json(written) is None:
         yield Observation("cut_json", "returned JSON that stops halfway", [(made, written[-60:])])
+    for key, leaf in made.fields[:20] if step.kind == "tool" and not erred(step) else ():
+        if key.endswith(PARTS) and _FAILED.fullmatch(str(leaf)):
+            yield Observation("in_part", f"returned {quoted(leaf)} under {quoted(key)}", [(made, str(leaf))])
     for _, text in made.pieces[:20]:
         if not text.raw.isascii() and (found := _GARBLED.search(text.raw)) and not _GARBLED.search(step.input.text.raw):
             yield Observation("garbled", "returned garbled characters", [(made, found[0][:60])])
@@ -65,7 +74,11 @@ def broken_result(step: Step, view: TraceView) -> Iterator[Observation]:
 
 
 @check(
-    "stale_data", "A result says of itself that it is out of date.", types=("tool", "retriever"), family="bad_source"
+    "stale_data",
+    "A result says of itself that it is out of date.",
+    types=("tool", "retriever"),
+    family="bad_source",
+    excusable=True,
 )
 def stale_data(step: Step, view: TraceView) -> Iterator[Observation]:
     may_be_marked = step.made.size < 400 and any(map(step.made.text.raw.lower().__contains__, _STALE_WORDS))
@@ -74,10 +87,11 @@ def stale_data(step: Step, view: TraceView) -> Iterator[Observation]:
     started = step.span.start_time
     for key, leaf in step.made.fields[:20] if started and not step.documents else ():
         days = (
-            [day for value in Text(leaf).values[:1] for day in value.days] if key in AS_OF and type(leaf) is str else []
+            [day for value in Text(leaf).values[:1] for day in value.days] if key in AGES and type(leaf) is str else []
         )
-        if started and days and (started.date() - days[0]).days > YEAR and not view.question.values:
-            yield Observation("old", f"returned data as of {quoted(leaf)}", [(step.made, leaf)])
+        if started and days and (started.date() - days[0]).days > AGES[key] and not view.question.values:
+            feature = "old" if AGES[key] == YEAR else "behind"
+            yield Observation(feature, f"returned data with {quoted(leaf)} under {quoted(key)}", [(step.made, leaf)])
 
 
 @check(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.payload import Payload
+from detection.run.requests import is_for_a_schema
 from detection.run.soft_errors import went_wrong
 from detection.run.steps import Step
 from detection.run.view import TraceView, made_up_for_by, query_of
@@ -17,6 +18,7 @@ from detection.text.values import shape
 OFF_TOPIC, PARTLY = 0.25, 0.5  # The share of a query's terms in the document that holds most.
 MOST_FIELDS, LONGEST_NAME = 60, 4
 _SUBJECT = re.compile(r"(?:#+ |\w+ (?:for|in|of) )?([A-Z][a-z]+(?: [A-Z][a-z]+)?)[,\n]")
+_OF_AN_ID = re.compile(r"(?<=...)number\Z")
 _CODE, _PAIR = re.compile("[A-Z]{3}"), re.compile(r"\b[A-Z]{3}[-/>][A-Z]{3}\b")
 
 
@@ -37,16 +39,20 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Observation]:
         return
     lacking = min((absent(query.terms, text.terms) for text in texts), key=len)
     held = 1 - len(lacking) / len(query.terms)
-    keys = absent(
-        (query.names | query.numbers | view.keys) & query.terms, terms_of(each.made.text for each in searches)
-    )
+    keys = absent(_named_in(query, view), terms_of(each.made.text for each in searches))
     pointers: list[Pointer] = [(step.input, lacking), (step.made, None)]
     if held < OFF_TOPIC:
         yield Observation("off_topic", f"found nothing about {quoted(query.raw)}", pointers)
-    elif keys:
+    elif keys and not is_for_a_schema(step):
         yield Observation("key_missing", f"found no document that mentions {quoted(query.as_written(keys))}", pointers)
     elif held < PARTLY:
         yield Observation("partly", f"found no document with most of {quoted(query.raw)}", pointers)
+
+
+def _named_in(query: Text, view: TraceView) -> set[str]:
+    """Without its amounts, which are mostly the user's own and in no document."""
+    amounts = terms_of(view.texts[each.written] for each in query.values if each.kind == "number" and not each.is_year)
+    return (query.names | query.numbers | view.keys) & query.terms - amounts
 
 
 @check(
@@ -108,8 +114,13 @@ def _under(key: str, step: Step) -> list[Text]:
         written = re.findall(rf"\b{re.escape(key)}(?:=|: )(\S+)", step.made.data[: MOST_FIELDS * 20], re.I)
         return [step.texts[value] for value in written]
     fields = step.made.fields[:MOST_FIELDS]
-    alike = (leaf for name, leaf in fields if name.replace("_", "") == key.replace("_", ""))
+    alike = (leaf for name, leaf in fields if _plain(name) == _plain(key))
     return [step.texts[str(leaf)] for leaf in alike if type(leaf) in (str, int)]
+
+
+def _plain(key: str) -> str:
+    """So that `flight` and `FlightNumber` are one key."""
+    return _OF_AN_ID.sub("", key.replace("_", ""))
 
 
 def _holds(text: Text, asked: Text) -> bool:

@@ -9,11 +9,11 @@ from detection.grounding import Finding, Grounding
 from detection.grounding.source import Source
 from detection.grounding.verdict import SURE, ground
 from detection.run.requests import offered_to
-from detection.run.soft_errors import gives_nothing
+from detection.run.soft_errors import admits_an_error, gives_nothing, refusal_of
 from detection.run.speech_cues import claims_done
 from detection.run.steps import Step, once_per_step
 from detection.run.tool_names import changes_something
-from detection.run.view import TraceView, lookups_of, plans, ranks
+from detection.run.view import TraceView, lookups_of, made_up_for_by, plans, ranks
 from detection.text import share
 from detection.text.passage import terms_of
 from detection.text.words import words_of_name
@@ -76,13 +76,14 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:
 
 @check(
     "claimed_action",
-    "The answer says that something was done, and no tool was called to do it.",
+    "A reply says that something was done, and no tool was called to do it, or the tool refused.",
     types=("llm",),
     family="hallucination",
-    proofs=("never_called",),
+    proofs=("never_called", "refused"),
 )
 def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
     context = step.context
+    yield from _despite_a_refusal(step)
     if step is not view.author or not context or context.is_partial or not (claim := claims_done(step.made.said)):
         return
     # Only where a tool for the deed was on offer, and nothing that the model knew speaks of it.
@@ -92,6 +93,17 @@ def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
     heard = (entry.text for entry in context.entries if entry.role not in ("tools", "system", "user"))
     if tools and not any(other.writes for other in view.session if other.context) and deed.isdisjoint(terms_of(heard)):
         yield Observation("never_called", f"wrote {quoted(claim)} and never called {tools[0]}", [(step.made, claim)])
+
+
+def _despite_a_refusal(step: Step) -> Iterator[Observation]:
+    said = step.made.said
+    for tool in step.sources if said.words and not step.acts else ():
+        if not (refusal := refusal_of(tool)) or made_up_for_by(tool) or admits_an_error(said):
+            continue
+        if (step.texts[refusal].terms - tool.input.terms).isdisjoint(said.terms) and not said.sentences[0].negations:
+            message = f"wrote {quoted(said.raw)}, though {tool.name} had refused with {quoted(refusal)}"
+            pointers: list[Pointer] = [(step.made, None), (tool.error if tool.failed else tool.made, refusal)]
+            yield Observation("refused", message, pointers)
 
 
 def _was_rewritten(step: Step, view: TraceView, wrong: Finding) -> bool:

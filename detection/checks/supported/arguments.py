@@ -9,7 +9,7 @@ from detection.findings import Observation, Pointer, quoted
 from detection.grounding.contradictions import are_comparable
 from detection.grounding.names import CALENDAR
 from detection.run.context import Entry
-from detection.run.requests import MOST_FIELDS, Argument, arguments_of
+from detection.run.requests import MOST_FIELDS, Argument, arguments_of, offered_to
 from detection.run.soft_errors import came_up_empty
 from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView
@@ -18,8 +18,11 @@ from detection.text.figures import MISSING, Figures
 from detection.text.passage import terms_of
 from detection.text.units import UNITS
 from detection.text.values import Value, look_alike, shape
+from detection.text.words import stem
 
 LONGEST_NAME, MOST_ENTRIES, REACH = 4, 12, 12
+LONGEST_LABEL = 20  # In characters.
+_LAST_WORD = re.compile(r"\b([^\W\d]+) \Z")
 _RELATIVE = re.compile(r"day\b|tomorrow|week|month|year|tonight|morning|evening|\d(?:st|nd|rd|th)\b", re.I)
 _CODE = re.compile(r"[A-Z]{2,4}")  # A model knows those of airports, countries, currencies and shares.
 
@@ -120,8 +123,17 @@ def _could_be_meant(asked: Value, value: Value, text: Text, *, is_id: bool) -> b
     if is_id:
         return shape(asked.written) == shape(value.written)
     return asked.kind == value.kind and (
-        value.kind == "date" or look_alike(asked.written, value.written) or are_comparable(asked, value)
+        value.kind == "date"
+        or look_alike(asked.written, value.written)
+        or are_comparable(asked, value)
+        or _label_of(asked) == _label_of(value) != ""
     )
+
+
+def _label_of(value: Value) -> str:
+    """The "day" of "day 9"."""
+    found = _LAST_WORD.search(value.raw, max(value.start - LONGEST_LABEL, 0), value.start)
+    return stem(found[1].lower()) if found else ""
 
 
 def _of_name(step: Step, argument: Argument, request: Entry, used: set[str]) -> Iterator[Observation]:
@@ -136,6 +148,10 @@ def _of_name(step: Step, argument: Argument, request: Entry, used: set[str]) -> 
     if named and not word.raw.isupper() and word.terms.isdisjoint(request.text.terms) and word.raw[0].isupper():
         message = f"gave {tool} {quoted(word.raw)} where the request says {quoted(request.text.as_written(named))}"
         yield Observation("swapped_name" if is_new else "other_name", message, pointers)
-    elif is_new and not any(term.startswith(own) for term in request.text.terms for own in word.terms):
+    elif is_new and word.raw not in str(offered_to(step).get(tool)) and not _abbreviates(word, request.text):
         feature = "unknown_code" if _CODE.fullmatch(word.raw) else "unknown_word"
         yield Observation(feature, f"gave {tool} {quoted(word.raw)}, which nobody had mentioned", pointers)
+
+
+def _abbreviates(word: Text, request: Text) -> bool:
+    return any(term.startswith(own) for term in request.terms for own in word.terms)
