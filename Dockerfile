@@ -4,7 +4,7 @@ ARG BASE=python:3.11-slim
 FROM ${BASE} AS build
 RUN python -m venv /opt/tracelens
 COPY requirements.txt /source/
-RUN /opt/tracelens/bin/pip install --no-cache-dir --require-hashes -r /source/requirements.txt
+RUN /opt/tracelens/bin/pip install --no-cache-dir --no-deps --require-hashes -r /source/requirements.txt
 COPY . /source
 RUN /opt/tracelens/bin/pip install --no-cache-dir --no-deps /source
 RUN /opt/tracelens/bin/tracelens install-encoder --optional

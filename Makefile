@@ -30,9 +30,10 @@ lock:
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --extra dev -c requirements.txt --no-header --no-annotate -o requirements-dev.txt
 	$(BIN)/uv pip compile sdk/pyproject.toml --quiet --python-version 3.10 --group sdk/pyproject.toml:test --no-header --no-annotate -o .ci/requirements-oldest.txt
 
+# The lock is complete. Left to resolve it, an older pip seeks the newest release of what is required with an extra.
 .venv/server: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --require-hashes -r requirements.txt
+	$(BIN)/pip install --quiet --no-deps --require-hashes -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
 	$(BIN)/python -m compileall -q accounts ingest detection forensics evals tracelens sdk
 	touch $@
