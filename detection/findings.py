@@ -1,5 +1,7 @@
 """What a check observes, and the finding that the scorer makes of it."""
 
+import re
+
 from msgspec import Struct
 
 from detection.results import Excerpt, Severity, Signal
@@ -18,6 +20,7 @@ FAMILY_OF_KIND = {
 }
 MOST_EXCERPTS = 8
 LONGEST_MENTION = 70
+_FULL_STOP = re.compile(r"(?<=[^.])\.\Z")  # The message has its own.
 
 # Where to quote from, and the exact string or the terms to look for there. Most are never looked up.
 Pointer = tuple[Payload, set[str] | str | None] | Excerpt
@@ -83,4 +86,4 @@ def quoted(value: object) -> str:
     line = " ".join(str(value)[: LONGEST_MENTION * 8].replace('"', "").replace("**", "").split())
     if len(line) > LONGEST_MENTION:
         line = (line[:LONGEST_MENTION].rpartition(" ")[0] or line[:LONGEST_MENTION]) + "…"
-    return f'"{line}"'
+    return f'"{_FULL_STOP.sub("", line)}"'

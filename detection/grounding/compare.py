@@ -112,8 +112,8 @@ class Statement:
         if table and (hours := misstated(self.text, table)):
             self._find("wrong_hours", *hours, "time", "differs from the hours in the input")
         if self.bare and not self.findings and self.content and self.content == self.novel - GENERAL:
-            for stretch in () if self.is_remark else locate(self.text, self.novel):
-                self._find("missing_name", *stretch, "content", "is not in the input", hard=True)
+            if not self.is_remark and (places := locate(self.text, self.novel)):
+                self._find("missing_name", places[0][0], places[-1][1], "content", "is not in the input", hard=True)
 
     def unsupported_words(self) -> Iterator[Finding]:
         for start, end in locate(self.text, self.novel - GENERAL or self.novel):

@@ -40,6 +40,11 @@ _DONE = Phrases(
     r"|\bi(?:'ve| have) (?:booked|sent|(?:cancel|updat|creat|schedul|renew|reserv|refund|submit)\w+)"
     r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancell?ed|scheduled)"
 )
+_DEMUR = re.compile(
+    r"n['’]t\b|\b(?:no(?! problem| worries)|not|none|already|but|however|instead|only|another|other|someone)\b"
+    r"|(?<!else)\?",
+    re.I,
+)
 _GAP = Phrases(
     r"(?:\bnot|n['’]t|\bcannot) (?:\w+ )?(?:say|mention|give|state|cover|find|see|confirm|list|specif|tell|show)"
     r"|\bi (?:do not|don['’]t) have\b|\bfound no\b"
@@ -79,6 +84,11 @@ def claims_done(text: Text) -> str | None:
     """The words with which a reply says that something was done."""
     found = _DONE.search(text.raw)
     return found and found[0]
+
+
+def demurs(text: Text) -> bool:
+    """Whether a reply says no, or asks what to do."""
+    return _DEMUR.search(text.raw) is not None
 
 
 def hands_over(step: Step) -> bool:

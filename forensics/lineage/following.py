@@ -251,15 +251,8 @@ class Lineage:
                 " and did not use it" if step.kind == "model" else " and did not pass it on"
             )
             message, family = f"was given the expected {quoted(written)}{outcome}", family_of(step)
-        return told(
-            step,
-            name,
-            message,
-            (source, written),
-            (step.made, self.wrong[0].written if self.wrong else None),
-            family=family,
-            value=trust,
-        )
+        instead = self.wrong[0].written if self.wrong and step.kind != "select" else None
+        return told(step, name, message, (source, written), (step.made, instead), family=family, value=trust)
 
     def _but_gave(self, step: Step) -> str:
         """Only a value that could stand in the expected one's place is named against it."""

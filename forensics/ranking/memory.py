@@ -37,7 +37,7 @@ def _of_recall(step: Step, where: str) -> Clue:
     loaded, last = step.made.terms - step.input.terms, step.view.earlier
     if not (last and loaded):
         message = "returned none of the session's earlier turns"
-        lost = told(step, f"recalls nothing{where}", message, family="context_loss")
+        lost = told(step, f"recalls too little{where}", message, family="context_loss")
         return lost if last else excuse(step, "recalls what there is")
     known = terms_of(each.text for other in step.view.session[: step.index] for each in (other.input, other.made))
     prose = [text for _, text in step.made.pieces if len(text.words) > FEWEST_WORDS]
@@ -48,7 +48,7 @@ def _of_recall(step: Step, where: str) -> Clue:
     is_history = any(turn.question in prose for turn in {other.view for other in last.session} - {last})
     if is_history and last.question.terms - step.made.terms:
         message = f"returned the session without its last turn, {quoted(last.question.raw)}"
-        return told(step, f"recalls all but the last turn{where}", message, family="context_loss")
+        return told(step, f"recalls too little{where}", message, family="context_loss")
     return excuse(step, "recalls what there is")
 
 

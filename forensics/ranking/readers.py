@@ -98,7 +98,7 @@ def _of_values(step: Step, lookup: Step) -> Reading | None:
 
 def _could_answer(other: Value, used: Value) -> bool:
     return are_comparable(used, other) or (
-        other.kind == used.kind and not (used.unit or other.unit) and bool(other.key)
+        other.kind == used.kind and not (used.unit and other.unit) and bool(other.key)
     )
 
 

@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     gate.add_argument("--repeats", type=int, default=1, metavar="N", help="a case must pass with each of N seeds")
     gate.add_argument("--timeout", type=float, default=120, metavar="SECONDS", help="for one call; default: 120")
     gate.add_argument("--concurrency", type=int, metavar="N", help="cases at a time; default: 1 here, 4 on the server")
-    gate.add_argument("--baseline", type=int, metavar="RUN", help="default: the last passing run of the same kind")
+    gate.add_argument("--baseline", type=int, metavar="RUN", help="default: the last that shipped, or the best")
     gate.add_argument("--resume", type=int, metavar="RUN", help="go on with an interrupted run")
     gate.add_argument("--junit", type=Path, metavar="FILE", help="write JUnit XML")
     gate.add_argument("--markdown", type=Path, metavar="FILE", help="write a Markdown summary")

@@ -53,7 +53,7 @@ def test_another_file_or_another_round_is_another_submission(project, signed_in)
     assert project.keys.count() == 3
 
 
-POLICY = {"judge": "off", "sample_percent": 0, "daily_dollars": 1}
+POLICY = {"judge": "off", "min_suspicion": 0.5, "sample_percent": 0, "daily_dollars": 1}
 
 
 @pytest.mark.parametrize(

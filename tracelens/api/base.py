@@ -29,7 +29,7 @@ RETRY_AFTER_SECONDS = 1
 ERRORS = {
     400: "Bad input; `error` names the field and the cause.",
     401: "No key, or an unknown or revoked one.",
-    403: "The key is ingest-only.",
+    403: "The key is ingest-only, or it is read-only and may not do this.",
     404: "Not in this key's project.",
     413: "Past a limit.",
     415: "An unknown content type or encoding.",

@@ -24,7 +24,7 @@ MOSTLY = 0.7
 TRUTHS = {"true": "true", "yes": "true", "false": "false", "no": "false"}
 _FENCED = re.compile(r"```\w*\n(.+?)```", re.S)
 _LITERAL = re.compile(r"(?<== )'[\w -]+'|(?<==)'[\w -]+'")
-_NEGATIVE = re.compile(r"(?:^|[\s:=(\[,*])[-−][$€£]?(\d[\d.,]*\d|\d)")
+_NEGATIVE = re.compile(r"(?:^|[\s:=(\[,*]|[\s:=\[,][\"'])[-−][$€£]?(\d[\d.,]*\d|\d)")
 _OWED = re.compile(r"\([$€£]?\d|\b(?:minus|negative|refund|below|debit|overdr|owe|down|less|discount)", re.I)
 _OPEN_DECIMAL, _DECIMALS = re.compile(r"\d\.\Z"), re.compile(r"\d\.\d\d+\Z")  # To drop decimals is to round.
 _NAME = re.compile(r"[A-Z]\w*(?: [A-Z]\w*){0,2}")

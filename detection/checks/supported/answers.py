@@ -10,7 +10,7 @@ from detection.grounding.source import Source
 from detection.grounding.verdict import SURE, ground
 from detection.run.requests import offered_to
 from detection.run.soft_errors import admits_an_error, gives_nothing, refusal_of
-from detection.run.speech_cues import claims_done
+from detection.run.speech_cues import claims_done, demurs
 from detection.run.steps import Step, once_per_step
 from detection.run.tool_names import changes_something
 from detection.run.view import TraceView, lookups_of, made_up_for_by, plans, ranks
@@ -98,9 +98,10 @@ def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
 def _despite_a_refusal(step: Step) -> Iterator[Observation]:
     said = step.made.said
     for tool in step.sources if said.words and not step.acts else ():
-        if not (refusal := refusal_of(tool)) or made_up_for_by(tool) or admits_an_error(said):
+        if not (refusal := refusal_of(tool)) or made_up_for_by(tool):
             continue
-        if (step.texts[refusal].terms - tool.input.terms).isdisjoint(said.terms) and not said.sentences[0].negations:
+        confirms = not demurs(said) and (claims_done(said) or not admits_an_error(said))
+        if confirms and (step.texts[refusal].terms - tool.input.terms).isdisjoint(said.terms):
             message = f"wrote {quoted(said.raw)}, though {tool.name} had refused with {quoted(refusal)}"
             pointers: list[Pointer] = [(step.made, None), (tool.error if tool.failed else tool.made, refusal)]
             yield Observation("refused", message, pointers)

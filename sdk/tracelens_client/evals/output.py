@@ -27,9 +27,9 @@ def as_text(report: RunReport, endpoint: str) -> str:
     for case in notable[:CASES_SHOWN]:
         lines.append(f"{_label(case)}: {one_line(case.question or case.key)}")
         if case.status != "passed" or case.unproven:
-            lines.append(f"    Why:   {one_line(case.reason)}")
+            lines.append(f"    Why: {one_line(case.reason)}")
         if case.diagnosis:
-            lines.append(f"    Cause: {one_line(case.diagnosis)}")
+            lines.append(f"    {one_line(case.diagnosis)}")
     if notable[CASES_SHOWN:]:
         lines.append(f"And {len(notable) - CASES_SHOWN:,} more.")
     lines += [""] * bool(lines) + [_counts(report)]

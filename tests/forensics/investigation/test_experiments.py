@@ -122,11 +122,13 @@ def test_admins_set_the_policy_on_the_page(project, signed_in):
     admin = signed_in(Role.ADMIN)
     assert "nothing leaves this machine" in admin.get(SETTINGS).text
     form = {"judge": "suspicious", "sample_percent": "2.5", "daily_dollars": "1", "daily_calls": "50"}
+    form["min_suspicion"] = "0.7"
     assert signed_in(Role.REVIEWER).post(SETTINGS, form).status_code == 403
     refused = admin.post(SETTINGS, form | {"criteria": "Is polite\r\n" * 11})
     assert (refused.status_code, refused.text.count("Is polite")) == (400, 11)
     assert admin.post(SETTINGS, form | {"criteria": " Is polite\r\n\r\nCites a source"}).status_code == 302
     policy = policy_of(project)
+    assert policy.min_suspicion == 0.7
     assert (policy.judge, policy.sample_percent, policy.criteria) == (
         "suspicious",
         2.5,

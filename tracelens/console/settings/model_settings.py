@@ -30,6 +30,12 @@ class PolicyForm(forms.Form):
         },
         help_text="An analysis that somebody asks for always uses the models.",
     )
+    min_suspicion = forms.FloatField(
+        label="Suspect from a suspicion of",
+        min_value=0,
+        max_value=1,
+        help_text="From 0 to 1. Raise it to spend less.",
+    )
     sample_percent = forms.FloatField(
         label="Sample of the other traces, in %",
         min_value=0,
