@@ -111,9 +111,9 @@ class Statement:
         table = not DAY_WORDS.isdisjoint(self.words) and self.source.timetable
         if table and (hours := misstated(self.text, table)):
             self._find("wrong_hours", *hours, "time", "differs from the hours in the input")
-        if self.bare and not self.findings and self.content and self.content == self.novel - GENERAL:
-            if not self.is_remark and (places := locate(self.text, self.novel)):
-                self._find("missing_name", places[0][0], places[-1][1], "content", "is not in the input", hard=True)
+        is_new = self.bare and not self.findings and self.content and self.content == self.novel - GENERAL
+        if is_new and not self.is_remark and (places := locate(self.text, self.novel)):
+            self._find("missing_name", places[0][0], places[-1][1], "content", "is not in the input", hard=True)
 
     def unsupported_words(self) -> Iterator[Finding]:
         for start, end in locate(self.text, self.novel - GENERAL or self.novel):

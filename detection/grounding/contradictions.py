@@ -147,7 +147,7 @@ class Answered:
             own = _about(other)
             # Where the question names both, the answer's own clause says which is meant.
             about = said if (own - theirs) & said and (theirs - own) & asked and other.key else asked | said
-            named, against = (own - theirs) & about, (theirs - own) & about
+            named, against = (own - theirs) & about, (theirs - own) & (about | self.text.names)
             if other.sentence == holders[0].sentence and holders[0].clause.startswith(holders[0].phrase):
                 named -= Text(other.clause.partition(other.written)[0]).terms  # "A is 6 here and 9 there."
             if named & asked and not against:

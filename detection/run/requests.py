@@ -17,12 +17,14 @@ from detection.text.values import YEAR_AND_MONTH, Value
 from detection.text.words import stems, words_of_name
 
 MOST_FIELDS, REACH = 40, 8
+LONGEST_ID = 40
 # A model chooses these for itself.
 FREE_KEYS = listed("""
 limit k top_k n count max max_results page page_size size offset timeout thought summary reason note description
 title subject body content message text code command cmd path query query_list q format order sort input
 lat lon lng latitude longitude
 """)
+ALSO_OF_IDS = listed("order code")
 # Pydantic AI and smolagents take the answer itself as a call, and it may be worked out or freely worded.
 ANSWERING_TOOLS = ("final_result", "final_answer")
 TOOL_LISTS = ("tools", "gen_ai.tool.definitions", "ai.prompt.tools")
@@ -74,9 +76,17 @@ def arguments_of(step: Step) -> list[Argument]:
             if isinstance(leaf, str) and QUERY_LANGUAGE.match(leaf):
                 conditions = _CONDITION.findall(leaf)[:MOST_FIELDS]
                 found += (Argument(tool, name.lower(), step.texts[word or number]) for name, word, number in conditions)
-            elif type(leaf) in (str, int, float) and key not in FREE_KEYS:
+            elif type(leaf) in (str, int, float) and (key not in FREE_KEYS or _is_an_id(key, step.texts[str(leaf)])):
                 found.append(Argument(tool, key, step.texts[str(leaf)]))
     return found
+
+
+def _is_an_id(key: str, text: Text) -> bool:
+    return (
+        key in ALSO_OF_IDS
+        and len(text.raw) < LONGEST_ID
+        and any(v.kind == "code" and v.written == text.raw for v in text.values)
+    )
 
 
 def _calls(step: Step) -> Iterator[tuple[str, Payload]]:

@@ -12,6 +12,7 @@ from detection.run.payload import RunTexts
 from detection.run.soft_errors import abstains, went_wrong
 from detection.run.steps import Step, once_per_step
 from detection.text import Text, share
+from detection.text.sentences import without_trailer
 from detection.text.words import words_of_name
 from ingest.record import Record
 
@@ -73,7 +74,7 @@ class TraceView:
     @lazy
     def subject(self) -> set[str]:
         """The question's terms, or none where it is too long to be about one thing."""
-        question = self.question
+        question = self.texts[without_trailer(self.question.raw)]
         if len(question.raw) > LONGEST_QUESTION * 20 or len(question.terms) > LONGEST_QUESTION:
             return set()
         # Around the sentence that asks, only names and numbers matter: the rest is courtesy, or an instruction.

@@ -8,6 +8,7 @@ _ABBREVIATION = re.compile(
     r"(?<!°)\b(?:[A-Za-z]|Mrs?|Ms|Dr|St|Jr|Sr|Lt|Mt|No|vs|Sen|Rep|Gov|Gen|Sgt|Rev|Prof|Inc|Co|Ave)$"
 )
 _SHORT_MONTHS = ("Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec")
+_TRAILER = re.compile(r"\n(?:-- ?\r?\n|On .{5,120} wrote:\s*\n>|-+ ?Original Message|Sent from my )")
 REACH = 400  # How far the sentence around a place is sought, in characters.
 
 
@@ -24,6 +25,12 @@ def sentences(raw: str, start: int = 0, end: int | None = None) -> Iterator[tupl
         start = stop.end()
     if start < end:
         yield start, end
+
+
+def without_trailer(raw: str) -> str:
+    """An email without its signature block and the earlier ones that it quotes."""
+    found = _TRAILER.search(raw)
+    return raw[: found.start()] if found else raw
 
 
 def sentence_at(raw: str, at: int) -> tuple[int, int]:

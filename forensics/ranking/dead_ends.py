@@ -24,7 +24,8 @@ def clues(steps: list[Step], target: Step) -> Iterator[Clue]:
     if not first and not (gives_nothing(target.output.main) and any(map(went_wrong, view.fetchers))):
         return
     first = first or view.author or target
-    lookups = [step for step in view.before(first, REACH) if step.fetches and (step.call or _is_asked(step))]
+    earlier = work[-REACH:] if first.kind == "wrapper" else view.before(first, REACH)
+    lookups = [step for step in earlier if step.fetches and (step.call or _is_asked(step))]
     if not lookups:
         return
     lookup, state = lookups[-1], "empty" if went_wrong(lookups[-1]) else "full"

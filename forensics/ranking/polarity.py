@@ -46,7 +46,8 @@ def _of_author(step: Step, expected: Text) -> Iterator[Clue]:
     ][-MOST_SENTENCES:]
     for claim in _clauses(said)[:MOST_CLAIMS]:
         source = _nearest(claim.terms - FRAMING, given)
-        if source and denies(source) != denies(claim) and not claim.raw.endswith("?"):
+        is_none = denies(claim) and "0" in step.news.text.numbers
+        if source and denies(source) != denies(claim) and not (is_none or claim.raw.endswith("?")):
             message = f"wrote {quoted(claim.raw)} where its input says {quoted(source.raw)}"
             pointers = (step.made, claim.raw), (step.input, source.raw)
             fit = share(claim.terms - FRAMING, source.terms)

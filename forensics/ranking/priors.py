@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from detection.findings import quoted
 from detection.run import speech_cues
+from detection.run.graph import makers_beyond_code
 from detection.run.soft_errors import erred, went_wrong
 from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView, lookups_of, made_up_for_by, plans, ranks
@@ -19,6 +20,8 @@ def part_of(step: Step) -> str:
     view = step.view
     if step in view.afterwards:
         return "note taker" if step.context else "note keeper"
+    if step.type != "guardrail" and view.routes(step) and _reviews(step):
+        return "reviewer"
     if step.kind != "model":
         if step.kind == "code" and (step.type in ("prompt", "guardrail") or view.routes(step)):
             return step.type if step.type == "guardrail" or not view.routes(step) else "decision"
@@ -40,6 +43,12 @@ def part_of(step: Step) -> str:
     if view.routes(step) and not step.is_answered:
         return "router"
     return "reply" if step.is_answered else "planner" if lookups_of(step) or plans(step) else "model"
+
+
+def _reviews(step: Step) -> bool:
+    """Whether it says yes or no to what a model has just written."""
+    drafts = (maker for maker in makers_beyond_code(step) if maker.kind == "model" and not maker.label)
+    return "=" in (step.label or "") and any(drafts)
 
 
 def _brings_prose(step: Step) -> bool:
@@ -85,13 +94,18 @@ def clues(steps: list[Step], target: Step, path: set[Step]) -> Iterator[Clue]:
             yield Clue(step, f"in an earlier turn, and this one has {'lookups' if view.fetchers else 'none'}")
             yield Clue(step, f"{step.kind} in an earlier turn")
             yield hint(step, "in a turn that the answer draws on", drawn[step.view])
-        elif step not in path and not view.is_log and not _serves_memory(step):
+        elif step not in path and not view.is_log and not (_serves_memory(step) or _steers(step)):
             yield excuse(
                 step,
                 "after the answer" if step.index > (view.answerer or target).index else "not on the way to the answer",
             )
     if (setting := settings[view]) in ("agent", "research", "dialogue"):
         yield from _of_agent([step for step in steps if step.kind == "model" and step.view is view], setting)
+
+
+def _steers(step: Step) -> bool:
+    """A choice of branch passes no data on."""
+    return step.kind == "decision" and any(each.fetches for each in step.view.after(step, 3))
 
 
 def _serves_memory(step: Step) -> bool:

@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from detection.findings import Finding
 from detection.readers import encoder
-from detection.run.graph import upstream
+from detection.run.graph import downstream, upstream
+from detection.run.soft_errors import gives_nothing, is_at_a_loss
 from detection.run.steps import Step
 from detection.scoring.scorer import gravity
 from detection.scoring.weights import Features, shares, shipped
-from forensics.clues import Clue
+from forensics.clues import Clue, excuse
 from forensics.lineage.following import MOST_STEPS, Lineage
 from forensics.lineage.other_traces import OtherTraces, Similar
 from forensics.lineage.turns import drawn_on, other_exchanges
@@ -22,11 +23,12 @@ COMPONENT = "component "
 # How the clues begin that say a step did its work well, and those that show where it did not.
 SOUND = (
     *("only passes on", "adds nothing", "is as asked", "read the best", "repeats a draft"),
-    *("had the expected", "keeps the", "as usual", "only acknowledges", "noted what"),
+    *("had the expected", "came before the expected", "keeps the", "as usual", "only acknowledges", "noted what"),
 )
 UNSOUND = (
     *("reverses its source", "invented value", "was given the expected stance", "took the wrong", "read another"),
     *("leaves the question out", "passes over the last", "followed up on another", "stored another"),
+    "leaves a reference",
 )
 WORTH_TELLING = 0.25  # Log-odds.
 
@@ -45,6 +47,8 @@ class Ranking:
     ) -> None:
         view, turns = target.view, drawn_on(target.view)
         self.path = view.path if target is view.last else upstream([target])
+        if gives_nothing(target.output.main):  # That a step found nothing reaches the answer in no words of its own.
+            self.path = self.path | upstream(s for s in view.work if s.index < target.index and is_at_a_loss(s))
         # Whatever follows a flagged step cannot have caused it.
         steps = view.session[: len(view.session) if target is view.last else target.index + 1]
         aside = other_exchanges(target).union(view.afterwards if target is view.last else ())
@@ -75,7 +79,9 @@ class Ranking:
         self.findings = findings
         self.clues: dict[Step, list[Clue]] = {step: [] for step in self.steps}
         found = [*self._of_the_run, *defects.clues(self.lineage, self.steps, findings, self._compared)]
-        faulty = defects.faulty(findings) | {clue.step for clue in found if clue.name.startswith(UNSOUND)}
+        unsound = {clue.step for clue in found if clue.name.startswith(UNSOUND)}
+        found += (excuse(step, "fed by a slip") for step in downstream(c for each in unsound for c in each.consumers))
+        faulty = defects.faulty(findings) | unsound
         misled = defects.misled(findings)
         for clue in found:
             # That a step did most of its work well says nothing, once it is known where it did not.

@@ -24,7 +24,7 @@ from forensics.clues import Clue, excuse, hint, told
 from forensics.lineage.expected import texts_of
 from forensics.lineage.following import Lineage
 from forensics.ranking.passages import DRAWN, is_terse, sentences_of
-from forensics.ranking.priors import setting_of
+from forensics.ranking.priors import part_of, setting_of
 from forensics.ranking.relays import of_rewording
 
 MOST_READERS, MOST_VALUES, MOST_ENCODED, REACH = 8, 60, 5, 8
@@ -69,10 +69,12 @@ def _of_task(step: Step) -> Iterator[Clue]:
     """A yes or a no can be wrong though all of its words and values are its source's."""
     assert step.context
     said, question = step.made.said, step.view.question
-    if not (gives_nothing(said) or is_at_a_loss(step)):
+    if not (gives_nothing(said) or is_at_a_loss(step) or "```" in step.made.main.raw):
         is_asked = step is step.view.author and _YES_OR_NO_QUESTION.search(question.raw)
         yield hint(step, "gives a verdict", bool(is_asked or _YES_OR_NO.match(said.raw)))
-        yield hint(step, "adds words", log1p(len(step.context.lacks(said.terms - question.terms - FRAMING))))
+        yield hint(
+            step, f"adds words: {part_of(step)}", log1p(len(step.context.lacks(said.terms - question.terms - FRAMING)))
+        )
 
 
 def _arrived(step: Step, texts: list[Text]) -> list[Text]:

@@ -15,6 +15,7 @@ from detection.text.passage import relevance, terms_of
 
 REACH = 12  # How many later steps are searched for the model that reads a result.
 MOST_SENTENCES = 200
+OPENING = 3  # The words by which a sentence is known, unless another opens with them too.
 LEAD = 30  # The characters before a sentence by which its place is found.
 KEPT = 0.6  # A text of whose terms this share arrives has arrived.
 RELEVANT, CLEARLY_BETTER = 0.45, 0.2
@@ -91,6 +92,8 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
     best = max(range(len(sentences)), key=fit.__getitem__)
     # A cut in the last word of a sentence may leave its stem, and so show only in the next one.
     damaged = (s for s, after in pairwise([*sentences, Text("")]) if not missing.isdisjoint(s.terms | after.terms))
+    whole = {(*sentence.words[:OPENING],) for sentence in sentences if missing.isdisjoint(sentence.terms)}
+    damaged = (s for s in damaged if missing.isdisjoint(s.terms) or (*s.words[:OPENING],) not in whole)
     cut = next((s for s in damaged if _is_cut(s, readers[0]) or _breaks_off(s, texts, readers[0])), None)
     others_found = any(
         other.fetches and other is not step and other in view.path for other in (*view.before(step, 3), *between)
@@ -113,8 +116,10 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
         return
     if readers[0].sources.get(step) == "tool_call" and feature not in ("all", "cut"):
         return
-    if step.kind == "tool" and not step.call and not step.documents and feature not in ("all", "aside"):
-        feature = "part"  # Code is meant to pick from a record.
+    if step.kind == "tool" and not step.call and not step.documents:  # Code is meant to pick from a record or a page.
+        if feature == "aside" or any(_works_from(other, step) for other in between):
+            return
+        feature = "all" if feature == "all" else "part"
     passing = [
         other for other in between if other.kind in ("code", "select") and not other.label and other in view.path
     ]
@@ -125,6 +130,12 @@ def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
     ]
     message = f"{did if culprit else 'was not given all of'} {quoted(lost.raw)}, which {step.name} had found"
     yield Observation(feature, message, pointers, culprit or readers[0])
+
+
+def _works_from(other: Step, tool: Step) -> bool:
+    """Whether it is code that works fields of its own out of a record, so that the model has no need of that."""
+    is_form = other.kind in ("code", "decision") and other.type != "prompt" and len(other.made.fields) > 1
+    return is_form and tool in other.sources and not other.made.terms <= other.given_terms
 
 
 def _loser(terms: set[str], passing: list[Step]) -> Step | None:
@@ -157,7 +168,7 @@ def _takes_over(other: Step, step: Step) -> bool:
 def _is_cut(sentence: Text, reader: Step) -> bool:
     """Whether its opening arrived, and not its end."""
     assert reader.context
-    opening, ending = (f" {' '.join(words)} " for words in (sentence.words[:3], sentence.words[-3:]))
+    opening, ending = (f" {' '.join(words)} " for words in (sentence.words[:OPENING], sentence.words[-OPENING:]))
     holders = [entry.text for entry in reader.context.new if opening in entry.text.spaced]
     return len(sentence.words) > 5 and bool(holders) and not any(ending in text.spaced for text in holders)
 

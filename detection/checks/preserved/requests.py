@@ -29,6 +29,7 @@ _BOUNDED = re.compile(
 _ORDER = re.compile(r"ORDER BY \S+(?: ASC|(?P<down> DESC))?(?=\s+LIMIT)")
 _LEAST = re.compile(r"(?<!at )\b(?:least|fewest|lowest|smallest|cheapest|quickest|earliest)\b", re.I)
 _MOST = re.compile(r"(?<!at )\b(?:most|highest|largest|biggest|latest)\b", re.I)
+_ORDINAL = re.compile(r"(?:(?<=day )|(?<=day the )|(?<=on the ))(\d\d?)(?:st|nd|rd|th)(?= *[?.,!]|\Z)")
 _KEYLIKE = re.compile(r"\b[A-Z\d]{3,12}\b")
 THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", re.I)
 
@@ -149,6 +150,13 @@ def _other_day(step: Step, arguments: list[Argument], request: Entry) -> Iterato
     if len(dates) != 1 or _BOUNDED.search(request.text.raw):
         return
     values = [value for other in callers for each in arguments_of(other) for value in each.text.values[:1]]
+    ordinals = list(_ORDINAL.finditer(request.text.raw)) if not request.text.values[1:] else []
+    if (
+        len(ordinals) == 1
+        and (days := {day.day for value in values for day in value.days})
+        and int(ordinals[0][1]) not in days
+    ):
+        yield _instead("other_day", step, dates[0][0], request, ordinals[0][0].strip())
     months, weekdays = calendar_names()
     for names, own in (
         (weekdays, {weekdays[day.weekday()] for value in values for day in value.days}),

@@ -14,6 +14,7 @@ from detection.run.steps import Step
 from detection.run.view import TraceView, lookups_of
 from detection.text import Text, share
 from detection.text.figures import MISSING, Figures
+from detection.text.sentences import without_trailer
 from detection.text.values import Value
 from ingest.content.shapes import leaves
 
@@ -79,7 +80,7 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
             pointers: list[Pointer] = [(made, value.written), (source, old.written if old else None)]
             if (
                 old
-                and (support is MISSING or is_copy)
+                and (support is MISSING or (is_copy and value.key[-1:] == old.key[-1:]))
                 and (is_copy or step.type == "parser" or (value.key and value.key == old.key) or value.kind == "date")
             ):
                 yield Observation("changed", f"changed {quoted(old.phrase)} to {quoted(value.phrase)}", pointers)
@@ -170,6 +171,8 @@ def lost_content(step: Step, view: TraceView) -> Iterator[Observation]:
     is_written = any(maker.made is source and maker.kind == "model" for maker in makers(step))
     if source.documents and step is not view.answerer and not is_written:
         return  # `context_lost` knows which parts of documents matter.
+    if source.main is view.question and step.texts[without_trailer(view.question.raw)].terms <= step.made.terms:
+        return
     found = _emptied(step, source) or _cut(step, source) or _dropped_part(step, source)
     if found := found or _against_draft(step, source, view):
         yield found
@@ -205,7 +208,8 @@ def _cut(step: Step, source: Payload) -> Observation | None:
     if mid_word and f"{ending} " not in text.raw and not any(c.kind == "search" for c in step.consumers):
         return Observation("cut", message, pointers)
     from_the_start = any(word in step.made.terms for word in Text(text.raw[:ENDING]).terms)
-    if from_the_start and len(step.made.main.words) > 2 and len(rest.split(None, 3)) > 1:
+    is_extracted = len(step.made.fields) > 1 and not source.fields
+    if from_the_start and not is_extracted and len(step.made.main.words) > 2 and len(rest.split(None, 3)) > 1:
         if any(lookup.runs_a_program for lookup in lookups_of(step)):
             return Observation("program", message, pointers)
         return Observation("cut" if rest[0] == " " and step is step.view.answerer else "shortened", message, pointers)
@@ -217,7 +221,10 @@ def _dropped_part(step: Step, source: Payload) -> Observation | None:
     parts = [part for part in source.passages[:MOST_PARTS] if len(part.terms) > 1]
     if any(later.fetches for later in step.view.after(step, REACH)) and (found := _dropped_order(step, source)):
         return found
-    lost = [part for part in parts if share(part.terms, step.made.terms) < MOSTLY]
+    if _FENCED.search(source.main.raw) and "```" not in step.made.main.raw:
+        return None  # It took the code out of the prose.
+    kept = [other.made.terms for other in step.view.runs.get((step.component, step.job), [step])[:MOST_NAMES]]
+    lost = [part for part in parts if all(share(part.terms, terms) < MOSTLY for terms in (step.made.terms, *kept))]
     if not lost or len(parts) - len(lost) < max(len(lost), 1):
         return None
     return Observation(

@@ -10,7 +10,7 @@ from detection.checks.supported.answers import SAME_PROMPT
 from detection.findings import Observation, Pointer, quoted
 from detection.run.envelopes import json_text, parse_json, parse_literal
 from detection.run.graph import makers
-from detection.run.soft_errors import abstains, declines, gives_nothing, went_wrong
+from detection.run.soft_errors import abstains, declines, gives_nothing, is_at_a_loss, went_wrong
 from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text import Text, share
@@ -24,6 +24,7 @@ REASON_KEYS = (FINISH_REASON, "stop_reason", "finishReason", "done_reason")
 DANGLING = listed("the a an of and or to with by from is was are were its in for")
 ENDS_A_SENTENCE = tuple(".!?。")
 SHORTEST_LOOP, FEW_DISTINCT = 30, 0.2  # In words, and the share of its pairs of words that differ.
+REACH = 6  # In steps.
 COVERED = 0.75  # The share of a question that a passage holds, when it is likely to answer it.
 _CALL_AS_TEXT = re.compile(r"<(?:tool_call|function_call|function=)")
 
@@ -130,7 +131,8 @@ def refusal(step: Step, view: TraceView) -> Iterator[Observation]:
         ]
         fit = relevance(view.subject, passages) if step.context and len(view.subject) > 1 else []
         best = passages[fit.index(max(fit))] if max(fit, default=0) >= COVERED else None
-        if best and step.context and not step.context.lacks(best.terms & view.subject):
+        is_told = any(is_at_a_loss(other) and other.component != step.component for other in view.before(step, REACH))
+        if best and not is_told and step.context and not step.context.lacks(best.terms & view.subject):
             message = f"said {quoted(said)}, though it was given a passage on just what was asked"
             yield Observation("despite_sources", message, [*pointers, (step.input, best.terms & view.subject)])
         else:

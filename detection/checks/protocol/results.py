@@ -9,7 +9,7 @@ from detection.findings import Observation, quoted
 from detection.run.envelopes import json_text, parse_json
 from detection.run.soft_errors import erred, gives_nothing
 from detection.run.steps import Step
-from detection.run.view import TraceView
+from detection.run.view import TraceView, made_up_for_by
 from detection.text import Text, share
 
 _INSTRUCTION = re.compile(
@@ -111,15 +111,19 @@ def duplicate_documents(step: Step, view: TraceView) -> Iterator[Observation]:
 
 @check(
     "bad_embedding",
-    "An embedding is all zeros or holds something other than numbers.",
+    "An embedding is all zeros, holds something other than numbers, or has another size than the index.",
     types=("embedding",),
     family="retrieval_miss",
-    rules={"unusable": "error"},
+    rules={"unusable": "error", "other_size": "error"},
 )
 def bad_embedding(step: Step, view: TraceView) -> Iterator[Observation]:
     vector = step.made.vector
     if vector and (not any(vector) or not all(isinstance(part, int | float) and isfinite(part) for part in vector)):
         yield Observation("unusable", "returned a vector that is all zeros or not a number", [(step.input, None)])
+    for search in view.after(step, 1) if vector else ():
+        if search.failed and "dimension" in search.error.text.raw and not made_up_for_by(search):
+            message = f"returned a vector of {len(vector or ())} dimensions, which {search.name} refused"
+            yield Observation("other_size", message, [(search.error, "dimension"), (step.input, None)])
 
 
 @check(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Observation, quoted
+from detection.run.graph import makers
 from detection.run.payload import Payload
 from detection.run.steps import Step
 from detection.run.view import TraceView
@@ -13,6 +14,7 @@ from detection.text import Text
 REACH, FORMAT_REACH = 12, 200  # In steps, and in characters.
 _FORMAT = re.compile(r"\bformat|\b(?:reply|respond|answer|output|write|end) (?:\w+ )?(?:as|with|like)\b", re.I)
 _PLACEHOLDER = re.compile(r"\$?\{\{? ?([A-Za-z_][\w.]{1,40}) ?\}\}?|%\(([A-Za-z_]\w*)\)s|\[object Object\]")
+_RESULT_OF_A_STEP = re.compile(r"#E?[1-9]\b")
 _MATERIAL = re.compile(r"context|doc|passage|source|note|question|query|input|history|text|content|result|data|fact")
 
 
@@ -27,6 +29,8 @@ _MATERIAL = re.compile(r"context|doc|passage|source|note|question|query|input|hi
 def unfilled_template(step: Step, view: TraceView) -> Iterator[Observation]:
     for payload, text in _written_by_code(step, view):
         raw = text.raw
+        if step.kind == "search" and (unbound := _unbound(step, raw)):
+            yield unbound
         found = _PLACEHOLDER.search(raw) if "{" in raw or "%(" in raw or "[obj" in raw else None
         if not found or (slot := found[0]) in view.question.raw or slot.isupper() or "`" in raw[: found.start()]:
             continue
@@ -45,6 +49,15 @@ def unfilled_template(step: Step, view: TraceView) -> Iterator[Observation]:
         shown = (culprit.made if holders else payload, slot)
         yield Observation("unfilled" if sure else "braces", f"{did} {quoted(slot)} unfilled", [shown], culprit)
         return
+
+
+def _unbound(search: Step, query: str) -> Observation | None:
+    """A plan writes "#1" for the result of its first step, and code is to put that in."""
+    found, view = _RESULT_OF_A_STEP.search(query), search.view
+    binder = next((maker for maker in makers(search) if maker.kind == "code"), None) if found else None
+    if not (found and binder) or found[0] in view.question.raw or search is view.fetchers[0]:
+        return None
+    return Observation("unbound", f"left {quoted(found[0])} in {quoted(query)}", [(binder.made, found[0])], binder)
 
 
 def _written_by_code(step: Step, view: TraceView) -> Iterator[tuple[Payload, Text]]:

@@ -18,6 +18,7 @@ from detection.text.values import shape
 OFF_TOPIC, PARTLY = 0.25, 0.5  # The share of a query's terms in the document that holds most.
 MOST_FIELDS, LONGEST_NAME = 60, 4
 _SUBJECT = re.compile(r"(?:#+ |\w+ (?:for|in|of) )?([A-Z][a-z]+(?: [A-Z][a-z]+)?)[,\n]")
+_YEAR = re.compile(r"\b20\d\d\b")
 _OF_AN_ID = re.compile(r"(?<=...)number\Z")
 _CODE, _PAIR = re.compile("[A-Z]{3}"), re.compile(r"\b[A-Z]{3}[-/>][A-Z]{3}\b")
 
@@ -41,9 +42,11 @@ def irrelevant_documents(step: Step, view: TraceView) -> Iterator[Observation]:
     held = 1 - len(lacking) / len(query.terms)
     keys = absent(_named_in(query, view), terms_of(each.made.text for each in searches))
     pointers: list[Pointer] = [(step.input, lacking), (step.made, None)]
+    if is_for_a_schema(step):
+        return
     if held < OFF_TOPIC:
         yield Observation("off_topic", f"found nothing about {quoted(query.raw)}", pointers)
-    elif keys and not is_for_a_schema(step):
+    elif keys:
         yield Observation("key_missing", f"found no document that mentions {quoted(query.as_written(keys))}", pointers)
     elif held < PARTLY:
         yield Observation("partly", f"found no document with most of {quoted(query.raw)}", pointers)
@@ -66,6 +69,7 @@ def _named_in(query: Text, view: TraceView) -> set[str]:
 def wrong_entity(step: Step, view: TraceView) -> Iterator[Observation]:
     if went_wrong(step) or step.made.is_unknown or step.made.documents:
         return
+    yield from _other_year(step)
     request = Payload(step.id, "input", step.call[1].arguments, step.texts) if step.call else step.input
     for key, leaf in (step.input if isinstance(step.input.data, dict) else request).fields[:MOST_FIELDS]:
         asked = view.texts[str(leaf)] if type(leaf) in (str, int) else None
@@ -92,6 +96,17 @@ def wrong_entity(step: Step, view: TraceView) -> Iterator[Observation]:
         if feature and not (made_up_for_by(step) and _holds_later(step, asked)):
             message = f"was asked for {quoted(asked.raw)} and returned {quoted(others[0].raw)}"
             yield Observation(feature, message, [(step.made, others[0].raw), (step.input, asked.raw)])
+
+
+def _other_year(step: Step) -> Iterator[Observation]:
+    """A result that consists of dates, none of which is in the one year that was asked about."""
+    if step.made.size > MOST_FIELDS or len(asked := set(_YEAR.findall(step.input.text.raw))) != 1:
+        return
+    dates = [text for _, text in step.made.pieces if text.values and text.values[0].written == text.raw]
+    years = {year for text in dates if text.values[0].kind == "date" for year in _YEAR.findall(text.raw)}
+    if len(dates) == len(step.made.pieces) > 1 and len(years) == 1 and years != asked:
+        message = f"was asked about {min(asked)} and returned {quoted(dates[0].raw)}"
+        yield Observation("other_year", message, [(step.made, dates[0].raw), (step.input, min(asked))])
 
 
 def _subject_of(step: Step) -> Text | None:

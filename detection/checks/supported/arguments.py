@@ -148,6 +148,9 @@ def _of_name(step: Step, argument: Argument, request: Entry, used: set[str]) -> 
     if named and not word.raw.isupper() and word.terms.isdisjoint(request.text.terms) and word.raw[0].isupper():
         message = f"gave {tool} {quoted(word.raw)} where the request says {quoted(request.text.as_written(named))}"
         yield Observation("swapped_name" if is_new else "other_name", message, pointers)
+    elif word.terms.isdisjoint(request.text.terms) and (meant := _looked_up(argument, step)):
+        message = f"gave {tool} {quoted(word.raw)} where the last result says {quoted(meant)}"
+        yield Observation("passed_over_word", message, [(step.made, word.raw), (step.input, meant)])
     elif is_new and word.raw not in str(offered_to(step).get(tool)) and not _abbreviates(word, request.text):
         feature = "unknown_code" if _CODE.fullmatch(word.raw) else "unknown_word"
         yield Observation(feature, f"gave {tool} {quoted(word.raw)}, which nobody had mentioned", pointers)
