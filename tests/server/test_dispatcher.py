@@ -1,5 +1,6 @@
 """Which traces are analysed when: the lanes of the queue, and the pace of a trace that keeps growing."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
@@ -14,7 +15,7 @@ from forensics.jobs import queue as jobs
 from ingest.delivery import Delivery
 from ingest.models import Lane, Trace
 from ingest.writing.store import ingest
-from tracelens.server import handoff
+from tracelens.server import handoff, tasks
 from tracelens.server.dispatcher import Dispatcher
 from tracelens_client.wire import Error, Flag, Span
 
@@ -130,6 +131,23 @@ def test_a_waiting_worker_is_sent_back_when_a_job_needs_it(project):
             jobs.enqueue(project, "analysis", slow=False)
         dispatcher.tick()
         assert answer.result(2) == []
+
+
+@pytest.mark.parametrize("taken", [0, 1, 2])
+def test_a_waiting_worker_is_sent_back_when_no_other_takes_a_queued_task(project, monkeypatch, taken):
+    """The others may seem free and not be, as when the trace that one works on has been deleted."""
+    monkeypatch.setattr(jobs, "run", lambda _: None)
+    with ThreadPoolExecutor() as pool, closing(Dispatcher()) as dispatcher:
+        answer = asking(pool, dispatcher)
+        for _ in range(2):
+            jobs.enqueue(project, "analysis", slow=False)
+        dispatcher.tick()
+        for queued in OrmQ.objects.order_by("pk")[:taken]:
+            tasks.run_job(*queued.task["args"])
+        time.sleep(0.6)
+        complete(project, ["t"])
+        dispatcher.tick()
+        assert answer.result(2) == ([Trace.objects.get().pk] if taken == 2 else [])
 
 
 def analyses_while_growing(project, wait, *, every, seconds):

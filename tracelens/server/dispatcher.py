@@ -30,6 +30,7 @@ TRACE_TIMEOUT_SECONDS = 600 + tasks.LONGEST_TURN_SECONDS
 BURST_SPANS_A_SECOND, LONGEST_WAIT = 2000, timedelta(seconds=30)
 BURST_SAMPLE_SECONDS = 0.09
 ASK_SECONDS = 0.1  # From storing its results, a worker takes up to this long to ask for more.
+TAKE_SECONDS = 0.5  # An idle worker takes a queued task well within this.
 STUCK_SECONDS = 8
 
 
@@ -41,6 +42,7 @@ class Dispatcher:
         self.slow_jobs: list[int] = []
         self.waiting = handoff.WaitingWorkers()  # They count as free.
         self._unanswered_since: float | None = None
+        self._queued_at = deque[float]()  # Of the tasks that no worker has taken yet.
         self._newest_spans = deque[tuple[float, int]](maxlen=3)  # A time, and the newest span's key then.
 
     @property
@@ -65,12 +67,21 @@ class Dispatcher:
             self.waiting.listen(ASK_SECONDS)
         self.quick_jobs = _still_leased(Job, self.quick_jobs)
         self.slow_jobs = _still_leased(Job, self.slow_jobs)
+        if self._has_neglected_task():
+            self.waiting.dismiss()
         self._send_jobs()
         self._send_traces()
         self.waiting.dismiss(keep=self._free)
 
     def close(self) -> None:
         self.waiting.close()
+
+    def _has_neglected_task(self) -> bool:
+        """`_free` can be too high: a worker goes on when its first row is deleted, cancelled or stored early."""
+        queued_at = self._queued_at
+        while queued_at and queued_at[0] <= tasks.taken_through.value:
+            queued_at.popleft()
+        return bool(queued_at) and queued_at[0] < time.monotonic() - TAKE_SECONDS
 
     def _send_jobs(self) -> None:
         if not _due(Job).exists():
@@ -133,10 +144,11 @@ class Dispatcher:
         return newest - oldest > BURST_SPANS_A_SECOND * (ended - began)
 
     def _enqueue(self, task: Callable[..., None], ids: list[int], **options: Any) -> None:
-        since = self._unanswered_since
+        now, since = time.monotonic(), self._unanswered_since
         if since is None or tasks.last_start.value > since:
-            since = time.monotonic()
-        async_task(f"{task.__module__}.{task.__name__}", ids, q_options=options)
+            since = now
+        async_task(f"{task.__module__}.{task.__name__}", ids, now, q_options=options)
+        self._queued_at.append(now)
         self._unanswered_since = since
 
 

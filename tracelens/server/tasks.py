@@ -36,26 +36,33 @@ Leased = type[Trace] | type[Job]
 LEASE = timedelta(seconds=10)
 RENEW_SECONDS = 3
 LONGEST_TURN_SECONDS = 60  # After this a task takes no further batch, since django-q2 times it as a whole.
-# Shared with the workers through fork: when one of them last began a task.
+# Shared with the workers through fork: when one of them last began a task, and when that task had been queued.
 last_start = multiprocessing.RawValue("d", 0.0)
+taken_through = multiprocessing.RawValue("d", 0.0)
 grown = multiprocessing.RawValue("b", False)  # One of them has loaded apprise, so they are to be replaced.
 
 
-def analyse_traces(ids: list[int]) -> None:
+def analyse_traces(ids: list[int], queued_at: float) -> None:
     """These, and the batches that the dispatcher hands over next."""
-    last_start.value = began = time.monotonic()
+    began = _begin(queued_at)
     while ids:
         with _holding(Trace, ids):
             analysis.analyse_due(ids)
         ids = handoff.next_batch() if time.monotonic() - began < LONGEST_TURN_SECONDS else []
 
 
-def run_job(ids: list[int]) -> None:
-    last_start.value = time.monotonic()
+def run_job(ids: list[int], queued_at: float) -> None:
+    _begin(queued_at)
     with _holding(Job, ids):
         jobs.run(*ids)
     if "apprise" in sys.modules:
         grown.value = True
+
+
+def _begin(queued_at: float) -> float:
+    taken_through.value = max(taken_through.value, queued_at)
+    last_start.value = now = time.monotonic()
+    return now
 
 
 @contextmanager
