@@ -191,7 +191,9 @@ class Statement:
             self.features["has_number"] = 1
             support, place = self.answer.supports[value], (value.start - self.start, value.end - self.start)
             kind = _KINDS[value.kind]
-            if support is not MISSING and not self.answer.is_coincidence(value):
+            if original := self.answer.garbled(value):
+                self._contradict(value, original)
+            elif support is not MISSING and not self.answer.is_coincidence(value):
                 self.has_value = True
                 if support.how == "derived":
                     self.features["derived_number"] = 1
@@ -216,18 +218,18 @@ class Statement:
                     hard=True,
                 )
             elif rival := self.answer.contradiction(value):
-                self._find(
-                    "contradicted",
-                    *place,
-                    kind,
-                    f"is not what the input says: “{rival.phrase}”",
-                    hard=True,
-                    rival=(value.phrase, rival.phrase),
-                )
+                self._contradict(value, rival)
             elif (value.is_count or (value.is_year and _LATELY.search(self.source.question.raw))) and not self.bare:
                 self.features["missing_count"] = 1
             else:
                 self._find(f"missing_{kind}", *place, kind, "is not in the input", doubt=CLEAR if self.bare else 1)
+
+    def _contradict(self, value: Value, rival: Value) -> None:
+        # The same digits differ only by what their field says of them.
+        is_same = rival.key and rival.unscaled == value.unscaled
+        instead = f"{rival.phrase} under {'_'.join(rival.key)}" if is_same else rival.phrase
+        place, reason = (value.start - self.start, value.end - self.start), f"is not what the input says: “{instead}”"
+        self._find("contradicted", *place, _KINDS[value.kind], reason, hard=True, rival=(value.phrase, instead))
 
     def compare_names(self, language: str = "en") -> None:
         if not self.bare and self.text[1:].islower():

@@ -16,12 +16,13 @@ from detection.text import Text
 from detection.text.arithmetic import Operands, Pool, could_give, near_miss
 from detection.text.figures import MISSING, Support
 from detection.text.units import RATIO
-from detection.text.values import Value, look_alike
+from detection.text.values import LARGEST_COUNT, Value, look_alike
 from detection.text.words import stems, stems_of, words_apart
 
 MOST_RIVALS = 40  # Among more values of one kind than this, some will look like a rival by chance.
 FEW_RIVALS, MOST_VALUES = 6, 16
 SIBLINGS = 3
+FEWEST_TRANSPOSED = 4  # In digits. A shorter number is another one reordered by chance.
 WIDEST_GAP = 6  # The ratio of two amounts that one might be mistaken for the other.
 LONGEST_AMOUNT = 4  # In digits. A longer bare number in a question is an id.
 _RECKONING = re.compile(
@@ -80,6 +81,15 @@ class Answered:
         rival = next((each for each in rivals if look_alike(value.written, each.value.written)), rivals[0])
         rival = rival if rival.fit >= least else rivals[0]
         return rival.value if rival.fit >= least and not self._may_be_worked_out(value, rival.value) else None
+
+    def garbled(self, value: Value) -> Value | None:
+        """The source's figure of which this is a bad copy, if the answer has no other use for that one."""
+        if self.supports[value].how == "stated" or value.kind != "number" or not self._is_plain_claim(value):
+            return None
+        stated = {source for support in self.supports.values() if support.how == "stated" for source in support.sources}
+        known = self.source.figures.values
+        found = (other for other in known if _is_a_bad_copy(value, other) and other not in stated)
+        return next(found, None) if len(known) <= MOST_RIVALS else None
 
     def is_coincidence(self, value: Value) -> bool:
         """Whether the source has the number only where it speaks of something else, and another where it answers."""
@@ -186,6 +196,21 @@ def are_comparable(first: Value, second: Value) -> bool:
     named = {second.noun, *stems(second.key)}
     is_open = bool(second.key) and not second.unit and bool(first.unit or not first.noun)
     return first.noun in named - {""} or (is_open and not named.isdisjoint(_about(first)))
+
+
+def _is_a_bad_copy(value: Value, other: Value) -> bool:
+    """Its digits with another unit or scale, or with two of them in each other's place."""
+    if other.kind != "number" or value.is_year or value.is_hedged:
+        return False
+    if value.unscaled == other.unscaled > LARGEST_COUNT:
+        is_rescaled = value.scale != other.scale and min(value.scale, other.scale) > 1
+        return is_rescaled or bool(
+            value.unit and other.unit and value.unit != other.unit and are_comparable(value, other)
+        )
+    own, theirs = (re.sub(r"[^\d.]", "", each.written) for each in (value, other))
+    swaps = (f"{own[:at]}{own[at + 1]}{own[at]}{own[at + 2 :]}" for at in range(len(own) - 1))
+    is_alike = value.unit == other.unit or not other.unit
+    return is_alike and len(own.strip("0")) >= FEWEST_TRANSPOSED and own != theirs and theirs in swaps
 
 
 def _is_of_a_size(value: Value, other: Value) -> bool:

@@ -17,6 +17,7 @@ excluded exclusion prohibited forbidden ineligible unavailable banned false avoi
 SIDES = listed("above below over under before after inside outside")
 _YES = re.compile(r"\W*(?:yes|yep|absolutely|certainly|definitely|good news)\b", re.I)
 _CONDITION = re.compile(r"\b(?:if|unless|when|until|without|only|except|other than|but|once|more than)\b", re.I)
+_NUMBERING = re.compile(r"\A\[[^\]]{1,30}\]")
 _ALTERNATIVE = re.compile(r"[,;:(]| (?:or|and|as|so|because) ")
 
 
@@ -56,5 +57,5 @@ def overruled(statement: Text, source: Source) -> Denial | None:
 
 def _denied(sentence: Text) -> list[str]:
     """The words of the clause that holds the negator, up to the first alternative."""
-    clauses = (Text(raw).words for raw in _ALTERNATIVE.split(sentence.raw))
+    clauses = (Text(raw).words for raw in _ALTERNATIVE.split(_NUMBERING.sub("", sentence.raw)))
     return next((words for words in clauses if not NEGATORS.isdisjoint(words)), [])

@@ -24,7 +24,7 @@ _REFERS = re.compile(
     r"(?:these|the (?:following|provided|given|attached|above)|the \w+ (?:below|above))\b(?! (?:tool|format"
     r"|function|rule))"
 )
-_SUMMARY = listed("summarize summarise")
+_SUMMARY = listed("summarize summarise extract")
 _DATA_FIELD = re.compile(r"""['"]([\w -]{1,60}+)\\?['"]: ?(?:(\[\s*[^\s\]])|[^\s{\[])""")
 _SETTINGS = re.compile(
     r"model|temperature|top_|max_|stream|stop|seed|role|type|name|content|system|prompt|question|query|input|n$|user"

@@ -74,9 +74,11 @@ _NO_SUCH_THING = re.compile(
 )
 _CONFLICT = re.compile(
     r"\b409\b|conflict|taken\b|\bfull\b|capacity|no longer|not (?:allowed|eligible|enough|permitted)"
-    r"|insufficient|sold out|out of stock|rejected|declined",
+    r"|insufficient|sold out|out of stock|rejected|declined|locked|closed|too late|already|not found"
+    r"|cannot be|can't be",
     re.I,
 )
+_FAILED_TESTS = re.compile(r"\b[1-9]\d* (?:failed(?=, \d+ passed| in \d)|failing\b)|^FAILED \(.*\)", re.M)
 _FAILED_COMMAND = re.compile(r"\W{0,3}(?:exit|return) ?(?:code|status)\W{0,3}[1-9]", re.I)
 _NOTHING = re.compile(
     r"^\W*(?:no (?:\w+ ){0,3}(?:found|results?|match(?:es)?|records?|rows|data|documents)"
@@ -240,7 +242,9 @@ def came_up_empty(step: Step) -> bool:
 
 
 def refusal_of(step: Step) -> str | None:
-    """The words with which a tool that works turns down a change, as when a slot is taken."""
+    """The words with which a tool that works turns down a change, as when a slot is taken or a test fails."""
+    if step.call and erred(step) and (failed := failed_tests(step.made.main)):
+        return failed
     if not (step.call and changes_something(step.call[1].name)):
         return None
     statuses = (leaf for key, leaf in step.made.fields[:LONGEST_REQUEST] if key in STATUS_KEYS and type(leaf) is str)
@@ -257,6 +261,11 @@ def erred(step: Step) -> bool:
 
 def went_wrong(step: Step) -> bool:
     return erred(step) or (step.fetches and found_nothing(step))
+
+
+def failed_tests(report: Text) -> str | None:
+    found = _FAILED_TESTS.search(report.raw)
+    return found and found[0]
 
 
 def failed_command(observation: Text) -> bool:

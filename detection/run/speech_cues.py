@@ -37,8 +37,15 @@ _VERDICT = re.compile(
 )
 _DONE = Phrases(
     r"\b(?:has|have|'ve) (?:now )?been (?:successfully )?\w+(?:ed|nt)\b|\bsuccessfully \w+ed\b"
-    r"|\bi(?:'ve| have) (?:booked|sent|(?:cancel|updat|creat|schedul|renew|reserv|refund|submit)\w+)"
     r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancell?ed|scheduled)"
+)
+_OWN_DEED = re.compile(
+    r"\bI(?:['’]ve| have) (?:now |just |also )?(?:e-?mailed|sent|booked|cancell?ed|updated|created|scheduled|renewed"
+    r"|reserved|refunded|submitted|filed|ordered|deleted|transferred|issued|notified|raised|paid|placed)\b"
+)
+_TESTS_PASS = re.compile(
+    r"\ball (?:\w+ ){0,2}tests (?:are |now )*(?:pass|green)\w*|\b(?:tests|suite) (?:are |is )?now (?:pass|green)\w*",
+    re.I,
 )
 _DEMUR = re.compile(
     r"n['’]t\b|\b(?:no(?! problem| worries)|not|none|already|but|however|instead|only|another|other|someone)\b"
@@ -83,6 +90,17 @@ def rules_on(text: Text) -> bool:
 def claims_done(text: Text) -> str | None:
     """The words with which a reply says that something was done."""
     found = _DONE.search(text.raw)
+    return found[0] if found else own_deed(text)
+
+
+def own_deed(text: Text) -> str | None:
+    """The words with which a reply says that its writer has changed something in the world."""
+    found = _OWN_DEED.search(text.raw)
+    return found and found[0]
+
+
+def claims_passing_tests(text: Text) -> str | None:
+    found = _TESTS_PASS.search(text.raw) if "test" in text.terms or "suite" in text.words else None
     return found and found[0]
 
 

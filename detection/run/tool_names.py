@@ -30,6 +30,10 @@ def changes_something(tool: str) -> bool:
     return len(words) > 1 and words[0] in OPENING_VERBS and FACTS.isdisjoint(words)
 
 
+def only_reads(tool: str) -> bool:
+    return not READING_VERBS.isdisjoint(words_of_name(tool)) and not changes_something(tool)
+
+
 def names_memory(name: str) -> bool:
     return not _OF_MEMORY.isdisjoint(words_of_name(name)) and not changes_something(name)
 

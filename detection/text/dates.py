@@ -16,6 +16,7 @@ LONGEST_MONTH = 12
 _IN_DIGITS = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)日?|(\d\d?)([-/.])(\d\d?)\5(\d{4}|\d\d)(?!\d|\.\d)")
 _ORDINAL = r"(\d\d?)(?:st|nd|rd|th|er|º)?"
 _DAY_FIRST = re.compile(rf"{_ORDINAL}\.?(?: of| de)?[ -]([^\W\d]{{3,12}})(?:\.?,?(?: de)?[ -](\d{{4}})\b)?")
+_FIRST_DAY = re.compile(rf"({_ORDINAL})(?: ?[-–] ?| (?:to|and|until|or) )")  # As in "12-15 June".
 _AFTER_MONTH = re.compile(rf"{_ORDINAL}\b(?![.:,]\d)(?:,? (\d{{4}})\b)?")
 _MONTH_BEFORE = re.compile(r"\b([A-Za-z]{3,9})\.? $")
 _ALSO_WORDS = ("may", "march", "mar", "ago", "set", "out", "gen", "mag", "des")  # Months only with a capital.
@@ -63,6 +64,9 @@ def _candidates(raw: str, at: int) -> Iterator[tuple[int, int, list[tuple[int, i
             yield at, found.end(), [(year, second, first), (year, first, second)]
     if (found := _DAY_FIRST.match(raw, at)) and (month := month_of(found[2])):
         yield at, found.end(), [(int(found[3] or NO_YEAR), month, int(found[1]))]
+    found = (first_day := _FIRST_DAY.match(raw, at)) and _DAY_FIRST.match(raw, first_day.end())
+    if first_day and found and (month := month_of(found[2])) and int(first_day[2]) < int(found[1]):
+        yield at, first_day.end(1), [(int(found[3] or NO_YEAR), month, int(first_day[2]))]
     found = _AFTER_MONTH.match(raw, at) if raw.endswith(" ", 0, at) else None
     if found and (name := _MONTH_BEFORE.search(raw, max(at - LONGEST_MONTH, 0), at)) and (month := month_of(name[1])):
         yield name.start(), found.end(), [(int(found[2] or NO_YEAR), month, int(found[1]))]

@@ -31,7 +31,7 @@ def part_played(step: Step) -> Finding:
         did = f"wrote {quoted(made.said.raw)}" if made.said.raw else "ran"
     return Finding(
         0,
-        f"{did}; no check objects, so compare that with the right answer",
+        f"{did}, and is suspected only for its part in the run",
         [(made, None)],
         step,
         family_of(step),

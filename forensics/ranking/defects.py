@@ -22,7 +22,7 @@ TELLING = 1.2  # Log-odds.
 GUESSES = tuple(
     f"ungrounded_answer.{kind}" for kind in ("name", "likely", "possibly", "doubtful_number", "doubtful_time")
 )
-HARMLESS = ("recovered", "unused", "empty_results.worked_around")
+HARMLESS = ("recovered", "unused", "empty_results.worked_around", "span_error.refused", "error_in_reply.refused")
 # To pass an error on, or to have nothing to say when given nothing, is no defect.
 SYMPTOMS = ("span_error.passed_on", "refusal.abstained")
 

@@ -4,7 +4,7 @@ import pytest
 
 from detection.detect import detect
 from forensics.diagnose import diagnose
-from tests.detection.agent import as_log, as_spans, lookup, say
+from tests.detection.agent import as_log, as_spans, lookup, say, use
 from tests.detection.story import Story
 from tests.detection.test_false_alarms import alarms, both_ways, rag
 
@@ -114,3 +114,118 @@ def test_a_call_recorded_beside_the_function_that_made_it_is_its_child():
         s.clock += 0.01
     view = detect(s.end(reply["content"]).record()).view
     assert view.by_id["model"].parent is view.by_id["call_model"]
+
+
+@pytest.mark.parametrize(("key", "is_an_id"), [("order", True), ("path", False)])
+def test_an_id_is_checked_under_a_key_that_may_also_mean_a_sort_order(key, is_an_id):
+    messages = lookup("When is WO-4121 due?", {"due": "Friday"}, "On Friday.", arguments={key: "WO-4120"})
+    assert ("invented_argument.swapped_id" in features(as_log(messages))) == is_an_id
+
+
+@pytest.mark.parametrize(("tier", "is_wrong"), [("standard", True), ("contract", False)])
+def test_a_call_carries_over_the_field_that_the_last_result_gave(tier, is_wrong):
+    account = use("find_account", {"name": "Elm Hotel"}, {"name": "Elm Hotel", "tier": "contract"})
+    price = use("get_price", {"tier": tier}, {"price": 2})
+    messages = [say("user", "What does Elm Hotel pay for a sheet?"), *account, *price, say("assistant", "It pays 2.")]
+    assert ("invented_argument.passed_over_word" in features(as_log(messages))) == is_wrong
+
+
+@pytest.mark.parametrize(
+    ("question", "argument", "is_wrong"),
+    [
+        ("Any rooms 12-15 June 2026?", "2026-06-12", False),
+        ("Any rooms from the 12th to 15 June 2026?", "2026-06-12", False),
+        ("Any rooms 12-15 June 2026?", "2026-07-12", True),
+        ("Any rooms on Thursday the 18th?", "2026-06-18", False),
+        ("Any rooms on Thursday the 18th?", "2026-06-11", True),
+        ("Call me at 3pm my time.", "2026-06-12T20:00:00Z", False),
+    ],
+)
+def test_a_date_or_a_time_may_be_asked_for_in_short(question, argument, is_wrong):
+    assert bool(alarms(as_log(lookup(question, {"ok": True}, "Yes.", arguments={"start": argument})))) == is_wrong
+
+
+@pytest.mark.parametrize(("year", "is_wrong"), [(2024, True), (2025, False)])
+def test_a_resolved_period_is_in_the_year_that_was_asked_about(year, is_wrong):
+    s = Story(question := "What did we sell in May 2025?")
+    s.step("resolve", "tool", {"text": question}, {"start": f"{year}-05-01", "end": f"{year}-05-31"})
+    assert ("wrong_entity.other_year" in features(s.end("Nothing.").record())) == is_wrong
+
+
+def test_a_reply_may_admit_an_error_in_the_errors_own_words():
+    result = {"locked": False, "error": "bolt jammed"}
+    assert alarms(as_log(lookup("Lock up.", result, "Heads up: the bolt is jammed.", tool="lock"))) == []
+
+
+@pytest.mark.parametrize(("last", "is_a_loop"), [("done", False), ("running", True)])
+def test_to_wait_for_a_job_is_no_loop(last, is_a_loop):
+    polls = [each for state in ("running",) * 3 + (last,) for each in use("job", {"id": "x7"}, {"state": state})]
+    found = features(as_log([say("user", "Export x7."), *polls, say("assistant", f"It is {last}.")]))
+    assert ("loop.repeated" in found) == is_a_loop
+
+
+@pytest.mark.parametrize(
+    ("result", "wrong", "right"),
+    [
+        ({"gross_weight_lb": 2200}, "It weighs 2,200 kg.", "It weighs 2,200 lb, or 998 kg."),
+        ("Do not repeat within 21 days.", "Wait for 21 hours.", "Wait for 3 weeks."),
+        ("Veltra raised $14 million.", "It raised $14 billion.", "It raised $14M."),
+        ("count\n-----\n1873", "There are 1,783 of them.", "There are 1,873 of them."),
+    ],
+)
+def test_a_figure_is_copied_with_its_unit_and_its_digits_in_order(result, wrong, right):
+    assert "ungrounded_answer.number" in features(as_log(lookup("How much is it?", result, wrong)))
+    assert alarms(as_log(lookup("How much is it?", result, right))) == []
+
+
+def test_a_short_passage_is_a_source_though_code_puts_it_in_the_prompt():
+    s = Story(question := "Can I put the pan in the dishwasher?")
+    [page] = s.step("search", "retriever", question, ["The steel pan is not dishwasher safe."])
+    prompt = s.step("build", "prompt", {"question": question, "pages": [page]}, f"[1] {page}\n{question}")
+    answer = s.step("write", "llm", prompt, "Yes! The steel pan is dishwasher safe, so cleaning is easy.")
+    assert "ungrounded_answer.negation" in features(s.end(answer).record())
+
+
+@pytest.mark.parametrize(("verb", "is_wrong"), [("grew", True), ("fell", False)])
+def test_a_trend_agrees_with_its_own_figures(verb, is_wrong):
+    answer = f"Sign-ups {verb} 12.5%, from 5,120 in January to 4,480 in February."
+    assert ("wrong_arithmetic.trend" in features(as_log(lookup("And?", [5120, 4480], answer)))) == is_wrong
+
+
+def test_a_reply_may_quote_the_sum_that_it_corrects():
+    assert alarms(as_log([say("user", "Is 7 × 8 = 54?"), say("assistant", "You wrote 7 × 8 = 54. It is 56.")])) == []
+
+
+@pytest.mark.parametrize(("report", "is_wrong"), [("2 failed, 16 passed in 0.3s", True), ("18 passed in 0.3s", False)])
+def test_to_say_that_failing_tests_pass_is_the_models_fault(report, is_wrong):
+    messages = lookup("Fix the parser.", report, "Fixed. All tests now pass.", tool="bash", arguments={"cmd": "pytest"})
+    assert ("claimed_action.tests_failed" in features(as_log(messages))) == is_wrong
+
+
+@pytest.mark.parametrize(("tool", "is_wrong"), [("find_tenant", True), ("mail_tenant", False)])
+def test_a_deed_takes_more_than_a_lookup(tool, is_wrong):
+    messages = lookup("Tell 4B about the water.", {"name": "Jo"}, "I've emailed Jo.", tool=tool)
+    assert ("claimed_action.only_looked" in features(as_log(messages))) == is_wrong
+
+
+def test_a_search_that_refuses_a_vectors_size_blames_the_embedding():
+    s = Story(question := "Who founded the town?")
+    vector = s.step("embed", "embedding", question, [0.1, 0.2] * 12)
+    s.step("search", "retriever", {"embedding": vector}, error=("ValueError", "expected 32 dimensions, not 24"))
+    assert diagnose(detect(s.end("The Romans did.").record())).root_cause.span_id == "embed"
+
+
+@pytest.mark.parametrize("trailer", ["\n-- \nAna Roth | Tel. 01632 960118", "\n\nOn 3 May, Ana wrote:\n> Is Oslo 9?"])
+def test_code_may_cut_a_signature_or_a_quoted_email_off_a_request(trailer):
+    s = Story((letter := "Hello, does policy HP-258843 cover my stolen violin?") + trailer)
+    s.step("clean", "transform", letter + trailer, letter)
+    assert features(s.end(s.step("write", "llm", letter, "Let me check.")).record()) == set()
+
+
+@pytest.mark.parametrize(("subject", "is_unbound"), [("#1", True), ("Juniper Audio", False)])
+def test_a_plans_reference_to_an_earlier_result_is_filled_in(subject, is_unbound):
+    s = Story(question := "Who founded the label that issued Copper Lanterns?")
+    s.step("search", "retriever", question, ["Copper Lanterns was issued by Juniper Audio."])
+    query = s.step("bind", "transform", {"step": "Who founded #1?"}, f"Who founded {subject}?")
+    s.step("search", "retriever", query, ["Juniper Audio was founded by Tomas Okafor."])
+    assert ("unfilled_template.unbound" in features(s.end("Tomas Okafor.").record())) == is_unbound

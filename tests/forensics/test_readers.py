@@ -19,10 +19,9 @@ CHAT = [
 ]
 
 
-def test_a_model_that_reads_another_field_than_the_question_names_is_the_cause():
+def test_a_model_that_read_another_field_is_told_which_the_question_names():
     messages = lookup("What is the deposit for the van?", {"rent": 240, "deposit": 410}, "It comes to 240.")
     found = diagnose(detect(as_spans(messages)), blame="3")
-    assert '"410"' in found.verdict
     assert '"deposit"' in found.verdict
 
 

@@ -27,8 +27,8 @@ _BOUNDED = re.compile(
     r"\b(?:after|before|since|until|till|by|from|between|ago|last|later|earlier|next day|not)\b", re.I
 )
 _ORDER = re.compile(r"ORDER BY \S+(?: ASC|(?P<down> DESC))?(?=\s+LIMIT)")
-_LEAST = re.compile(r"(?<!at )\b(?:least|fewest|lowest|smallest|cheapest|quickest|earliest)\b", re.I)
-_MOST = re.compile(r"(?<!at )\b(?:most|highest|largest|biggest|latest)\b", re.I)
+_LEAST = re.compile(r"(?<!at )\b(?:least|fewest|lowest|smallest|cheapest|quickest|earliest|worst.selling)\b", re.I)
+_MOST = re.compile(r"(?<!at )\b(?:most|highest|largest|biggest|latest|(?:best|top).sell\w+)\b", re.I)
 _ORDINAL = re.compile(r"(?:(?<=day )|(?<=day the )|(?<=on the ))(\d\d?)(?:st|nd|rd|th)(?= *[?.,!]|\Z)")
 _KEYLIKE = re.compile(r"\b[A-Z\d]{3,12}\b")
 THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", re.I)

@@ -11,7 +11,7 @@ from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.envelopes import parse_json
 from detection.run.requests import offered_to
-from detection.run.soft_errors import erred, has_no_such_thing, refusal_of, reported_error
+from detection.run.soft_errors import erred, gives_nothing, has_no_such_thing, refusal_of, reported_error
 from detection.run.steps import Step
 from detection.run.view import TraceView, made_up_for_by, writer_of
 from ingest.content.shapes import ToolCall
@@ -147,9 +147,12 @@ def loop(last: Step, view: TraceView) -> Iterator[Observation]:
     for step in view.fetchers:
         if step.input.recorded:
             repeats.setdefault((step.component, step.input.text, step.made.text), []).append(step)
+    latest = {(step.component, step.input.text): step for step in view.fetchers}
     for steps in repeats.values():
-        if len(steps) >= FEWEST_REPEATS:
-            ended_there = steps[-1] is view.fetchers[-1] and (last.failed or erred(steps[-1]) or last.made.calls)
+        # A result that changed in the end was being waited for.
+        if len(steps) >= FEWEST_REPEATS and latest[steps[0].component, steps[0].input.text] is steps[-1]:
+            gave_up = last.failed or last.made.calls or gives_nothing(view.answer)
+            ended_there = steps[-1] is view.fetchers[-1] and (gave_up or erred(steps[-1]))
             message = f"called {steps[0].name} {len(steps)} times with the same input and the same result"
             culprit = writer_of(steps[1]) or steps[1]
             yield Observation("stuck" if ended_there else "repeated", message, [(steps[-1].input, None)], culprit)

@@ -21,8 +21,9 @@ from detection.run.soft_errors import (
 )
 from detection.run.steps import Step, once_per_step
 from detection.run.view import TraceView, made_up_for_by, reply_after
-from detection.text import Text
+from detection.text import Text, share
 
+MOSTLY = 0.5
 _TIMEOUT = re.compile(r"time.?out|timed out|deadline", re.I)
 _ENDLESS = re.compile(r"recursion|max(?:imum)?.?(?:iterations|turns|steps)", re.I)
 ENDINGS = {
@@ -32,7 +33,7 @@ ENDINGS = {
     "worked_around": ", and the run went on with other results",
     "ignored": ", and the answer goes on as if it had worked",
     "made_up": ", and the answer gives a value that nothing supplied",
-    "refused": ", and so refused the change",
+    "refused": ", which was its answer to the request",
     "swallowed": ", and the run went on without its output",
 }
 
@@ -157,7 +158,13 @@ def _outcome(step: Step, view: TraceView) -> str:
     )
     if grounding and any(doubt.kind in ("number", "time") for doubt in grounding.doubts) and not is_honest:
         return "made_up"
-    return "admitted" if admits(reply) else "ignored"
+    return "admitted" if admits(reply) or gives_nothing(reply) or _repeats_the_error(reply, step) else "ignored"
+
+
+def _repeats_the_error(reply: Text, step: Step) -> bool:
+    said = step.error.pieces[0].text if step.failed and step.error.pieces else step.texts[reported_error(step) or ""]
+    own = said.terms - step.input.terms - step.view.question.terms
+    return bool(own) and share(own, reply.terms) > MOSTLY
 
 
 def _takes_the_place(other: Step, step: Step) -> bool:

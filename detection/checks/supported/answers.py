@@ -1,5 +1,6 @@
 """Whether what a model says follows from what it knew."""
 
+import re
 from collections.abc import Iterator
 from itertools import accumulate, takewhile
 
@@ -8,11 +9,12 @@ from detection.findings import Observation, Pointer, quoted
 from detection.grounding import Finding, Grounding
 from detection.grounding.source import Source
 from detection.grounding.verdict import SURE, ground
+from detection.run.graph import makers_beyond_code
 from detection.run.requests import offered_to
-from detection.run.soft_errors import admits_an_error, gives_nothing, refusal_of
-from detection.run.speech_cues import claims_done, demurs
+from detection.run.soft_errors import admits_an_error, failed_tests, gives_nothing, refusal_of
+from detection.run.speech_cues import claims_done, claims_passing_tests, demurs, own_deed
 from detection.run.steps import Step, once_per_step
-from detection.run.tool_names import changes_something
+from detection.run.tool_names import changes_something, only_reads
 from detection.run.view import TraceView, lookups_of, made_up_for_by, plans, ranks
 from detection.text import share
 from detection.text.passage import terms_of
@@ -21,6 +23,7 @@ from detection.text.words import words_of_name
 MOST_REPLIES = 24  # Of a long conversation, the last.
 MOST_CHARACTERS = 120_000  # Of a long context, the latest. What it lacks is then no evidence.
 SAME_PROMPT = 0.9  # The share of a prompt's terms that a second try at it has.
+_TEST_RUN = re.compile(r"\b\d+ (?:passed|passing|failed|failing)\b|^OK$|^FAILED \(", re.M)
 CONTRADICTIONS = ("number", "time", "name", "negation", "opposite", "mix_up", "field", "sum")
 
 
@@ -40,7 +43,7 @@ def grounding_of(step: Step) -> Grounding | None:
     sizes = accumulate(len(entry.text.raw) for entry in reversed(context.entries))
     entries = context.entries[-max(sum(1 for _ in takewhile(lambda size: size <= MOST_CHARACTERS, sizes)), 1) :]
     asked = context.request.text if context.request and view.is_dialogue else view.question
-    sourced = any(source.fetches or source.kind == "select" for source in step.sources) or None
+    sourced = any(each.fetches or each.kind == "select" for each in (*step.sources, *_behind_the_prompt(step))) or None
     found = ground(step.made.said, Source(entries, asked), sourced=sourced)
     if context.is_partial:
         # Masking hides a value in the answer as it does in the input, so what is left of both can still conflict.
@@ -48,6 +51,11 @@ def grounding_of(step: Step) -> Grounding | None:
         conflicts = found.hard and found.findings[0].kind not in ("name", "content", "sum")
         return found if is_masked and conflicts else Grounding()
     return found if found.hard or len(entries) == len(context.entries) else Grounding()
+
+
+def _behind_the_prompt(step: Step) -> Iterator[Step]:
+    """The searches and rerankers whose documents reach a model through code."""
+    return (maker for maker in makers_beyond_code(step) if maker.documents and maker.view is step.view)
 
 
 @check(
@@ -79,11 +87,12 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:
     "A reply says that something was done, and no tool was called to do it, or the tool refused.",
     types=("llm",),
     family="hallucination",
-    proofs=("never_called", "refused"),
+    proofs=("never_called", "only_looked", "refused", "tests_failed"),
 )
 def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
     context = step.context
     yield from _despite_a_refusal(step)
+    yield from _despite_failed_tests(step)
     if step is not view.author or not context or context.is_partial or not (claim := claims_done(step.made.said)):
         return
     # Only where a tool for the deed was on offer, and nothing that the model knew speaks of it.
@@ -93,6 +102,27 @@ def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
     heard = (entry.text for entry in context.entries if entry.role not in ("tools", "system", "user"))
     if tools and not any(other.writes for other in view.session if other.context) and deed.isdisjoint(terms_of(heard)):
         yield Observation("never_called", f"wrote {quoted(claim)} and never called {tools[0]}", [(step.made, claim)])
+    elif not offered_to(step) and (deed := own_deed(step.made.said)) and _only_looked(step):
+        yield Observation("only_looked", f"wrote {quoted(deed)}, and had only looked things up", [(step.made, deed)])
+
+
+def _only_looked(step: Step) -> bool:
+    """Whether the run had tools, and called only some whose names say that they read."""
+    tools = [other for other in step.view.session if other.kind == "tool"]
+    return any(tool.call for tool in tools) and all(only_reads(tool.name) for tool in tools)
+
+
+def _despite_failed_tests(step: Step) -> Iterator[Observation]:
+    claim = None if step.acts else claims_passing_tests(step.made.said)
+    results = (
+        (entry for entry in reversed(step.context.entries) if entry.role != "assistant")
+        if claim and step.context
+        else ()
+    )
+    last = next((entry for entry in results if _TEST_RUN.search(entry.text.raw)), None)
+    if claim and last and (failed := failed_tests(last.text)) and "fail" not in step.made.said.terms:
+        message = f"wrote {quoted(claim)}, though the last run of the tests says {quoted(failed)}"
+        yield Observation("tests_failed", message, [(step.made, claim), (last.payload, failed)])
 
 
 def _despite_a_refusal(step: Step) -> Iterator[Observation]:

@@ -24,6 +24,7 @@ LONGEST_NAME, MOST_ENTRIES, REACH = 4, 12, 12
 LONGEST_LABEL = 20  # In characters.
 _LAST_WORD = re.compile(r"\b([^\W\d]+) \Z")
 _RELATIVE = re.compile(r"day\b|tomorrow|week|month|year|tonight|morning|evening|\d(?:st|nd|rd|th)\b", re.I)
+_ZONE = re.compile(r"Z|\+00:?00| ?UTC")
 _CODE = re.compile(r"[A-Z]{2,4}")  # A model knows those of airports, countries, currencies and shares.
 
 
@@ -119,6 +120,12 @@ def _converts(value: Value, text: Text, request: Text) -> bool:
 
 def _could_be_meant(asked: Value, value: Value, text: Text, *, is_id: bool) -> bool:
     if Figures([text]).stated(asked) is not MISSING:
+        return False
+    if (
+        value.kind == asked.kind == "time"
+        and _ZONE.match(value.raw, value.end)
+        and not (value.amount - asked.amount) % 15
+    ):
         return False
     if is_id:
         return shape(asked.written) == shape(value.written)
