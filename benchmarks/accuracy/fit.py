@@ -20,9 +20,9 @@ from detection.scoring.weights import FILE, Features, Worth, shipped
 from forensics.ranking.ranker import COMPONENT
 
 # How many runs one source of each kind counts for at most, so that the scripted ones do not outvote the real.
-RUNS = {"real": 60, "app": 12, "team": 0, "pipeline": 30}
-SUSPECTS = {"real": 200, "app": 8, "pipeline": 6}
-FAILURES = {"real": 70, "app": 28, "team": 35, "pipeline": 50}
+RUNS = {"real": 60, "app": 12, "written": 80, "team": 0, "pipeline": 30}
+SUSPECTS = {"real": 200, "app": 8, "written": 16, "pipeline": 6}
+FAILURES = {"real": 70, "app": 28, "written": 40, "team": 35, "pipeline": 50}
 SMOOTHING, MOST_SCORE = 0.7, 0.97
 FEWEST_SIGHTINGS = 1.2
 UNSURE = ("_seldom", "_rarely")  # A pattern that a component's healthy runs break too degrades no run.

@@ -57,7 +57,7 @@ def rows_of(source: Source, case: Case) -> Iterator[str]:
     if source.kind == "pipeline":
         yield "natural RAG failures" if case.is_natural_rag else "pipelines"
     else:
-        yield "apps" if source.kind == "app" else source.name
+        yield {"app": "apps", "written": "written runs"}.get(source.kind, source.name)
     if case.causes and case.causes.isdisjoint(span.span_id for span in case.record.spans):
         yield "causes in an earlier turn"
 

@@ -15,7 +15,7 @@ from ingest.record import Record
 from tracelens_client.wire import Flag
 
 HERE = Path(__file__).parent
-Kind = Literal["real", "app", "team", "pipeline"]
+Kind = Literal["real", "app", "written", "team", "pipeline"]
 Json = dict[str, Any]
 
 
@@ -50,6 +50,8 @@ def load(data: Path | None, pipelines: Path | None = None) -> Iterator[Source]:
         yield read_cases(path, "real")
     for path in sorted([*(data.glob("framework_apps/*.xz") if data else ()), *HERE.glob("apps/*.xz")]):
         yield read_cases(path, "app")
+    for path in sorted(HERE.glob("written/*.xz")):
+        yield read_cases(path, "written")
     if data:
         yield Source("who_and_when", "team", [_team_case(path) for path in sorted(data.glob("who_and_when/*/*.json"))])
     for name in files.pipelines_in(pipelines) if pipelines else ():

@@ -40,6 +40,7 @@ _POLES = [poles for pair in _OPPOSITES for poles in (pair, pair[::-1])]
 _POLAR = frozenset().union(*(ours for ours, _ in _POLES))
 _TRENDS = {"up": "rose", "down": "fell"}
 _TREND = re.compile(r"\b(?:up|down)(?= (?:by )?\**[\d.,]+ ?(?:%|percent))")
+_AS_A_VERB = re.compile(r"\b(?:you|to|I|we|please|can) open\b")
 _STATUS = re.compile(r"""(?:status|state|decision|outcome|result)["']?: ?["']?(\w+)""", re.I)
 _CLAUSE_END = re.compile(r"; |,? (?:and|but|while|whereas) ")
 
@@ -61,6 +62,8 @@ def opposite(statement: Text, answer: Text, source: Source) -> Opposite | None:
             may_differ = term and not (theirs.isdisjoint(source.terms) and source.vocabulary.isdisjoint(_TRENDS))
             if not (term and may_differ) or _is_negated(clause, term) or ASIDE.search(statement.raw):
                 continue
+            if _AS_A_VERB.search(clause.raw):
+                continue
             if instead := _said_instead(clause, ours, theirs, answer, source):
                 return Opposite(term, instead)
     return None
@@ -79,7 +82,9 @@ def _said_instead(clause: Text, ours: frozenset[str], theirs: frozenset[str], an
     elif theirs.isdisjoint(answer.terms):
         # A lone status is about whatever was asked.
         is_status = len(clauses) == 1 and about <= asked and not theirs.isdisjoint(_statuses(clauses[0]))
-        about, least = about | (asked - FRAMING), 0 if is_status else 1
+        # In a summary the question is the source itself, and says nothing of what a clause is about.
+        topic = asked - FRAMING if theirs.isdisjoint(source.question.terms) else set()
+        about, least = about | topic, 0 if is_status else 1
     else:
         return ""
     for other in clauses if theirs.isdisjoint(clause.terms) else ():

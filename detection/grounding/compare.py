@@ -191,7 +191,7 @@ class Statement:
             self.features["has_number"] = 1
             support, place = self.answer.supports[value], (value.start - self.start, value.end - self.start)
             kind = _KINDS[value.kind]
-            if original := self.answer.garbled(value):
+            if original := self.answer.garbled(value) or self.answer.loss_told_as_gain(value):
                 self._contradict(value, original)
             elif support is not MISSING and not self.answer.is_coincidence(value):
                 self.has_value = True
@@ -226,8 +226,9 @@ class Statement:
 
     def _contradict(self, value: Value, rival: Value) -> None:
         # The same digits differ only by what their field says of them.
-        is_same = rival.key and rival.unscaled == value.unscaled
-        instead = f"{rival.phrase} under {'_'.join(rival.key)}" if is_same else rival.phrase
+        is_same = rival.key and rival.kind == "number" and rival.unscaled == value.unscaled
+        sign = "-" * rival.raw.endswith((":-", " -"), 0, rival.start)
+        instead = sign + (f"{rival.phrase} under {'_'.join(rival.key)}" if is_same else rival.phrase)
         place, reason = (value.start - self.start, value.end - self.start), f"is not what the input says: “{instead}”"
         self._find("contradicted", *place, _KINDS[value.kind], reason, hard=True, rival=(value.phrase, instead))
 
@@ -324,6 +325,7 @@ class Statement:
             state = {True: "true", False: "false", None: "null"}[field.state]
             reason = f"is at odds with the input, where {field.key} is {state}"
             hard = feature == "wrong_field" and in_group and field.state is not None and self.source.is_fresh
+            hard = hard and (word not in self.source.question.words or self._affirms(field, word) or not self.has_value)
             hard = hard and self.answer.text.words.count(word) <= self.words.count(word)  # Elsewhere it may agree.
             for stretch in locate(self.text, set(stems([word, *field.name])))[:1] if feature else ():
                 self._find(feature, *stretch, "field", reason, hard=hard)

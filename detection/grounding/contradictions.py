@@ -15,8 +15,8 @@ from detection.lazy import lazy
 from detection.text import Text
 from detection.text.arithmetic import Operands, Pool, could_give, near_miss
 from detection.text.figures import MISSING, Support
-from detection.text.units import RATIO
-from detection.text.values import LARGEST_COUNT, Value, look_alike
+from detection.text.units import MONEY, RATIO
+from detection.text.values import LARGEST_COUNT, Value, look_alike, shape
 from detection.text.words import stems, stems_of, words_apart
 
 MOST_RIVALS = 40  # Among more values of one kind than this, some will look like a rival by chance.
@@ -29,6 +29,8 @@ _RECKONING = re.compile(
     r"\b(?:more|less|fewer|extra|difference|cheaper|sav(?:e|ing)|total|altogether|left|remain|over|short|average|per)\b",
     re.I,
 )
+_GAIN = re.compile(r"\b(?:gained|rose|grew|returned|is up|a (?:gain|profit|rise) of)(?: by| about)?[\s*+$€£]+\Z")
+_DURATION = re.compile(r"\bPT?\d+[DHM]|duration")
 _TEXT_FIELD = re.compile(r""":\s?["']([^"']*)""")
 
 
@@ -58,7 +60,7 @@ class Answered:
     def _facts(self) -> list[Value]:
         """A tool that repeats a time of the request confirms it."""
         confirmed = "time" if self.source.has_tool_replies else ""
-        asked = {value.amount for value in self.source.question.values if value.kind != confirmed}
+        asked = {value.amount for value in self.source.question.values if value.kind not in (confirmed, "code")}
         return [value for text in self.source.material for value in text.values if value.amount not in asked]
 
     def _alike(self, value: Value) -> list[Value]:
@@ -84,12 +86,22 @@ class Answered:
 
     def garbled(self, value: Value) -> Value | None:
         """The source's figure of which this is a bad copy, if the answer has no other use for that one."""
-        if self.supports[value].how == "stated" or value.kind != "number" or not self._is_plain_claim(value):
+        if (
+            self.supports[value].how == "stated"
+            or value.kind not in ("number", "code")
+            or not self._is_plain_claim(value)
+        ):
             return None
         stated = {source for support in self.supports.values() if support.how == "stated" for source in support.sources}
         known = self.source.figures.values
         found = (other for other in known if _is_a_bad_copy(value, other) and other not in stated)
         return next(found, None) if len(known) <= MOST_RIVALS else None
+
+    def loss_told_as_gain(self, value: Value) -> Value | None:
+        """The source's negative figure, where the answer says that something gained by that much."""
+        holders = self.supports[value].sources if self.supports[value].how == "stated" else ()
+        is_negative = bool(holders) and all(each.key and each.raw.endswith("-", 0, each.start) for each in holders)
+        return holders[0] if is_negative and _GAIN.search(value.raw, max(value.start - 30, 0), value.start) else None
 
     def is_coincidence(self, value: Value) -> bool:
         """Whether the source has the number only where it speaks of something else, and another where it answers."""
@@ -103,18 +115,25 @@ class Answered:
 
     def _may_be_worked_out(self, value: Value, rival: Value) -> bool:
         """Where a sum was asked for or is under way, a figure that the solver dare not claim may still be right."""
-        if value.kind != "number" or sorted(value.written) == sorted(rival.written):
+        question, known = self.source.question, self.source.figures
+        if value.kind != "number":  # An arrival is a departure and a duration, however that is written.
+            has_a_period = any(each.unit and each.unit.dimension == "time" for each in known.values)
+            return _about(value).isdisjoint(stems(rival.key) or _about(rival)) and bool(
+                has_a_period or _DURATION.search(self.source.text)
+            )
+        if sorted(value.written) == sorted(rival.written):
             return False
-        question = self.source.question
+        if _is_a_gap(value, rival, self._alike(value)) or _is_scaled(value, rival, question.values, self._facts):
+            return True
         asked = [each for each in question.values if each.kind == "number" and not each.is_year]
         asked = [each for each in asked if each.unit or len(each.written) <= LONGEST_AMOUNT]
         worked = [other for other, support in self.supports.items() if support.how == "derived"]
         counted = any(other.is_count and other.amount * rival.amount == value.amount for other in self.supports)
         if not (asked or worked or counted or is_reckoning(question.raw) or is_reckoning(value.sentence)):
             return False
-        return self.source.figures.may_follow(
-            value, [*asked, *(other for other in self.supports if other is not value)]
-        ) or (len(asked) > 1 and not look_alike(value.written, rival.written))
+        return known.may_follow(value, [*asked, *(other for other in self.supports if other is not value)]) or (
+            len(asked) > 1 and not look_alike(value.written, rival.written)
+        )
 
     def _is_plain_claim(self, value: Value) -> bool:
         """Not an aside, a question, the result of a sum, or one of very many figures."""
@@ -193,14 +212,26 @@ def are_comparable(first: Value, second: Value) -> bool:
         return not {"rate", "ratio", "share"}.isdisjoint(second.key)
     if first.is_year or second.is_year or "score" in second.key:
         return False
-    named = {second.noun, *stems(second.key)}
+    named = {second.noun, *(() if second.unit else stems(second.key))}  # `jug_l` counts litres, and no jugs.
     is_open = bool(second.key) and not second.unit and bool(first.unit or not first.noun)
     return first.noun in named - {""} or (is_open and not named.isdisjoint(_about(first)))
 
 
+def _is_a_gap(value: Value, rival: Value, alike: Sequence[Value]) -> bool:
+    return any(isclose(abs(rival.amount - other.amount), value.amount) for other in alike)
+
+
+def _is_scaled(value: Value, rival: Value, asked: Sequence[Value], facts: Sequence[Value]) -> bool:
+    """As a recipe for four is to one for the ten that were asked about."""
+    ratios = (
+        a.amount / b.amount for a in asked[:FEW_RIVALS] for b in facts[:MOST_RIVALS] if b.amount and b is not rival
+    )
+    return any(abs(rival.amount * ratio - value.amount) <= value.error for ratio in ratios)
+
+
 def _is_a_bad_copy(value: Value, other: Value) -> bool:
     """Its digits with another unit or scale, or with two of them in each other's place."""
-    if other.kind != "number" or value.is_year or value.is_hedged:
+    if other.kind != value.kind or value.is_year or value.is_hedged:
         return False
     if value.unscaled == other.unscaled > LARGEST_COUNT:
         is_rescaled = value.scale != other.scale and min(value.scale, other.scale) > 1
@@ -209,15 +240,19 @@ def _is_a_bad_copy(value: Value, other: Value) -> bool:
         )
     own, theirs = (re.sub(r"[^\d.]", "", each.written) for each in (value, other))
     swaps = (f"{own[:at]}{own[at + 1]}{own[at]}{own[at + 2 :]}" for at in range(len(own) - 1))
-    is_alike = value.unit == other.unit or not other.unit
+    is_alike = other.unit in (value.unit, None) and (
+        value.kind != "code" or shape(value.written) == shape(other.written)
+    )
     return is_alike and len(own.strip("0")) >= FEWEST_TRANSPOSED and own != theirs and theirs in swaps
 
 
 def _is_of_a_size(value: Value, other: Value) -> bool:
     """Thirty days may stand for fourteen, but hardly for a year."""
-    if value.kind != "number" or not (value.unit and other.unit and value.amount and other.amount):
+    if value.kind != "number" or not (value.amount and other.amount):
         return bool(other.amount) or value.unit == other.unit
-    ratio = value.amount * value.unit.size / (other.amount * other.unit.size)
+    if not other.unit and (value.unit == MONEY or (value.unit == RATIO and other.amount < 1)):
+        return True  # It may be kept in cents, in thousands or as a fraction.
+    ratio = value.amount / other.amount * (value.unit.size / other.unit.size if value.unit and other.unit else 1)
     is_shifted = any(isclose(ratio, factor) for factor in (10, 0.1))
     return 1 / WIDEST_GAP <= ratio <= WIDEST_GAP or is_shifted or look_alike(value.written, other.written)
 

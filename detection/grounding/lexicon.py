@@ -23,7 +23,7 @@ give glad go good great happy hello help helpful hence hi high highlight hope id
 indicate individual info information initially instance instead involve issue item keep key kind know known last
 lastly lead let likely list located look made main mainly make mean meanwhile mention method mixed moreover
 multiple name nearly necessary need negative nevertheless next nonetheless notable notably note number objective
-occur offer often ok okay opinion option order overall overview paragraph part particular particularly passage
+occur offer often ok okay opinion option order overall overview paragraph particular particularly passage
 people person place please point popular positive possible potential praise present previous primarily process
 provide query question range rate receive recent recommend refer reference regard relate relevant remain report
 require respectively respond response result reveal review roughly say second section see seem select selection
@@ -37,7 +37,7 @@ reponse selon resposta risposta antwoord ответ согласно 答案 根�
 
 # Abstract and evaluative words. A new one is more often a paraphrase than a new fact.
 GENERAL = stemmed("""
-ability absence accept access accommodate accomplish accuse action activity adequate advantage advise advocate
+part ability absence accept access accommodate accomplish accuse action activity adequate advantage advise advocate
 affordable agree aid alike allege alone already amazing ample announce anticipate anyone appeal appropriate
 arrange arrive assert assess assure attend attention attitude attract audience authentic author average avoid
 aware away awful bad balance beautiful behavior behind beloved benefit beyond big bit boast broad capable

@@ -24,7 +24,7 @@ ERROR_KEYS = (
     "is_error",
 )
 STATUS_KEYS = ("status", "status_code", "statuscode", "http_status", "code", "state")
-SUCCESS_KEYS = ("ok", "success", "succeeded")
+SUCCESS_KEYS = ("ok", "success", "succeeded", "accepted")
 EXIT_KEYS = ("exit_code", "exitCode", "returncode")
 MESSAGE_KEYS = (
     "",
@@ -78,7 +78,9 @@ _CONFLICT = re.compile(
     r"|cannot be|can't be",
     re.I,
 )
-_FAILED_TESTS = re.compile(r"\b[1-9]\d* (?:failed(?=, \d+ passed| in \d)|failing\b)|^FAILED \(.*\)", re.M)
+_FAILED_TESTS = re.compile(
+    r"\b[1-9]\d* (?:failed(?=, \d+ passed| in \d)|failing\b)|^FAILED \(.*\)|Failures: [1-9]\d*|^--- FAIL", re.M
+)
 _FAILED_COMMAND = re.compile(r"\W{0,3}(?:exit|return) ?(?:code|status)\W{0,3}[1-9]", re.I)
 _NOTHING = re.compile(
     r"^\W*(?:no (?:\w+ ){0,3}(?:found|results?|match(?:es)?|records?|rows|data|documents)"
@@ -152,6 +154,7 @@ _OWNS_UP = re.compile(
     r"|issue|snag)|(?:an|a|technical) (?:issue|problem)|no (?:\w+ )?(?:record|result|match|such|access|data))",
     re.I,
 )
+_NOT = re.compile(r"n['’]t\b|\b(?:can)?not\b", re.I)
 _QUOTED = re.compile(
     r"""["“][^"”]*["”]?|(?<!\w)['‘].*?['’](?!\w)|^>.*""", re.M
 )  # A refusal that is only quoted is none.
@@ -167,7 +170,7 @@ def reported_error(step: Step) -> str | None:
         return payload.main.raw  # An MCP reply is read as a message, which leaves its flag outside.
     if isinstance(data, dict):
         for holder in (data, *(inner for inner in data.values() if isinstance(inner, dict) and len(data) < 4)):
-            if not _TELLING_KEYS.isdisjoint(holder) and (found := _error_field(holder)) is not None:
+            if not _TELLING_KEYS.isdisjoint(holder) and (found := _error_field(holder, data)) is not None:
                 return found
     opening = payload.pieces[0].text.raw if payload.pieces else ""
     is_listing = not opening.startswith("Traceback") and (payload.size > 60 or _LOG.match(opening))
@@ -185,14 +188,15 @@ def reported_error(step: Step) -> str | None:
     return None
 
 
-def _error_field(holder: dict[str, Any]) -> str | None:
+def _error_field(holder: dict[str, Any], whole: dict[str, Any]) -> str | None:
     said = next((text for key in MESSAGE_KEYS if isinstance(text := holder.get(key), str)), "")
     for key in ERROR_KEYS:
         value = holder.get(key)
         if value and not isinstance(value, float) and str(value).lower() not in ("none", "null", "false", "ok", "0"):
             inner = value.get("message") if isinstance(value, dict) else value
             return inner if isinstance(inner, str) else said
-    if any(holder.get(key) is False for key in SUCCESS_KEYS) or any(map(holder.get, EXIT_KEYS)):
+    is_alone = holder is whole or len(whole) == 1  # Beside other data, it is the exit of what was looked at.
+    if any(holder.get(key) is False for key in SUCCESS_KEYS) or (is_alone and any(map(holder.get, EXIT_KEYS))):
         return said
     filled = sum(value not in (None, [], {}, "") and not key.endswith("id") for key, value in holder.items())
     for key in STATUS_KEYS if filled < FIELDS_OF_A_RECORD else ():
@@ -300,7 +304,9 @@ def admits_a_gap(text: Text) -> bool:
 
 def admits_an_error(text: Text) -> bool:
     """Whether a reply says that something did not work. Only English is read, so any other reply may."""
-    return text.language != "en" or gives_nothing(text) or _OWNS_UP.search(text.raw) is not None
+    if text.language != "en" or gives_nothing(text):
+        return True
+    return bool(_OWNS_UP.search(text.raw) or _NOT.search(text.sentences[0].raw))
 
 
 def _find(phrases: Phrases, text: Text) -> str | None:

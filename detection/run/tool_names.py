@@ -7,8 +7,8 @@ READING_VERBS = listed("get list search find read lookup look fetch query check 
 WRITING_VERBS = listed("""
 add append apply approve archive assign book buy cancel change charge close commit copy cp create delete deploy disable
 echo edit enable exchange fill grant insert invite issue lock make mkdir modify move mv open patch pay place post press
-publish purchase push put refund register remove rename renew reply reschedule reserve reset restart resume return rm
-save schedule sell send set share start stop submit suspend toggle touch transfer update upload write
+publish purchase push put refill refund register remove rename renew reply reschedule reserve reset restart resume
+return rm save schedule sell send set share start stop submit suspend toggle touch transfer update upload write
 """)
 OPENING_VERBS = listed("log record store remember")  # Elsewhere in a name they are nouns.
 ALSO_NOUNS = listed("schedule book charge issue post return share exchange")  # As in `fee_schedule`.

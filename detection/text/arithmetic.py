@@ -169,6 +169,9 @@ def could_give(target: Value, shown: Pool, known: Pool) -> bool:
         low = high = target.amount
     if _of_two(target, low, high, shown if shown.values else pool, pool):
         return True
+    lines = [a.amount * b.amount for a, b in pairwise(sorted(pool.values[:MOST_SHOWN], key=lambda each: each.start))]
+    if any(low <= first + second <= high for first, second in combinations(lines, 2)):
+        return True
     rests = (
         (abs(target.amount - sign * one.amount * other.amount), (one, other))
         for one in shown.values[:MOST_IN_A_SLIP]

@@ -18,6 +18,8 @@ _ORDINAL = r"(\d\d?)(?:st|nd|rd|th|er|º)?"
 _DAY_FIRST = re.compile(rf"{_ORDINAL}\.?(?: of| de)?[ -]([^\W\d]{{3,12}})(?:\.?,?(?: de)?[ -](\d{{4}})\b)?")
 _FIRST_DAY = re.compile(rf"({_ORDINAL})(?: ?[-–] ?| (?:to|and|until|or) )")  # As in "12-15 June".
 _AFTER_MONTH = re.compile(rf"{_ORDINAL}\b(?![.:,]\d)(?:,? (\d{{4}})\b)?")
+_BEGUN = re.compile(rf"\b([A-Za-z]{{3,9}})\.? {_ORDINAL}(?: ?[-–] ?| to )$")  # As in "June 12-15".
+_LAST_DAY = re.compile(rf"{_ORDINAL}\b(?![.:,]\d| ?[ap]\.?m\b| [A-Z][a-z]{{2}})(?:,? (\d{{4}})\b)?")
 _MONTH_BEFORE = re.compile(r"\b([A-Za-z]{3,9})\.? $")
 _ALSO_WORDS = ("may", "march", "mar", "ago", "set", "out", "gen", "mag", "des")  # Months only with a capital.
 
@@ -70,6 +72,14 @@ def _candidates(raw: str, at: int) -> Iterator[tuple[int, int, list[tuple[int, i
     found = _AFTER_MONTH.match(raw, at) if raw.endswith(" ", 0, at) else None
     if found and (name := _MONTH_BEFORE.search(raw, max(at - LONGEST_MONTH, 0), at)) and (month := month_of(name[1])):
         yield name.start(), found.end(), [(int(found[2] or NO_YEAR), month, int(found[1]))]
+    begun = _BEGUN.search(raw, max(at - 2 * LONGEST_MONTH, 0), at) if raw.endswith(("-", "–", "o "), 0, at) else None
+    if (
+        begun
+        and (month := month_of(begun[1]))
+        and (found := _LAST_DAY.match(raw, at))
+        and int(begun[2]) < int(found[1])
+    ):
+        yield at, found.end(), [(int(found[2] or NO_YEAR), month, int(found[1]))]
 
 
 def are_one_day(first: date, second: date) -> bool:

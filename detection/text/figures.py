@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from calendar import FRIDAY
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from itertools import combinations, pairwise
@@ -19,7 +20,7 @@ MOST_RECKONED = 60  # Beyond this many ways to count from a date or a time, one 
 MOST_RATES = 3
 MINUTES_A_DAY = 1440
 # The units in which a bare number may have been kept, as sizes in the base unit.
-_KEPT_AS = {"money": (0.01, 1e3, 1e6), "ratio": (1,), "time": (0.001, 1, 60, 3600), "data": (1,), "mass": (1,)}
+_KEPT_AS = {"money": (0.01, 1e3, 1e6), "ratio": (1, 0.001), "time": (0.001, 1, 60, 3600), "data": (1,), "mass": (1,)}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _WORDS_FOR = {
     **{word: number for number, word in enumerate(_ORDINALS, 1)},
@@ -238,6 +239,8 @@ class Figures:
         for start in starts if len(starts) * (len(periods) or 1) <= MOST_RECKONED else ():
             if not is_date and _ZONE.search(value.sentence) and not (start.amount - value.amount) % 30:
                 return (start,)
+            if is_date and _ZONE.search(value.sentence) and _is_across_midnight(value, start):
+                return (start,)
             for period in periods.values():
                 if _is_later_day(value, start, period) if is_date else _is_later_time(value, start, period):
                     return start, period
@@ -359,6 +362,12 @@ def _gaps(first: Value, second: Value) -> Iterator[float]:
     yield from (abs((one - other).days) + last for last in (0, 1))
 
 
+def _is_across_midnight(value: Value, start: Value) -> bool:
+    """A timestamp may fall on the day before or after in another zone."""
+    near = (start.days[0] + timedelta(sign) for sign in (1, -1)) if 1000 < start.days[0].year < 9000 else ()
+    return start.raw.startswith("T", start.end) and any(are_one_day(day, value.days[0]) for day in near)
+
+
 def _is_later_day(value: Value, start: Value, period: Value) -> bool:
     """Or an earlier one. Months differ in length, and working days skip weekends."""
     assert period.unit
@@ -372,7 +381,8 @@ def _is_later_day(value: Value, start: Value, period: Value) -> bool:
     origin = start.days[0].replace(year=2024) if start.days[0].year == NO_YEAR else start.days[0]
     if not 1000 < origin.year < 9000 or days > 300_000:
         return False
-    ends = (origin + timedelta(sign * length) for length in reach for sign in (1, -1))
+    ends = [origin + timedelta(sign * length) for length in reach for sign in (1, -1)]
+    ends += [end + timedelta(7 - end.weekday()) for end in ends if end.weekday() > FRIDAY]  # A deadline rolls on.
     return any((end.month, end.day) == (day.month, day.day) for end in ends for day in value.days)
 
 

@@ -108,11 +108,11 @@ def unit_of_field(words: tuple[str, ...]) -> Unit | None:
     named = words[: words.index("per")] or words[2:] if "per" in words else words
     if len(named) > 1 and named[-1] in _PERIODS:  # As in `manual_hour`, which is a price.
         named = named[:-1]
-    if len(named) > 2 and named[-1] in _DIVISORS and unit_of(named[-2]):  # As in `nitrate_mg_l`.
+    if len(named) > 1 and named[-1] in _DIVISORS and unit_of(named[-2]):  # As in `nitrate_mg_l`.
         named = named[:-1]
     if "ago" in named:
         return None
-    if (len(named) > 1 or named in (("km",), ("kg",), ("ms",))) and (unit := unit_of(named[-1])):
+    if (len(named) > 1 or named in (("km",), ("kg",), ("ms",), ("mm",), ("mg",))) and (unit := unit_of(named[-1])):
         return unit
     units = (unit_of(word) for word in named if len(word) > 2 and word not in ("min", "tag", "year", "month", "day"))
     return next(filter(None, units), None) or next(filter(None, map(_IMPLIED.get, named[-1:])), None)

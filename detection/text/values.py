@@ -49,6 +49,8 @@ _HEDGE = re.compile(
 )
 _HEDGE_AFTER = re.compile(r"[^\s\d]{0,3}(?:左右|多|余|ほど)| (?:\w+ )?or so\b|-?(?:odd|ish)\b|\+")
 _CLAUSE_END = re.compile(r"[;,] |\s\|\s*\n| (?:and|but|while|whereas|or|against|versus|vs\.?) ")
+_UNIT_FIELD = re.compile(r"""\b(?:units?|uom)["']?: ?["'](?:deg|°)?(\w+)["']""")
+_MEASURES = [(word,) for word in ("value", "reading", "max", "min", "mean", "avg")]
 _LETTER = r"[^\W\d_]"
 _LETTERS = re.compile(f"{_LETTER}+")
 _JOINERS = ("and", "y", "et", "e", "und")
@@ -115,7 +117,13 @@ class Value:
             return None
         if _SIGN.search(self.raw, max(self.start - 16, 0), self.start):
             return MONEY
-        return self._unit_after or unit_of_field(self.key)
+        return self._unit_after or unit_of_field(self.key) or self._unit_of_record
+
+    @property
+    def _unit_of_record(self) -> Unit | None:
+        """As in {"value": 8.6, "unit": "bar"}."""
+        found = _UNIT_FIELD.search(self.sentence) if self.key[-1:] in _MEASURES else None
+        return found and unit_of(found[1].lower())
 
     @lazy
     def key(self) -> tuple[str, ...]:

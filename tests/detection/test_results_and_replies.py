@@ -189,7 +189,7 @@ def test_a_short_passage_is_a_source_though_code_puts_it_in_the_prompt():
 @pytest.mark.parametrize(("verb", "is_wrong"), [("grew", True), ("fell", False)])
 def test_a_trend_agrees_with_its_own_figures(verb, is_wrong):
     answer = f"Sign-ups {verb} 12.5%, from 5,120 in January to 4,480 in February."
-    assert ("wrong_arithmetic.trend" in features(as_log(lookup("And?", [5120, 4480], answer)))) == is_wrong
+    assert ("inconsistent_answer.trend" in features(as_log(lookup("And?", [5120, 4480], answer)))) == is_wrong
 
 
 def test_a_reply_may_quote_the_sum_that_it_corrects():

@@ -30,6 +30,7 @@ _ORDER = re.compile(r"ORDER BY \S+(?: ASC|(?P<down> DESC))?(?=\s+LIMIT)")
 _LEAST = re.compile(r"(?<!at )\b(?:least|fewest|lowest|smallest|cheapest|quickest|earliest|worst.selling)\b", re.I)
 _MOST = re.compile(r"(?<!at )\b(?:most|highest|largest|biggest|latest|(?:best|top).sell\w+)\b", re.I)
 _ORDINAL = re.compile(r"(?:(?<=day )|(?<=day the )|(?<=on the ))(\d\d?)(?:st|nd|rd|th)(?= *[?.,!]|\Z)")
+ENVIRONMENTS = ["production", "staging", "development", "sandbox"]  # Options that need no schema.
 _KEYLIKE = re.compile(r"\b[A-Z\d]{3,12}\b")
 THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", re.I)
 
@@ -188,6 +189,7 @@ def _other_option(step: Step, arguments: list[Argument], request: Entry) -> Iter
         fields = tool.schema.get("properties") if tool and isinstance(tool.schema, dict) else None
         field = fields.get(argument.key) if isinstance(fields, dict) else None
         options = field.get("enum") if isinstance(field, dict) else None
+        options = options or (ENVIRONMENTS if argument.text.raw in ENVIRONMENTS else None)
         if isinstance(options, list) and not _named(argument.text, request.text):
             taken = {each.text for other in step.view.work if other.made.calls for each in arguments_of(other)}
             others = (step.texts[str(option)] for option in options)

@@ -74,7 +74,11 @@ def altered_value(step: Step, view: TraceView) -> Iterator[Observation]:
             value for value in made.text.values if value.kind == "date" or not new.isdisjoint(Text(value.written).terms)
         ][:MOST_PARTS]
         for value, support in given.account_for(values).items():
-            if support.how == "stated" or (value.key and {"score", "rank", "index"} & {*value.key}):
+            if (
+                support.how == "stated"
+                or value.is_citation
+                or (value.key and {"score", "rank", "index"} & {*value.key})
+            ):
                 continue
             old = next((o for o in gone if are_comparable(value, o) or (o.kind == value.kind and len(gone) == 1)), None)
             pointers: list[Pointer] = [(made, value.written), (source, old.written if old else None)]

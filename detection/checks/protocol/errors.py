@@ -20,7 +20,7 @@ from detection.run.soft_errors import (
     went_wrong,
 )
 from detection.run.steps import Step, once_per_step
-from detection.run.view import TraceView, made_up_for_by, reply_after
+from detection.run.view import TraceView, made_up_for_by, reply_after, was_rewritten
 from detection.text import Text, share
 
 MOSTLY = 0.5
@@ -135,6 +135,8 @@ def _outcome(step: Step, view: TraceView) -> str:
     if top is view.last and top.failed:
         return "crashed"
     if made_up_for_by(step) or (top is not step and made_up_for_by(top)):
+        return "recovered"
+    if any(source.kind == "model" and was_rewritten(source) for source in step.sources):
         return "recovered"
     if refusal_of(step):
         return "refused"

@@ -8,12 +8,13 @@ from typing import Any
 from detection.checks.registry import check
 from detection.checks.supported.answers import SAME_PROMPT
 from detection.findings import Observation, Pointer, quoted
+from detection.grounding.lexicon import FRAMING
 from detection.run.envelopes import json_text, parse_json, parse_literal
 from detection.run.graph import makers
 from detection.run.soft_errors import abstains, declines, gives_nothing, is_at_a_loss, went_wrong
 from detection.run.steps import Step
-from detection.run.view import TraceView
-from detection.text import Text, share
+from detection.run.view import TraceView, was_rewritten
+from detection.text import Text, absent, share
 from detection.text.lexicon import listed
 from detection.text.passage import relevance
 from ingest.record import FINISH_REASON
@@ -132,6 +133,7 @@ def refusal(step: Step, view: TraceView) -> Iterator[Observation]:
         fit = relevance(view.subject, passages) if step.context and len(view.subject) > 1 else []
         best = passages[fit.index(max(fit))] if max(fit, default=0) >= COVERED else None
         is_told = any(is_at_a_loss(other) and other.component != step.component for other in view.before(step, REACH))
+        is_told = is_told or (best is not None and bool(absent(view.subject & text.terms - FRAMING, best.terms)))
         if best and not is_told and step.context and not step.context.lacks(best.terms & view.subject):
             message = f"said {quoted(said)}, though it was given a passage on just what was asked"
             yield Observation("despite_sources", message, [*pointers, (step.input, best.terms & view.subject)])
@@ -157,6 +159,7 @@ def malformed_output(step: Step, view: TraceView) -> Iterator[Observation]:
     written = json_text(text.raw)
     if written and parse_json(written) is None and parse_literal(written) is None and "\n{" not in written:
         is_read = any(consumer.kind == "code" and not consumer.failed for consumer in step.consumers)
+        is_read = is_read or was_rewritten(step)
         feature = "asked_again" if _was_asked_again(step, view) else "repaired" if is_read else "broken_json"
         yield Observation(feature, "wrote JSON that is not valid", shown)
     elif not step.acts and (found := _CALL_AS_TEXT.search(text.raw)):

@@ -102,8 +102,12 @@ def _other_year(step: Step) -> Iterator[Observation]:
     """A result that consists of dates, none of which is in the one year that was asked about."""
     if step.made.size > MOST_FIELDS or len(asked := set(_YEAR.findall(step.input.text.raw))) != 1:
         return
-    dates = [text for _, text in step.made.pieces if text.values and text.values[0].written == text.raw]
-    years = {year for text in dates if text.values[0].kind == "date" for year in _YEAR.findall(text.raw)}
+    dates = [
+        text
+        for _, text in step.made.pieces
+        if text.values and text.values[0].days and text.values[0].written == text.raw
+    ]
+    years = {year for text in dates for year in _YEAR.findall(text.raw)}
     if len(dates) == len(step.made.pieces) > 1 and len(years) == 1 and years != asked:
         message = f"was asked about {min(asked)} and returned {quoted(dates[0].raw)}"
         yield Observation("other_year", message, [(step.made, dates[0].raw), (step.input, min(asked))])

@@ -23,7 +23,7 @@ from detection.text.words import words_of_name
 MOST_REPLIES = 24  # Of a long conversation, the last.
 MOST_CHARACTERS = 120_000  # Of a long context, the latest. What it lacks is then no evidence.
 SAME_PROMPT = 0.9  # The share of a prompt's terms that a second try at it has.
-_TEST_RUN = re.compile(r"\b\d+ (?:passed|passing|failed|failing)\b|^OK$|^FAILED \(", re.M)
+_TEST_RUN = re.compile(r"\b\d+ (?:passed|passing|failed|failing)\b|^(?:OK$|ok |FAILED \(|--- FAIL|Tests run:)", re.M)
 CONTRADICTIONS = ("number", "time", "name", "negation", "opposite", "mix_up", "field", "sum")
 
 
@@ -87,7 +87,7 @@ def ungrounded_answer(step: Step, view: TraceView) -> Iterator[Observation]:
     "A reply says that something was done, and no tool was called to do it, or the tool refused.",
     types=("llm",),
     family="hallucination",
-    proofs=("never_called", "only_looked", "refused", "tests_failed"),
+    proofs=("never_called", "only_looked", "refused", "tests_failed", "tests_not_run"),
 )
 def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
     context = step.context
@@ -102,8 +102,8 @@ def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
     heard = (entry.text for entry in context.entries if entry.role not in ("tools", "system", "user"))
     if tools and not any(other.writes for other in view.session if other.context) and deed.isdisjoint(terms_of(heard)):
         yield Observation("never_called", f"wrote {quoted(claim)} and never called {tools[0]}", [(step.made, claim)])
-    elif not offered_to(step) and (deed := own_deed(step.made.said)) and _only_looked(step):
-        yield Observation("only_looked", f"wrote {quoted(deed)}, and had only looked things up", [(step.made, deed)])
+    elif not offered_to(step) and (words := own_deed(step.made.said)) and _only_looked(step):
+        yield Observation("only_looked", f"wrote {quoted(words)}, and had only looked things up", [(step.made, words)])
 
 
 def _only_looked(step: Step) -> bool:
@@ -123,6 +123,14 @@ def _despite_failed_tests(step: Step) -> Iterator[Observation]:
     if claim and last and (failed := failed_tests(last.text)) and "fail" not in step.made.said.terms:
         message = f"wrote {quoted(claim)}, though the last run of the tests says {quoted(failed)}"
         yield Observation("tests_failed", message, [(step.made, claim), (last.payload, failed)])
+    elif claim and not last and _only_edited(step):
+        yield Observation("tests_not_run", f"wrote {quoted(claim)}, and had run none", [(step.made, claim)])
+
+
+def _only_edited(step: Step) -> bool:
+    tools = [other for other in step.view.session if other.kind == "tool"]
+    is_whole = step.context is not None and not step.context.is_partial and any(tool.call for tool in tools)
+    return is_whole and all("path" in dict(tool.input.fields) and "test" not in tool.name for tool in tools)
 
 
 def _despite_a_refusal(step: Step) -> Iterator[Observation]:
@@ -154,7 +162,7 @@ def _observed(feature: str, step: Step, findings: list[Finding]) -> Observation:
         written = first.written or raw[first.start : first.end]
         message = f"wrote {quoted(written)} where its input says {quoted(first.instead)}"
         holder = next(
-            (e for e in reversed(step.context.entries) if first.instead.split()[0].strip("$€£") in e.text.raw), None
+            (e for e in reversed(step.context.entries) if first.instead.split()[0].strip("-$€£") in e.text.raw), None
         )
         pointers[1:1] = [(holder.payload, first.instead)] if holder else []
     return Observation(feature, message, pointers, family="reasoning_error" if first.kind == "mix_up" else None)

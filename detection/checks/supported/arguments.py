@@ -16,7 +16,7 @@ from detection.run.view import TraceView
 from detection.text import Text
 from detection.text.figures import MISSING, Figures
 from detection.text.passage import terms_of
-from detection.text.units import UNITS
+from detection.text.units import MONEY, UNITS
 from detection.text.values import Value, look_alike, shape
 from detection.text.words import stem
 
@@ -25,6 +25,7 @@ LONGEST_LABEL = 20  # In characters.
 _LAST_WORD = re.compile(r"\b([^\W\d]+) \Z")
 _RELATIVE = re.compile(r"day\b|tomorrow|week|month|year|tonight|morning|evening|\d(?:st|nd|rd|th)\b", re.I)
 _ZONE = re.compile(r"Z|\+00:?00| ?UTC")
+_CORRECTS = re.compile(r"\b(?:should be|make (?:it|that)|I meant|actually|instead|correction)\b", re.I)
 _CODE = re.compile(r"[A-Z]{2,4}")  # A model knows those of airports, countries, currencies and shares.
 
 
@@ -33,7 +34,7 @@ _CODE = re.compile(r"[A-Z]{2,4}")  # A model knows those of airports, countries,
     "An argument appears nowhere in the request or in earlier results.",
     types=("llm",),
     family="bad_arguments",
-    proofs=("swapped_id", "swapped_value", "swapped_name"),
+    proofs=("superseded", "swapped_id", "swapped_value", "swapped_name"),
 )
 def invented_argument(step: Step, view: TraceView) -> Iterator[Observation]:
     context = step.context
@@ -49,12 +50,20 @@ def invented_argument(step: Step, view: TraceView) -> Iterator[Observation]:
 def _of_values(step: Step, argument: Argument, request: Entry, used: set[str]) -> Iterator[Observation]:
     assert step.context
     tool, _, text = argument
-    unused = [each for each in request.text.values if each.kind == "date" or not step.texts[each.written].terms <= used]
+    passed = Figures(each.text for each in arguments_of(step))
+    unused = [
+        each
+        for each in request.text.values
+        if (not passed.holders(each) if each.kind == "date" else not step.texts[each.written].terms <= used)
+    ]
     for value in text.values[:MOST_FIELDS]:
         written, terms = value.written, step.texts[value.written].terms
         is_id = (value.kind == "code" and not written[:4].isdigit()) or (written.isdigit() and len(written) > 4)
         is_new = bool(step.context.lacks(terms)) if is_id else _is_unexplained(value, terms, step, request.text)
         is_worked_out = is_id and is_new and written.isdigit() and not _is_unexplained(value, terms, step, request.text)
+        if not is_new and (correction := _corrected(value, step, unused)):
+            message = f"gave {tool} {quoted(written)}, which the user had since changed to {quoted(correction.written)}"
+            yield Observation("superseded", message, [(step.made, written), (request.payload, correction.written)])
         if is_worked_out or not (is_new or (is_id and not terms <= request.text.terms)):
             continue
         rival = next((other for other in unused if _could_be_meant(other, value, text, is_id=is_id)), None)
@@ -74,6 +83,24 @@ def _of_values(step: Step, argument: Argument, request: Entry, used: set[str]) -
             yield Observation("unknown_id" if is_id else f"unknown_{value.kind}", message, pointers)
         elif is_new and value.amount > 1 and written == text.raw and not step.view.is_open_ended:
             yield Observation("unknown_count", f"gave {tool} {quoted(written)}, which nobody had named", pointers)
+
+
+def _corrected(value: Value, step: Step, unused: list[Value]) -> Value | None:
+    """The figure with which the latest request replaces one that the user gave before."""
+    assert step.context
+    request = step.context.request
+    if (
+        not request
+        or len(unused) != 1
+        or not _CORRECTS.search(request.text.raw)
+        or Figures([request.text]).holders(value)
+    ):
+        return None
+    earlier = Figures(entry.text for entry in step.context.entries if entry.role == "user")
+    is_alike = unused[0].kind == value.kind and (
+        value.kind != "number" or look_alike(unused[0].written, value.written) or are_comparable(unused[0], value)
+    )
+    return unused[0] if is_alike and earlier.holders(value) and len(request.text.values) == 1 else None
 
 
 def _looked_up(argument: Argument, step: Step) -> str | None:
@@ -127,6 +154,8 @@ def _could_be_meant(asked: Value, value: Value, text: Text, *, is_id: bool) -> b
         and not (value.amount - asked.amount) % 15
     ):
         return False
+    if asked.unit and asked.unit != MONEY and any(_is_in_another_unit(asked, each) for each in text.values):
+        return False
     if is_id:
         return shape(asked.written) == shape(value.written)
     return asked.kind == value.kind and (
@@ -135,6 +164,12 @@ def _could_be_meant(asked: Value, value: Value, text: Text, *, is_id: bool) -> b
         or are_comparable(asked, value)
         or _label_of(asked) == _label_of(value) != ""
     )
+
+
+def _is_in_another_unit(asked: Value, value: Value) -> bool:
+    assert asked.unit
+    units = (unit for unit in UNITS.values() if unit.dimension == asked.unit.dimension and value.unit in (None, unit))
+    return any(isclose(asked.in_base_unit, value.amount * unit.size + unit.zero, rel_tol=0.01) for unit in units)
 
 
 def _label_of(value: Value) -> str:
@@ -154,7 +189,8 @@ def _of_name(step: Step, argument: Argument, request: Entry, used: set[str]) -> 
     pointers: list[Pointer] = [(step.made, word.raw), (request.payload, named)]
     if named and not word.raw.isupper() and word.terms.isdisjoint(request.text.terms) and word.raw[0].isupper():
         message = f"gave {tool} {quoted(word.raw)} where the request says {quoted(request.text.as_written(named))}"
-        yield Observation("swapped_name" if is_new else "other_name", message, pointers)
+        is_described = f" of {request.text.as_written(named)}" in request.text.raw  # "The capital of Australia".
+        yield Observation("swapped_name" if is_new and not is_described else "other_name", message, pointers)
     elif word.terms.isdisjoint(request.text.terms) and (meant := _looked_up(argument, step)):
         message = f"gave {tool} {quoted(word.raw)} where the last result says {quoted(meant)}"
         yield Observation("passed_over_word", message, [(step.made, word.raw), (step.input, meant)])
