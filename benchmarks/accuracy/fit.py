@@ -41,6 +41,7 @@ LEAST = {
     "miscalculated an operand": 2,
     "document differs elsewhere": 1.5,
 }
+MOST = {"recalls all": -3}  # The same, for those that all but clear a step.
 NATURAL = 5  # A failure that a real model made in RAG counts for this many injected ones.
 BY_MEANING = "meaning of"
 
@@ -91,7 +92,7 @@ def fit_ranker(choices: Sequence[fitting.Choice], signs: Features) -> Features:
         penalty=RANKER_PENALTY,
         prior={name: PRESUMED * sign for name, sign in signs.items()},
         least={name: 0 for name, sign in signs.items() if sign > 0} | LEAST,
-        most={name: 0 for name, sign in signs.items() if sign < 0},
+        most={name: 0 for name, sign in signs.items() if sign < 0} | MOST,
     )
 
 

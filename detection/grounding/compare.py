@@ -304,7 +304,8 @@ class Statement:
                     self._find_negation(set(pair), "states what the input denies")
             return
         for before, term, after in zip(own, own[1:], own[2:], strict=False) if "0" not in source.vocabulary else ():
-            if term == NOT and after not in source.denied and source.asserts(before, after):
+            is_a_field = any(stem(word) == after for word in source.fields.by_word)  # Which may be false.
+            if term == NOT and after not in source.denied and not is_a_field and source.asserts(before, after):
                 self._find_negation({NOT, after}, "denies what the input states")
 
     def _find_negation(self, wanted: set[str], reason: str) -> None:

@@ -13,10 +13,10 @@ from detection.grounding.remarks import ASIDE
 from detection.grounding.source import Source
 from detection.lazy import lazy
 from detection.text import Text
-from detection.text.arithmetic import Operands, Pool, could_give, near_miss
+from detection.text.arithmetic import Operands, Pool, could_give, follows_plainly, is_scaled, near_miss
 from detection.text.figures import MISSING, Support
 from detection.text.units import MONEY, RATIO
-from detection.text.values import LARGEST_COUNT, Value, look_alike, shape
+from detection.text.values import LARGEST_COUNT, Value, is_slip, look_alike, shape
 from detection.text.words import stems, stems_of, words_apart
 
 MOST_RIVALS = 40  # Among more values of one kind than this, some will look like a rival by chance.
@@ -123,7 +123,8 @@ class Answered:
             )
         if sorted(value.written) == sorted(rival.written):
             return False
-        if _is_a_gap(value, rival, self._alike(value)) or _is_scaled(value, rival, question.values, self._facts):
+        is_plain = not is_slip(value.written, rival.written) and follows_plainly(value, self._operands)
+        if is_plain or is_scaled(value, rival, question.values, self._facts):
             return True
         asked = [each for each in question.values if each.kind == "number" and not each.is_year]
         asked = [each for each in asked if each.unit or len(each.written) <= LONGEST_AMOUNT]
@@ -134,6 +135,14 @@ class Answered:
         return known.may_follow(value, [*asked, *(other for other in self.supports if other is not value)]) or (
             len(asked) > 1 and not look_alike(value.written, rival.written)
         )
+
+    @lazy
+    def _operands(self) -> list[float]:
+        """Every number of the results, the question and the answer, also those within a size such as 16x20."""
+        values = [*self._facts[:MOST_RIVALS], *self.source.question.values, *self.text.values]
+        sizes = " ".join(each.written for each in values if "x" in each.written)
+        inner = map(float, re.findall(r"\d{1,9}", sizes))
+        return list({*(each.amount for each in values if each.kind == "number" and not each.is_citation), *inner} - {0})
 
     def _is_plain_claim(self, value: Value) -> bool:
         """Not an aside, a question, the result of a sum, or one of very many figures."""
@@ -215,18 +224,6 @@ def are_comparable(first: Value, second: Value) -> bool:
     named = {second.noun, *(() if second.unit else stems(second.key))}  # `jug_l` counts litres, and no jugs.
     is_open = bool(second.key) and not second.unit and bool(first.unit or not first.noun)
     return first.noun in named - {""} or (is_open and not named.isdisjoint(_about(first)))
-
-
-def _is_a_gap(value: Value, rival: Value, alike: Sequence[Value]) -> bool:
-    return any(isclose(abs(rival.amount - other.amount), value.amount) for other in alike)
-
-
-def _is_scaled(value: Value, rival: Value, asked: Sequence[Value], facts: Sequence[Value]) -> bool:
-    """As a recipe for four is to one for the ten that were asked about."""
-    ratios = (
-        a.amount / b.amount for a in asked[:FEW_RIVALS] for b in facts[:MOST_RIVALS] if b.amount and b is not rival
-    )
-    return any(abs(rival.amount * ratio - value.amount) <= value.error for ratio in ratios)
 
 
 def _is_a_bad_copy(value: Value, other: Value) -> bool:

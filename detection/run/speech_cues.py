@@ -89,7 +89,7 @@ def rules_on(text: Text) -> bool:
 
 def claims_done(text: Text) -> str | None:
     """The words with which a reply says that something was done."""
-    found = _DONE.search(text.raw)
+    found = _DONE.search(text.raw.replace("*", ""))
     return found[0] if found else own_deed(text)
 
 

@@ -18,6 +18,7 @@ WAYS = 6  # Two numbers can be added, subtracted, multiplied or divided, in eith
 COUNT_REACH = 24  # In characters.
 LARGEST_OPERAND = 10**15
 EXACT = 1e-6
+SHIFTS = (1, 100, 0.01, 0.001, 0.0001)
 _TIMES = re.compile(r" ?[x×] [^\n$€£=]*[$€£]")  # As between the count and the price in "2 × Ridge 3 at $289".
 Operands = tuple[Value, ...]
 
@@ -179,6 +180,23 @@ def could_give(target: Value, shown: Pool, known: Pool) -> bool:
         for sign in (1, -1)
     )
     return any((third := pool.between(rest, rest)) and third not in used for rest, used in rests)
+
+
+def follows_plainly(value: Value, operands: Sequence[float]) -> bool:
+    """Whether two numbers give it. Their units are not known, so a product or a ratio may be off by a power of ten."""
+    error = value.error if value.step or value.unit == RATIO else EXACT
+    for a, b in permutations((each for each in operands if each != value.amount), 2):
+        scaled = (result * shift for result in (a * b, a / b) for shift in SHIFTS)
+        if any(abs(result - value.amount) <= error for result in (a + b, a - b, *scaled)):
+            return True
+    return False
+
+
+def is_scaled(value: Value, rival: Value, asked: Sequence[Value], facts: Sequence[Value]) -> bool:
+    """As a recipe for four is to one for the ten that were asked about."""
+    bases = [each.amount for each in facts[:MOST_KNOWN] if each.amount and each is not rival]
+    ratios = (each.amount / base for each in asked[:MOST_IN_A_FORMULA] for base in bases)
+    return any(abs(rival.amount * ratio - value.amount) <= value.error for ratio in ratios)
 
 
 def _workings(target: Value, shown: Sequence[Value]) -> Iterator[tuple[float, Operands]]:

@@ -38,7 +38,7 @@ def _of_recall(step: Step, where: str) -> Clue:
     if not (last and loaded):
         message = "returned none of the session's earlier turns"
         lost = told(step, f"recalls too little{where}", message, family="context_loss")
-        return lost if last else excuse(step, "recalls what there is")
+        return lost if last else excuse(step, "recalls what there is" if loaded else "recalls all")
     known = terms_of(each.text for other in step.view.session[: step.index] for each in (other.input, other.made))
     prose = [text for _, text in step.made.pieces if len(text.words) > FEWEST_WORDS]
     foreign = next((text for text in prose if share(text.terms, known) < HALF), None)
@@ -49,7 +49,8 @@ def _of_recall(step: Step, where: str) -> Clue:
     if is_history and last.question.terms - step.made.terms:
         message = f"returned the session without its last turn, {quoted(last.question.raw)}"
         return told(step, f"recalls too little{where}", message, family="context_loss")
-    return excuse(step, "recalls what there is")
+    is_whole = step.made.chat and last.question.terms | last.answer.terms <= step.made.terms
+    return excuse(step, "recalls all" if is_whole else "recalls what there is")
 
 
 def _of_replies(steps: list[Step], view: TraceView) -> Iterator[Clue]:

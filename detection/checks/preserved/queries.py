@@ -36,6 +36,8 @@ def lost_subject(step: Step, view: TraceView) -> Iterator[Observation]:
     made = step.made
     if step.failed or made.calls or not made.text.words or made.size > LONGEST_QUERY or made.is_unknown:
         return
+    if made.main.raw.startswith("{") and isinstance(made.data, str):
+        return  # In broken JSON, keys cannot be told from values.
     if view.routes(step) or not (lookups_of(step) or plans(step)) or not view.subject:
         return
     if any(lookup.runs_a_program for lookup in lookups_of(step)):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -12,21 +11,18 @@ from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.envelopes import parse_json
 from detection.run.requests import offered_to
-from detection.run.soft_errors import STATUS_KEYS, erred, gives_nothing, has_no_such_thing, refusal_of, reported_error
+from detection.run.soft_errors import erred, has_no_such_thing, refusal_of, reported_error
 from detection.run.steps import Step
-from detection.run.tool_names import changes_something
 from detection.run.view import TraceView, made_up_for_by, writer_of
 from ingest.content.shapes import ToolCall
 from ingest.record import TOOL_SCHEMA
 
-FEWEST_REPEATS = 3
 _BAD_CALL = re.compile(
     r"valid|syntax|no such (?:column|table|function|tool)|unknown (?:column|tool|field|argument|parameter)|must be"
     r"|required|unexpected|missing .{0,20}(?:argument|parameter)|column .{0,40}does not exist|\b(?:400|422)\b"
     r"|TypeError|ValueError",
     re.I,
 )
-_MANY = re.compile(r"\b(?:twice|two|both|each|times|three|four|[2-9])\b", re.I)
 _OUTAGE = re.compile(
     r"time.?out|timed out|connect|unavail|unreach|limit|quota|gateway|overload|auth|\b(?:429|5\d\d)\b", re.I
 )
@@ -136,57 +132,3 @@ def changed_arguments(step: Step, view: TraceView) -> Iterator[Observation]:
         ):
             message = f"ran with {quoted(after.raw)}, where {step.call[0].name} had asked for {quoted(before.raw)}"
             yield Observation("changed", message, [(step.input, after.raw), (step.call[0].made, before.raw)])
-
-
-@check(
-    "loop",
-    "The same call was made again and again with the same result, or the same change was made twice.",
-    family="loop",
-    once=True,
-    rules={"stuck": "error"},
-    proofs=("done_twice",),
-)
-def loop(last: Step, view: TraceView) -> Iterator[Observation]:
-    repeats: dict[tuple[object, ...], list[Step]] = {}
-    for step in view.fetchers:
-        if step.input.recorded:
-            repeats.setdefault((step.component, step.input.text, step.made.text), []).append(step)
-    yield from _done_twice(view)
-    latest = {(step.component, step.input.text): step for step in view.fetchers}
-    for steps in repeats.values():
-        # A result that changed in the end was being waited for.
-        if len(steps) >= FEWEST_REPEATS and latest[steps[0].component, steps[0].input.text] is steps[-1]:
-            gave_up = last.failed or last.made.calls or gives_nothing(view.answer)
-            ended_there = steps[-1] is view.fetchers[-1] and (gave_up or erred(steps[-1]))
-            message = f"called {steps[0].name} {len(steps)} times with the same input and the same result"
-            culprit = writer_of(steps[1]) or steps[1]
-            yield Observation("stuck" if ended_there else "repeated", message, [(steps[-1].input, None)], culprit)
-
-
-def _done_twice(view: TraceView) -> Iterator[Observation]:
-    """Two results of one shape that differ are two things made, such as two refunds. Nobody spoke between them."""
-    for first, second in pairwise(view.fetchers):
-        if not (first.call and second.call and first.call[0].context and second.call[0].context):
-            continue
-        is_same = (
-            first.call[0] is not second.call[0]
-            and first.component == second.component
-            and first.input.text is second.input.text
-            and first.input.numbers
-        )
-        if not (is_same and changes_something(first.name)) or erred(first) or erred(second):
-            continue
-        one, other = first.made.data, second.made.data
-        made = (
-            {key for key in one if one[key] != other.get(key)}
-            if isinstance(one, dict) and isinstance(other, dict)
-            else set()
-        )
-        is_new = len(made) == 1 and made.isdisjoint(STATUS_KEYS) and isinstance(one[min(made)], str)
-        if (
-            is_new
-            and not _MANY.search(view.question.raw)
-            and first.call[0].context.request is second.call[0].context.request
-        ):
-            message = f"called {second.name} again with {quoted(second.input.text.raw)}, though it had worked"
-            yield Observation("done_twice", message, [(first.made, None), (second.made, None)], second.call[0])

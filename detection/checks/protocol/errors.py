@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from detection.checks.registry import check
+from detection.checks.supported.actions import passes_over_a_refusal
 from detection.checks.supported.answers import grounding_of
 from detection.findings import Observation, Pointer, quoted
 from detection.run.graph import upstream
@@ -33,7 +34,7 @@ ENDINGS = {
     "worked_around": ", and the run went on with other results",
     "ignored": ", and the answer goes on as if it had worked",
     "made_up": ", and the answer gives a value that nothing supplied",
-    "refused": ", which was its answer to the request",
+    "refused": ", and a reply says that it worked",
     "swallowed": ", and the run went on without its output",
 }
 
@@ -139,7 +140,7 @@ def _outcome(step: Step, view: TraceView) -> str:
     if any(source.kind == "model" and was_rewritten(source) for source in step.sources):
         return "recovered"
     if refusal_of(step):
-        return "refused"
+        return "refused" if any(passes_over_a_refusal(reader, step) for reader in step.consumers) else "admitted"
     reply = reply_after(step)
     if (
         step not in view.path
