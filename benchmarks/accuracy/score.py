@@ -1,7 +1,7 @@
 """Measures health, suspicion and the ranker on each source, with weights that were fitted without it.
 
 python -m benchmarks.accuracy.score DATA PIPELINES   # cross-validated
-python -m benchmarks.accuracy.score --apps FILE...   # the shipped weights, on apps that are in no fit
+python -m benchmarks.accuracy.score --unseen FOLDER...   # the shipped weights, on runs that are in no fit
 """
 
 import argparse
@@ -104,6 +104,15 @@ def cross_validate(read: Sequence[Samples], as_spans: Sequence[Source]) -> defau
     return scores
 
 
+def as_shipped(folders: Sequence[Path]) -> defaultdict[str, Scores]:
+    """One row for each folder."""
+    scores = defaultdict[str, Scores](Scores)
+    for path in (path for folder in folders for path in sorted(folder.glob("*.xz"))):
+        source = sources.read_cases(path, "real")._replace(name=path.parent.name)
+        measure(source, {case.id for case in source.cases}, scores)
+    return scores
+
+
 def report(scores: dict[str, Scores]) -> None:
     rows = sorted(scores.items())
     table(
@@ -120,19 +129,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("pipelines", type=Path, nargs="?")
-    parser.add_argument("--apps", type=Path, nargs="+", default=[])
+    parser.add_argument("--unseen", type=Path, nargs="+", default=[])
     options = parser.parse_args()
     gc.set_threshold(1_000_000, 10, 1000)  # Every run is kept, and searching them all for garbage is slow.
-    if options.apps:
-        scores = defaultdict[str, Scores](Scores)
-        for source in (sources.read_cases(path, "app") for path in options.apps):
-            measure(source, {case.id for case in source.cases}, scores)
-        report(scores)
+    if options.unseen:
+        report(as_shipped(options.unseen))
     elif options.data:
         read = [samples.read(source) for source in sources.load(options.data, options.pipelines)]
         report(cross_validate(read, list(sources.logs_as_spans(options.data))))
     else:
-        parser.error("give DATA or --apps")
+        parser.error("give DATA or --unseen")
 
 
 if __name__ == "__main__":

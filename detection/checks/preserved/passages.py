@@ -58,7 +58,7 @@ def _best_sentence(text: Text, asked: set[str]) -> Text:
     "Documents or a tool's result were cut or left out before the model saw them.",
     types=("retriever", "reranker", "tool"),
     family="context_loss",
-    proofs=("all", "best", "cut"),
+    proofs=("all", "cut"),
     excusable=True,
 )
 def context_lost(step: Step, view: TraceView) -> Iterator[Observation]:
