@@ -29,7 +29,8 @@ _RECKONING = re.compile(
     r"\b(?:more|less|fewer|extra|difference|cheaper|sav(?:e|ing)|total|altogether|left|remain|over|short|average|per)\b",
     re.I,
 )
-_GAIN = re.compile(r"\b(?:gained|rose|grew|returned|is up|a (?:gain|profit|rise) of)(?: by| about)?[\s*+$€£]+\Z")
+_GAIN = re.compile(r"\b(?:gained|rose|grew|is up|a (?:gain|profit|rise) of)(?: by| about)?[\s*+$€£]+\Z")
+_A_LOSS = re.compile(r"\b(?:deficit|loss|debt|overdraft|shortfall|gap)", re.I)  # It grows as a balance falls.
 _DURATION = re.compile(r"\bPT?\d+[DHM]|duration")
 _TEXT_FIELD = re.compile(r""":\s?["']([^"']*)""")
 
@@ -95,13 +96,17 @@ class Answered:
         stated = {source for support in self.supports.values() if support.how == "stated" for source in support.sources}
         known = self.source.figures.values
         found = (other for other in known if _is_a_bad_copy(value, other) and other not in stated)
-        return next(found, None) if len(known) <= MOST_RIVALS else None
+        original = next(found, None) if len(known) <= MOST_RIVALS else None
+        gap = abs(value.amount - original.amount) if original and value.kind == "number" else 0
+        is_a_sum = gap and any(isclose(gap, each.amount) for each in known)
+        return None if is_a_sum else original
 
     def loss_told_as_gain(self, value: Value) -> Value | None:
         """The source's negative figure, where the answer says that something gained by that much."""
         holders = self.supports[value].sources if self.supports[value].how == "stated" else ()
         is_negative = bool(holders) and all(each.key and each.raw.endswith("-", 0, each.start) for each in holders)
-        return holders[0] if is_negative and _GAIN.search(value.raw, max(value.start - 30, 0), value.start) else None
+        gains = is_negative and _GAIN.search(value.raw, max(value.start - 30, 0), value.start)
+        return holders[0] if gains and not _A_LOSS.search(value.sentence) else None
 
     def is_coincidence(self, value: Value) -> bool:
         """Whether the source has the number only where it speaks of something else, and another where it answers."""
@@ -138,10 +143,10 @@ class Answered:
 
     @lazy
     def _operands(self) -> list[float]:
-        """Every number of the results, the question and the answer, also those within a size such as 16x20."""
-        values = [*self._facts[:MOST_RIVALS], *self.source.question.values, *self.text.values]
+        """Numbers of the results, the question and the answer, also those within a size such as 16x20."""
+        values = [*self._facts[:MOST_RIVALS], *self.source.question.values[:MOST_RIVALS], *self.text.values]
         sizes = " ".join(each.written for each in values if "x" in each.written)
-        inner = map(float, re.findall(r"\d{1,9}", sizes))
+        inner = map(float, re.findall(r"\d{1,9}", sizes)[:MOST_RIVALS])
         return list({*(each.amount for each in values if each.kind == "number" and not each.is_citation), *inner} - {0})
 
     def _is_plain_claim(self, value: Value) -> bool:

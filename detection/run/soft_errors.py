@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from detection.run.speech_cues import names_a_gap
+from detection.run.speech_cues import names_a_gap, unquoted
 from detection.run.steps import Step, once_per_step
 from detection.run.tool_names import changes_something
 from detection.text import Text
@@ -24,7 +24,7 @@ ERROR_KEYS = (
     "is_error",
 )
 STATUS_KEYS = ("status", "status_code", "statuscode", "http_status", "code", "state")
-SUCCESS_KEYS = ("ok", "success", "succeeded", "accepted")
+SUCCESS_KEYS = ("ok", "success", "succeeded")
 EXIT_KEYS = ("exit_code", "exitCode", "returncode")
 MESSAGE_KEYS = (
     "",
@@ -81,6 +81,7 @@ _CONFLICT = re.compile(
 _FAILED_TESTS = re.compile(
     r"\b[1-9]\d* (?:failed(?=, \d+ passed| in \d)|failing\b)|^FAILED \(.*\)|Failures: [1-9]\d*|^--- FAIL", re.M
 )
+_PENDING = re.compile(r"running|pending|queued|processing|in.progress", re.I)
 _FAILED_COMMAND = re.compile(r"\W{0,3}(?:exit|return) ?(?:code|status)\W{0,3}[1-9]", re.I)
 _NOTHING = re.compile(
     r"^\W*(?:no (?:\w+ ){0,3}(?:found|results?|match(?:es)?|records?|rows|data|documents)"
@@ -155,9 +156,6 @@ _OWNS_UP = re.compile(
     re.I,
 )
 _NOT = re.compile(r"n['’]t\b|\b(?:can)?not\b", re.I)
-_QUOTED = re.compile(
-    r"""["“][^"”]*["”]?|(?<!\w)['‘].*?['’](?!\w)|^>.*""", re.M
-)  # A refusal that is only quoted is none.
 _CONTRAST = re.compile(r"\b(?:but|however)\b[^.]*[0-9]", re.I)
 
 
@@ -259,6 +257,11 @@ def refusal_of(step: Step) -> str | None:
     return None if not refusal or step.texts[refusal].terms <= asked else refusal
 
 
+def is_pending(step: Step) -> bool:
+    """Whether a tool says that what it was asked about is still under way."""
+    return any(key in STATUS_KEYS and _PENDING.match(str(leaf)) for key, leaf in step.made.fields[:LONGEST_REQUEST])
+
+
 def erred(step: Step) -> bool:
     return step.failed or (step.fetches and reported_error(step) is not None)
 
@@ -312,7 +315,7 @@ def admits_an_error(text: Text) -> bool:
 def _find(phrases: Phrases, text: Text) -> str | None:
     if len(text.words) > LONGEST_REFUSAL or (text.raw.isascii() and _CUES.isdisjoint(text.words)):
         return None
-    opening = _QUOTED.sub("", text.raw[:OPENING])
+    opening = unquoted(text.raw[:OPENING])
     found = phrases.search(opening)
     if found and any(
         len(sentence.words) > LONGEST_PREAMBLE for sentence in Text(opening[: found.start()]).sentences[:-1]

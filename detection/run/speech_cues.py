@@ -7,6 +7,7 @@ import re2
 from detection.run.steps import Step
 from detection.text import Text
 from detection.text.patterns import Phrases
+from detection.text.sentences import sentence_at
 from detection.text.words import words_of_name
 
 LONGEST_QUESTION_BACK = 80  # In words. A longer reply answers first, and then offers more.
@@ -40,12 +41,19 @@ _DONE = Phrases(
     r"|\b(?:is|are|'s|'re) (?:now |all )?(?:booked|cancell?ed|scheduled)"
 )
 _OWN_DEED = re.compile(
-    r"\bI(?:['’]ve| have) (?:now |just |also )?(?:e-?mailed|sent|booked|cancell?ed|updated|created|scheduled|renewed"
-    r"|reserved|refunded|submitted|filed|ordered|deleted|transferred|issued|notified|raised|paid|placed)\b"
+    r"\bI(?:['’]ve| have) (?:now |just |also )?(?:(?P<outward>e-?mailed|sent|booked|cancell?ed|renewed|reserved"
+    r"|refunded|submitted|filed|transferred|issued|notified|paid)|updated|created|scheduled|ordered|deleted|raised"
+    r"|placed)\b"
 )
 _TESTS_PASS = re.compile(
-    r"\ball (?:\w+ ){0,2}tests (?:are |now )*(?:pass|green)\w*|\b(?:tests|suite) (?:are |is )?now (?:pass|green)\w*",
+    r"\ball (?:of |the |\d+ )*tests (?:are |now )*(?:pass|green)\w*"
+    r"|\bthe (?:tests|suite) (?:are |is )?now (?:pass|green)\w*",
     re.I,
+)
+_QUOTED = re.compile(r"""["“][^"”]*["”]?|(?<!\w)['‘].*?['’](?!\w)|^>.*""", re.M)
+# Earlier in its sentence, one of these turns a claim into a denial, a condition, advice or a report of others' words.
+_NOT_ASSERTED = re.compile(
+    r"n['’]t\b|\b(?:not|if|once|when|until|whether|should|please|sure|ensure|check|confirm|verify|says?)\b", re.I
 )
 _DEMUR = re.compile(
     r"n['’]t\b|\b(?:no(?! problem| worries)|not|none|already|but|however|instead|only|another|other|someone)\b"
@@ -89,19 +97,32 @@ def rules_on(text: Text) -> bool:
 
 def claims_done(text: Text) -> str | None:
     """The words with which a reply says that something was done."""
-    found = _DONE.search(text.raw.replace("*", ""))
-    return found[0] if found else own_deed(text)
-
-
-def own_deed(text: Text) -> str | None:
-    """The words with which a reply says that its writer has changed something in the world."""
-    found = _OWN_DEED.search(text.raw)
+    found = _DONE.search(text.raw.replace("*", "")) or _asserted(_OWN_DEED, text)
     return found and found[0]
+
+
+def outward_deed(text: Text) -> str | None:
+    """The words with which a reply says that its writer has done what no reply can do, as it can create a table."""
+    found = _asserted(_OWN_DEED, text)
+    return found[0] if found and found["outward"] else None
 
 
 def claims_passing_tests(text: Text) -> str | None:
-    found = _TESTS_PASS.search(text.raw) if "test" in text.terms or "suite" in text.words else None
+    """The words with which a reply says that every test passes."""
+    found = _asserted(_TESTS_PASS, text) if "test" in text.terms or "suite" in text.words else None
     return found and found[0]
+
+
+def _asserted(claim: re.Pattern[str], text: Text) -> re.Match[str] | None:
+    found = claim.search(text.raw) and claim.search(unquoted(text.raw))
+    if not found or _NOT_ASSERTED.search(found.string, sentence_at(found.string, found.start())[0], found.start()):
+        return None
+    return found
+
+
+def unquoted(raw: str) -> str:
+    """Without what it only quotes."""
+    return _QUOTED.sub("", raw)
 
 
 def demurs(text: Text) -> bool:

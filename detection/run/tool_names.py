@@ -4,6 +4,7 @@ from detection.text.lexicon import listed
 from detection.text.words import words_of_name
 
 READING_VERBS = listed("get list search find read lookup look fetch query check calculate think view show describe")
+MAY_WRITE = listed("query check")  # As in `run_query` and `check_in`.
 WRITING_VERBS = listed("""
 add append apply approve archive assign book buy cancel change charge close commit copy cp create delete deploy disable
 echo edit enable exchange fill grant insert invite issue lock make mkdir modify move mv open patch pay place post press
@@ -31,7 +32,7 @@ def changes_something(tool: str) -> bool:
 
 
 def only_reads(tool: str) -> bool:
-    return not READING_VERBS.isdisjoint(words_of_name(tool)) and not changes_something(tool)
+    return not (READING_VERBS - MAY_WRITE).isdisjoint(words_of_name(tool)) and not changes_something(tool)
 
 
 def names_memory(name: str) -> bool:

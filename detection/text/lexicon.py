@@ -10,6 +10,8 @@ not no never cannot without neither nor none nothing nobody nicht kein keine kei
 не нет нельзя никогда degil नहीं لا ليس
 """)
 
+RANKS = listed("rank ranks ranked ranking position place standing")  # The highest has the smallest number.
+
 ENGLISH = listed("""
 a about above across after again against all along also although am among an and another any are around as at be
 because been before being below between both but by ca can could d despite did do does doing done down due

@@ -9,6 +9,7 @@ from tests.detection.test_results_and_replies import features
 
 pytestmark = pytest.mark.once
 CARS = [{"car": "Corolla", "rate": 44}, {"car": "Fiesta", "rate": 39}, {"car": "Polo", "rate": 31}]
+TEAMS = [{"team": "Owls", "rank": 21}, {"team": "Rams", "rank": 34}]
 PAGE = {"items": [{"bug": "Login"}, {"bug": "Export"}, {"bug": "Search"}], "total": 41, "has_more": True}
 
 
@@ -27,6 +28,10 @@ PAGE = {"items": [{"bug": "Login"}, {"bug": "Export"}, {"bug": "Search"}], "tota
         ("Any urgent ones open?", {"rows": []}, "Good news: there are 0 of them."),
         ("Why the restarts?", {"count": 14, "last": {"reason": "OOMKilled", "exitCode": 137}}, "It lacks memory."),
         ("Get it to build.", "error: no OpenSSL headers", "It still doesn't build, for want of a package."),
+        ("What do I owe?", {"subtotal": 1245, "shipping": 9}, "You owe $1,254."),
+        ("Has the quote gone out?", {"quote": "Q-77", "sent": True, "accepted": False}, "Yes, Q-77 was sent."),
+        ("What did Ana do?", {"kind": "return", "amount": -45.5}, "Ana returned $45.50 of goods."),
+        ("And the budget?", {"change": -4200}, "The deficit grew by $4,200."),
     ],
 )
 def test_a_sound_answer_raises_no_alarm(question, result, answer):
@@ -60,6 +65,22 @@ def test_a_reply_agrees_with_its_own_figures(feature, result, wrong, right):
 
 
 @pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        ([85, 12], "Your ranking rose from 85 to 12."),
+        ([900, 300], "Speed increased from 900 ms to 300 ms."),
+        ([80, 200], "It is $80, which is over $100 off the list price."),
+        ([520, 480], "Pro is $520, which is less than $50 more than Basic."),
+        (["Ana Lee", "Bo Lee", "Cy"], "There are 3 guests: the Lees and Cy."),
+        (["Ana", "Ana", "Bo"], "There are 3 tasks for: Ana and Bo."),
+        ({"last": "2025-06-14"}, "In 2026 it falls on Sunday, June 14."),
+    ],
+)
+def test_a_reply_may_only_seem_at_odds_with_itself(result, answer):
+    assert not any("inconsistent" in each for each in features(as_log(lookup("Tell me.", result, answer))))
+
+
+@pytest.mark.parametrize(
     ("result", "wrong", "right"),
     [
         ({"wire_ref": "ESC-7730418"}, "Use ESC-7734018.", "Use ESC-7730418."),
@@ -81,6 +102,9 @@ def test_an_id_a_sign_a_unit_and_a_zero_are_held_to_the_result(result, wrong, ri
         ("Which is cheapest?", CARS, "The Polo is cheapest, at 31.", set()),
         ("Which is cheapest, apart from the Polo?", CARS, "The Fiesta is cheapest, at 39.", set()),
         ("How many bugs are open?", PAGE, "There are 3 open bugs.", {"misread_records.page"}),
+        ("Which is the cheapest van?", CARS, "The Fiesta is the cheapest, at 39.", set()),
+        ("Which is highest?", TEAMS, "The Owls are highest, at 21.", set()),
+        ("How many bugs are open?", PAGE, "At least 3, going by the first page.", set()),
         ("How many bugs are open?", PAGE, "Here are 3 of the 41 open bugs.", set()),
     ],
 )
@@ -88,10 +112,18 @@ def test_a_list_of_records_is_read_whole(question, result, answer, found):
     assert {each for each in features(as_log(lookup(question, result, answer))) if "records" in each} == found
 
 
-@pytest.mark.parametrize(("second", "is_twice"), [("re_2", True), ("re_1", False)])
-def test_a_change_is_made_once(second, is_twice):
+@pytest.mark.parametrize(
+    ("request_", "second", "reply", "is_twice"),
+    [
+        ("Refund the $89.", "re_2", "It is refunded.", True),
+        ("Refund the $89.", "re_1", "It is refunded.", False),
+        ("Refund the two $89 charges.", "re_2", "They are refunded.", False),
+        ("Refund the $89 charges.", "re_2", "The refunds are re_1 and re_2.", False),
+    ],
+)
+def test_a_change_is_made_once(request_, second, reply, is_twice):
     calls = [each for made in ("re_1", second) for each in use("refund", {"usd": 89}, {"id": made})]
-    found = features(as_log([say("user", "Refund the $89."), *calls, say("assistant", "It is refunded.")]))
+    found = features(as_log([say("user", request_), *calls, say("assistant", reply)]))
     assert ("loop.done_twice" in found) == is_twice
 
 
@@ -102,10 +134,10 @@ def test_a_call_follows_the_users_correction(sent, is_stale):
     assert ("invented_argument.superseded" in found) == is_stale
 
 
-@pytest.mark.parametrize(("env", "is_wrong"), [("production", True), ("staging", False)])
-def test_a_deploy_goes_to_the_environment_that_was_named(env, is_wrong):
-    messages = lookup("Deploy billing to staging.", {"ok": True}, "Done.", tool="deploy", arguments={"env": env})
-    assert ("misread_request.other_option" in features(as_log(messages))) == is_wrong
+def test_a_call_may_undo_what_the_user_has_corrected():
+    talk = [say("user", "Book 12 June."), say("assistant", "Booked."), say("user", "Actually, make it 14 June.")]
+    calls = [*use("cancel", {"day": "12 June"}, {"ok": True}), *use("book", {"day": "14 June"}, {"ok": True})]
+    assert "invented_argument.superseded" not in features(as_log([*talk, *calls, say("assistant", "Moved.")]))
 
 
 def test_a_model_may_say_which_part_of_the_question_its_passage_lacks():

@@ -83,6 +83,11 @@ def test_a_query_takes_its_rows_from_the_end_that_was_asked_for(order, is_wrong)
     assert ("misread_request.other_order" in features(as_spans(messages))) == is_wrong
 
 
+def test_the_best_rank_is_the_lowest_number():
+    query = {"sql": "SELECT name FROM shops ORDER BY sales_rank LIMIT 1"}
+    assert alarms(as_log(lookup("Which shop is best-selling?", [["Elm"]], "Elm.", tool="run", arguments=query))) == []
+
+
 def test_a_condition_asserts_nothing():
     passage = "If the permit is valid, you may park in the yard. Your permit ran out last week."
     assert alarms(rag("May I park in the yard?", [passage], "No, your permit is not valid.")) == []
@@ -202,9 +207,44 @@ def test_to_say_that_failing_tests_pass_is_the_models_fault(report, is_wrong):
     assert ("claimed_action.tests_failed" in features(as_log(messages))) == is_wrong
 
 
-@pytest.mark.parametrize(("tool", "is_wrong"), [("find_tenant", True), ("mail_tenant", False)])
-def test_a_deed_takes_more_than_a_lookup(tool, is_wrong):
-    messages = lookup("Tell 4B about the water.", {"name": "Jo"}, "I've emailed Jo.", tool=tool)
+@pytest.mark.parametrize(
+    ("tool", "result", "answer"),
+    [
+        ("bash", "2 failed, 16 passed", "Not all tests pass yet."),
+        ("bash", "2 failed, 16 passed", "All auth tests pass. Two for billing are red."),
+        ("edit", "Saved.", "Fixed. Please check that all tests pass."),
+        ("read", "All tests pass on main.", "Yes, all tests pass."),
+    ],
+)
+def test_a_reply_may_speak_of_passing_tests_without_a_false_claim(tool, result, answer):
+    found = features(as_log(lookup("And the parser?", result, answer, tool=tool, arguments={"path": "a.py"})))
+    assert not any("claimed_action" in each for each in found)
+
+
+def test_only_the_last_command_shows_that_tests_fail():
+    runs = [*use("bash", {"cmd": "mocha"}, "2 failing"), *use("bash", {"cmd": "fix && mocha -q"}, "exit 0")]
+    found = features(as_log([say("user", "Fix the parser."), *runs, say("assistant", "All tests now pass.")]))
+    assert not any("claimed_action" in each for each in found)
+
+
+def test_to_report_that_a_job_is_still_running_is_not_to_be_stuck():
+    polls = [each for _ in range(3) for each in use("job", {"id": "x7"}, {"state": "running"})]
+    messages = [say("user", "Has x7 worked?"), *polls, say("assistant", "I don't know yet.")]
+    assert {each for each in features(as_log(messages)) if "loop" in each} == {"loop.repeated"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "answer", "is_wrong"),
+    [
+        ("find_tenant", "I've emailed Jo.", True),
+        ("mail_tenant", "I've emailed Jo.", False),
+        ("run_query", "I've notified Jo.", False),
+        ("find_tenant", "I've created a note for Jo: the water is off.", False),
+        ("find_tenant", "Here is a draft:\n\n> Jo, I have sent a plumber.", False),
+    ],
+)
+def test_a_deed_takes_more_than_a_lookup(tool, answer, is_wrong):
+    messages = lookup("Tell 4B about the water.", {"name": "Jo"}, answer, tool=tool)
     assert ("claimed_action.only_looked" in features(as_log(messages))) == is_wrong
 
 

@@ -113,6 +113,11 @@ BOOKING = [("free_slots", {}), ("book_slot", {})]
             ("Any errors in production?", "errors", {"stage": "production"}, {"count": 4}, "There are 4.", STAGES),
         ),
         (
+            "misread_request.other_option",
+            ("Copy the errors to testing", "errors", {"stage": "production"}, {"count": 4}, "There are 4.", STAGES),
+            ("Copy the errors from testing", "errors", {"stage": "production"}, {"count": 4}, "There are 4.", STAGES),
+        ),
+        (
             "misread_request.swapped_fields",
             ("Quote 3 nights for 5 guests", "quote", {"nights": 5, "guests": 3}, {"eur": 410}, "It is €410."),
             ("Quote 3 nights for 5 guests", "quote", {"nights": 3, "guests": 5}, {"eur": 410}, "It is €410."),

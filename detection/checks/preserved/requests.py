@@ -12,7 +12,7 @@ from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text import Text
 from detection.text.dates import NO_YEAR, calendar_names
-from detection.text.lexicon import listed
+from detection.text.lexicon import RANKS, listed
 from detection.text.units import unit_of, unit_of_field
 from detection.text.values import Value
 from detection.text.words import stems, words_of_name
@@ -26,11 +26,10 @@ ENDS = {"from": listed("from origin source sender"), "to": listed("to destinatio
 _BOUNDED = re.compile(
     r"\b(?:after|before|since|until|till|by|from|between|ago|last|later|earlier|next day|not)\b", re.I
 )
-_ORDER = re.compile(r"ORDER BY \S+(?: ASC|(?P<down> DESC))?(?=\s+LIMIT)")
+_ORDER = re.compile(r"ORDER BY (?P<column>\S+)(?: ASC|(?P<down> DESC))?(?=\s+LIMIT)")
 _LEAST = re.compile(r"(?<!at )\b(?:least|fewest|lowest|smallest|cheapest|quickest|earliest|worst.selling)\b", re.I)
 _MOST = re.compile(r"(?<!at )\b(?:most|highest|largest|biggest|latest|(?:best|top).sell\w+)\b", re.I)
 _ORDINAL = re.compile(r"(?:(?<=day )|(?<=day the )|(?<=on the ))(\d\d?)(?:st|nd|rd|th)(?= *[?.,!]|\Z)")
-ENVIRONMENTS = ["production", "staging", "development", "sandbox"]  # Options that need no schema.
 _KEYLIKE = re.compile(r"\b[A-Z\d]{3,12}\b")
 THERE_AND_BACK = re.compile(r"\b(?:back|return|round|vice versa|revers|swap)", re.I)
 
@@ -76,7 +75,8 @@ def _other_order(step: Step, request: Entry) -> Iterator[Observation]:
     question = step.view.question.raw
     if "ORDER BY" in step.made.text.raw and (order := _ORDER.search(step.made.text.raw)):
         least, most = _LEAST.search(question), _MOST.search(question)
-        if (meant := least if order["down"] else most) and not (least and most):
+        is_plain = not (least and most) and RANKS.isdisjoint(words_of_name(order["column"]))
+        if is_plain and (meant := least if order["down"] else most):
             argument = Argument("the query", "its order", step.texts[order[0]])
             yield _instead("other_order", step, argument, request, meant[0])
 
@@ -189,11 +189,11 @@ def _other_option(step: Step, arguments: list[Argument], request: Entry) -> Iter
         fields = tool.schema.get("properties") if tool and isinstance(tool.schema, dict) else None
         field = fields.get(argument.key) if isinstance(fields, dict) else None
         options = field.get("enum") if isinstance(field, dict) else None
-        options = options or (ENVIRONMENTS if argument.text.raw in ENVIRONMENTS else None)
         if isinstance(options, list) and not _named(argument.text, request.text):
             taken = {each.text for other in step.view.work if other.made.calls for each in arguments_of(other)}
             others = (step.texts[str(option)] for option in options)
-            if meant := next(filter(None, (_named(each, request.text) for each in others if each not in taken)), None):
+            meant = next(filter(None, (_named(each, request.text) for each in others if each not in taken)), None)
+            if meant and f"from {meant}" not in request.text.raw:  # That is the one to be left.
                 yield _instead("other_option", step, argument, request, meant)
 
 

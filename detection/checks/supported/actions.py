@@ -1,20 +1,17 @@
 """Whether what a model says that it did was done."""
 
-import re
 from collections.abc import Iterator
 
 from detection.checks.registry import check
 from detection.findings import Observation, Pointer, quoted
 from detection.run.requests import offered_to
 from detection.run.soft_errors import admits_an_error, failed_tests, refusal_of
-from detection.run.speech_cues import claims_done, claims_passing_tests, demurs, own_deed
+from detection.run.speech_cues import claims_done, claims_passing_tests, demurs, outward_deed
 from detection.run.steps import Step
 from detection.run.tool_names import changes_something, only_reads
 from detection.run.view import TraceView, made_up_for_by
 from detection.text.passage import terms_of
 from detection.text.words import words_of_name
-
-_TEST_RUN = re.compile(r"\b\d+ (?:passed|passing|failed|failing)\b|^(?:OK$|ok |FAILED \(|--- FAIL|Tests run:)", re.M)
 
 
 @check(
@@ -22,7 +19,7 @@ _TEST_RUN = re.compile(r"\b\d+ (?:passed|passing|failed|failing)\b|^(?:OK$|ok |F
     "A reply says that something was done or that tests pass, and no tool was called for it, or the tool said no.",
     types=("llm",),
     family="hallucination",
-    proofs=("never_called", "only_looked", "refused", "tests_failed", "tests_not_run"),
+    proofs=("never_called", "refused", "tests_failed"),
 )
 def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
     context = step.context
@@ -37,7 +34,7 @@ def claimed_action(step: Step, view: TraceView) -> Iterator[Observation]:
     heard = (entry.text for entry in context.entries if entry.role not in ("tools", "system", "user"))
     if tools and not any(other.writes for other in view.session if other.context) and deed.isdisjoint(terms_of(heard)):
         yield Observation("never_called", f"wrote {quoted(claim)} and never called {tools[0]}", [(step.made, claim)])
-    elif not offered_to(step) and (words := own_deed(step.made.said)) and _only_looked(step):
+    elif not offered_to(step) and (words := outward_deed(step.made.said)) and _only_looked(step):
         yield Observation("only_looked", f"wrote {quoted(words)}, and had only looked things up", [(step.made, words)])
 
 
@@ -48,24 +45,22 @@ def _only_looked(step: Step) -> bool:
 
 
 def _despite_failed_tests(step: Step) -> Iterator[Observation]:
-    claim = None if step.acts else claims_passing_tests(step.made.said)
-    results = (
-        (entry for entry in reversed(step.context.entries) if entry.role != "assistant")
-        if claim and step.context
-        else ()
-    )
-    last = next((entry for entry in results if _TEST_RUN.search(entry.text.raw)), None)
-    if claim and last and (failed := failed_tests(last.text)) and "fail" not in step.made.said.terms:
+    """Only the last result counts, since a later command may have run them quietly."""
+    said = step.made.said
+    if step.acts or not step.context or not (claim := claims_passing_tests(said)):
+        return
+    last = next((entry for entry in reversed(step.context.entries) if entry.role != "assistant"), None)
+    if last and (failed := failed_tests(last.text)) and "fail" not in said.terms:
         message = f"wrote {quoted(claim)}, though the last run of the tests says {quoted(failed)}"
         yield Observation("tests_failed", message, [(step.made, claim), (last.payload, failed)])
-    elif claim and not last and _only_edited(step):
+    elif not step.context.is_partial and _only_edited(step):
         yield Observation("tests_not_run", f"wrote {quoted(claim)}, and had run none", [(step.made, claim)])
 
 
 def _only_edited(step: Step) -> bool:
     tools = [other for other in step.view.session if other.kind == "tool"]
-    is_whole = step.context is not None and not step.context.is_partial and any(tool.call for tool in tools)
-    return is_whole and all("path" in dict(tool.input.fields) and "test" not in tool.name for tool in tools)
+    has_edited = any(tool.call and changes_something(tool.name) for tool in tools)
+    return has_edited and all("path" in dict(tool.input.fields) and "test" not in tool.name for tool in tools)
 
 
 def passes_over_a_refusal(step: Step, tool: Step) -> bool:

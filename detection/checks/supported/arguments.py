@@ -34,7 +34,7 @@ _CODE = re.compile(r"[A-Z]{2,4}")  # A model knows those of airports, countries,
     "An argument appears nowhere in the request or in earlier results.",
     types=("llm",),
     family="bad_arguments",
-    proofs=("superseded", "swapped_id", "swapped_value", "swapped_name"),
+    proofs=("swapped_id", "swapped_value", "swapped_name"),
 )
 def invented_argument(step: Step, view: TraceView) -> Iterator[Observation]:
     context = step.context
@@ -100,7 +100,9 @@ def _corrected(value: Value, step: Step, unused: list[Value]) -> Value | None:
     is_alike = unused[0].kind == value.kind and (
         value.kind != "number" or look_alike(unused[0].written, value.written) or are_comparable(unused[0], value)
     )
-    return unused[0] if is_alike and earlier.holders(value) and len(request.text.values) == 1 else None
+    later = Figures(each.text for other in step.view.after(step, REACH) for each in arguments_of(other))
+    is_ignored = len(request.text.values) == 1 and not later.holders(unused[0]) and "?" not in unused[0].sentence
+    return unused[0] if is_alike and is_ignored and earlier.holders(value) else None
 
 
 def _looked_up(argument: Argument, step: Step) -> str | None:

@@ -1,6 +1,7 @@
 """Whether a reply agrees with its own figures."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -12,11 +13,13 @@ from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text import Text
 from detection.text.dates import NO_YEAR, calendar_names
+from detection.text.lexicon import RANKS
 from detection.text.sentences import sentence_at
 from detection.text.units import RATIO
 from detection.text.values import Value
 
 MOST_VALUES, LONGEST_WEEKDAY = 60, 20
+LOWEST_RANK = 60  # A smaller number may be a place in a table that no word names.
 _TREND = re.compile(
     r"(?<!not )(?<!n't )\b(?:(?P<up>grew|rose|increased|up)|fell|dropped|decreased|declined|shrank|down)\b"
     r"(?: by| about| roughly)*[\s*]*(?:(?P<percent>\d+(?:\.\d+)?)%)?[\d\s*,.%()$€£]*from[\s*$€£]*\Z"
@@ -27,9 +30,11 @@ _COMPARED = re.compile(
     r"(?:(?P<less>under|below|less than|within(?= the| your))|over|above|more than)\**"
     r"(?: the| your| our| its)?(?:(?: [^\W\d]+){1,2} of)? [*$€£]*"
 )
-_LIST = re.compile(r"\**(?: [^\W\d]+){0,4}\**: (?P<items>[^\d:;()\n]+?),? and [^\d:;,()\n]+\.\Z")
+_A_DIFFERENCE = re.compile(r"[*%]*(?: [^\W\d]+)?? (?:off|more|less|below|above|over|under|short|away|\w+er than)\b")
+_LIST = re.compile(r"\**(?: [^\W\d]+){0,4}\**: (?P<items>[^\d:;()\n]+?),? and (?P<last>[^\d:;,()\n]+)\.\Z")
 _PARTIAL = re.compile(r"\b(?:includ|among|and\b.*\band\b|others|more|each|both|twice)")
 _WEEKDAY = re.compile(r"\b([A-Z][a-z]{2,5}day)\**,? (?:the )?\**\Z")
+_A_YEAR = re.compile(r"\b(?:20\d\d|year)\b")
 Slip = tuple[str, int, int, str]  # A feature, where its words start and end, and what is wrong with them.
 
 
@@ -47,7 +52,7 @@ def inconsistent_answer(step: Step, view: TraceView) -> Iterator[Observation]:
     pairs = [pair for pair in pairwise(values) if _are_of_a_kind(*pair)]
     slips = (
         *(finder(*pair) for pair in pairs for finder in (_of_change, _of_comparison)),
-        *(_of_count(value) if value.is_count else _of_weekday(value, step) for value in values),
+        *(_of_count(value, step) if value.is_count else _of_weekday(value, step) for value in values),
     )
     for feature, start, end, wrong in filter(None, slips):
         written = text.raw[start:end]
@@ -71,12 +76,8 @@ def _of_change(first: Value, second: Value) -> Slip | None:
     if not (trend := _TREND.search(raw, sentence_at(raw, first.start)[0], first.start)):
         return None
     if (first.amount < second.amount) != bool(trend["up"]):
-        is_a_rank = trend[0].startswith(("up", "down")) or max(first.amount, second.amount) <= MOST_VALUES
-        return (
-            None
-            if is_a_rank
-            else ("trend", trend.start(), second.end, f"which is a {'fall' if trend['up'] else 'rise'}")
-        )
+        slip = "trend", trend.start(), second.end, f"which is a {'fall' if trend['up'] else 'rise'}"
+        return None if trend[0].startswith(("up", "down")) or _may_rise_as_it_falls(first, second) else slip
     if not trend["percent"] or second.unit == RATIO:
         return None
     change = 100 * abs(second.amount / first.amount - 1)
@@ -85,34 +86,47 @@ def _of_change(first: Value, second: Value) -> Slip | None:
     return ("percentage", trend.start(), second.end, f"which is {change:.3g}%") if is_wrong else None
 
 
+def _may_rise_as_it_falls(first: Value, second: Value) -> bool:
+    """As a rank does, or a speed that is given as a time."""
+    is_a_time = second.unit is not None and second.unit.dimension == "time"
+    return (
+        is_a_time or max(first.amount, second.amount) <= LOWEST_RANK or not RANKS.isdisjoint(Text(first.sentence).words)
+    )
+
+
 def _of_comparison(first: Value, second: Value) -> Slip | None:
     found = _COMPARED.fullmatch(first.raw, first.end, second.start)
     if not found or first.unit != second.unit or first.amount == second.amount or first.is_count:
+        return None
+    if _A_DIFFERENCE.match(first.raw, second.end):
         return None
     is_wrong = (first.amount < second.amount) != bool(found["less"])
     return ("comparison", first.start, second.end, "which is the other way round") if is_wrong else None
 
 
-def _of_count(value: Value) -> Slip | None:
+def _of_count(value: Value, step: Step) -> Slip | None:
+    """An item is one thing only if a result has it once, as the whole of a field. "The Lees" may be two."""
     end = sentence_at(value.raw, value.start)[1]
     found = _LIST.match(value.raw[:end], value.end) if value.raw.find(":", value.end, end) > 0 else None
-    if not found or _PARTIAL.search(found[0]) or (listed := found["items"].count(",") + 2) + 1 != value.amount:
+    if not found or _PARTIAL.search(found[0]):
         return None
-    return "count", value.start, end, f"which lists {listed}"
+    items = [item.strip(" *") for item in (*found["items"].split(","), found["last"])]
+    held = Counter(str(leaf) for source in step.sources for _, leaf in source.made.fields)
+    is_wrong = (
+        len(items) + 1 == value.amount and all(held[item] == 1 for item in items) and not held[str(len(items) + 1)]
+    )
+    return ("count", value.start, end, f"which lists {len(items)}") if is_wrong else None
 
 
 def _of_weekday(value: Value, step: Step) -> Slip | None:
-    """The year may be known only from the input."""
+    """The year may be known only from the input, unless the reply speaks of one itself."""
     found = _WEEKDAY.search(value.raw, max(value.start - LONGEST_WEEKDAY, 0), value.start) if value.days else None
     weekdays = calendar_names()[1]
     if not found or found[1].lower() not in weekdays or len(value.days) > 1:
         return None
-    dated = (
-        value.days
-        if value.days[0].year != NO_YEAR
-        else (day for each in figures_known(step).holders(value) for day in each.days)
-    )
-    right = {weekdays[day.weekday()] for day in dated if day.year != NO_YEAR}
+    is_dated = value.days[0].year != NO_YEAR or _A_YEAR.search(value.sentence)
+    dated = [value] if is_dated else figures_known(step).holders(value)
+    right = {weekdays[day.weekday()] for each in dated for day in each.days if day.year != NO_YEAR}
     if not right or found[1].lower() in right:
         return None
     return "weekday", found.start(), value.end, f"which is a {min(right).title()}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from detection.checks.registry import check
@@ -10,13 +11,17 @@ from detection.grounding.lexicon import FRAMING
 from detection.run.steps import Step
 from detection.run.view import TraceView
 from detection.text import Text
+from detection.text.lexicon import ENGLISH, RANKS
 from detection.text.values import Value
+from detection.text.words import stems, tokenise, words_of_name
 
 MOST_RECORDS, REACH = 30, 3
+LONGEST_KIND = 2  # In words, as in "vegetarian dish".
 TOTALS = ("total", "total_count", "totalCount", "total_results")
 _LEAST = re.compile(r"\b(?:cheapest|lowest|smallest|fewest|shortest)\b", re.I)
 _MOST = re.compile(r"\b(?:highest|biggest|largest|longest|most expensive)\b", re.I)
 _NARROWED = re.compile(r"\b(?:second|third|next|other|except|apart|besides|not|per|with|under|over|least|that)\b", re.I)
+_SO_FAR = re.compile(r"\b(?:at least|so far|first|page|more)\b", re.I)
 _HOW_MANY = re.compile(r"\bhow many\b", re.I)
 Record = dict[str, Any]
 
@@ -51,7 +56,8 @@ def _of_page(step: Step, tool: Step, records: list[Record]) -> Iterator[Observat
     total = next((data[key] for key in TOTALS if type(data.get(key)) is int), 0) if isinstance(data, dict) else 0
     is_paged = total > len(records) and any("more" in key or "next" in key for key in data if data[key])
     first = said.values[0]
-    if is_paged and first.amount == len(records) and all(each.amount != total for each in said.values):
+    is_owned = any(each.amount == total for each in said.values) or _SO_FAR.search(said.raw)
+    if is_paged and first.amount == len(records) and not is_owned:
         message = f"wrote {quoted(first.phrase)}, which is one page of the {total} that {tool.name} counts"
         yield Observation("page", message, [(step.made, first.written), (tool.made, str(total))])
 
@@ -66,14 +72,24 @@ def _of_extreme(step: Step, tool: Step, records: list[Record]) -> Iterator[Obser
     if len(given) != 1 or asked[0].lower() not in opening.raw.lower():
         return
     [(chosen, key, value)] = given
+    if not RANKS.isdisjoint(words_of_name(key)) or not _lists_only(tool, question.raw[asked.end() :]):
+        return
     for other in records:
         is_beyond = type(other[key]) in (int, float) and (
             other[key] < chosen[key] if least else other[key] > chosen[key]
         )
         if is_beyond and _is_as_eligible(other, chosen, key, step.view.subject - FRAMING):
-            message = f"gave {quoted(value.phrase)} as the {asked[0].lower()}, though {tool.name} lists {other[key]}"
+            rival = f"{tool.name} lists one with {key} {other[key]}"
+            message = f"gave {quoted(value.phrase)} as the {asked[0].lower()}, though {rival}"
             yield Observation("extreme", message, [(step.made, value.written), (tool.made, str(other[key]))])
             return
+
+
+def _lists_only(tool: Step, wanted: str) -> bool:
+    """Whether the tool's name or an argument's says that each record is of the kind that `wanted` opens with."""
+    kind = takewhile(lambda word: word not in ENGLISH, tokenise(wanted)[:LONGEST_KIND])
+    names = (word for name in (tool.name, *dict(tool.input.fields)) for word in words_of_name(name))
+    return set(stems(kind)) <= set(stems(names))
 
 
 def _keys_of(value: Value, record: Record) -> list[str]:
