@@ -28,6 +28,12 @@ def two_cores(settings):
     settings.Q_CLUSTER = settings.Q_CLUSTER | {"workers": 5}
 
 
+@pytest.fixture(autouse=True)
+def no_bursts(monkeypatch):
+    """Bursts are told by spans' keys, and on PostgreSQL the first key follows those of earlier tests."""
+    monkeypatch.setattr("tracelens.server.dispatcher.BURST_SPANS_A_SECOND", float("inf"))
+
+
 @pytest.fixture
 def wait(monkeypatch):
     """`wait(seconds)` moves the clock, which otherwise stands still."""
