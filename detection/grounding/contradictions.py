@@ -87,16 +87,13 @@ class Answered:
 
     def garbled(self, value: Value) -> Value | None:
         """The source's figure of which this is a bad copy, if the answer has no other use for that one."""
-        if (
-            self.supports[value].how == "stated"
-            or value.kind not in ("number", "code")
-            or not self._is_plain_claim(value)
-        ):
+        if self.supports[value].how == "stated" or value.kind not in ("number", "code"):
+            return None
+        known = self.source.figures.values
+        if len(known) > MOST_RIVALS or not self._is_plain_claim(value):
             return None
         stated = {source for support in self.supports.values() if support.how == "stated" for source in support.sources}
-        known = self.source.figures.values
-        found = (other for other in known if _is_a_bad_copy(value, other) and other not in stated)
-        original = next(found, None) if len(known) <= MOST_RIVALS else None
+        original = next((other for other in known if _is_a_bad_copy(value, other) and other not in stated), None)
         gap = abs(value.amount - original.amount) if original and value.kind == "number" else 0
         is_a_sum = gap and any(isclose(gap, each.amount) for each in known)
         return None if is_a_sum else original

@@ -262,7 +262,7 @@ def made_up_for_by(step: Step) -> Step | None:
     return next((other for other in _later_tries(step) if not went_wrong(other)), None)
 
 
-def was_rewritten(step: Step) -> bool:
+def was_repaired(step: Step) -> bool:
     """Whether a later model wrote the same thing again as data, as one that repairs JSON does."""
     later = (
         other for other in step.view.after(step, 3) if other.kind == "model" and other.made.fields and not other.acts

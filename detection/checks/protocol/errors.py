@@ -21,7 +21,7 @@ from detection.run.soft_errors import (
     went_wrong,
 )
 from detection.run.steps import Step, once_per_step
-from detection.run.view import TraceView, made_up_for_by, reply_after, was_rewritten
+from detection.run.view import TraceView, made_up_for_by, reply_after, was_repaired
 from detection.text import Text, share
 
 MOSTLY = 0.5
@@ -137,7 +137,7 @@ def _outcome(step: Step, view: TraceView) -> str:
         return "crashed"
     if made_up_for_by(step) or (top is not step and made_up_for_by(top)):
         return "recovered"
-    if any(source.kind == "model" and was_rewritten(source) for source in step.sources):
+    if any(source.kind == "model" and was_repaired(source) for source in step.sources):
         return "recovered"
     if refusal_of(step):
         return "refused" if any(passes_over_a_refusal(reader, step) for reader in step.consumers) else "admitted"

@@ -13,7 +13,7 @@ from detection.run.envelopes import json_text, parse_json, parse_literal
 from detection.run.graph import makers
 from detection.run.soft_errors import abstains, declines, gives_nothing, is_at_a_loss, went_wrong
 from detection.run.steps import Step
-from detection.run.view import TraceView, was_rewritten
+from detection.run.view import TraceView, was_repaired
 from detection.text import Text, absent, share
 from detection.text.lexicon import listed
 from detection.text.passage import relevance
@@ -159,7 +159,7 @@ def malformed_output(step: Step, view: TraceView) -> Iterator[Observation]:
     written = json_text(text.raw)
     if written and parse_json(written) is None and parse_literal(written) is None and "\n{" not in written:
         is_read = any(consumer.kind == "code" and not consumer.failed for consumer in step.consumers)
-        is_read = is_read or was_rewritten(step)
+        is_read = is_read or was_repaired(step)
         feature = "asked_again" if _was_asked_again(step, view) else "repaired" if is_read else "broken_json"
         yield Observation(feature, "wrote JSON that is not valid", shown)
     elif not step.acts and (found := _CALL_AS_TEXT.search(text.raw)):

@@ -50,11 +50,10 @@ def invented_argument(step: Step, view: TraceView) -> Iterator[Observation]:
 def _of_values(step: Step, argument: Argument, request: Entry, used: set[str]) -> Iterator[Observation]:
     assert step.context
     tool, _, text = argument
-    passed = Figures(each.text for each in arguments_of(step))
     unused = [
         each
         for each in request.text.values
-        if (not passed.holders(each) if each.kind == "date" else not step.texts[each.written].terms <= used)
+        if not (_figures_passed(step).holders(each) if each.kind == "date" else step.texts[each.written].terms <= used)
     ]
     for value in text.values[:MOST_FIELDS]:
         written, terms = value.written, step.texts[value.written].terms
@@ -136,6 +135,11 @@ def _is_unexplained(value: Value, terms: set[str], step: Step, request: Text) ->
 def figures_known(step: Step) -> Figures:
     assert step.context
     return Figures(entry.text for entry in (*step.context.opening, *step.context.latest(MOST_ENTRIES)))
+
+
+@once_per_step
+def _figures_passed(step: Step) -> Figures:
+    return Figures(each.text for each in arguments_of(step))
 
 
 def _converts(value: Value, text: Text, request: Text) -> bool:
