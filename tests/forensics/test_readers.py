@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 
 from detection.detect import detect
-from forensics.diagnose import diagnose
+from forensics.diagnose import diagnose, rank
 from forensics.offline import diagnose_all
+from forensics.ranking import readers
 from ingest.merge import build_record
 from tests.detection.agent import as_spans, lookup, say
 from tests.detection.story import Story
@@ -21,8 +22,10 @@ CHAT = [
 
 def test_a_model_that_read_another_field_is_told_which_the_question_names():
     messages = lookup("What is the deposit for the van?", {"rent": 240, "deposit": 410}, "It comes to 240.")
-    found = diagnose(detect(as_spans(messages)), blame="3")
-    assert '"deposit"' in found.verdict
+    detection = detect(as_spans(messages))
+    assert '"deposit"' in diagnose(detection, blame="3").verdict
+    [clue] = (each for each in readers.clues(rank(detection).lineage, None) if each.name == "read another field")
+    assert clue.finding.message == 'did not give "410", which stands under "deposit"'
 
 
 def test_a_model_that_only_rewords_a_draft_is_not_blamed_for_it():
